@@ -1,0 +1,436 @@
+//! The scan: chooses registers instruction by instruction. Slots stay symbolic until it is done.
+//!
+//! All moves before one instruction form a parallel move, whose sources are the places where
+//! the values were when the instruction before it ended.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::liveness::{Hint, Liveness, NEVER};
+use crate::faults::{Fault, Faults};
+use crate::ir::Type;
+use crate::mir::{Code, Location, Operand, Policy, Reg, RegSet, RegisterFile, Role, Safepoint, VReg};
+
+/// A location, or the slot that a value will get.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    At(Location),
+    Home(VReg),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct PlannedMove {
+    pub before: u32,
+    pub from: Place,
+    pub to: Place,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Decision {
+    /// The register that holds the value at this point of the scan.
+    pub reg: Option<Reg>,
+    /// The register that it is defined in. Without one, it is defined in its slot or is dead.
+    pub born_in: Option<Reg>,
+    pub spilled: bool,
+    pub slot: Option<u32>,
+}
+
+/// What the scan decides.
+#[derive(Debug, Default)]
+pub(super) struct Plan {
+    pub values: Vec<Decision>,
+    /// In order of definition.
+    pub defined: Vec<VReg>,
+    pub moves: Vec<PlannedMove>,
+    /// The operands whose location is their value's slot.
+    pub at_home: Vec<usize>,
+    /// The references in registers at each safepoint.
+    pub register_roots: Vec<(u32, Reg, VReg)>,
+    /// For each block, the range of `bindings` that holds its registers on entry.
+    pub entries: Vec<Option<Range<usize>>>,
+    pub bindings: Vec<(Reg, VReg)>,
+}
+
+impl Plan {
+    pub fn locate(&self, place: Place) -> Location {
+        match place {
+            Place::At(location) => location,
+            Place::Home(vreg) => Location::Slot(self.values[vreg.index()].slot.expect("a spilled value has a slot")),
+        }
+    }
+}
+
+pub(super) struct Scan<'a> {
+    pub code: &'a Code,
+    pub file: &'a RegisterFile,
+    pub faults: Faults,
+    pub liveness: &'a mut Liveness,
+    pub plan: &'a mut Plan,
+    pub locations: &'a mut [Location],
+    pub holders: [VReg; Reg::COUNT],
+    pub occupied: RegSet,
+    pub at: u32,
+    /// The values that lost their register at this instruction, and that register.
+    displaced: SmallVec<[(VReg, Reg); 32]>,
+    /// Registers that a move fills just before this instruction.
+    filled: RegSet,
+    /// Registers that this instruction reads or needs for itself.
+    locked: RegSet,
+}
+
+pub(super) fn scan(
+    code: &Code,
+    file: &RegisterFile,
+    faults: Faults,
+    liveness: &mut Liveness,
+    plan: &mut Plan,
+    locations: &mut Vec<Location>,
+) {
+    locations.clear();
+    locations.resize(code.operands.len(), Location::None);
+    plan.values.clear();
+    plan.values.resize(code.vregs.len(), Decision::default());
+    plan.entries.clear();
+    plan.entries.resize(code.blocks.len(), None);
+    plan.defined.clear();
+    plan.moves.clear();
+    plan.at_home.clear();
+    plan.register_roots.clear();
+    plan.bindings.clear();
+    let (holders, none) = ([VReg::HOLE; Reg::COUNT], RegSet::default());
+    let displaced = SmallVec::new();
+    let mut scan = Scan {
+        code,
+        file,
+        faults,
+        liveness,
+        plan,
+        locations,
+        holders,
+        occupied: none,
+        at: 0,
+        displaced,
+        filled: none,
+        locked: none,
+    };
+    for (index, block) in code.blocks.iter().enumerate() {
+        scan.move_to(block.insts.start);
+        scan.enter_block(index);
+        let goto = if let &[target] = code.succs(index) { Some(target) } else { None };
+        for inst in block.insts.start + 1..block.insts.end {
+            scan.move_to(inst);
+            match goto {
+                Some(target) if inst + 1 == block.insts.end => scan.goto(target),
+                _ => scan.instruction(inst),
+            }
+        }
+        if goto.is_none() {
+            scan.branch(index);
+        }
+    }
+}
+
+impl Scan<'_> {
+    fn move_to(&mut self, inst: usize) {
+        self.at = inst as u32;
+        self.displaced.clear();
+        (self.filled, self.locked) = Default::default();
+        while self.liveness.calls.pop_if(|call| *call <= self.at).is_some() {}
+    }
+
+    pub fn reg_of(&self, vreg: VReg) -> Option<Reg> {
+        self.plan.values[vreg.index()].reg
+    }
+
+    pub fn end_of(&self, vreg: VReg) -> u32 {
+        self.liveness.intervals[vreg.index()].end
+    }
+
+    pub fn bind(&mut self, reg: Reg, vreg: VReg) {
+        self.holders[reg.index()] = vreg;
+        self.occupied.insert(reg);
+        self.plan.values[vreg.index()].reg = Some(reg);
+    }
+
+    pub fn release(&mut self, reg: Reg) {
+        self.occupied.remove(reg);
+        self.plan.values[self.holders[reg.index()].index()].reg = None;
+    }
+
+    fn displace(&mut self, reg: Reg) {
+        let vreg = self.holders[reg.index()];
+        self.release(reg);
+        if self.faults.has(Fault::ExitOnlyValueDies)
+            && self.liveness.urgency(vreg) == NEVER
+            && self.liveness.intervals[vreg.index()].hint == Hint::None
+        {
+            self.plan.values[vreg.index()].reg = Some(reg);
+        } else if !self.filled.contains(reg) {
+            self.displaced.push((vreg, reg));
+        }
+    }
+
+    /// Where `vreg` can be read without a register. From here on it needs a slot.
+    pub fn home(&mut self, vreg: VReg) -> Place {
+        if self.code.is_constant(vreg) {
+            return Place::At(Location::Const(vreg));
+        }
+        self.plan.values[vreg.index()].spilled = true;
+        Place::Home(vreg)
+    }
+
+    /// Where `vreg` was when the previous instruction ended.
+    fn source(&mut self, vreg: VReg) -> Place {
+        let displaced = self.displaced.iter().find(|&&(moved, _)| moved == vreg).map(|&(_, reg)| reg);
+        let reg = displaced.or(self.reg_of(vreg).filter(|&reg| !self.filled.contains(reg)));
+        reg.map_or_else(|| self.home(vreg), |reg| Place::At(Location::Reg(reg)))
+    }
+
+    pub fn copy(&mut self, vreg: VReg, to: Place) {
+        let from = self.source(vreg);
+        if from != to {
+            self.plan.moves.push(PlannedMove { before: self.at, from, to, ty: self.code.ty(vreg) });
+        }
+    }
+
+    /// Puts `vreg` in `reg` for this instruction.
+    fn fill(&mut self, reg: Reg, vreg: VReg) {
+        let planned = self.plan.moves.len();
+        self.copy(vreg, Place::At(Location::Reg(reg)));
+        if self.plan.moves.len() > planned {
+            self.filled.insert(reg);
+        }
+        self.locked.insert(reg);
+    }
+
+    pub fn hinted(&self, vreg: VReg) -> Option<Reg> {
+        match self.liveness.intervals[vreg.index()].hint {
+            Hint::None => None,
+            Hint::Reg(reg) => Some(reg),
+            Hint::Param(param) => self.plan.values[param.index()].born_in,
+        }
+    }
+
+    /// The best of `free` for `vreg`: one that survives the next call, then a hint, then the first.
+    pub fn best_free(&self, free: RegSet, vreg: VReg, liked: Option<Reg>) -> Option<Reg> {
+        let mut free = free & self.file.allowed & RegSet::class(self.code.ty(vreg));
+        if let Some(&call) = self.liveness.calls.last().filter(|&&call| call < self.end_of(vreg)) {
+            let surviving = free - self.code.insts[call as usize].clobbers;
+            if !surviving.is_empty() && self.code.ty(vreg) != Type::Ref {
+                free = surviving;
+            }
+        }
+        if free.is_empty() {
+            return None;
+        }
+        self.hinted(vreg)
+            .into_iter()
+            .chain(liked)
+            .chain(self.file.preferred.iter().copied())
+            .find(|&reg| free.contains(reg))
+    }
+
+    /// A register outside `excluded` for `vreg`, taken from the value that needs it last if none is free.
+    fn take(&mut self, excluded: RegSet, vreg: VReg, liked: Option<Reg>) -> Reg {
+        self.best_free(RegSet::ALL - excluded - self.occupied, vreg, liked).unwrap_or_else(|| {
+            let candidates = (self.file.allowed & RegSet::class(self.code.ty(vreg))) - excluded;
+            let victim = candidates.iter().max_by_key(|reg| self.liveness.urgency(self.holders[reg.index()]));
+            let victim = victim.expect("the register file is large enough for any one instruction");
+            self.displace(victim);
+            victim
+        })
+    }
+
+    pub fn put(&mut self, operand: usize, place: Place) {
+        match place {
+            Place::At(location) => self.locations[operand] = location,
+            Place::Home(_) => self.plan.at_home.push(operand),
+        }
+    }
+
+    fn instruction(&mut self, inst: usize) {
+        let code = self.code;
+        let range = code.insts[inst].operand_range();
+        let operands = || range.clone().zip(code.operands[range.clone()].iter().copied());
+        let (mut written, mut fixed, mut overwrites_first) = (code.insts[inst].clobbers, RegSet::default(), false);
+        for (_, operand) in operands() {
+            match operand.policy {
+                Policy::Fixed(Location::Reg(reg)) if operand.is_read() => fixed.insert(reg),
+                Policy::Fixed(Location::Reg(reg)) => written.insert(reg),
+                Policy::SameAsFirst => overwrites_first = true,
+                _ => {}
+            }
+        }
+        let is_call = code.insts[inst].safepoint == Safepoint::Slots;
+        if is_call || !(written | fixed).is_empty() {
+            self.fixed_operands(range.clone(), written, fixed, is_call);
+        }
+        let reserved = written | fixed;
+        let first = range.start + usize::from(overwrites_first);
+        self.register_uses(first..range.end, reserved);
+        if overwrites_first {
+            self.overwritten_use(range.clone(), reserved);
+        }
+        let mut held = written;
+        for (index, operand) in operands().filter(|(_, operand)| operand.role == Role::Temp) {
+            let reg = self.fixed_or(operand, |scan| scan.take(reserved | scan.locked, operand.vreg, None));
+            self.locked.insert(reg);
+            held.insert(reg);
+            self.locations[index] = Location::Reg(reg);
+        }
+        if !self.displaced.is_empty() {
+            self.relocate(reserved, is_call);
+        }
+        for (index, operand) in operands().filter(|(_, operand)| operand.is_read()) {
+            self.flexible_use(index, operand);
+            self.liveness.intervals[operand.vreg.index()].next_use = self.liveness.use_after[index];
+            if let (Role::LateUse, Location::Reg(reg)) = (operand.role, self.locations[index]) {
+                held.insert(reg);
+            }
+        }
+        self.retire_uses(inst);
+        for (index, operand) in operands().filter(|(_, operand)| operand.role == Role::Def) {
+            let first = self.locations[range.start].reg();
+            let reg = match operand.policy {
+                Policy::SameAsFirst => first.expect("the first operand is in a register"),
+                _ => self.fixed_or(operand, |scan| scan.take(held, operand.vreg, first)),
+            };
+            self.define(index, Some(reg));
+        }
+    }
+
+    fn fixed_or(&mut self, operand: Operand, choose: impl FnOnce(&mut Self) -> Reg) -> Reg {
+        if let Policy::Fixed(Location::Reg(reg)) = operand.policy { reg } else { choose(self) }
+    }
+
+    /// Clears the registers that the instruction names, and moves its fixed operands in.
+    fn fixed_operands(&mut self, range: Range<usize>, written: RegSet, fixed: RegSet, is_call: bool) {
+        for reg in self.occupied.iter() {
+            // The collector cannot see into the registers that a callee has saved.
+            let hidden = is_call && self.code.ty(self.holders[reg.index()]) == Type::Ref;
+            if hidden || (written | fixed).contains(reg) {
+                self.displace(reg);
+            }
+        }
+        for index in range {
+            let operand = self.code.operands[index];
+            let (Policy::Fixed(location), true) = (operand.policy, operand.is_read()) else { continue };
+            self.locations[index] = location;
+            let Location::Reg(reg) = location else {
+                self.copy(operand.vreg, Place::At(location));
+                continue;
+            };
+            self.fill(reg, operand.vreg);
+            if !written.contains(reg) && !is_call && self.reg_of(operand.vreg).is_none() {
+                self.bind(reg, operand.vreg);
+            }
+        }
+    }
+
+    fn register_uses(&mut self, range: Range<usize>, reserved: RegSet) {
+        let code = self.code;
+        let wanted = || {
+            range
+                .clone()
+                .filter(|&index| code.operands[index].policy == Policy::Register && code.operands[index].is_read())
+        };
+        for index in wanted() {
+            if let Some(reg) = self.reg_of(code.operands[index].vreg) {
+                self.locked.insert(reg);
+            }
+        }
+        for index in wanted() {
+            let vreg = code.operands[index].vreg;
+            let reg = self.reg_of(vreg).unwrap_or_else(|| {
+                let reg = self.take(reserved | self.locked, vreg, None);
+                self.fill(reg, vreg);
+                self.bind(reg, vreg);
+                reg
+            });
+            self.locations[index] = Location::Reg(reg);
+        }
+    }
+
+    /// Places operand 0 in a register that the result may take.
+    fn overwritten_use(&mut self, range: Range<usize>, reserved: RegSet) {
+        let operands = &self.code.operands[range.clone()];
+        let vreg = operands[0].vreg;
+        let result = operands.iter().find(|operand| operand.role == Role::Def).expect("a result overwrites it").vreg;
+        let dies = self.end_of(vreg) <= self.at
+            && !operands.iter().any(|operand| operand.role == Role::LateUse && operand.vreg == vreg);
+        let reg = self.reg_of(vreg).filter(|_| dies).unwrap_or_else(|| {
+            let reg = self.take(reserved | self.locked, result, None);
+            self.fill(reg, vreg);
+            reg
+        });
+        self.locked.insert(reg);
+        self.locations[range.start] = Location::Reg(reg);
+    }
+
+    /// Finds other registers for displaced values that will want one. The rest go to their slots.
+    fn relocate(&mut self, reserved: RegSet, is_call: bool) {
+        for position in 0..self.displaced.len() {
+            let (vreg, from) = self.displaced[position];
+            let ty = self.code.ty(vreg);
+            if self.reg_of(vreg).is_some() || self.end_of(vreg) <= self.at || (is_call && ty == Type::Ref) {
+                continue;
+            }
+            let Some(reg) = self.best_free(RegSet::ALL - reserved - self.locked - self.occupied, vreg, None) else {
+                continue;
+            };
+            self.fill(reg, vreg);
+            self.bind(reg, vreg);
+            if self.faults.has(Fault::NarrowFixedMove) && ty == Type::I64 && !is_call && reserved.contains(from) {
+                self.plan.moves.last_mut().expect("the move was just planned").ty = Type::I32;
+            }
+        }
+    }
+
+    /// Reads an operand from wherever it is.
+    fn flexible_use(&mut self, index: usize, operand: Operand) {
+        let place = match (operand.policy, self.reg_of(operand.vreg)) {
+            (Policy::Any | Policy::Recorded, Some(reg)) => Place::At(Location::Reg(reg)),
+            (Policy::Any | Policy::Recorded | Policy::Slot, _) => self.home(operand.vreg),
+            _ => return,
+        };
+        self.put(index, place);
+    }
+
+    /// Frees the registers of values that die here or were sent to their slot, and notes the roots.
+    fn retire_uses(&mut self, inst: usize) {
+        let is_safepoint = self.code.insts[inst].safepoint != Safepoint::No;
+        for operand in self.code.operands_of(inst).iter().filter(|operand| operand.is_read()) {
+            let done = self.end_of(operand.vreg) <= self.at || (operand.policy == Policy::Slot && !is_safepoint);
+            if let Some(reg) = self.reg_of(operand.vreg).filter(|_| done) {
+                self.release(reg);
+            }
+        }
+        if is_safepoint {
+            let held = self.occupied.iter().map(|reg| (self.at, reg, self.holders[reg.index()]));
+            self.plan.register_roots.extend(held.filter(|&(.., vreg)| self.code.ty(vreg) == Type::Ref));
+        }
+    }
+
+    /// Records the definition in operand `index`: in `reg`, or else in the value's slot if it is live.
+    pub fn define(&mut self, index: usize, reg: Option<Reg>) {
+        let vreg = self.code.operands[index].vreg;
+        let live = self.end_of(vreg) > self.at;
+        self.plan.defined.push(vreg);
+        self.plan.values[vreg.index()].born_in = reg;
+        match reg {
+            Some(reg) => {
+                self.locations[index] = Location::Reg(reg);
+                if live {
+                    self.bind(reg, vreg);
+                }
+            }
+            None if live => {
+                let home = self.home(vreg);
+                self.put(index, home);
+            }
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Gives each spilled value a frame slot for its whole interval, by a second linear scan.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::liveness::{Hint, Liveness};
+use super::scan::{Place, Plan};
+use crate::faults::{Fault, Faults};
+use crate::mir::{Allocation, Code, Location};
+
+#[derive(Debug, Default)]
+pub(super) struct Slots {
+    busy: Vec<bool>,
+    /// The end of each interval that holds a slot, and the slot.
+    active: BinaryHeap<Reverse<(u32, u32)>>,
+    /// Slots that have been free at some time; `busy` tells whether they still are.
+    freed: BinaryHeap<Reverse<u32>>,
+    never_used: u32,
+}
+
+impl Slots {
+    pub fn assign(
+        &mut self,
+        code: &Code,
+        faults: Faults,
+        liveness: &Liveness,
+        plan: &mut Plan,
+        allocation: &mut Allocation,
+    ) {
+        self.busy.clear();
+        self.active.clear();
+        self.freed.clear();
+        self.never_used = 0;
+        for input in code.params(0) {
+            let forgotten = faults.has(Fault::BridgeFloatSlot) && code.ty(input.vreg).is_float();
+            if let Some(slot) = plan.values[input.vreg.index()].slot.filter(|_| !forgotten) {
+                self.occupy(slot, liveness.intervals[input.vreg.index()].end);
+            }
+        }
+        for &vreg in &plan.defined {
+            let (decision, interval) = (plan.values[vreg.index()], liveness.intervals[vreg.index()]);
+            if !decision.spilled || decision.slot.is_some() {
+                continue;
+            }
+            self.expire(interval.start + u32::from(faults.has(Fault::SlotFreedEarly)));
+            // Sharing the slot of the parameter that it is passed to saves a copy on the edge.
+            let liked = if let Hint::Param(param) = interval.hint { plan.values[param.index()].slot } else { None };
+            let slot = liked.filter(|&slot| !self.is_busy(slot)).unwrap_or_else(|| self.lowest_free());
+            self.occupy(slot, interval.end);
+            plan.values[vreg.index()].slot = Some(slot);
+        }
+        for &operand in &plan.at_home {
+            allocation.locations[operand] = plan.locate(Place::Home(code.operands[operand].vreg));
+        }
+        // The frame also covers the slots that a jump fills for another unit's label.
+        let named = allocation
+            .locations
+            .iter()
+            .filter_map(|&location| if let Location::Slot(slot) = location { Some(slot + 1) } else { None });
+        allocation.slots = named.fold(self.busy.len() as u32, u32::max);
+    }
+
+    fn is_busy(&self, slot: u32) -> bool {
+        self.busy.get(slot as usize) == Some(&true)
+    }
+
+    fn occupy(&mut self, slot: u32, until: u32) {
+        self.busy.resize(self.busy.len().max(slot as usize + 1), false);
+        self.busy[slot as usize] = true;
+        self.active.push(Reverse((until, slot)));
+    }
+
+    fn expire(&mut self, at: u32) {
+        while let Some(&Reverse((_, slot))) = self.active.peek().filter(|Reverse((until, _))| *until <= at) {
+            self.active.pop();
+            self.busy[slot as usize] = false;
+            self.freed.push(Reverse(slot));
+        }
+    }
+
+    fn lowest_free(&mut self) -> u32 {
+        while let Some(Reverse(slot)) = self.freed.pop() {
+            if !self.is_busy(slot) {
+                return slot;
+            }
+        }
+        while self.is_busy(self.never_used) {
+            self.never_used += 1;
+        }
+        self.never_used
+    }
+}

@@ -1,0 +1,351 @@
+//! The allocation verifier. It shares no code with any allocator.
+//!
+//! # The model
+//! The verifier runs the allocated code on symbols. Each register and slot holds the virtual
+//! register whose current value it is known to have, or a reason why it has none.
+//!
+//! - A move copies what its source holds. A move of the wrong width spoils it.
+//! - An instruction destroys the scratch registers and its temps, and must then find each use in
+//!   that operand's location. It destroys its clobbers. If it is a safepoint, each root in its
+//!   stack map must hold a reference, and every reference outside the map goes stale. It writes
+//!   its definitions. Each late use must still be in place after all that.
+//! - A goto must find each argument in the location of its parameter.
+//! - Where edges meet, a location keeps its content only if all of them agree. A label starts
+//!   with nothing but its parameters, because other units jump there.
+//!
+//! Blocks are revisited until nothing changes, so loop headers agree with their back edges. The
+//! first visit to a block comes along a path that has not run it, so no state ever holds a value
+//! from an earlier iteration under the name of the present one.
+//!
+//! As a location holds one value, two live values that share a place fail at the older one's next
+//! use, and so does a value left in a register that a call destroys. Apart from contents, each
+//! operand must obey its policy and each move must be one that the target can make.
+
+mod state;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashSet;
+
+use crate::ir::Type;
+use crate::mir::{
+    Allocation, Code, Location, Move, Operand, Policy, RegSet, RegisterFile, Role, Safepoint, VReg, take_moves,
+};
+use state::{Content, State};
+
+/// The rule that an allocation breaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Violation {
+    /// An operand is not where its policy says, or two that must differ are in one place.
+    Policy,
+    /// A move that the target cannot make, or a parallel move that writes a place twice.
+    Move,
+    StackMap,
+    /// A value is gone because another took its place.
+    Overwritten,
+    /// A value is gone because an instruction destroyed its register.
+    Clobbered,
+    /// A value was copied by a move of another width.
+    WrongWidth,
+    /// A reference was left out of a stack map.
+    StaleReference,
+    /// A value is not there on every path.
+    Undefined,
+}
+
+/// What the verifier objects to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Rejection {
+    pub inst: usize,
+    pub violation: Violation,
+    /// The location at fault, if the rule is about one.
+    pub location: Location,
+    pub detail: String,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Verifier {
+    entries: Vec<Option<State>>,
+    queued: Vec<bool>,
+    queue: BinaryHeap<Reverse<usize>>,
+    written: FxHashSet<Location>,
+}
+
+impl Verifier {
+    pub fn verify(&mut self, code: &Code, file: &RegisterFile, allocation: &Allocation) -> Result<(), Rejection> {
+        let mut walk = Walk { code, file, allocation, inst: 0, state: State::default() };
+        walk.check_shape(&mut self.written)?;
+        self.entries.clear();
+        self.entries.resize(code.blocks.len(), None);
+        self.queued.clear();
+        self.queued.resize(code.blocks.len(), false);
+        self.queue.clear();
+        for block in (0..code.blocks.len()).filter(|&block| block == 0 || code.blocks[block].is_label) {
+            self.flow_into(block, &State::default());
+        }
+        while let Some(Reverse(block)) = self.queue.pop() {
+            self.queued[block] = false;
+            walk.state = self.entries[block].clone().expect("a queued block has a state");
+            walk.block(block)?;
+            code.succs(block).iter().for_each(|&succ| self.flow_into(succ, &walk.state));
+        }
+        Ok(())
+    }
+
+    fn flow_into(&mut self, block: usize, state: &State) {
+        let changed = match &mut self.entries[block] {
+            Some(entry) => entry.meet(state),
+            unvisited => unvisited.replace(state.clone()).is_none(),
+        };
+        if changed && !std::mem::replace(&mut self.queued[block], true) {
+            self.queue.push(Reverse(block));
+        }
+    }
+}
+
+struct Walk<'a> {
+    code: &'a Code,
+    file: &'a RegisterFile,
+    allocation: &'a Allocation,
+    inst: usize,
+    state: State,
+}
+
+impl<'a> Walk<'a> {
+    #[cold]
+    fn reject<T>(&self, violation: Violation, location: Location, detail: String) -> Result<T, Rejection> {
+        Err(Rejection { inst: self.inst, violation, location, detail })
+    }
+
+    fn name(&self, location: Location) -> String {
+        location.describe(self.file)
+    }
+
+    fn operands(&self, inst: usize) -> impl Iterator<Item = (Operand, Location)> + Clone + use<'a> {
+        let range = self.code.insts[inst].operand_range();
+        self.code.operands[range.clone()].iter().copied().zip(self.allocation.locations[range].iter().copied())
+    }
+
+    /// Checks all that does not depend on what the locations hold.
+    fn check_shape(&mut self, written: &mut FxHashSet<Location>) -> Result<(), Rejection> {
+        if self.allocation.locations.len() != self.code.operands.len() {
+            return self.reject(Violation::Policy, Location::None, "some operands have no location".into());
+        }
+        let mut moves = &self.allocation.moves[..];
+        for block in &self.code.blocks {
+            for inst in block.insts.clone() {
+                self.inst = inst;
+                for group in take_moves(&mut moves, inst).chunk_by(|_, next| !next.starts_group) {
+                    self.check_moves(group, inst == block.insts.start, written)?;
+                }
+                self.check_operands(written)?;
+            }
+        }
+        if moves.is_empty() {
+            Ok(())
+        } else {
+            self.reject(Violation::Move, Location::None, "the moves are out of order".into())
+        }
+    }
+
+    fn is_slot(&self, location: Location) -> bool {
+        matches!(location, Location::Slot(slot) if slot < self.allocation.slots)
+    }
+
+    fn is_scratch(&self, location: Location) -> bool {
+        location.reg().is_some_and(|reg| reg == self.file.int_scratch || reg == self.file.float_scratch)
+    }
+
+    fn check_moves(
+        &self,
+        group: &[Move],
+        starts_block: bool,
+        written: &mut FxHashSet<Location>,
+    ) -> Result<(), Rejection> {
+        written.clear();
+        let is_register = |location: Location| {
+            self.is_scratch(location) || location.reg().is_some_and(|reg| self.file.allocatable.contains(reg))
+        };
+        let is_argument =
+            |location| self.code.operands_of(self.inst).iter().any(|operand| operand.policy == Policy::Fixed(location));
+        for &Move { from, to, .. } in group {
+            let possible = match (from, to) {
+                (Location::Const(vreg), Location::Reg(reg)) => {
+                    self.code.vregs.get(vreg.index()).is_some_and(|info| info.constant.is_some())
+                        && is_register(to)
+                        && !reg.is_float()
+                }
+                (_, Location::Outgoing(_)) => is_register(from) && is_argument(to),
+                _ => {
+                    (is_register(from) && (is_register(to) || self.is_slot(to)))
+                        || (self.is_slot(from) && is_register(to))
+                }
+            };
+            if !possible || starts_block {
+                return self.reject(
+                    Violation::Move,
+                    to,
+                    format!("{} cannot be moved to {} here", self.name(from), self.name(to)),
+                );
+            }
+            if group.len() > 1 && !self.is_scratch(to) && !written.insert(to) {
+                return self.reject(Violation::Move, to, format!("one parallel move writes {} twice", self.name(to)));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_operands(&self, written: &mut FxHashSet<Location>) -> Result<(), Rejection> {
+        let inst = &self.code.insts[self.inst];
+        let mut written_regs = RegSet::default();
+        written.clear();
+        for (operand, location) in self.operands(self.inst).filter(|(operand, _)| operand.vreg != VReg::HOLE) {
+            let usable = (self.file.allocatable - inst.clobbers) & RegSet::class(self.code.ty(operand.vreg));
+            let in_register = location.reg().is_some_and(|reg| usable.contains(reg));
+            let obeys = match operand.policy {
+                Policy::Any if operand.role == Role::Def => {
+                    in_register || self.is_slot(location) || location == Location::None
+                }
+                Policy::Any | Policy::Recorded if location == Location::Const(operand.vreg) => {
+                    self.code.is_constant(operand.vreg)
+                }
+                Policy::Any | Policy::Recorded => in_register || self.is_slot(location),
+                Policy::Register => in_register,
+                Policy::Slot => self.is_slot(location),
+                Policy::Fixed(fixed) => {
+                    location == fixed && (!matches!(fixed, Location::Slot(_)) || self.is_slot(fixed))
+                }
+                Policy::SameAsFirst => {
+                    in_register && location == self.allocation.locations[inst.operands.start as usize]
+                }
+                Policy::Edge => location == Location::None,
+            };
+            if !obeys {
+                let policy = match operand.policy {
+                    Policy::Fixed(fixed) => format!("fixed in {}", self.name(fixed)),
+                    other => format!("{other:?}"),
+                };
+                return self.reject(
+                    Violation::Policy,
+                    location,
+                    format!("{} has the policy {policy} and is in {}", operand.vreg, self.name(location)),
+                );
+            }
+            let repeated = match (operand.role, location) {
+                (Role::Use | Role::LateUse, _) | (_, Location::None) => false,
+                (_, Location::Reg(reg)) => {
+                    let repeated = written_regs.contains(reg);
+                    written_regs.insert(reg);
+                    repeated
+                }
+                _ => !written.insert(location),
+            };
+            if repeated {
+                return self.reject(
+                    Violation::Policy,
+                    location,
+                    format!("two results or temps share {}", self.name(location)),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn block(&mut self, block: usize) -> Result<(), Rejection> {
+        let insts = self.code.blocks[block].insts.clone();
+        let mut moves = self.allocation.moves_from(insts.start);
+        for inst in insts {
+            self.inst = inst;
+            for step in take_moves(&mut moves, inst) {
+                let content = match self.state.get(step.from) {
+                    Content::Value(vreg) if self.code.ty(vreg).bits() != step.ty.bits() => Content::WrongWidth,
+                    content => content,
+                };
+                self.set(step.to, content);
+            }
+            self.instruction()?;
+        }
+        let &[target] = self.code.succs(block) else { return Ok(()) };
+        let params = self.operands(self.code.blocks[target].insts.start);
+        let passed = self.code.operands_of(self.inst).iter().zip(params);
+        passed
+            .filter(|(_, (_, location))| *location != Location::None)
+            .try_for_each(|(arg, (_, location))| self.expect(arg.vreg, location))
+    }
+
+    fn set(&mut self, location: Location, content: Content) {
+        self.state.set(location, content, self.may_move(content));
+    }
+
+    /// Whether the collector may move what `content` points to. Constants never move.
+    fn may_move(&self, content: Content) -> bool {
+        matches!(content, Content::Value(vreg) if self.code.ty(vreg) == Type::Ref && !self.code.is_constant(vreg))
+    }
+
+    fn instruction(&mut self) -> Result<(), Rejection> {
+        let inst = &self.code.insts[self.inst];
+        let operands = self.operands(self.inst);
+        self.state.destroy(self.file.int_scratch);
+        self.state.destroy(self.file.float_scratch);
+        for (_, location) in operands.clone().filter(|(operand, _)| operand.role == Role::Temp) {
+            self.set(location, Content::Clobbered);
+        }
+        let reads = operands.clone().filter(|(operand, _)| operand.is_read() && operand.policy != Policy::Edge);
+        reads.clone().try_for_each(|(operand, location)| self.expect(operand.vreg, location))?;
+        inst.clobbers.iter().for_each(|reg| self.state.destroy(reg));
+        self.state.forget_outgoing();
+        let mut changes = !inst.clobbers.is_empty();
+        if inst.safepoint != Safepoint::No {
+            self.collect(inst.safepoint)?;
+            changes = true;
+        }
+        for (operand, location) in operands.filter(|(operand, _)| operand.role == Role::Def) {
+            self.set(location, Content::Value(operand.vreg));
+            changes = true;
+        }
+        let mut late = reads.filter(|(operand, _)| changes && operand.role == Role::LateUse);
+        late.try_for_each(|(operand, location)| self.expect(operand.vreg, location))
+    }
+
+    fn collect(&mut self, safepoint: Safepoint) -> Result<(), Rejection> {
+        let Some(roots) = self.allocation.roots_at(self.inst) else {
+            return self.reject(Violation::StackMap, Location::None, "the safepoint has no stack map".into());
+        };
+        let mut updated: Vec<(Location, Content)> = Vec::with_capacity(roots.len());
+        for &root in roots {
+            let reachable = self.is_slot(root) || (safepoint == Safepoint::SlotsAndRegisters && root.reg().is_some());
+            let content = self.state.get(root);
+            if !reachable || !matches!(content, Content::Value(vreg) if self.code.ty(vreg) == Type::Ref) {
+                let detail = format!("expected a reference in the root {}, which holds {content}", self.name(root));
+                return self.reject(Violation::StackMap, root, detail);
+            }
+            updated.push((root, content));
+            // A root that is listed twice would be moved twice.
+            self.set(root, Content::Unknown);
+        }
+        for reg in self.file.allocatable.iter() {
+            if self.may_move(self.state.get(Location::Reg(reg))) {
+                self.set(Location::Reg(reg), Content::Stale);
+            }
+        }
+        self.state.forget_references_in_slots();
+        updated.into_iter().for_each(|(root, content)| self.set(root, content));
+        Ok(())
+    }
+
+    #[inline]
+    fn expect(&self, vreg: VReg, location: Location) -> Result<(), Rejection> {
+        let content = self.state.get(location);
+        let violation = match content {
+            Content::Value(held) if held == vreg => return Ok(()),
+            Content::Value(_) => Violation::Overwritten,
+            Content::Clobbered => Violation::Clobbered,
+            Content::WrongWidth => Violation::WrongWidth,
+            Content::Stale => Violation::StaleReference,
+            Content::Unknown => Violation::Undefined,
+        };
+        self.reject(violation, location, format!("expected {vreg} in {}, which holds {content}", self.name(location)))
+    }
+}

@@ -1,0 +1,206 @@
+//! A case: a history of declarations, compiles and runs, and its `.trace` text.
+
+mod cursor;
+mod literal;
+mod names;
+mod parse;
+mod parse_op;
+mod print;
+mod renumber;
+mod validate;
+
+pub use cursor::ParseError;
+pub use names::Names;
+
+use crate::Options;
+use crate::ir::{BlockId, Const, Entry, ExitId, GlobalId, Item, Line, LoopId, Operand, StructId, Type, Unit, Value};
+
+/// The functions that a case can call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Helper {
+    Weigh,
+    Poke,
+    Raise,
+    Collect,
+    Force,
+}
+
+impl Helper {
+    pub const ALL: [Helper; 5] = [Helper::Weigh, Helper::Poke, Helper::Raise, Helper::Collect, Helper::Force];
+    /// The first id of a buffer or an object. Those below are kept for helpers.
+    pub const FIRST_DATA_GLOBAL: u32 = 32;
+
+    pub fn name(self) -> &'static str {
+        ["weigh", "poke", "raise", "collect", "force"][self as usize]
+    }
+
+    pub fn operand(self) -> Operand {
+        Operand::Global(GlobalId(self as u32), Type::I64)
+    }
+
+    pub fn of(operand: Operand) -> Option<Helper> {
+        let Operand::Global(id, _) = operand else { return None };
+        Helper::ALL.get(id.index()).copied()
+    }
+}
+
+/// Zeroed memory that a case declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Data {
+    Buffer(u64),
+    Object(StructId),
+    Array(Item, u64),
+}
+
+impl Data {
+    /// The type of `@name`.
+    pub fn ty(self) -> Type {
+        if matches!(self, Data::Buffer(_)) { Type::I64 } else { Type::Ref }
+    }
+}
+
+/// One value after `=>`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expected {
+    /// `_`
+    Anything,
+    /// `None`
+    Hole,
+    /// `ref`
+    NonNull,
+    /// `nan`
+    AnyNan,
+    Bits(Const),
+    Global(GlobalId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub target: LoopId,
+    pub args: Vec<Operand>,
+    pub expect: Option<(ExitId, Vec<Expected>)>,
+    pub line: Line,
+}
+
+/// An entry into the middle of another unit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Osr {
+    pub id: LoopId,
+    pub source: Entry,
+    pub block: BlockId,
+    /// Values of the source unit, each with the constant that it is fixed to, if any.
+    pub values: Vec<(Value, Option<Operand>)>,
+    pub line: Line,
+}
+
+impl Osr {
+    /// The values that a run passes.
+    pub fn inputs(&self) -> impl Iterator<Item = Value> {
+        self.values.iter().filter(|(_, fixed)| fixed.is_none()).map(|&(value, _)| value)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Declares the next [`StructId`].
+    Struct {
+        parent: Option<StructId>,
+        fields: Vec<Item>,
+        line: Line,
+    },
+    Data {
+        id: GlobalId,
+        data: Data,
+        line: Line,
+    },
+    Loop {
+        id: LoopId,
+        unit: Unit,
+    },
+    Bridge {
+        guard: ExitId,
+        unit: Unit,
+    },
+    Osr(Osr),
+    Run(Run),
+    Invalidate {
+        target: LoopId,
+        line: Line,
+    },
+}
+
+impl Step {
+    /// The unit of a `loop` or a `bridge`.
+    pub fn unit(&self) -> Option<(Entry, &Unit)> {
+        match self {
+            Step::Loop { id, unit } => Some((Entry::Loop(*id), unit)),
+            Step::Bridge { guard, unit } => Some((Entry::Bridge(*guard), unit)),
+            _ => None,
+        }
+    }
+
+    pub fn unit_mut(&mut self) -> Option<&mut Unit> {
+        match self {
+            Step::Loop { unit, .. } | Step::Bridge { unit, .. } => Some(unit),
+            _ => None,
+        }
+    }
+
+    pub fn line(&self) -> Line {
+        match self {
+            Step::Struct { line, .. } | Step::Data { line, .. } | Step::Invalidate { line, .. } => *line,
+            Step::Loop { unit, .. } | Step::Bridge { unit, .. } => unit.line,
+            Step::Osr(osr) => osr.line,
+            Step::Run(run) => run.line,
+        }
+    }
+}
+
+/// The `set` lines of a case. None of them changes what a run must give.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The text holds the registers, features, disabled optimizations and jump span.
+    pub options: Options,
+    /// The bytes allocated between two collections; 0 collects at every allocation.
+    pub nursery: Option<u32>,
+}
+
+impl Settings {
+    pub const MAX_NURSERY: u32 = 65_536;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Case {
+    pub settings: Settings,
+    pub steps: Vec<Step>,
+    pub names: Names,
+}
+
+impl Case {
+    /// The newest format that this release reads, and the one that it writes.
+    pub const VERSION: u64 = 1;
+    /// The largest text that is parsed, in bytes.
+    pub const MAX_BYTES: usize = 32 << 20;
+    /// The most bytes of all buffers together, and of all fixed objects together.
+    pub const MAX_DATA_BYTES: u64 = 64 << 20;
+    pub const MAX_BUFFERS: usize = 4096;
+
+    pub fn units(&self) -> impl Iterator<Item = (Entry, &Unit)> {
+        self.steps.iter().filter_map(Step::unit)
+    }
+
+    pub fn unit(&self, entry: Entry) -> Option<&Unit> {
+        self.units().find(|&(found, _)| found == entry).map(|(_, unit)| unit)
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.steps.iter().filter_map(|step| if let Step::Run(run) = step { Some(run) } else { None })
+    }
+
+    /// The number of op lines.
+    pub fn op_count(&self) -> usize {
+        self.units().map(|(_, unit)| unit.ops.len()).sum()
+    }
+}

@@ -1,0 +1,386 @@
+//! Parses a case's steps. Ops are parsed in [`parse_op`](super::parse_op).
+
+use rustc_hash::FxHashMap;
+
+use super::cursor::{Cursor, ParseError, Parsed, Word, lines};
+use super::parse_op::OpenUnit;
+use super::{Case, Data, Expected, Helper, Osr, Run, Settings, Step, literal};
+use crate::ir::{BlockId, Entry, ExitId, GlobalId, Item, LabelId, Layouts, LoopId, Operand, StructId, Type, Value};
+use crate::{Optimization, x64};
+
+impl Case {
+    /// Parses and [validates](Case::validate) the text of a `.trace` file.
+    pub fn parse(text: &str) -> Result<Case, ParseError> {
+        let about_file = |cause: String| ParseError { line: 1, column: 1, cause };
+        if text.len() > Case::MAX_BYTES {
+            return Err(about_file(format!("the case is larger than the limit of {} MiB", Case::MAX_BYTES >> 20)));
+        }
+        let mut parser = Parser::default();
+        for (index, line) in lines(text).enumerate() {
+            let mut cursor = Cursor::new(line, index as u32 + 1);
+            if !cursor.is_done() {
+                parser.statement(&mut cursor)?;
+                cursor.end()?;
+                parser.started = true;
+            }
+        }
+        let case = parser.finish()?;
+        if case.steps.is_empty() {
+            return Err(about_file("the case has no steps".into()));
+        }
+        case.validate().map_err(|error| ParseError::from_ir(text, error))?;
+        Ok(case)
+    }
+}
+
+/// A name in the space that guards, labels and finishes share.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Point {
+    Exit(ExitId),
+    Label(LabelId),
+}
+
+#[derive(Debug)]
+pub(super) struct Named<'a> {
+    pub point: Point,
+    pub first_mention: Word<'a>,
+    pub defined: bool,
+}
+
+/// What an `osr` step needs to find a unit's values and blocks by name.
+#[derive(Debug)]
+pub(super) struct UnitScope<'a> {
+    pub values: FxHashMap<(Type, u64), Value>,
+    pub blocks: FxHashMap<&'a str, BlockId>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Parser<'a> {
+    pub case: Case,
+    started: bool,
+    open: Option<OpenUnit<'a>>,
+    pub points: FxHashMap<&'a str, Named<'a>>,
+    pub loops: FxHashMap<&'a str, LoopId>,
+    structs: FxHashMap<&'a str, StructId>,
+    fields: FxHashMap<(StructId, &'a str), u32>,
+    data: FxHashMap<&'a str, Operand>,
+    pub layouts: Layouts,
+    pub loop_types: Vec<Vec<Type>>,
+    pub label_types: FxHashMap<LabelId, Vec<Type>>,
+    pub exit_types: FxHashMap<ExitId, Vec<Option<Type>>>,
+    pub scopes: FxHashMap<Entry, UnitScope<'a>>,
+}
+
+const KEYWORDS: [&str; 11] =
+    ["version", "set", "struct", "buffer", "object", "array", "loop", "bridge", "run", "invalidate", "osr"];
+
+impl<'a> Parser<'a> {
+    fn statement(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
+        if cursor.sees("[") && self.open.is_none() && self.loops.is_empty() {
+            let id = self.new_loop("main");
+            self.open = Some(self.open_unit(Entry::Loop(id), cursor)?);
+            return Ok(());
+        }
+        let mut ahead = *cursor;
+        let keyword = ahead.name("a step or an op")?;
+        if !KEYWORDS.contains(&keyword.text) {
+            let outside =
+                || keyword.error(format!("{} is no step, and no loop or bridge is open for an op", keyword.quoted()));
+            let mut open = self.open.take().ok_or_else(outside)?;
+            self.op(&mut open, cursor)?;
+            self.open = Some(open);
+            return Ok(());
+        }
+        *cursor = ahead;
+        self.close_unit()?;
+        match keyword.text {
+            "version" if self.started => Err(keyword.error("the version must come first")),
+            "version" => version(cursor),
+            "set" if !self.case.steps.is_empty() => Err(keyword.error("settings come before the first step")),
+            "set" => setting(&mut self.case.settings, cursor),
+            "loop" | "bridge" => {
+                let entry = if keyword.text == "loop" {
+                    Entry::Loop(self.declare_loop(cursor)?)
+                } else {
+                    Entry::Bridge(self.known_exit(cursor)?)
+                };
+                self.open = Some(self.open_unit(entry, cursor)?);
+                Ok(())
+            }
+            other => {
+                let step = match other {
+                    "struct" => self.struct_step(cursor)?,
+                    "run" => self.run(cursor)?,
+                    "osr" => self.osr(cursor)?,
+                    "invalidate" => Step::Invalidate { target: self.known_loop(cursor)?, line: cursor.line },
+                    _ => self.data_step(other, cursor)?,
+                };
+                self.case.steps.push(step);
+                Ok(())
+            }
+        }
+    }
+
+    fn close_unit(&mut self) -> Parsed<()> {
+        self.open.take().map_or(Ok(()), |open| self.close(open))
+    }
+
+    fn finish(mut self) -> Parsed<Case> {
+        self.close_unit()?;
+        let missing = self.points.values().filter(|named| !named.defined).map(|named| named.first_mention);
+        if let Some(name) = missing.min_by_key(|name| name.line) {
+            return Err(name.error(format!("no guard or finish is named {}", name.quoted())));
+        }
+        for (index, name) in self.case.names.exits.iter_mut().enumerate().filter(|(_, name)| name.is_empty()) {
+            *name = format!("exit{index}");
+            while self.points.contains_key(name.as_str()) {
+                name.push('_');
+            }
+        }
+        Ok(self.case)
+    }
+
+    fn new_loop(&mut self, name: &'a str) -> LoopId {
+        let id = LoopId(self.loops.len() as u32);
+        self.loops.insert(name, id);
+        self.case.names.loops.push(name.into());
+        self.loop_types.push(Vec::new());
+        id
+    }
+
+    fn declare_loop(&mut self, cursor: &mut Cursor<'a>) -> Parsed<LoopId> {
+        let name = cursor.name("the loop's name")?;
+        refuse_repeat(name, self.loops.contains_key(name.text))?;
+        Ok(self.new_loop(name.text))
+    }
+
+    pub fn known_loop(&self, cursor: &mut Cursor<'a>) -> Parsed<LoopId> {
+        look_up(&self.loops, cursor.name("a loop's name")?, "loop")
+    }
+
+    pub fn known_struct(&self, name: Word<'a>) -> Parsed<StructId> {
+        look_up(&self.structs, name, "struct")
+    }
+
+    pub fn known_field(&self, owner: StructId, name: Word<'a>) -> Parsed<u32> {
+        self.field(Some(owner), name.text)
+            .ok_or_else(|| name.error(format!("the struct has no field {}", name.quoted())))
+    }
+
+    fn field(&self, owner: Option<StructId>, name: &'a str) -> Option<u32> {
+        std::iter::successors(owner, |&id| self.layouts.get(id)?.parent)
+            .find_map(|id| self.fields.get(&(id, name)).copied())
+    }
+
+    fn known_exit(&self, cursor: &mut Cursor<'a>) -> Parsed<ExitId> {
+        let name = cursor.name("a guard's name")?;
+        match self.points.get(name.text) {
+            Some(&Named { point: Point::Exit(id), defined: true, .. }) => Ok(id),
+            _ => Err(name.error(format!("no guard above is named {}", name.quoted()))),
+        }
+    }
+
+    /// Finds or makes the id of a guard, label or finish. `defines` tells a definition from a mention.
+    pub fn point(&mut self, name: Word<'a>, is_label: bool, defines: bool) -> Parsed<u32> {
+        let names = &mut self.case.names;
+        let named = self.points.entry(name.text).or_insert_with(|| {
+            let spellings = if is_label { &mut names.labels } else { &mut names.exits };
+            let index = spellings.len() as u32;
+            spellings.push(name.text.into());
+            let point = if is_label { Point::Label(LabelId(index)) } else { Point::Exit(ExitId(index)) };
+            Named { point, first_mention: name, defined: false }
+        });
+        refuse_repeat(name, defines && named.defined)?;
+        named.defined |= defines;
+        match (named.point, is_label) {
+            (Point::Label(LabelId(index)), true) | (Point::Exit(ExitId(index)), false) => Ok(index),
+            _ => Err(name.error(format!("{} is used for a label and for an exit", name.quoted()))),
+        }
+    }
+
+    /// Reads a literal or an `@name`.
+    pub fn constant(&self, word: Word<'a>, required: Option<Type>) -> Parsed<Operand> {
+        let Some(name) = word.text.strip_prefix('@') else { return literal::parse(word, required).map(Operand::Const) };
+        let helper = Helper::ALL.iter().find(|helper| helper.name() == name).map(|helper| helper.operand());
+        let global = helper.or_else(|| self.data.get(name).copied());
+        global.ok_or_else(|| word.error(format!("{} is no helper, buffer, object or array", word.quoted())))
+    }
+
+    fn struct_step(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Step> {
+        let name = cursor.name("the struct's name")?;
+        refuse_repeat(name, self.structs.contains_key(name.text))?;
+        let parent = if cursor.eat(":") { Some(self.known_struct(cursor.name("a struct's name")?)?) } else { None };
+        let id = StructId(self.structs.len() as u32);
+        let first = parent.map_or(0, |parent| self.layouts[parent].fields.len() as u32);
+        let too_many = || {
+            name.error(format!("a case has at most {} structs of {} fields", Layouts::MAX_STRUCTS, Layouts::MAX_FIELDS))
+        };
+        let mut spellings = Vec::new();
+        let fields = cursor.list("{", "}", |cursor| {
+            let field = cursor.name("a field's name")?;
+            if spellings.len() == Layouts::MAX_FIELDS {
+                return Err(too_many());
+            }
+            let inherited = self.field(parent, field.text).is_some();
+            refuse_repeat(
+                field,
+                inherited || self.fields.insert((id, field.text), first + spellings.len() as u32).is_some(),
+            )?;
+            spellings.push(field.text.to_string());
+            cursor.expect(":")?;
+            item(cursor)
+        })?;
+        self.layouts.declare(parent, &fields).ok_or_else(too_many)?;
+        self.structs.insert(name.text, id);
+        self.case.names.structs.push(name.text.into());
+        self.case.names.fields.push((spellings, first));
+        self.case.names.parents.push(parent);
+        Ok(Step::Struct { parent, fields, line: cursor.line })
+    }
+
+    fn data_step(&mut self, keyword: &str, cursor: &mut Cursor<'a>) -> Parsed<Step> {
+        let name = cursor.name("a name")?;
+        refuse_repeat(
+            name,
+            self.data.contains_key(name.text) || Helper::ALL.iter().any(|helper| helper.name() == name.text),
+        )?;
+        let data = match keyword {
+            "buffer" => Data::Buffer(cursor.number("a size", Case::MAX_DATA_BYTES)?),
+            "object" => Data::Object(self.known_struct(cursor.name("a struct's name")?)?),
+            _ => Data::Array(item(cursor)?, cursor.number("a length", Case::MAX_DATA_BYTES)?),
+        };
+        let id = GlobalId(Helper::FIRST_DATA_GLOBAL + self.data.len() as u32);
+        self.data.insert(name.text, Operand::Global(id, data.ty()));
+        self.case.names.data.push(name.text.into());
+        Ok(Step::Data { id, data, line: cursor.line })
+    }
+
+    fn run(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Step> {
+        let target = self.known_loop(cursor)?;
+        let mut types = self.loop_types[target.index()].iter().copied();
+        let args = cursor.list("(", ")", |cursor| self.constant(cursor.atom("a constant")?, types.next()))?;
+        let mut expect = None;
+        if cursor.eat("=>") {
+            let exit = ExitId(self.point(cursor.name("an exit's name")?, false, false)?);
+            let mut types = self.exit_types.get(&exit).into_iter().flatten().copied();
+            let values =
+                cursor.list("[", "]", |cursor| self.expected(cursor.atom("a value")?, types.next().flatten()))?;
+            expect = Some((exit, values));
+        }
+        Ok(Step::Run(Run { target, args, expect, line: cursor.line }))
+    }
+
+    fn expected(&self, word: Word<'a>, ty: Option<Type>) -> Parsed<Expected> {
+        Ok(match word.text {
+            "_" => Expected::Anything,
+            "None" => Expected::Hole,
+            "ref" => Expected::NonNull,
+            "nan" | "nan_s" => Expected::AnyNan,
+            // A constant that the exit's type cannot hold is an expectation that is never met.
+            _ => match self.constant(word, ty).or_else(|_| self.constant(word, None))? {
+                Operand::Global(id, _) => Expected::Global(id),
+                operand => Expected::Bits(operand.constant().expect("a literal is a constant")),
+            },
+        })
+    }
+
+    fn osr(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Step> {
+        let id = self.declare_loop(cursor)?;
+        let listed = cursor.list("[", "]", |cursor| {
+            let name = cursor.name("a value")?;
+            Ok((name, if cursor.eat("=") { Some(cursor.atom("a constant")?) } else { None }))
+        })?;
+        cursor.keyword("from")?;
+        let unit_name = { *cursor }.name("a unit's name")?;
+        let source = self.known_exit(&mut { *cursor }).map(Entry::Bridge);
+        let source = self.known_loop(cursor).map(Entry::Loop).or(source).ok();
+        let found = source.and_then(|source| Some((source, self.scopes.get(&source)?)));
+        let (source, scope) =
+            found.ok_or_else(|| unit_name.error(format!("no loop or bridge above is named {}", unit_name.quoted())))?;
+        cursor.keyword("at")?;
+        let block = look_up(&scope.blocks, cursor.name("a block's name")?, "block")?;
+        let mut values = Vec::new();
+        for (name, fixed) in listed {
+            let value = value_key(name.text).and_then(|key| scope.values.get(&key));
+            let value = *value
+                .ok_or_else(|| name.error(format!("{} is not a value of {}", name.quoted(), unit_name.quoted())))?;
+            values.push((value, fixed.map(|word| self.constant(word, Some(value.ty()))).transpose()?));
+        }
+        let osr = Osr { id, source, block, values, line: cursor.line };
+        self.loop_types[id.index()] = osr.inputs().map(Value::ty).collect();
+        Ok(Step::Osr(osr))
+    }
+}
+
+/// The type and number in a value's name.
+pub(super) fn value_key(text: &str) -> Option<(Type, u64)> {
+    let ty = Type::ALL.into_iter().find(|ty| text.starts_with(ty.letter()))?;
+    let digits =
+        Some(&text[1..]).filter(|digits| digits.len() < 19 && digits.bytes().all(|byte| byte.is_ascii_digit()))?;
+    Some((ty, digits.parse().ok()?))
+}
+
+pub(super) fn item(cursor: &mut Cursor<'_>) -> Parsed<Item> {
+    one_of(cursor, "an item type", Item::ALL.map(|item| (item.name(), item)))
+}
+
+pub(super) fn one_of<T: Copy>(
+    cursor: &mut Cursor<'_>,
+    what: &str,
+    choices: impl IntoIterator<Item = (&'static str, T)> + Clone,
+) -> Parsed<T> {
+    let word = cursor.name(what)?;
+    let found = choices.clone().into_iter().find(|&(name, _)| name == word.text);
+    found.map(|(_, choice)| choice).ok_or_else(|| {
+        let names: Vec<&str> = choices.into_iter().map(|(name, _)| name).collect();
+        word.error(format!("expected {what} ({}), found {}", names.join(", "), word.quoted()))
+    })
+}
+
+fn look_up<T: Copy>(table: &FxHashMap<&str, T>, name: Word<'_>, kind: &str) -> Parsed<T> {
+    table.get(name.text).copied().ok_or_else(|| name.error(format!("no {kind} above is named {}", name.quoted())))
+}
+
+fn refuse_repeat(name: Word<'_>, taken: bool) -> Parsed<()> {
+    if taken { Err(name.error(format!("the name {} is already taken", name.quoted()))) } else { Ok(()) }
+}
+
+fn version(cursor: &mut Cursor<'_>) -> Parsed<()> {
+    let word = cursor.atom("a version number")?;
+    match word.text.parse::<u64>() {
+        Ok(1..=Case::VERSION) => Ok(()),
+        _ => Err(word.error(format!(
+            "the case has version {}, and this release reads version {}",
+            word.quoted(),
+            Case::VERSION
+        ))),
+    }
+}
+
+fn setting(settings: &mut Settings, cursor: &mut Cursor<'_>) -> Parsed<()> {
+    let keys = ["target", "registers", "features", "without", "jump_span", "nursery"];
+    let key = one_of(cursor, "a setting", keys.map(|key| (key, key)))?;
+    let start = { *cursor }.atom("a value")?;
+    let options = &mut settings.options;
+    match key {
+        "target" => return one_of(cursor, "a target", [("x86_64", ())]),
+        "jump_span" => options.jump_span = cursor.number("a span", u8::MAX.into())? as u8,
+        "nursery" => settings.nursery = Some(cursor.number("a size", Settings::MAX_NURSERY.into())? as u32),
+        _ => {}
+    }
+    while !cursor.is_done() {
+        match key {
+            "registers" => {
+                options.registers.push(one_of(cursor, "a register", x64::ALLOCATABLE.map(|reg| (x64::name(reg), reg)))?)
+            }
+            "features" => options.features.bmi2 = one_of(cursor, "a feature", [("bmi2", true)])?,
+            "without" => {
+                let choices = Optimization::ALL.iter().map(|&optimization| (optimization.name(), optimization));
+                options.disabled.push(one_of(cursor, "an optimization", choices)?);
+            }
+            _ => break,
+        }
+        cursor.eat(",");
+    }
+    x64::check_register_file(&options.registers).map_err(|cause| start.error(cause))
+}

@@ -1,0 +1,157 @@
+//! The rules of a whole case: the IR check on each unit, and what the steps ask of each other.
+
+use rustc_hash::FxHashMap;
+
+use super::{Case, Data, Helper, Osr, Run, Step};
+use crate::ir::check::Checker;
+use crate::ir::declarations::Declarations;
+use crate::ir::layout::ITEMS_OFFSET;
+use crate::ir::typing::expect_types;
+use crate::ir::{Entry, GlobalId, IrError, Line, Op, Opcode, Operand, Takes, Type, Unit};
+use crate::{osr, x64};
+
+impl Case {
+    /// Checks all that can be known without running the case.
+    pub fn validate(&self) -> Result<(), IrError> {
+        x64::check_register_file(&self.settings.options.registers).map_err(|cause| IrError::on_line(Line(0), cause))?;
+        let mut validator = Validator::default();
+        self.steps.iter().try_for_each(|step| validator.step(step))
+    }
+}
+
+#[derive(Debug, Default)]
+struct Validator<'a> {
+    declarations: Declarations,
+    checker: Checker,
+    units: FxHashMap<Entry, &'a Unit>,
+    data: FxHashMap<GlobalId, Type>,
+    buffers: usize,
+    buffer_bytes: u64,
+    object_bytes: u64,
+}
+
+impl<'a> Validator<'a> {
+    fn step(&mut self, step: &'a Step) -> Result<(), IrError> {
+        let here = |cause: &str| IrError::on_line(step.line(), cause);
+        match step {
+            Step::Struct { parent, fields, .. } => self
+                .declarations
+                .layouts
+                .declare(*parent, fields)
+                .map(drop)
+                .ok_or_else(|| here("the struct has no such parent, or passes a limit")),
+            Step::Data { id, data, .. } => self.data(*id, *data).map_err(|cause| here(&cause)),
+            Step::Loop { id, unit } => self.unit(Entry::Loop(*id), unit),
+            Step::Bridge { guard, unit } => self.unit(Entry::Bridge(*guard), unit),
+            Step::Osr(osr) => self.osr(osr),
+            Step::Run(run) => self.run(run),
+            Step::Invalidate { target, .. } => {
+                self.declarations.loops.get(target).map(drop).ok_or_else(|| here("no such loop"))
+            }
+        }
+    }
+
+    fn data(&mut self, id: GlobalId, data: Data) -> Result<(), String> {
+        if id.0 < Helper::FIRST_DATA_GLOBAL || self.data.insert(id, data.ty()).is_some() {
+            return Err("the name is already taken".into());
+        }
+        let (total, size) = match data {
+            Data::Buffer(size) => (&mut self.buffer_bytes, size),
+            Data::Object(class) => {
+                (&mut self.object_bytes, self.declarations.layouts.get(class).ok_or("no such struct")?.size.into())
+            }
+            Data::Array(item, len) => (
+                &mut self.object_bytes,
+                len.saturating_mul(item.size().into()).saturating_add(u64::from(ITEMS_OFFSET) + 7) & !7,
+            ),
+        };
+        *total = total.saturating_add(size);
+        self.buffers += usize::from(matches!(data, Data::Buffer(_)));
+        if *total > Case::MAX_DATA_BYTES || self.buffers > Case::MAX_BUFFERS {
+            let (count, size) = (Case::MAX_BUFFERS, Case::MAX_DATA_BYTES >> 20);
+            return Err(format!(
+                "a case has at most {count} buffers, {size} MiB of buffers and {size} MiB of fixed objects"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Checks an operand that is not the function of a call.
+    fn constant(&self, operand: Operand) -> Result<(), &'static str> {
+        match operand {
+            Operand::Global(..) if Helper::of(operand).is_some() => Err("a helper can only be called"),
+            Operand::Global(id, ty) if self.data.get(&id) != Some(&ty) => Err("no such buffer or object"),
+            Operand::Const(constant) if constant.ty == Type::Ref && constant.bits != 0 => {
+                Err("a reference is null or an @name")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn unit(&mut self, entry: Entry, unit: &'a Unit) -> Result<(), IrError> {
+        self.checker.check(&self.declarations, entry, unit)?;
+        let cfg = &self.checker.cfg;
+        for at in cfg.order.iter().flat_map(|&node| cfg.nodes[node].ops.clone()) {
+            let op = &unit.ops[at];
+            let function = (op.opcode.info().takes == Takes::Call).then(|| op.opcode.info().args.len() - 1);
+            let (mut result, mut position) = (function.map_or(Ok(()), |function| helper_call(op, function)), 0);
+            op.for_each_use(|operand| {
+                if operand.value().is_none() && Some(position) != function {
+                    result = result.and(self.constant(operand));
+                }
+                position += 1;
+            });
+            result.map_err(|cause| IrError::at(unit, at, cause))?;
+        }
+        self.declarations.add(entry, unit, cfg);
+        self.units.insert(entry, unit);
+        Ok(())
+    }
+
+    fn osr(&mut self, step: &Osr) -> Result<(), IrError> {
+        let here = |cause: &str| IrError::on_line(step.line, cause);
+        let source = self.units.get(&step.source).ok_or_else(|| here("no such unit"))?;
+        step.values.iter().filter_map(|&(_, fixed)| fixed).try_for_each(|fixed| self.constant(fixed)).map_err(here)?;
+        osr::check_entry(source, step.block, &step.values).map_err(|error| IrError { line: step.line, ..error })?;
+        match self.declarations.loops.insert(step.id, step.inputs().map(|input| input.ty()).collect()) {
+            Some(_) => Err(here("this loop is defined twice")),
+            None => Ok(()),
+        }
+    }
+
+    fn run(&self, run: &Run) -> Result<(), IrError> {
+        let here = |cause: &str| IrError::on_line(run.line, cause);
+        let types = self.declarations.loops.get(&run.target).ok_or_else(|| here("no such loop"))?;
+        if run.args.iter().any(|arg| arg.value().is_some()) {
+            return Err(here("a run passes constants"));
+        }
+        run.args.iter().try_for_each(|&arg| self.constant(arg)).map_err(here)?;
+        expect_types(
+            &Unit { line: run.line, ..Unit::default() },
+            None,
+            "the loop takes",
+            types.iter().copied(),
+            &run.args,
+        )
+    }
+}
+
+fn helper_call(op: &Op, function: usize) -> Result<(), &'static str> {
+    use Type::{F64, I32, I64, Ref};
+    let helper = Helper::of(op.args[function]).ok_or("a case calls only @weigh, @poke, @raise, @collect and @force")?;
+    let types: smallvec::SmallVec<[Type; 32]> = op.args[function + 1..].iter().map(|arg| arg.ty()).collect();
+    match (helper, &types[..]) {
+        (Helper::Weigh, _) if op.result.is_some_and(|result| result.ty() == Ref) => Err("@weigh gives a number"),
+        (Helper::Weigh, _) => Ok(()),
+        _ if op.result.is_some() => Err("of the helpers only @weigh has a result"),
+        (Helper::Force, _) if op.opcode != Opcode::CallMayForce => Err("@force is valid only from call_may_force"),
+        (Helper::Poke, [I64, I64 | F64])
+        | (Helper::Raise, [Ref])
+        | (Helper::Collect, [])
+        | (Helper::Force, [Ref, I64 | I32]) => Ok(()),
+        (Helper::Poke, _) => Err("@poke takes an address and an i or an f"),
+        (Helper::Raise, _) => Err("@raise takes one reference"),
+        (Helper::Collect, _) => Err("@collect takes no arguments"),
+        (Helper::Force, _) => Err("@force takes a token and an integer"),
+    }
+}

@@ -1,0 +1,93 @@
+//! The catalogue of planted faults: bugs of the kinds that real back ends have shipped.
+//!
+//! Each is one condition at the place where the real bug would sit. Without the `faults` feature
+//! none can be switched on, and every condition is the constant `false`.
+
+macro_rules! catalogue {
+    ($($fault:ident $name:literal $stage:literal $about:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Fault {
+            $($fault,)*
+        }
+
+        /// Every planted fault.
+        #[cfg(feature = "faults")]
+        pub const CATALOGUE: &[FaultInfo] = &[$(FaultInfo { name: $name, stage: $stage, about: $about },)*];
+    };
+}
+
+#[cfg(feature = "faults")]
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct FaultInfo {
+    pub name: &'static str,
+    /// The stage whose code holds the fault.
+    pub stage: &'static str,
+    pub about: &'static str,
+}
+
+catalogue! {
+    Imm32Unsigned "imm32-unsigned" "select" "A constant that fits 32 bits only when unsigned becomes a sign-extended immediate";
+    ScaleNarrowShift "scale-narrow-shift" "select" "A zero-extended 32-bit shift becomes an address scale and stops wrapping";
+    NarrowConstDivisor "narrow-const-divisor" "select" "A signed 32-bit constant divisor is widened with zeros";
+    LoadPastCall "load-past-call" "select" "A raw load is folded into a user on the far side of a call";
+    WideFoldedLoad "wide-folded-load" "select" "A u32 load is folded into a 64-bit operand, which reads 8 bytes";
+    ShiftMask5 "shift-mask-5" "select" "A constant count of a 64-bit shift keeps only 5 bits";
+    XorClobbersFlags "xor-clobbers-flags" "select" "Reused flags are left unprotected from a zero made with xor";
+    StaleFlags "stale-flags" "select" "A signed test against zero trusts the flags of an add or a sub that may have overflowed";
+    NanParity "nan-parity" "select" "A negated float equality forgets the unordered case";
+    ModMinByMinusOne "mod-min-by-minus-one" "select" "The remainder skips the check that keeps MIN % -1 from idiv";
+    NarrowResultDirty "narrow-result-dirty" "select" "The upper bits of a call's unsigned narrow result are trusted";
+    ForceSkipsFloats "force-skips-floats" "select" "Float fail args are not put in the frame before a call that may force it";
+    MissingWriteBarrier "missing-write-barrier" "select" "An object still counts as young after a later allocation, so its barrier is left out";
+    BranchSwapsBlockArgs "branch-swaps-block-args" "select" "Two edges of a branch to one block exchange their arguments when the condition is int_is_zero";
+
+    NarrowFixedMove "narrow-fixed-move" "alloc" "A 64-bit value leaves a fixed register by a 32-bit move";
+    SlotFreedEarly "slot-freed-early" "alloc" "A spill slot is reused one instruction before its value's last use";
+    ScratchShared "scratch-shared" "alloc" "A slot-to-slot copy goes through the scratch register that holds a move cycle";
+    MixedClassMoves "mixed-class-moves" "alloc" "Integer and float moves are ordered apart though they share slots";
+    ExitOnlyValueDies "exit-only-value-dies" "alloc" "A register is taken from a value that only fail args still use, and the value is not saved";
+    BridgeFloatSlot "bridge-float-slot" "alloc" "A bridge does not reserve the slot in which a float input arrives";
+    ArgMovesInOrder "arg-moves-in-order" "alloc" "Argument registers are filled one by one, overwriting a source";
+    StackArgClobber "stack-arg-clobber" "alloc" "A stack argument is copied from its slot through an argument register";
+    ConstFloatArg "const-float-arg" "alloc" "A constant float argument is loaded through an integer argument register";
+    StackmapMissesRef "stackmap-misses-ref" "alloc" "A reference that is in a register and in a slot is mapped in the register alone";
+    JumpDuplicateArg "jump-duplicate-arg" "alloc" "A value passed twice on one edge reaches only its first parameter";
+
+    ByteRegRex "byte-reg-rex" "emit" "A byte store from sil or dil lacks its REX prefix";
+    BaseR12R13 "base-r12-r13" "emit" "r12 as a base lacks its SIB byte, and r13 its displacement";
+    ShortJumpRange "short-jump-range" "emit" "A short jump is chosen one byte past its reach";
+    DispOver32 "disp-over-32" "emit" "The displacement of an address with a base and an index is cut to 32 bits";
+    RexBefore66 "rex-before-66" "emit" "A 16-bit store has its REX prefix before the operand-size prefix";
+    CdqForCqo "cdq-for-cqo" "emit" "A 64-bit signed division extends its dividend with cdq";
+    ReloadSignExtends "reload-sign-extends" "emit" "A 32-bit value is reloaded sign-extended, where its upper half is taken to be zero";
+    FrameDepthOnJump "frame-depth-on-jump" "emit" "A jump to another unit's label keeps the smaller frame";
+    PatchOverwritesLabel "patch-overwrites-label" "emit" "No room is left between an invalidation point and a label just behind it";
+    StaleSharedExit "stale-shared-exit" "emit" "Two guards with the same fail args share an exit map though a value moved between them";
+    ExitConstTruncated "exit-const-truncated" "emit" "An integer constant in an exit map is cut to 32 bits";
+    CallMisaligned "call-misaligned" "emit" "An odd number of stack arguments leaves the stack misaligned";
+
+    CalleeSavedScratch "callee-saved-scratch" "runtime" "The write barrier's stub uses rbx and does not save it (units save none themselves)";
+    HolesNotSkipped "holes-not-skipped" "runtime" "A None in the fail args shifts the locations of a bridge's inputs";
+
+    OsrSkipsDefinition "osr-skips-definition" "osr" "A value from above the entry that only fail args use is not carried in";
+    OsrMissingPhi "osr-missing-phi" "osr" "An outer loop header that two peeled copies reach takes the first one's values without a merge";
+    OsrNarrowEntry "osr-narrow-entry" "osr" "A fixed 32-bit value enters with its upper bits sign-extended";
+}
+
+/// The faults that are switched on. The default is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Faults(u64);
+
+impl Faults {
+    /// Adds the fault of this name, if there is one.
+    #[cfg(feature = "faults")]
+    pub fn with(self, name: &str) -> Option<Faults> {
+        CATALOGUE.iter().position(|fault| fault.name == name).map(|index| Faults(self.0 | 1 << index))
+    }
+
+    #[inline]
+    pub(crate) fn has(self, fault: Fault) -> bool {
+        cfg!(feature = "faults") && self.0 >> fault as u32 & 1 != 0
+    }
+}

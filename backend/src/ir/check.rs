@@ -1,0 +1,167 @@
+//! The IR check: each value is defined once, its definition dominates its uses, and names
+//! are unique. Types are checked in [`typing`](super::typing), edges in [`cfg`](super::cfg).
+
+use rustc_hash::FxHashSet;
+
+use super::cfg::{Cfg, NodeId};
+use super::declarations::{Declarations, Entry, ExitState};
+use super::typing::{Typing, expect_types};
+use super::{Descr, ExitId, IrError, Opcode, Unit, Value};
+
+#[derive(Clone, Copy, Debug)]
+struct Definition {
+    value: Value,
+    node: u32,
+    /// The first op that may use the value.
+    usable_from: u32,
+}
+
+/// Checks units, reusing its memory from one to the next.
+#[derive(Debug, Default)]
+pub(crate) struct Checker {
+    /// The graph of the unit checked last.
+    pub cfg: Cfg,
+    definitions: Vec<Option<Definition>>,
+    /// For each value, the label that listed it last.
+    listed_by: Vec<u32>,
+    nodes_by_region: Vec<NodeId>,
+    exits: FxHashSet<ExitId>,
+}
+
+impl Checker {
+    pub fn check(&mut self, declarations: &Declarations, entry: Entry, unit: &Unit) -> Result<(), IrError> {
+        check_header(declarations, entry, unit)?;
+        self.cfg.compute(unit)?;
+        self.define_values(unit)?;
+        self.exits.clear();
+        self.listed_by.clear();
+        self.listed_by.resize(unit.value_count(), u32::MAX);
+
+        let mut nodes = std::mem::take(&mut self.nodes_by_region);
+        nodes.clone_from(&self.cfg.order);
+        nodes.sort_unstable_by_key(|&node| (self.cfg.nodes[node].region, node != self.cfg.nodes[node].region, node));
+        let result = nodes.iter().try_for_each(|&node| self.check_node(declarations, entry, unit, node));
+        self.nodes_by_region = nodes;
+        result
+    }
+
+    fn define_values(&mut self, unit: &Unit) -> Result<(), IrError> {
+        self.definitions.clear();
+        self.definitions.resize(unit.value_count(), None);
+        let mut define = |value: Value, node: NodeId, op: Option<usize>| {
+            let definition = Definition { value, node: node as u32, usable_from: op.map_or(0, |op| op as u32 + 1) };
+            match self.definitions.get_mut(value.index()).map(|slot| slot.replace(definition)) {
+                Some(None) => Ok(()),
+                Some(Some(_)) => Err(IrError::about(unit, op, value, "is defined twice")),
+                None => Err(IrError::about(unit, op, value, "belongs to another unit")),
+            }
+        };
+        unit.inputs.iter().try_for_each(|&input| define(input, 0, None))?;
+        for (index, node) in self.cfg.nodes.iter().enumerate() {
+            for at in node.ops.clone() {
+                unit.ops[at].defs().try_for_each(|value| define(value, index, Some(at)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_node(
+        &mut self,
+        declarations: &Declarations,
+        entry: Entry,
+        unit: &Unit,
+        node: NodeId,
+    ) -> Result<(), IrError> {
+        for at in self.cfg.nodes[node].ops.clone() {
+            let op = &unit.ops[at];
+            if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) {
+                if declarations.labels.contains_key(&id) && !matches!(entry, Entry::Osr(_)) {
+                    return Err(IrError::at(unit, at, "this label is defined twice"));
+                }
+                self.list_label_args(unit, node, at)?;
+            } else {
+                let mut result = Ok(());
+                op.for_each_use(|operand| {
+                    if let (Some(value), Ok(())) = (operand.value(), &result) {
+                        result = self.check_use(unit, node, at, value);
+                    }
+                });
+                result?;
+            }
+            Typing { declarations, entry, unit, cfg: &self.cfg, at }.check()?;
+            if let Some(exit) = &op.exit
+                && !matches!(entry, Entry::Osr(_))
+                && (declarations.exits.contains_key(&exit.id) || !self.exits.insert(exit.id))
+            {
+                return Err(IrError::at(unit, at, "another guard or finish has this name"));
+            }
+        }
+        // The node that falls into a label supplies its arguments.
+        if self.cfg.nodes.get(node + 1).is_some_and(|next| next.is_label) {
+            let at = self.cfg.nodes[node].ops.end;
+            self.cfg.params(unit, node + 1).try_for_each(|value| self.check_use(unit, node, at, value))?;
+        }
+        Ok(())
+    }
+
+    fn list_label_args(&mut self, unit: &Unit, node: NodeId, at: usize) -> Result<(), IrError> {
+        for arg in &unit.ops[at].args {
+            let value =
+                arg.value().ok_or_else(|| IrError::at(unit, at, "a label's arguments are values, never constants"))?;
+            self.definition(unit, at, value)?;
+            if std::mem::replace(&mut self.listed_by[value.index()], node as u32) == node as u32 {
+                return Err(IrError::about(unit, Some(at), value, "is listed twice in the label"));
+            }
+        }
+        Ok(())
+    }
+
+    fn definition(&self, unit: &Unit, at: usize, value: Value) -> Result<Definition, IrError> {
+        let definition = self.definitions.get(value.index()).copied().flatten();
+        definition
+            .filter(|found| found.value == value)
+            .ok_or_else(|| IrError::about(unit, Some(at), value, "is not defined"))
+    }
+
+    fn check_use(&self, unit: &Unit, node: NodeId, at: usize, value: Value) -> Result<(), IrError> {
+        let definition = self.definition(unit, at, value)?;
+        let (home, region) = (definition.node as usize, self.cfg.nodes[node].region);
+        let problem = if self.listed_by[value.index()] == region as u32 {
+            return Ok(());
+        } else if home == node && at < definition.usable_from as usize {
+            "is used before its definition"
+        } else if self.cfg.dominates(home, node) {
+            return Ok(());
+        } else if self.cfg.nodes[region].is_label && self.cfg.nodes[home].region != region {
+            "is not an argument of the label above, so it is out of scope here"
+        } else {
+            "is used where its definition does not dominate"
+        };
+        Err(IrError::about(unit, Some(at), value, problem))
+    }
+}
+
+fn check_header(declarations: &Declarations, entry: Entry, unit: &Unit) -> Result<(), IrError> {
+    let refuse = |cause: String| Err(IrError::on_line(unit.line, cause));
+    if unit.ops.len() > Unit::MAX_OPS {
+        return refuse(format!("the unit has more than {} ops", Unit::MAX_OPS));
+    }
+    match entry {
+        Entry::Loop(id) | Entry::Osr(id) if declarations.loops.contains_key(&id) => {
+            refuse("this loop is defined twice".into())
+        }
+        Entry::Loop(_) | Entry::Osr(_) if unit.inputs.len() > Unit::MAX_INPUTS => {
+            refuse(format!("the loop has more than {} inputs", Unit::MAX_INPUTS))
+        }
+        Entry::Loop(_) | Entry::Osr(_) => Ok(()),
+        Entry::Bridge(guard) => match declarations.exits.get(&guard) {
+            None => refuse("no compiled guard has this name".into()),
+            Some(ExitState::Finish) => refuse("a bridge attaches to a guard, and this is a finish".into()),
+            Some(ExitState::Bridged) => refuse("this guard already has a bridge".into()),
+            Some(ExitState::Open(types)) => {
+                let inputs: Vec<_> = unit.inputs.iter().map(|&input| input.into()).collect();
+                expect_types(unit, None, "the guard gives", types.iter().copied(), &inputs)
+            }
+        },
+    }
+}

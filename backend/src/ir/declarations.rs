@@ -1,0 +1,67 @@
+//! What one unit may know of the others: the types of labels, guards and loops, and the structs.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::cfg::Cfg;
+use super::{Descr, ExitId, LabelId, Layouts, LoopId, Opcode, Type, Unit};
+
+pub(crate) type Types = SmallVec<[Type; 16]>;
+
+/// How a unit is entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Entry {
+    Loop(LoopId),
+    Bridge(ExitId),
+    /// A loop copied from another unit. Its exits repeat that unit's names and take no bridges.
+    Osr(LoopId),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum ExitState {
+    Finish,
+    /// A guard, with the inputs that its bridge must have.
+    Open(Types),
+    Bridged,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Declarations {
+    pub layouts: Layouts,
+    pub loops: FxHashMap<LoopId, Types>,
+    pub labels: FxHashMap<LabelId, Types>,
+    pub exits: FxHashMap<ExitId, ExitState>,
+}
+
+impl Declarations {
+    /// Records what a checked unit offers to later ones.
+    pub fn add(&mut self, entry: Entry, unit: &Unit, cfg: &Cfg) {
+        match entry {
+            Entry::Bridge(guard) => drop(self.exits.insert(guard, ExitState::Bridged)),
+            Entry::Loop(id) | Entry::Osr(id) => {
+                drop(self.loops.insert(id, unit.inputs.iter().map(|v| v.ty()).collect()))
+            }
+        }
+        if matches!(entry, Entry::Osr(_)) {
+            return;
+        }
+        for op in cfg.order.iter().flat_map(|&node| &unit.ops[cfg.nodes[node].ops.clone()]) {
+            if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) {
+                self.labels.insert(id, op.args.iter().map(|arg| arg.ty()).collect());
+            } else if let Some(exit) = &op.exit {
+                let state = match op.opcode {
+                    Opcode::Finish => ExitState::Finish,
+                    _ => ExitState::Open(exit.args.iter().flatten().map(|arg| arg.ty()).collect()),
+                };
+                self.exits.insert(exit.id, state);
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.layouts.clear();
+        self.loops.clear();
+        self.labels.clear();
+        self.exits.clear();
+    }
+}

@@ -1,0 +1,229 @@
+//! Checks one op against its row of the op table.
+
+use super::cfg::{Cfg, NodeId};
+use super::declarations::{Declarations, Entry};
+use super::{Descr, Edge, Effect, IrError, Item, Op, Opcode, Operand, Place, Takes, Type, Unit};
+
+pub(super) struct Typing<'a> {
+    pub declarations: &'a Declarations,
+    pub entry: Entry,
+    pub unit: &'a Unit,
+    pub cfg: &'a Cfg,
+    pub at: usize,
+}
+
+impl Typing<'_> {
+    pub fn check(&self) -> Result<(), IrError> {
+        let op = &self.unit.ops[self.at];
+        self.check_descr(op)?;
+        self.check_signature(op)?;
+        self.check_exit(op)?;
+        self.check_pairing(op)
+    }
+
+    fn require(&self, holds: bool, cause: impl FnOnce() -> String) -> Result<(), IrError> {
+        if holds { Ok(()) } else { Err(IrError::at(self.unit, self.at, cause())) }
+    }
+
+    fn check_signature(&self, op: &Op) -> Result<(), IrError> {
+        let info = op.opcode.info();
+        let (wanted, given) = (info.args.len(), op.args.len());
+        self.require(given == wanted || (given > wanted && op.opcode.is_variadic()), || {
+            format!("{} takes {}, and has {given}", info.name, counted(wanted, "operand"))
+        })?;
+        // A call's result is free of its operands, and optional.
+        let result = match (info.result, op.result) {
+            (Some(_), _) if info.effect == Effect::Call => None,
+            (Some(place), Some(value)) => Some((place, Operand::Value(value))),
+            (None, None) => None,
+            (Some(_), None) if info.effect == Effect::Guard => None,
+            (Some(_), None) => {
+                return self.require(false, || format!("{} gives a result, which needs a name", info.name));
+            }
+            (None, Some(_)) => return self.require(false, || format!("{} gives no result", info.name)),
+        };
+        let mut generic = None;
+        for (place, operand) in info.args.iter().copied().zip(op.args.iter().copied()).chain(result) {
+            let ty = operand.ty();
+            let required = match place {
+                Place::Is(required) => required,
+                Place::Element => op.item(&self.declarations.layouts).map_or(ty, Item::value_type),
+                _ if place.admits(ty) => *generic.get_or_insert(ty),
+                Place::Float => generic.unwrap_or(Type::F64),
+                _ => generic.unwrap_or(Type::I64),
+            };
+            if ty != required {
+                return Err(mismatch(self.unit, Some(self.at), operand, &format!("{} needs {required}", info.name)));
+            }
+            if place == Place::ByteCount {
+                let valid = operand.constant().is_some_and(|count| matches!(count.bits, 1 | 2 | 4));
+                self.require(valid, || format!("the byte count of {} is the constant 1, 2 or 4", info.name))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_descr(&self, op: &Op) -> Result<(), IrError> {
+        let (info, known) = (op.opcode.info(), self.declarations);
+        match (info.takes, &op.descr) {
+            (Takes::Nothing, Descr::None) | (Takes::Item, Descr::Item(_)) => Ok(()),
+            (Takes::Struct | Takes::Class, &Descr::Struct(id)) => {
+                self.require(known.layouts.get(id).is_some(), || "no such struct is declared".into())
+            }
+            (Takes::Field, Descr::Field(..)) => {
+                self.require(op.item(&known.layouts).is_some(), || "no such field is declared".into())
+            }
+            (Takes::RawItem, &Descr::Item(item)) => {
+                self.require(item != Item::Ref, || "raw memory holds no references".into())
+            }
+            (Takes::Call, &Descr::Call { ret, .. }) => self.check_call(op, ret),
+            (Takes::Loop, &Descr::Loop(id)) if self.entry == Entry::Loop(id) => {
+                self.expect_params("the loop takes", 0, &op.args)
+            }
+            (Takes::Loop, Descr::Loop(id)) => {
+                self.expect_declared("the loop takes", known.loops.get(id).map(|t| &t[..]), op)
+            }
+            (Takes::Label, Descr::Label(_)) if op.opcode == Opcode::Label => Ok(()),
+            (Takes::Label, &Descr::Label(id)) => match self.cfg.label(id) {
+                Some(node) => self.expect_params("the label takes", node, &op.args),
+                None => self.expect_declared("the label takes", known.labels.get(&id).map(|t| &t[..]), op),
+            },
+            (Takes::Block, Descr::Block(_)) => self
+                .require(op.args.iter().all(|param| param.value().is_some()), || {
+                    "a block's parameters are values".into()
+                }),
+            (Takes::Edges, Descr::Edges(edges)) => self.check_edges(op, edges),
+            _ => self.require(false, || format!("{} lacks its descr, or has one of the wrong kind", info.name)),
+        }
+    }
+
+    fn expect_params(&self, what: &str, node: NodeId, args: &[Operand]) -> Result<(), IrError> {
+        expect_types(self.unit, Some(self.at), what, self.cfg.params(self.unit, node).map(|param| param.ty()), args)
+    }
+
+    fn expect_declared(&self, what: &str, types: Option<&[Type]>, op: &Op) -> Result<(), IrError> {
+        let types = types.ok_or_else(|| {
+            IrError::at(self.unit, self.at, format!("the target of {} is not compiled", op.opcode.name()))
+        })?;
+        expect_types(self.unit, Some(self.at), what, types.iter().copied(), &op.args)
+    }
+
+    fn check_call(&self, op: &Op, ret: Option<Item>) -> Result<(), IrError> {
+        let fixed = op.opcode.info().args.len();
+        let function = op.args.get(fixed - 1);
+        self.require(function.is_some_and(|function| function.value().is_none()), || {
+            "a call names its function by a constant".into()
+        })?;
+        self.require(op.args.len() - fixed <= Unit::MAX_CALL_ARGS, || {
+            format!("a call passes at most {} arguments", Unit::MAX_CALL_ARGS)
+        })?;
+        let fits =
+            |item: Item| item.value_type() == Type::I64 && op.result.is_none_or(|result| result.ty() == Type::I64);
+        self.require(ret.is_none_or(fits), || "ret= names an integer type, and its result is an i".into())
+    }
+
+    fn check_edges(&self, op: &Op, edges: &[Edge]) -> Result<(), IrError> {
+        let mut keys: Vec<i64> = edges.iter().filter_map(|edge| edge.key).collect();
+        let well_formed = match op.opcode {
+            Opcode::Goto => edges.len() == 1 && keys.is_empty(),
+            Opcode::Branch => edges.len() == 2 && keys.is_empty(),
+            _ => edges.len() == keys.len() + 1 && edges[keys.len()].key.is_none(),
+        };
+        self.require(well_formed, || format!("{} has the wrong number or kind of edges", op.opcode.name()))?;
+        let narrow = op.args.first().is_some_and(|arg| arg.ty() == Type::I32);
+        self.require(!narrow || keys.iter().all(|&key| i32::try_from(key).is_ok()), || {
+            "a key does not fit 32 bits".into()
+        })?;
+        keys.sort_unstable();
+        if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
+            let repeated = IrError::at(self.unit, self.at, format!("the switch has the key {} twice", pair[0]));
+            return Err(IrError { token: Some(pair[0].to_string()), ..repeated });
+        }
+        for edge in edges {
+            let node = self.cfg.block(edge.block).expect("the graph has resolved each edge");
+            if !self.cfg.params(self.unit, node).map(|param| param.ty()).eq(edge.args.iter().map(|arg| arg.ty())) {
+                return self.expect_params(
+                    &format!("block {} takes", self.unit.block_name(edge.block)),
+                    node,
+                    &edge.args,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn check_exit(&self, op: &Op) -> Result<(), IrError> {
+        self.require(op.exit.is_some() == op.opcode.exits(), || {
+            "every guard and finish has an exit, and no other op".into()
+        })?;
+        let Some(exit) = &op.exit else { return Ok(()) };
+        let framed: usize = exit.frames.iter().map(|frame| frame.len).sum();
+        self.require(exit.frames.is_empty() || framed == exit.args.len(), || {
+            "the frames do not add up to the fail args".into()
+        })?;
+        let plain = || exit.frames.is_empty() && exit.args.iter().all(Option::is_some);
+        self.require(op.opcode != Opcode::Finish || plain(), || "a finish has no holes and no frames".into())
+    }
+
+    /// Checks the ops that only make sense next to each other.
+    fn check_pairing(&self, op: &Op) -> Result<(), IrError> {
+        use Opcode::{CallAssembler, CallMayForce, CallReleaseGil, GuardNoOverflow, GuardNotForced, GuardOverflow};
+        let before = || self.at.checked_sub(1).map(|at| self.unit.ops[at].opcode);
+        let after = || self.unit.ops.get(self.at + 1).map(|op| op.opcode);
+        let (holds, rule) = match op.opcode {
+            GuardNoOverflow | GuardOverflow => {
+                (before().is_some_and(|op| op.effect() == Effect::Overflow), "must come straight after an _ovf op")
+            }
+            GuardNotForced => (
+                matches!(before(), Some(CallMayForce | CallReleaseGil | CallAssembler)),
+                "must come straight after call_may_force, call_release_gil or call_assembler",
+            ),
+            CallMayForce | CallReleaseGil => (after() == Some(GuardNotForced), "must be followed by guard_not_forced"),
+            opcode if opcode.effect() == Effect::Overflow => {
+                (matches!(after(), Some(GuardNoOverflow | GuardOverflow)), "must be followed by an overflow guard")
+            }
+            _ => return Ok(()),
+        };
+        self.require(holds, || format!("{} {rule}", op.opcode.name()))
+    }
+}
+
+/// Checks `args` against `types`. `what` reads like "the label takes".
+pub(crate) fn expect_types(
+    unit: &Unit,
+    at: Option<usize>,
+    what: &str,
+    types: impl Iterator<Item = Type>,
+    args: &[Operand],
+) -> Result<(), IrError> {
+    let (mut count, mut wrong) = (0, None);
+    for ty in types {
+        wrong = wrong.or(args.get(count).filter(|arg| arg.ty() != ty).map(|&arg| (arg, ty, count + 1)));
+        count += 1;
+    }
+    if count != args.len() {
+        let line = at.map_or(unit.line, |at| unit.ops[at].line);
+        return Err(IrError {
+            op: at,
+            ..IrError::on_line(line, format!("{what} {}, not {}", counted(count, "value"), args.len()))
+        });
+    }
+    wrong.map_or(Ok(()), |(arg, ty, position)| {
+        Err(mismatch(unit, at, arg, &format!("{what} {ty} in position {position}")))
+    })
+}
+
+fn mismatch(unit: &Unit, at: Option<usize>, operand: Operand, need: &str) -> IrError {
+    let predicate = format!("is {}, and {need}", operand.ty());
+    match operand.value() {
+        Some(value) => IrError::about(unit, at, value, &predicate),
+        None => {
+            let line = at.map_or(unit.line, |at| unit.ops[at].line);
+            IrError { op: at, ..IrError::on_line(line, format!("a constant {predicate}")) }
+        }
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

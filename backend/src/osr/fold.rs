@@ -1,0 +1,116 @@
+//! Specializes a unit that has no labels: removes block parameters that merge one value, and
+//! folds integer ops and branches on constants.
+
+use crate::ir::cfg::{Cfg, NodeId};
+use crate::ir::{Const, Descr, Edge, IrError, Op, Opcode, Operand, Type, Unit};
+
+/// What each value has been found to equal.
+struct Replacements(Vec<Option<Operand>>);
+
+impl Replacements {
+    fn resolve(&self, mut operand: Operand) -> Operand {
+        while let Some(replacement) = operand.value().and_then(|value| self.0[value.index()]) {
+            operand = replacement;
+        }
+        operand
+    }
+}
+
+/// Makes one pass in reverse postorder, and tells whether it changed the unit.
+pub(super) fn fold(unit: &mut Unit) -> Result<bool, IrError> {
+    let cfg = Cfg::of(unit)?;
+    let mut found = Replacements(vec![None; unit.value_count()]);
+    let mut incoming: Vec<Vec<(usize, usize)>> = vec![Vec::new(); cfg.nodes.len()];
+    for &node in &cfg.order {
+        let terminator = cfg.nodes[node].ops.end - 1;
+        (0..unit.ops[terminator].edges().len())
+            .for_each(|edge| incoming[cfg.succs(node)[edge]].push((terminator, edge)));
+    }
+    for &node in &cfg.order {
+        merge_params(unit, &cfg, node, &incoming[node], &mut found);
+        for op in &mut unit.ops[cfg.nodes[node].ops.clone()] {
+            op.for_each_use_mut(|operand| *operand = found.resolve(*operand));
+            if let (Some(result), Some(bits)) = (op.result, evaluate(op)) {
+                found.0[result.index()] = Some(Const::new(result.ty(), bits).into());
+            }
+        }
+    }
+    let mut changed = found.0.iter().any(Option::is_some);
+    for &node in cfg.order.iter().skip(1) {
+        let stays: Vec<bool> = cfg.params(unit, node).map(|param| found.0[param.index()].is_none()).collect();
+        let filtered = |args: &[Operand]| -> Vec<Operand> {
+            args.iter().zip(&stays).filter(|(_, stays)| **stays).map(|(&arg, _)| arg).collect()
+        };
+        let header = &mut unit.ops[cfg.nodes[node].ops.start];
+        header.args = filtered(&header.args).into();
+        for &(terminator, edge) in &incoming[node] {
+            let edge = &mut unit.ops[terminator].edges_mut()[edge];
+            edge.args = filtered(&edge.args);
+        }
+    }
+    unit.ops.retain(|op| op.result.is_none_or(|result| found.0[result.index()].is_none()));
+    for op in &mut unit.ops {
+        op.for_each_use_mut(|operand| *operand = found.resolve(*operand));
+        if let Some(edge) = decided_edge(op) {
+            *op = Op { line: op.line, ..Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge])) };
+            changed = true;
+        }
+    }
+    unit.drop_unreachable_blocks()?;
+    Ok(changed)
+}
+
+fn merge_params(unit: &Unit, cfg: &Cfg, node: NodeId, incoming: &[(usize, usize)], found: &mut Replacements) {
+    for (position, param) in cfg.params(unit, node).enumerate() {
+        let args =
+            incoming.iter().map(|&(terminator, edge)| found.resolve(unit.ops[terminator].edges()[edge].args[position]));
+        let mut others = args.filter(|&arg| arg != param.into());
+        found.0[param.index()] = others.next().filter(|&first| others.all(|other| other == first));
+    }
+}
+
+fn decided_edge(op: &Op) -> Option<Edge> {
+    let tested = op.args.first()?.constant()?;
+    let edge = match op.opcode {
+        Opcode::Branch => &op.edges()[usize::from(tested.bits == 0)],
+        Opcode::Switch => op.edges().iter().find(|edge| edge.key.is_none_or(|key| key == tested.signed()))?,
+        _ => return None,
+    };
+    Some(Edge { key: None, ..edge.clone() })
+}
+
+/// The result of an integer op on constants.
+fn evaluate(op: &Op) -> Option<u64> {
+    let (left, right) = (op.args.first()?.constant()?, op.args.last()?.constant()?);
+    let (a, b) = (left.bits, right.bits);
+    let count = b as u32 % left.ty.bits();
+    Some(match op.opcode {
+        Opcode::IntAdd => a.wrapping_add(b),
+        Opcode::IntSub => a.wrapping_sub(b),
+        Opcode::IntMul => a.wrapping_mul(b),
+        Opcode::IntAnd => a & b,
+        Opcode::IntOr => a | b,
+        Opcode::IntXor => a ^ b,
+        Opcode::IntNeg => a.wrapping_neg(),
+        Opcode::IntInvert => !a,
+        Opcode::IntLshift => a << count,
+        Opcode::IntRshift => (left.signed() >> count) as u64,
+        Opcode::UintRshift => a >> count,
+        Opcode::IntLt => (left.signed() < right.signed()).into(),
+        Opcode::IntLe => (left.signed() <= right.signed()).into(),
+        Opcode::IntGt => (left.signed() > right.signed()).into(),
+        Opcode::IntGe => (left.signed() >= right.signed()).into(),
+        Opcode::IntEq => (a == b).into(),
+        Opcode::IntNe => (a != b).into(),
+        Opcode::UintLt => (a < b).into(),
+        Opcode::UintLe => (a <= b).into(),
+        Opcode::UintGt => (a > b).into(),
+        Opcode::UintGe => (a >= b).into(),
+        Opcode::IntIsTrue => (a != 0).into(),
+        Opcode::IntIsZero => (a == 0).into(),
+        Opcode::IntTrunc | Opcode::IntZext => a,
+        Opcode::IntSext => left.signed() as u64,
+        Opcode::SameAs if left.ty != Type::Ref => a,
+        _ => return None,
+    })
+}

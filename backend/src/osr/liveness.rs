@@ -1,0 +1,85 @@
+//! Which values are live in the part of a graph that an entry reaches.
+
+use crate::ir::cfg::{Cfg, NodeId};
+use crate::ir::{Opcode, Unit, Value};
+
+#[derive(Debug)]
+pub(super) struct Liveness<'a> {
+    cfg: &'a Cfg,
+    /// Whether the entry reaches each node without a `jump`.
+    pub reached: Vec<bool>,
+    /// The node that defines each value.
+    pub homes: Vec<NodeId>,
+    /// For each value that the reached nodes use, the nodes that use it and do not define it.
+    users: Vec<(Value, NodeId)>,
+    /// The values live into the entry, without its parameters.
+    pub at_entry: Vec<Value>,
+}
+
+/// The successors that a copy follows. A `jump` leaves the copy for the original's label.
+pub(super) fn copied_succs<'a>(unit: &Unit, cfg: &'a Cfg, node: NodeId) -> &'a [NodeId] {
+    if unit.ops[cfg.nodes[node].ops.clone()].last().is_some_and(|op| op.opcode == Opcode::Jump) {
+        &[]
+    } else {
+        cfg.succs(node)
+    }
+}
+
+impl<'a> Liveness<'a> {
+    pub fn new(unit: &Unit, cfg: &'a Cfg, entry: NodeId) -> Liveness<'a> {
+        let mut homes = vec![0; unit.value_count()];
+        for (index, node) in cfg.nodes.iter().enumerate() {
+            unit.ops[node.ops.clone()].iter().flat_map(|op| op.defs()).for_each(|value| homes[value.index()] = index);
+        }
+        let (mut reached, mut users, mut stack) = (vec![false; cfg.nodes.len()], Vec::new(), vec![entry]);
+        while let Some(node) = stack.pop() {
+            if !std::mem::replace(&mut reached[node], true) {
+                stack.extend(copied_succs(unit, cfg, node));
+                for op in &unit.ops[cfg.nodes[node].ops.clone()] {
+                    op.for_each_use(|operand| {
+                        users.extend(
+                            operand.value().filter(|value| homes[value.index()] != node).map(|value| (value, node)),
+                        )
+                    });
+                }
+            }
+        }
+        users.sort_unstable();
+        users.dedup();
+        let mut liveness = Liveness { cfg, reached, homes, users, at_entry: Vec::new() };
+        // A value whose definition is never reached again can only come in through the entry.
+        let mut at_entry: Vec<Value> = liveness.users.iter().map(|&(value, _)| value).collect();
+        at_entry.dedup();
+        let mut live = vec![false; unit.value_count()];
+        let may_be_live = |home: NodeId| {
+            home != entry && (cfg.dominates(home, entry) || cfg.nodes[home].region != cfg.nodes[entry].region)
+        };
+        let redefined = |value: Value| liveness.reached[liveness.homes[value.index()]];
+        liveness.for_each_live_in(
+            |value| redefined(value) && may_be_live(liveness.homes[value.index()]),
+            |value, node| live[value.index()] |= node == entry,
+        );
+        at_entry.retain(|&value| live[value.index()] || !redefined(value));
+        liveness.at_entry = at_entry;
+        liveness
+    }
+
+    /// Visits each pair of a `chosen` value and a reached node that it is live into.
+    pub fn for_each_live_in(&self, chosen: impl Fn(Value) -> bool, mut visit: impl FnMut(Value, NodeId)) {
+        let mut seen: Vec<Option<Value>> = vec![None; self.cfg.nodes.len()];
+        let mut stack = Vec::new();
+        for &(value, user) in self.users.iter().filter(|&&(value, _)| chosen(value)) {
+            stack.push(user);
+            while let Some(node) = stack.pop() {
+                if self.reached[node] && self.homes[value.index()] != node && seen[node].replace(value) != Some(value) {
+                    visit(value, node);
+                    if self.cfg.nodes[node].is_label {
+                        stack.push(node - 1);
+                    } else {
+                        stack.extend(self.cfg.preds(node));
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,480 @@
+//! The embedder's handle: compiles units, installs them, patches guards and frees loops.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::code_space::{CODE_SIZE, CodeSpace};
+use super::unit::{Emitted, LabelTarget, Patch, Shared, Site, Stored, Tables, relocate};
+use super::{Linker, ProfileAgent, Unlinked, context};
+use crate::faults::Fault;
+use crate::ir::declarations::Declarations;
+use crate::ir::{BlockId, Class, Descr, Entry, ExitId, Item, LabelId, Layouts, LoopId, Opcode, StructId, Unit};
+use crate::osr::EntryValue;
+use crate::pipeline::{CompileError, Pipeline, Request, Stage};
+use crate::select::Arrival;
+use crate::{Allocator, Options, x64};
+
+/// The code space starts with the table of parent classes, then the stubs, then the units.
+const STUBS: u32 = 128 << 10;
+const UNITS: u32 = STUBS + 4096;
+
+/// Where a [`Jit`] keeps things, for a client that runs its code by other means.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AddressSpace {
+    /// Writable; laid out as [`context`] says.
+    pub context: u64,
+    /// Executable.
+    pub code: Range<u64>,
+    /// The part of `code` that the shared stubs take.
+    pub stubs: Range<u64>,
+    /// A C function that runs the loop at the address given, with the arguments in the context.
+    pub enter: u64,
+}
+
+/// A unit that has been installed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CompiledUnit {
+    pub address: u64,
+    /// All its bytes: blocks, then stubs and slow paths, then constants.
+    pub size: u32,
+    /// The bytes before the constants.
+    pub code_size: u32,
+    pub frame_size: u32,
+    /// Each op's index and where its code starts, with rising offsets. An op that needs no code
+    /// of its own shares the next one's offset.
+    pub op_offsets: Vec<(u32, u32)>,
+    /// The end mark: the offset just past the last op's code.
+    pub end_offset: u32,
+}
+
+/// A place that [`Options::counters`] counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    Entry(LoopId),
+    Label(LabelId),
+    Bridge(ExitId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FreeError {
+    #[error("loop {} is not compiled", .0.0)]
+    Unknown(LoopId),
+    #[error("code that stays still jumps to or calls loop {}", .0.0)]
+    InUse(LoopId),
+}
+
+#[derive(Debug)]
+struct Installed {
+    range: Range<u32>,
+    owner: LoopId,
+    frame_size: u32,
+    tables: Tables,
+}
+
+/// A loop with its bridges.
+#[derive(Debug, Default)]
+struct Family {
+    /// The offsets of the units, the loop's first.
+    units: Vec<u32>,
+    labels: Vec<LabelId>,
+    /// The offsets in the context of its counters, and what each counts.
+    counters: Vec<(u64, Counter)>,
+    /// One entry for each jump or call into another family.
+    needs: Vec<LoopId>,
+    needed_by: usize,
+    is_osr: bool,
+}
+
+/// A back end with its own code memory. It belongs to one thread.
+pub struct Jit<L = Unlinked> {
+    options: Options,
+    linker: L,
+    pipeline: Pipeline,
+    declarations: Declarations,
+    space: CodeSpace,
+    shared: Shared,
+    /// By offset, which is also the number of the unit's first site.
+    units: BTreeMap<u32, Installed>,
+    families: FxHashMap<LoopId, Family>,
+    labels: FxHashMap<LabelId, LabelTarget>,
+    label_owners: FxHashMap<LabelId, LoopId>,
+    /// The site of each guard that can take a bridge.
+    guards: FxHashMap<ExitId, u32>,
+    /// The context offsets of counters that were freed, and the first that was never used.
+    spare_counters: RefCell<(Vec<u64>, u64)>,
+    agent: Option<Box<dyn ProfileAgent>>,
+}
+
+impl Jit {
+    pub fn new(options: Options) -> io::Result<Jit> {
+        Jit::with_linker(options, Unlinked)
+    }
+}
+
+impl<L: Linker> Jit<L> {
+    pub fn with_linker(options: Options, linker: L) -> io::Result<Jit<L>> {
+        let mut jit = Jit {
+            options: options.clone(),
+            linker,
+            pipeline: Pipeline::default(),
+            declarations: Declarations::default(),
+            space: CodeSpace::new()?,
+            shared: Shared::default(),
+            units: BTreeMap::new(),
+            families: FxHashMap::default(),
+            labels: FxHashMap::default(),
+            label_owners: FxHashMap::default(),
+            guards: FxHashMap::default(),
+            spare_counters: RefCell::default(),
+            agent: None,
+        };
+        jit.write_stubs();
+        jit.reset(options).map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+        Ok(jit)
+    }
+
+    fn write_stubs(&mut self) {
+        let bytes;
+        (bytes, self.shared) = x64::stubs::build(
+            self.space.address(STUBS),
+            self.space.context(),
+            self.space.address(0),
+            self.options.faults,
+        );
+        self.space.write(STUBS, &bytes);
+    }
+
+    /// Forgets all code and structs and takes new options. This is far cheaper than a new `Jit`.
+    pub fn reset(&mut self, options: Options) -> Result<(), CompileError> {
+        self.pipeline.choose_registers(&options.registers)?;
+        if std::mem::replace(&mut self.options, options).faults != self.options.faults {
+            self.write_stubs();
+        }
+        self.space.truncate(UNITS);
+        self.declarations.clear();
+        self.units.clear();
+        self.families.clear();
+        self.labels.clear();
+        self.label_owners.clear();
+        self.guards.clear();
+        *self.spare_counters.get_mut() = (Vec::new(), context::COUNTERS);
+        Ok(())
+    }
+
+    pub fn set_allocator(&mut self, allocator: Box<dyn Allocator>) {
+        self.pipeline.allocator = allocator;
+    }
+
+    pub fn set_profile_agent(&mut self, agent: Box<dyn ProfileAgent>) {
+        self.agent = Some(agent);
+    }
+
+    pub fn linker(&self) -> &L {
+        &self.linker
+    }
+
+    pub fn linker_mut(&mut self) -> &mut L {
+        &mut self.linker
+    }
+
+    pub fn layouts(&self) -> &Layouts {
+        &self.declarations.layouts
+    }
+
+    /// Gives `None` as [`Layouts::declare`] does.
+    pub fn declare_struct(&mut self, parent: Option<StructId>, fields: &[Item]) -> Option<StructId> {
+        let id = self.declarations.layouts.declare(parent, fields)?;
+        let parent = parent.map_or(0, |parent| Class::Struct(parent).number());
+        self.space.write(4 * Class::Struct(id).number(), &parent.to_le_bytes());
+        Some(id)
+    }
+
+    /// Compiles a unit with an entry. `name` is for the profile agent.
+    pub fn compile_loop(&mut self, id: LoopId, name: &str, unit: &Unit) -> Result<CompiledUnit, CompileError> {
+        self.compile(Entry::Loop(id), id, name, unit, None)
+    }
+
+    /// Compiles a unit that starts from a guard's own locations, and patches the guard to go there.
+    pub fn compile_bridge(&mut self, guard: ExitId, name: &str, unit: &Unit) -> Result<CompiledUnit, CompileError> {
+        self.pipeline.check(&self.declarations, Entry::Bridge(guard), unit)?;
+        let number = self.guards[&guard];
+        let (&offset, parent) = self.units.range(..=number).next_back().expect("the guard is installed");
+        let stored = &parent.tables.values[parent.tables.sites[(number - offset) as usize].values.clone()];
+        let arrival = |stored: &Stored| match *stored {
+            Stored::At(location, _) => Some(Arrival::At(location)),
+            Stored::Const(constant) => Some(Arrival::Const(constant)),
+            Stored::Hole | Stored::Result(_) => None,
+        };
+        let mut arrivals: Vec<Arrival> = stored.iter().filter_map(arrival).collect();
+        if self.options.faults.has(Fault::HolesNotSkipped) {
+            let same_type = |stored: &&Stored, ty| matches!(stored, Stored::At(_, held) if *held == ty);
+            for ((slot, stored), input) in arrivals.iter_mut().zip(stored).zip(&unit.inputs) {
+                *slot = Some(stored).filter(|stored| same_type(stored, input.ty())).and_then(arrival).unwrap_or(*slot);
+            }
+        }
+        let compiled =
+            self.compile(Entry::Bridge(guard), parent.owner, name, unit, Some((&arrivals, parent.frame_size)))?;
+        let parent = self.units.get_mut(&offset).expect("the guard is installed");
+        parent.tables.sites[(number - offset) as usize].bridge = Some(compiled.address);
+        self.patch(&self.units[&offset], number - offset);
+        Ok(compiled)
+    }
+
+    /// Compiles a loop that enters `unit` at `block`. Its inputs are those of `values` that are not
+    /// fixed. Its exits keep their ids and take no bridges, and its jumps go to installed labels.
+    pub fn compile_osr(
+        &mut self,
+        id: LoopId,
+        name: &str,
+        unit: &Unit,
+        block: BlockId,
+        values: &[EntryValue],
+    ) -> Result<CompiledUnit, CompileError> {
+        let entered = self.osr_unit(id, unit, block, values)?;
+        self.compile(Entry::Osr(id), id, name, &entered, None)
+    }
+
+    /// The unit that [`Jit::compile_osr`] would compile.
+    pub fn osr_unit(
+        &mut self,
+        id: LoopId,
+        unit: &Unit,
+        block: BlockId,
+        values: &[EntryValue],
+    ) -> Result<Unit, CompileError> {
+        self.pipeline.osr(&self.declarations, id, unit, block, values, self.options.faults)
+    }
+
+    fn compile(
+        &mut self,
+        entry: Entry,
+        owner: LoopId,
+        name: &str,
+        unit: &Unit,
+        guard: Option<(&[Arrival], u32)>,
+    ) -> Result<CompiledUnit, CompileError> {
+        let _span = tracing::debug_span!("compile", name, ops = unit.ops.len()).entered();
+        // A bridge was checked before its guard was looked up.
+        if guard.is_none() {
+            self.pipeline.check(&self.declarations, entry, unit)?;
+        }
+        let counters = RefCell::new(Vec::new());
+        let counter = |label: Option<LabelId>| {
+            let (freed, unused) = &mut *self.spare_counters.borrow_mut();
+            let fresh = || (*unused < context::SIZE).then(|| std::mem::replace(unused, *unused + 8));
+            let offset = self.options.counters.then(|| freed.pop().or_else(fresh)).flatten()?;
+            let own = if let Entry::Bridge(guard) = entry { Counter::Bridge(guard) } else { Counter::Entry(owner) };
+            self.space.write_context(offset, 0);
+            counters.borrow_mut().push((offset, label.map_or(own, Counter::Label)));
+            Some(self.space.context() + offset)
+        };
+        self.pipeline.compile(Request {
+            unit,
+            entry,
+            guard,
+            options: &self.options,
+            layouts: &self.declarations.layouts,
+            linker: &mut self.linker,
+            shared: self.shared,
+            labels: &self.labels,
+            loop_address: &|id| self.space.address(self.families[&id].units[0]),
+            counter: &counter,
+        })?;
+        let range = self.space.allocate(self.pipeline.emitted.bytes.len()).ok_or(CompileError::OutOfCodeMemory)?;
+        self.families.entry(owner).or_default().counters.append(&mut counters.into_inner());
+        let compiled = self.install(entry, owner, range);
+        self.note_needs(owner, unit);
+        self.declarations.add(entry, unit, self.pipeline.cfg());
+        if let Some(agent) = &mut self.agent {
+            agent.code_written(name, compiled.address, compiled.size.into());
+        }
+        Ok(compiled)
+    }
+
+    fn install(&mut self, entry: Entry, owner: LoopId, range: Range<u32>) -> CompiledUnit {
+        let Emitted { bytes, relocations, tables, labels, op_offsets, hot_size, code_size, frame_size, .. } =
+            &mut self.pipeline.emitted;
+        let (offset, address) = (range.start, self.space.address(range.start));
+        relocate(bytes, relocations, address, offset);
+        self.space.write(offset, bytes);
+        let family = self.families.entry(owner).or_default();
+        family.units.push(offset);
+        family.is_osr = matches!(entry, Entry::Osr(_));
+        for (id, label) in labels.drain(..) {
+            family.labels.push(id);
+            self.label_owners.insert(id, owner);
+            self.labels.insert(id, LabelTarget { address: address + label.address, ..label });
+        }
+        if !family.is_osr {
+            let exits = (offset..).zip(&tables.sites).filter(|(_, site)| !site.is_lazy);
+            self.guards.extend(exits.filter_map(|(number, site)| Some((site.exit?, number))));
+        }
+        self.units.insert(offset, Installed { range, owner, frame_size: *frame_size, tables: tables.clone() });
+        let (size, op_offsets) = (bytes.len() as u32, op_offsets.clone());
+        CompiledUnit {
+            address,
+            size,
+            code_size: *code_size,
+            frame_size: *frame_size,
+            op_offsets,
+            end_offset: *hot_size,
+        }
+    }
+
+    fn note_needs(&mut self, owner: LoopId, unit: &Unit) {
+        for op in &unit.ops {
+            let needed = match op.descr {
+                Descr::Loop(id) => Some(id),
+                Descr::Label(id) if op.opcode == Opcode::Jump => self.label_owners.get(&id).copied(),
+                _ => None,
+            };
+            if let Some((needed, family)) =
+                needed.filter(|&needed| needed != owner).and_then(|id| Some((id, self.families.get_mut(&id)?)))
+            {
+                family.needed_by += 1;
+                self.families.entry(owner).or_default().needs.push(needed);
+            }
+        }
+    }
+
+    /// Points each of a guard's jumps at its bridge, or at its stub if it has none.
+    fn patch(&self, unit: &Installed, index: u32) {
+        let (site, patches) = (&unit.tables.sites[index as usize], &unit.tables.patches);
+        let target = site.bridge.unwrap_or(self.space.address(unit.range.start + site.stub));
+        for &(_, patch) in
+            patches[patches.partition_point(|patch| patch.0 < index)..].iter().take_while(|patch| patch.0 == index)
+        {
+            match patch {
+                Patch::Displacement(at) => {
+                    let at = unit.range.start + at;
+                    self.space.write(at, &(target.wrapping_sub(self.space.address(at + 4)) as u32).to_le_bytes());
+                }
+                Patch::Invalidation(at) if site.invalidated.get() => {
+                    let at = unit.range.start + at;
+                    self.space.write(at, &x64::jump_bytes(self.space.address(at), target));
+                }
+                Patch::Invalidation(_) => {}
+            }
+        }
+    }
+
+    /// Makes each `guard_not_invalidated` compiled so far in the loop and its bridges fail from
+    /// now on. It may be called from inside a run. An OSR copy is never invalidated.
+    pub fn invalidate(&self, id: LoopId) {
+        let family = self.families.get(&id).filter(|family| !family.is_osr);
+        for unit in family.iter().flat_map(|family| &family.units).map(|offset| &self.units[offset]) {
+            for &(index, patch) in &unit.tables.patches {
+                if matches!(patch, Patch::Invalidation(_))
+                    && !unit.tables.sites[index as usize].invalidated.replace(true)
+                {
+                    self.patch(unit, index);
+                }
+            }
+        }
+    }
+
+    /// Frees loops with their bridges, and their ids. Loops that reach each other go in one call.
+    pub fn free(&mut self, ids: &[LoopId]) -> Result<(), FreeError> {
+        let mut needed_within: FxHashMap<LoopId, usize> = ids.iter().map(|&id| (id, 0)).collect();
+        for id in needed_within.keys().copied().collect::<Vec<_>>() {
+            for needed in &self.families.get(&id).ok_or(FreeError::Unknown(id))?.needs {
+                needed_within.entry(*needed).and_modify(|count| *count += 1);
+            }
+        }
+        if let Some(&id) = ids.iter().find(|&id| self.families[id].needed_by > needed_within[id]) {
+            return Err(FreeError::InUse(id));
+        }
+        ids.iter().for_each(|&id| self.free_family(id));
+        Ok(())
+    }
+
+    fn free_family(&mut self, id: LoopId) {
+        let Some(family) = self.families.remove(&id) else { return };
+        self.declarations.loops.remove(&id);
+        self.spare_counters.get_mut().0.extend(family.counters.iter().map(|&(offset, _)| offset));
+        family
+            .needs
+            .iter()
+            .for_each(|needed| _ = self.families.entry(*needed).and_modify(|other| other.needed_by -= 1));
+        for label in &family.labels {
+            self.labels.remove(label);
+            self.label_owners.remove(label);
+            self.declarations.labels.remove(label);
+        }
+        for unit in family.units.iter().filter_map(|offset| self.units.remove(offset)) {
+            for exit in unit.tables.sites.iter().filter_map(|site| site.exit).filter(|_| !family.is_osr) {
+                self.guards.remove(&exit);
+                self.declarations.exits.remove(&exit);
+            }
+            self.space.free(unit.range);
+        }
+    }
+
+    /// The counts of a loop and its bridges, in the order that they were compiled.
+    pub fn counters(&self, id: LoopId) -> Vec<(Counter, u64)> {
+        let counters = self.families.get(&id).into_iter().flat_map(|family| &family.counters);
+        counters.map(|&(offset, counter)| (counter, self.space.read_context(offset))).collect()
+    }
+
+    /// The bytes of code memory that units take.
+    pub fn code_in_use(&self) -> u64 {
+        self.space.in_use() - u64::from(UNITS)
+    }
+
+    pub fn loop_address(&self, id: LoopId) -> Option<u64> {
+        self.families.get(&id).map(|family| self.space.address(family.units[0]))
+    }
+
+    pub(super) fn input_count(&self, id: LoopId) -> Option<usize> {
+        self.declarations.loops.get(&id).map(|types| types.len())
+    }
+
+    pub(super) fn site(&self, number: u32) -> Option<(&Tables, &Site)> {
+        let (offset, unit) = self.units.range(..=number).next_back()?;
+        Some((&unit.tables, unit.tables.sites.get((number - offset) as usize)?))
+    }
+
+    pub fn address_space(&self) -> AddressSpace {
+        let address = |offset| self.space.address(offset);
+        AddressSpace {
+            context: self.shared.context,
+            code: address(0)..address(CODE_SIZE),
+            stubs: address(STUBS)..address(UNITS),
+            enter: self.shared.enter,
+        }
+    }
+
+    /// Reads a word of the [`context`].
+    pub fn context(&self, offset: u64) -> u64 {
+        self.space.read_context(offset)
+    }
+
+    pub fn set_context(&self, offset: u64, value: u64) {
+        self.space.write_context(offset, value);
+    }
+
+    /// Copies out the code at `address` as it is now, with its patches.
+    ///
+    /// # Panics
+    /// If the range is outside [`AddressSpace::code`].
+    pub fn read_code(&self, address: u64, into: &mut [u8]) {
+        self.space.read(u32::try_from(address.wrapping_sub(self.space.address(0))).unwrap_or(u32::MAX), into);
+    }
+
+    /// Visits ranges that cover all code written since the last call, for an emulator's cache.
+    pub fn drain_written(&self, mut visit: impl FnMut(Range<u64>)) {
+        self.space.drain_written(|range| visit(self.space.address(range.start)..self.space.address(range.end)));
+    }
+
+    /// The unit compiled last, as text. It is there after a rejected allocation too.
+    pub fn dump(&self, stage: Stage) -> String {
+        self.pipeline.dump(stage)
+    }
+}

@@ -1,0 +1,107 @@
+//! Runs compiled code on this CPU and this thread's stack.
+
+use super::frames::{ExitValue, Memory};
+use super::jit::Jit;
+use super::{Linker, context};
+use crate::ir::LoopId;
+
+/// This process's memory.
+#[derive(Debug)]
+pub struct HostMemory(());
+
+impl HostMemory {
+    /// # Safety
+    /// It may be given only the addresses of live words that no Rust reference covers. A [`Jit`]
+    /// keeps to that while one of its runs has called out.
+    pub unsafe fn new() -> HostMemory {
+        HostMemory(())
+    }
+}
+
+impl Memory for HostMemory {
+    fn read(&self, address: u64) -> u64 {
+        // SAFETY: promised to `new`.
+        unsafe { (address as *const u64).read() }
+    }
+
+    fn write(&mut self, address: u64, value: u64) {
+        // SAFETY: promised to `new`.
+        unsafe { (address as *mut u64).write(value) }
+    }
+}
+
+/// The client's collector. A panic in it aborts the process.
+pub trait Heap {
+    /// Gives `size` zeroed bytes when the nursery is full. It may collect, with [`Jit::roots`], and
+    /// hand over a new nursery with [`Jit::set_context`]. Stores into the object skip the barrier
+    /// until the next call or allocation.
+    fn allocate(&self, size: u64) -> u64;
+    /// A reference is about to be stored in `object`, which has its barrier flag set.
+    fn write_barrier(&self, object: u64);
+}
+
+/// The heap of a client whose code never allocates.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoHeap;
+
+impl Heap for NoHeap {
+    fn allocate(&self, _: u64) -> u64 {
+        panic!("compiled code allocated, and there is no heap")
+    }
+
+    fn write_barrier(&self, _: u64) {}
+}
+
+struct Run<'a, L> {
+    jit: &'a Jit<L>,
+    heap: &'a dyn Heap,
+    last_read: Option<ExitValue>,
+}
+
+type Hook<L> = extern "C" fn(&mut Run<'_, L>, u64) -> u64;
+
+extern "C" fn exit_hook<L: Linker>(run: &mut Run<'_, L>, site: u64) -> u64 {
+    let exit = run.jit.read_exit(&HostMemory(()), site).expect("compiled code names its own exits");
+    run.last_read.insert(exit).first_bits()
+}
+
+extern "C" fn allocate_hook<L>(run: &mut Run<'_, L>, size: u64) -> u64 {
+    run.heap.allocate(size)
+}
+
+extern "C" fn write_barrier_hook<L>(run: &mut Run<'_, L>, object: u64) -> u64 {
+    run.heap.write_barrier(object);
+    0
+}
+
+impl<L: Linker> Jit<L> {
+    /// Runs a loop with the bits of its inputs. A function that it calls may run another.
+    ///
+    /// # Safety
+    /// Compiled code checks nothing. Each access that it makes must be valid, each function that
+    /// it calls must have the signature of the call, and its recursion must fit the stack.
+    ///
+    /// # Panics
+    /// If the loop is not compiled, or takes another number of inputs.
+    pub unsafe fn run(&self, id: LoopId, args: &[u64], heap: &dyn Heap) -> ExitValue {
+        assert_eq!(Some(args.len()), self.input_count(id), "the loop must be compiled, and take these inputs");
+        args.iter().enumerate().for_each(|(position, &bits)| self.set_context(context::argument(position), bits));
+        let hooks: [(u64, Hook<L>); 3] = [
+            (context::HOOK_EXIT, exit_hook),
+            (context::HOOK_ALLOCATE, allocate_hook),
+            (context::HOOK_WRITE_BARRIER, write_barrier_hook),
+        ];
+        hooks.into_iter().for_each(|(offset, hook)| self.set_context(offset, hook as usize as u64));
+        let mut run = Run { jit: self, heap, last_read: None };
+        let outer = self.context(context::HOOK_DATA);
+        self.set_context(context::HOOK_DATA, &raw mut run as u64);
+        // SAFETY: the entry stub is a C function of one word, and the caller vouches for the code.
+        unsafe {
+            std::mem::transmute::<usize, extern "C" fn(u64)>(self.address_space().enter as usize)(
+                self.loop_address(id).expect("it is compiled"),
+            )
+        };
+        self.set_context(context::HOOK_DATA, outer);
+        self.returned(&HostMemory(()), run.last_read).expect("compiled code names its own exits")
+    }
+}

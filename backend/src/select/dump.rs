@@ -1,0 +1,103 @@
+//! Selected code as text, before allocation or after it.
+
+use std::fmt::Write;
+
+use super::{Isa, Kind, Selected};
+use crate::ir::Const;
+use crate::mir::{Allocation, Location, Operand, Policy, RegisterFile, Role, VReg, take_moves};
+
+impl<I: Isa> Selected<I> {
+    fn constant(&self, vreg: VReg) -> Option<Const> {
+        let info = self.code.vregs.get(vreg.index())?;
+        Some(Const { ty: info.ty, bits: info.constant? })
+    }
+
+    fn operand_text(&self, operand: Operand, location: Option<Location>, file: &RegisterFile) -> String {
+        let name =
+            self.constant(operand.vreg).map_or_else(|| operand.vreg.to_string(), |constant| format!("#{constant}"));
+        let place = match (location, operand.policy) {
+            (Some(Location::None | Location::Const(_)), _) | (None, Policy::Any | Policy::Recorded | Policy::Edge) => {
+                return name;
+            }
+            (Some(location), _) | (None, Policy::Fixed(location)) => location.describe(file),
+            (None, Policy::Register) => "reg".into(),
+            (None, Policy::Slot) => "slot".into(),
+            (None, Policy::SameAsFirst) => "first".into(),
+        };
+        format!("{name}:{place}{}", if location.is_none() && operand.role == Role::LateUse { "!" } else { "" })
+    }
+
+    /// The instruction's name, and the text of its arguments.
+    pub fn describe(&self, inst: usize, operands: &[String]) -> (String, Vec<String>) {
+        let name = match &self.kinds[inst] {
+            Kind::Target(target) => return I::describe(target, operands),
+            Kind::Params => "params",
+            Kind::Goto => "goto",
+            Kind::Jump(_) => "jump",
+            Kind::Finish => "finish",
+            Kind::Return => "return",
+            Kind::Keep => "keep",
+            Kind::Copy => "copy",
+            Kind::Invalidation => "invalidation",
+        };
+        let read = self.code.operands_of(inst).iter().zip(operands).filter(|(operand, _)| operand.role == Role::Use);
+        (name.into(), read.map(|(_, text)| text.clone()).collect())
+    }
+
+    pub fn inst_text(&self, inst: usize, allocation: Option<&Allocation>, file: &RegisterFile) -> String {
+        let info = &self.code.insts[inst];
+        let location = |index: usize| allocation.and_then(|allocation| allocation.locations.get(index).copied());
+        let texts: Vec<String> = info
+            .operand_range()
+            .map(|index| self.operand_text(self.code.operands[index], location(index), file))
+            .collect();
+        let with_role = |role: Role| {
+            let matching = self.code.operands_of(inst).iter().zip(&texts).filter(|(operand, _)| operand.role == role);
+            matching.map(|(_, text)| text.as_str()).collect::<Vec<_>>().join(", ")
+        };
+        let (own, state) = texts.split_at(texts.len() - info.state_len as usize);
+        let inputs = self
+            .code
+            .operands_of(inst)
+            .iter()
+            .take(own.len())
+            .take_while(|operand| matches!(operand.role, Role::Use | Role::LateUse));
+        let (name, args) = self.describe(inst, &own[..inputs.count()]);
+        let roots = allocation.and_then(|allocation| allocation.roots_at(inst)).unwrap_or_default();
+        let roots = roots.iter().map(|root| root.describe(file)).collect::<Vec<_>>().join(", ");
+        let parts = [
+            ("", with_role(Role::Def), " = "),
+            ("", name, ""),
+            (" ", args.join(", "), ""),
+            (" temp ", with_role(Role::Temp), ""),
+            (" [", state.join(", "), "]"),
+            (" roots ", roots, ""),
+        ];
+        parts
+            .iter()
+            .filter(|(_, text, _)| !text.is_empty())
+            .map(|(before, text, after)| format!("{before}{text}{after}"))
+            .collect()
+    }
+
+    pub fn dump(&self, allocation: Option<&Allocation>, file: &RegisterFile) -> String {
+        let mut text = String::new();
+        let mut moves = allocation.map_or(&[][..], |allocation| &allocation.moves);
+        for (index, block) in self.code.blocks.iter().enumerate() {
+            _ = writeln!(text, "block{index}{}:", if block.is_label { " (label)" } else { "" });
+            for inst in block.insts.clone() {
+                for step in take_moves(&mut moves, inst) {
+                    let constant = if let Location::Const(vreg) = step.from { self.constant(vreg) } else { None };
+                    let from = constant.map_or_else(|| step.from.describe(file), |constant| format!("#{constant}"));
+                    _ = writeln!(text, "        {} <- {from} ({})", step.to.describe(file), step.ty.letter());
+                }
+                let succs = if inst + 1 == block.insts.end { self.code.succs(index) } else { &[] };
+                if !matches!(self.kinds[inst], Kind::Params | Kind::Keep) || !self.code.operands_of(inst).is_empty() {
+                    let succs: String = succs.iter().map(|succ| format!(" -> block{succ}")).collect();
+                    _ = writeln!(text, "  {inst:4}  {}{succs}", self.inst_text(inst, allocation, file));
+                }
+            }
+        }
+        text
+    }
+}

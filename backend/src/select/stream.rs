@@ -1,0 +1,140 @@
+//! A view of selected code for tests of instruction selection.
+
+use super::{Kind, Selected, Surroundings, select};
+use crate::Options;
+use crate::ir::check::Checker;
+use crate::ir::declarations::Declarations;
+use crate::ir::{Const, Entry, Exit, IrError, Layouts, LoopId, Opcode, Type, Unit, Value};
+use crate::mir::{Operand, RegSet, Role, VReg};
+use crate::runtime::Unlinked;
+use crate::x64::{self, X64};
+
+/// The instructions selected for one loop.
+///
+/// ```
+/// use sidexit_backend::ir::{Builder, ExitId, Layouts, Opcode, Type};
+/// use sidexit_backend::mir::Policy;
+/// use sidexit_backend::{Options, Stream};
+///
+/// let mut builder = Builder::new();
+/// let x = builder.input(Type::I64);
+/// let negated = builder.op(Opcode::IntNeg, &[x.into()]);
+/// builder.finish(ExitId(0), &[negated.into()]);
+/// let stream = Stream::select(&builder.build(), &Layouts::default(), &Options::default())?;
+///
+/// assert_eq!(stream.names(), ["load.i64", "neg.i", "return"]);
+/// let neg = &stream.instructions()[1];
+/// assert_eq!(Some(neg.inputs[0].vreg), stream.vreg(x));
+/// assert_eq!(neg.outputs[0].policy, Policy::SameAsFirst);
+/// # Ok::<(), sidexit_backend::ir::IrError>(())
+/// ```
+#[derive(Debug)]
+pub struct Stream {
+    selected: Selected<X64>,
+    instructions: Vec<Instruction>,
+    vregs: Vec<VReg>,
+}
+
+/// One selected instruction.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Instruction {
+    /// As `show --stage select` prints it, such as `add.i`.
+    pub name: String,
+    /// The whole line.
+    pub text: String,
+    pub inputs: Vec<Operand>,
+    pub temps: Vec<Operand>,
+    pub outputs: Vec<Operand>,
+    pub clobbers: RegSet,
+    /// The source position: the index of the IR op.
+    pub op: usize,
+    /// The exit that a guard takes, or that a call takes lazily when it is forced. Its frames
+    /// divide `state`.
+    pub exit: Option<Exit>,
+    /// The exit's values, with [`VReg::HOLE`] for holes.
+    pub state: Vec<Operand>,
+}
+
+impl Stream {
+    /// Checks `unit` as a loop that stands alone, and selects it. Every global is at address 0.
+    pub fn select(unit: &Unit, layouts: &Layouts, options: &Options) -> Result<Stream, IrError> {
+        let declarations = Declarations { layouts: layouts.clone(), ..Declarations::default() };
+        let mut checker = Checker::default();
+        checker.check(&declarations, Entry::Loop(LoopId(0)), unit)?;
+        let mut selected = Selected::default();
+        let surroundings =
+            Surroundings { options, layouts, linker: &mut Unlinked, label_locations: &|_| &[], arrivals: None };
+        select(unit, &checker.cfg, surroundings, &mut selected);
+
+        let mut vregs: Vec<VReg> = (0..unit.value_count() as u32).map(VReg).collect();
+        for op in unit.ops.iter().filter(|op| op.opcode == Opcode::FinishRegion) {
+            if let Some((result, value)) = op.result.zip(op.args.first().and_then(|arg| arg.value())) {
+                vregs[result.index()] = vregs[value.index()];
+            }
+        }
+        let is_silent = |inst: usize| {
+            selected.kinds[inst] == Kind::Params
+                || (selected.kinds[inst] == Kind::Keep && selected.code.operands_of(inst).is_empty())
+        };
+        let instructions = (0..selected.kinds.len())
+            .filter(|&inst| !is_silent(inst))
+            .map(|inst| instruction(&selected, unit, inst))
+            .collect();
+        Ok(Stream { selected, instructions, vregs })
+    }
+
+    /// In code order, without the markers that start blocks.
+    pub fn instructions(&self) -> &[Instruction] {
+        &self.instructions
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.instructions.iter().map(|instruction| instruction.name.as_str()).collect()
+    }
+
+    /// The virtual register that `value` is defined in; `None` if it was dead or folded away.
+    pub fn vreg(&self, value: Value) -> Option<VReg> {
+        let defined = |&vreg: &VReg| {
+            self.selected.code.operands.iter().any(|operand| operand.vreg == vreg && operand.role == Role::Def)
+        };
+        self.vregs.get(value.index()).copied().filter(defined)
+    }
+
+    pub fn is_float(&self, vreg: VReg) -> bool {
+        self.selected.code.ty(vreg).is_float()
+    }
+
+    pub fn is_reference(&self, vreg: VReg) -> bool {
+        self.selected.code.ty(vreg) == Type::Ref
+    }
+
+    pub fn constant(&self, vreg: VReg) -> Option<Const> {
+        let info = self.selected.code.vregs.get(vreg.index())?;
+        Some(Const { ty: info.ty, bits: info.constant? })
+    }
+}
+
+/// Prints the blocks as `show --stage select` does.
+impl std::fmt::Display for Stream {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.selected.dump(None, &x64::register_file(&[])))
+    }
+}
+
+fn instruction(selected: &Selected<X64>, unit: &Unit, inst: usize) -> Instruction {
+    let (info, operands) = (&selected.code.insts[inst], selected.code.operands_of(inst));
+    let (own, state) = operands.split_at(operands.len() - info.state_len as usize);
+    let with = |roles: &[Role]| own.iter().copied().filter(|operand| roles.contains(&operand.role)).collect();
+    Instruction {
+        name: selected.describe(inst, &vec![String::new(); own.len()]).0,
+        text: selected.inst_text(inst, None, &x64::register_file(&[])),
+        inputs: with(&[Role::Use, Role::LateUse]),
+        temps: with(&[Role::Temp]),
+        outputs: with(&[Role::Def]),
+        clobbers: info.clobbers,
+        op: info.origin as usize,
+        exit: selected.exit_of(unit, inst).cloned(),
+        state: state.to_vec(),
+    }
+}

@@ -1,0 +1,106 @@
+//! Drops a compare or a test when the flags already say what it would.
+
+use super::X64;
+use super::inst::{Alu, Arg, Cond, Inst, Op};
+use crate::faults::Fault;
+use crate::mir::{Code, Policy, Role, VRegInfo};
+use crate::select::{Kind, Selected};
+use crate::{Optimization, Options};
+
+pub(super) fn reuse_flags(selected: &mut Selected<X64>, options: &Options) {
+    if !options.enables(Optimization::FlagReuse) {
+        return;
+    }
+    let mut setter: Option<(usize, Inst)> = None;
+    for at in 0..selected.kinds.len() {
+        match (selected.kinds[at], setter) {
+            (Kind::Target(test), Some((from, set))) if is_redundant(selected, options, (from, set), (at, test)) => {
+                if set.op == Op::Sum {
+                    selected.kinds[from] = Kind::Target(Inst { op: Op::Alu(Alu::Add), ..set });
+                    selected.code.operands[selected.code.insts[from].operands.end as usize - 1].policy =
+                        Policy::SameAsFirst;
+                }
+                selected.kinds[at] = Kind::Keep;
+                selected.code.insts[at].operands.end = selected.code.insts[at].operands.start;
+                for (inst, kind) in selected.code.insts[from + 1..=at].iter_mut().zip(&selected.kinds[from + 1..]) {
+                    inst.keeps_flags |= *kind != Kind::Copy || !options.faults.has(Fault::XorClobbersFlags);
+                }
+            }
+            (Kind::Target(inst), _) if sets_flags(inst) => setter = Some((at, inst)),
+            // The search is bounded, so that marking the instructions between stays linear.
+            (kind, Some((from, _))) if spares_flags(kind) && at - from < 16 => {}
+            _ => setter = None,
+        }
+    }
+}
+
+fn sets_flags(inst: Inst) -> bool {
+    matches!(inst.op, Op::Alu(_) | Op::Sum | Op::Neg | Op::Test | Op::Ucomis)
+}
+
+fn spares_flags(kind: Kind<Inst>) -> bool {
+    match kind {
+        Kind::Copy | Kind::Keep | Kind::Invalidation => true,
+        Kind::Target(inst) => match inst.op {
+            Op::Set(cond) => !matches!(cond, Cond::FloatEq | Cond::FloatNe),
+            op => matches!(
+                op,
+                Op::Lea
+                    | Op::Not
+                    | Op::Load(_)
+                    | Op::Store(_)
+                    | Op::Sse(_)
+                    | Op::Convert(_)
+                    | Op::ShiftFree(_)
+                    | Op::MoveIf(_)
+                    | Op::Guard(_)
+            ),
+        },
+        _ => false,
+    }
+}
+
+fn is_redundant(
+    selected: &Selected<X64>,
+    options: &Options,
+    (from, set): (usize, Inst),
+    (at, test): (usize, Inst),
+) -> bool {
+    let code = &selected.code;
+    if !matches!(test.op, Op::Alu(Alu::Cmp) | Op::Test | Op::Ucomis) || test.ty != set.ty {
+        return false;
+    }
+    if set == test {
+        return !test.args.iter().any(|arg| matches!(arg, Arg::Mem(_))) && inputs(code, from).eq(inputs(code, at));
+    }
+    let result = code.operands_of(from).last().filter(|operand| operand.role == Role::Def);
+    if test.op != Op::Test
+        || test.args[0] != test.args[1]
+        || result.is_none_or(|result| result.vreg != code.operands_of(at)[0].vreg)
+    {
+        return false;
+    }
+    // The logical ops leave what `test` would. The others agree with it on zero and sign alone.
+    matches!(set.op, Op::Alu(Alu::And | Alu::Or | Alu::Xor))
+        || match condition(selected.kinds[at + 1]) {
+            Some(Cond::E | Cond::Ne | Cond::S | Cond::Ns) => true,
+            Some(Cond::L | Cond::Le | Cond::G | Cond::Ge) => options.faults.has(Fault::StaleFlags),
+            _ => false,
+        }
+}
+
+/// Each operand, as its virtual register or its constant.
+fn inputs(code: &Code, inst: usize) -> impl Iterator<Item = Result<usize, VRegInfo>> {
+    code.operands_of(inst).iter().map(|operand| {
+        if code.is_constant(operand.vreg) { Err(code.vregs[operand.vreg.index()]) } else { Ok(operand.vreg.index()) }
+    })
+}
+
+fn condition(kind: Kind<Inst>) -> Option<Cond> {
+    let Kind::Target(inst) = kind else { return None };
+    match inst.op {
+        Op::Set(cond) | Op::MoveIf(cond) | Op::Branch(cond) => Some(cond),
+        Op::Guard(cond) | Op::Call { only_if: cond, .. } => cond,
+        _ => None,
+    }
+}

@@ -1,0 +1,105 @@
+//! Matches sums to addressing modes.
+
+use super::{Lowering, Source};
+use crate::Optimization;
+use crate::faults::Fault;
+use crate::ir::{self, Opcode, Type};
+use crate::mir::Policy;
+use crate::x64::inst::{Address, Arg, Base};
+
+/// `base + (index << shift) + disp`, before its registers become operands.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Place {
+    pub base: Option<Source>,
+    pub index: Option<Source>,
+    pub shift: u8,
+    pub disp: i64,
+}
+
+impl<'a> Lowering<'a> {
+    /// The place `base + (index << shift) + disp`, with as much folded in as one mode can hold.
+    pub(super) fn place(&mut self, base: Source, index: Option<Source>, shift: u8, disp: i64) -> Place {
+        let mut place = Place { disp, ..Place::default() };
+        let index = index.and_then(|index| self.strip_offset(index, shift, &mut place));
+        let base = self.strip_offset(base, 0, &mut place);
+        let scaled_base =
+            base.filter(|_| shift == 0).map(|base| self.strip_scale(base, 0)).filter(|&(_, shift)| shift > 0);
+        let (base, scaled) = match scaled_base {
+            Some(scaled) => (index, Some(scaled)),
+            None => (base, index.map(|index| self.strip_scale(index, shift))),
+        };
+        match (base, scaled) {
+            (None, Some((index, 0))) => place.base = Some(index),
+            _ => {
+                (place.base, place.index, place.shift) =
+                    (base, scaled.map(|scaled| scaled.0), scaled.map_or(0, |scaled| scaled.1))
+            }
+        }
+        place
+    }
+
+    fn foldable(&self, source: Source) -> Option<&'a ir::Op> {
+        self.sole_producer(source).filter(|_| self.enables(Optimization::AddressModes))
+    }
+
+    /// The op that gives `source`, its first operand and its constant second one.
+    fn with_constant(&mut self, source: Source) -> Option<(Opcode, Source, i64)> {
+        let op = self
+            .foldable(source)
+            .filter(|op| matches!(op.opcode, Opcode::IntAdd | Opcode::IntSub | Opcode::IntMul | Opcode::IntLshift))?;
+        match self.args(op) {
+            [other, Source::Const(constant)] => Some((op.opcode, other, constant.signed())),
+            [Source::Const(constant), other] if matches!(op.opcode, Opcode::IntAdd | Opcode::IntMul) => {
+                Some((op.opcode, other, constant.signed()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Moves the constant part of `term << shift` into the displacement, and gives the rest.
+    fn strip_offset(&mut self, term: Source, shift: u8, place: &mut Place) -> Option<Source> {
+        let (rest, offset) = match self.with_constant(term) {
+            Some((Opcode::IntAdd, rest, offset)) => (rest, offset),
+            Some((Opcode::IntSub, rest, offset)) => (rest, offset.wrapping_neg()),
+            _ => (term, 0),
+        };
+        let offset = offset.wrapping_add(rest.constant().map_or(0, |constant| constant.signed()));
+        place.disp = place.disp.wrapping_add(offset << shift);
+        rest.constant().is_none().then_some(rest)
+    }
+
+    fn strip_scale(&mut self, term: Source, shift: u8) -> (Source, u8) {
+        let (term, shift) = self.scale_of(term, shift).unwrap_or((term, shift));
+        let Some(widening) = self.foldable(term).filter(|op| op.opcode == Opcode::IntZext).map(|op| op.args[0]) else {
+            return (term, shift);
+        };
+        // A `w` in a register is already zero-extended.
+        let narrow = self.source(widening);
+        self.has(Fault::ScaleNarrowShift).then(|| self.scale_of(narrow, shift)).flatten().unwrap_or((narrow, shift))
+    }
+
+    fn scale_of(&mut self, term: Source, shift: u8) -> Option<(Source, u8)> {
+        let (rest, more) = match self.with_constant(term)? {
+            (Opcode::IntLshift, rest, count @ 1..=3) => (rest, count as u8),
+            (Opcode::IntMul, rest, factor @ (2 | 4 | 8)) => (rest, factor.ilog2() as u8),
+            _ => return None,
+        };
+        (shift + more <= 3).then_some((rest, shift + more))
+    }
+
+    pub(super) fn memory(&mut self, place: Place) -> Arg {
+        let base = place.base.map_or(Base::None, |base| Base::Operand(self.read(base, Policy::Register)));
+        let index = place.index.map(|index| self.read(index, Policy::Register));
+        Arg::Mem(Address { base, index, shift: place.shift, disp: place.disp })
+    }
+
+    /// The sum as a place, if one `lea` saves an instruction over `add`.
+    pub(super) fn sum_as_place(&mut self, left: Source, right: Source) -> Option<Place> {
+        let mut place = self.place(left, Some(right), 0, 0);
+        if self.ty(left) == Type::I32 {
+            place.disp = (place.disp as i32).into();
+        }
+        let folds = [place.base, place.index].iter().flatten().any(|&term| term != left && term != right);
+        (folds && i32::try_from(place.disp).is_ok()).then_some(place)
+    }
+}

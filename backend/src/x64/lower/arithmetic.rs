@@ -1,0 +1,158 @@
+//! Integer and float arithmetic, shifts and conversions.
+
+use super::address::Place;
+use super::{Lowering, Source, fixed};
+use crate::Optimization;
+use crate::faults::Fault;
+use crate::ir::{self, Const, Item, Opcode, Type};
+use crate::mir::{Policy, RegSet, VReg};
+use crate::x64::inst::{Alu, Arg, Cond, Op, Shift, Sse};
+use crate::x64::regs::{RAX, RCX, RDX};
+
+impl Lowering<'_> {
+    /// Puts second the operand that can be an immediate or memory, or else one that lives on.
+    fn commuted(&self, [left, right]: [Source; 2]) -> [Source; 2] {
+        let rank =
+            |source: Source| (source.constant().is_some(), self.load_operand(source).is_some(), self.lives_on(source));
+        if rank(left) > rank(right) { [right, left] } else { [left, right] }
+    }
+
+    pub(super) fn binary(&mut self, op: &ir::Op, machine: Op, commutes: bool) {
+        let args = self.args(op);
+        let [left, right] = if commutes { self.commuted(args) } else { args };
+        self.two_address(self.result(op), machine, left, right);
+    }
+
+    pub(super) fn two_address(&mut self, result: VReg, machine: Op, left: Source, right: Source) {
+        if let Some(factor) = self.immediate(right).filter(|_| machine == Op::Imul) {
+            let args = [self.register_or_memory(left), Arg::Imm(factor)];
+            return self.emit_into(result, Policy::Register, machine, args);
+        }
+        let args = [self.register(left), self.any_operand(right)];
+        self.emit_into(result, Policy::SameAsFirst, machine, args);
+    }
+
+    pub(super) fn unary(&mut self, op: &ir::Op, machine: Op) {
+        let [source] = self.args(op);
+        self.in_place(self.result(op), machine, source, Arg::None);
+    }
+
+    pub(super) fn in_place(&mut self, result: VReg, machine: Op, source: Source, second: Arg) {
+        let args = [self.register(source), second];
+        self.emit_into(result, Policy::SameAsFirst, machine, args);
+    }
+
+    pub(super) fn convert(&mut self, op: &ir::Op, machine: Op) {
+        let [source] = self.args(op);
+        let args = [self.register_or_memory(source), Arg::None];
+        self.emit_into(self.result(op), Policy::Register, machine, args);
+    }
+
+    pub(super) fn lea(&mut self, result: VReg, place: Place) {
+        let args = [self.memory(place), Arg::None];
+        self.emit_into(result, Policy::Register, Op::Lea, args);
+    }
+
+    pub(super) fn add(&mut self, op: &ir::Op) {
+        let args = self.args(op);
+        let [left, right] = self.commuted(args);
+        if let Some(place) = self.sum_as_place(left, right) {
+            self.lea(self.result(op), place);
+        } else if self.load_operand(right).is_some() {
+            self.two_address(self.result(op), Op::Alu(Alu::Add), left, right);
+        } else {
+            let args = [self.register(left), self.register_or_immediate(right)];
+            self.emit_into(self.result(op), Policy::Register, Op::Sum, args);
+        }
+    }
+
+    pub(super) fn subtract(&mut self, op: &ir::Op) {
+        let [left, right] = self.args(op);
+        match self.immediate(right).and_then(i32::checked_neg) {
+            Some(negated) => {
+                let args = [self.register(left), Arg::Imm(negated)];
+                self.emit_into(self.result(op), Policy::Register, Op::Sum, args);
+            }
+            None => self.two_address(self.result(op), Op::Alu(Alu::Sub), left, right),
+        }
+    }
+
+    pub(super) fn multiply(&mut self, op: &ir::Op) {
+        let args = self.args(op);
+        let ([left, right], result) = (self.commuted(args), self.result(op));
+        match self.immediate(right) {
+            Some(factor @ (3 | 5 | 9)) if left.constant().is_none() => {
+                self.lea(result, Place { base: Some(left), index: Some(left), shift: factor.ilog2() as u8, disp: 0 });
+            }
+            Some(factor @ 2..) if factor.count_ones() == 1 => {
+                self.in_place(result, Op::Shift(Shift::Shl), left, Arg::Imm(factor.ilog2() as i32))
+            }
+            _ => self.two_address(result, Op::Imul, left, right),
+        }
+    }
+
+    pub(super) fn multiply_high(&mut self, op: &ir::Op) {
+        let [left, right] = self.args(op);
+        self.high_half(self.result(op), false, left, right);
+    }
+
+    pub(super) fn high_half(&mut self, result: VReg, signed: bool, left: Source, right: Source) {
+        let args = [Arg::Operand(self.read(left, fixed(RAX))), self.register_or_memory_beside_two(right)];
+        self.clobber(RegSet::of(&[RAX]));
+        self.emit_into(result, fixed(RDX), Op::MulHigh { signed }, args);
+    }
+
+    /// A register or a slot. With two registers fixed, a small file has no room for an address.
+    fn register_or_memory_beside_two(&mut self, source: Source) -> Arg {
+        Arg::Operand(self.read(source, if source.constant().is_some() { Policy::Register } else { Policy::Any }))
+    }
+
+    pub(super) fn shift(&mut self, op: &ir::Op, shift: Shift) {
+        let ([value, count], result) = (self.args(op), self.result(op));
+        if let Some(count) = count.constant().filter(|_| self.enables(Optimization::ConstantShifts)) {
+            let width = if self.has(Fault::ShiftMask5) { 32 } else { count.ty.bits() };
+            self.in_place(result, Op::Shift(shift), value, Arg::Imm((count.bits % u64::from(width)) as i32));
+        } else if self.around.options.features.bmi2 {
+            let args = [self.register_or_memory(value), self.register(count)];
+            self.emit_into(result, Policy::Register, Op::ShiftFree(shift), args);
+        } else {
+            let args = [self.register(value), Arg::Operand(self.read(count, fixed(RCX)))];
+            self.emit_into(result, Policy::SameAsFirst, Op::Shift(shift), args);
+        }
+    }
+
+    pub(super) fn force_ge_zero(&mut self, op: &ir::Op) {
+        let [value] = self.args(op);
+        self.test(value);
+        let args = [self.register(Source::Const(Const::new(self.ty(value), 0))), self.register(value)];
+        self.keep_flags();
+        self.emit_into(self.result(op), Policy::SameAsFirst, Op::MoveIf(Cond::Ns), args);
+    }
+
+    pub(super) fn sign_extend(&mut self, op: &ir::Op) {
+        let item = match op.args[1].constant().map(|bytes| bytes.bits) {
+            Some(1) => Item::I8,
+            Some(2) => Item::I16,
+            _ => Item::I32,
+        };
+        self.convert(op, Op::Load(item));
+    }
+
+    pub(super) fn change_sign(&mut self, op: &ir::Op) {
+        let [value] = self.args(op);
+        let ty = self.ty(value);
+        let sign = 1 << (ty.bits() - 1);
+        let (sse, mask) = if op.opcode == Opcode::FloatNeg { (Sse::Xor, sign) } else { (Sse::And, sign - 1) };
+        // These read 16 aligned bytes from memory, so the mask goes in a register.
+        let args = [self.register(value), self.register(Source::Const(Const::new(ty, mask)))];
+        self.emit_into(self.result(op), Policy::SameAsFirst, Op::Sse(sse), args);
+    }
+
+    pub(super) fn float_to_word32(&mut self, op: &ir::Op) {
+        let [value] = self.args(op);
+        let args = [self.register(value), Arg::None];
+        self.temp(fixed(RCX));
+        self.define(self.result(op), Policy::Register);
+        self.emit_op(Op::ToWord32, Type::I32, args);
+    }
+}
