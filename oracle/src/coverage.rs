@@ -1,0 +1,174 @@
+//! Counts what cases reach: ops by type and operand form, guard outcomes, and instruction forms.
+
+use std::collections::BTreeMap;
+
+use iced_x86::{Code, Instruction, OpKind, Register};
+use rustc_hash::FxHashMap;
+use sidexit_backend::case::{Case, Step};
+use sidexit_backend::ir::{Effect, Op, Opcode, Operand, Type};
+
+use crate::witness::interpreter::{Observer, Position, Val};
+
+const EXECUTED: u8 = 1;
+const PASSED: u8 = 2;
+const FAILED: u8 = 4;
+
+/// Something that a case can reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Feature {
+    /// An op that ran, its type, and for its first two operands whether each is a constant or a repeat.
+    Op { opcode: Opcode, ty: Option<Type>, forms: [Form; 2] },
+    /// A guard that passed or failed, and the op that it tests or else the op before it.
+    Guard { guard: Opcode, on: Option<Opcode>, passed: bool },
+    /// An emitted instruction, and where its memory operand points.
+    Instruction { code: Code, memory: Memory },
+    /// A kind of case.
+    Shape(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    Absent,
+    Value,
+    Constant,
+    Repeat,
+}
+
+/// Spills, reloads and operands left in their slots all show as `Frame`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Memory {
+    None,
+    Frame,
+    Outgoing,
+    Context,
+    Based,
+    Indexed,
+}
+
+/// Campaign folders store features by these names.
+impl std::fmt::Display for Feature {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Feature::Op { opcode, ty, forms } => {
+                let forms: String = forms.iter().map(|&form| ["", "v", "c", "="][form as usize]).collect();
+                write!(f, "op {} {} ({forms})", opcode.name(), ty.map_or('-', Type::letter))
+            }
+            Feature::Guard { guard, on, passed } => write!(f, "guard {} {} {}", guard.name(), on.map_or("-", Opcode::name), if passed { "passed" } else { "failed" }),
+            Feature::Instruction { code, memory } => write!(f, "instruction {code:?} {memory:?}"),
+            Feature::Shape(shape) => write!(f, "shape {shape}"),
+        }
+    }
+}
+
+/// Watches one case.
+#[derive(Debug, Default)]
+pub(crate) struct Recorder {
+    /// Where each step's ops start in `visits`.
+    starts: Vec<usize>,
+    visits: Vec<u8>,
+    instructions: Vec<(Code, Memory)>,
+    producers: Vec<Option<Opcode>>,
+}
+
+impl Observer for Recorder {
+    #[inline]
+    fn op(&mut self, at: Position, _: &Op, _: &[Val]) {
+        self.visits[self.starts[at.step] + at.op] |= EXECUTED;
+    }
+
+    fn guard(&mut self, at: Position, _: &Op, _: &[Val], passes: bool) -> bool {
+        self.visits[self.starts[at.step] + at.op] |= if passes { PASSED } else { FAILED };
+        passes
+    }
+}
+
+impl Recorder {
+    pub fn reset(&mut self, case: &Case) {
+        self.starts.clear();
+        self.visits.clear();
+        self.instructions.clear();
+        for step in &case.steps {
+            self.starts.push(self.visits.len());
+            self.visits.resize(self.visits.len() + step.unit().map_or(0, |(_, unit)| unit.ops.len()), 0);
+        }
+    }
+
+    #[inline]
+    pub fn instruction(&mut self, instruction: &Instruction) {
+        let memory = match instruction.memory_base() {
+            _ if ![instruction.op0_kind(), instruction.op1_kind()].contains(&OpKind::Memory) => Memory::None,
+            Register::RBP => Memory::Frame,
+            Register::RSP => Memory::Outgoing,
+            Register::RIP => Memory::Context,
+            _ if instruction.memory_index() == Register::None => Memory::Based,
+            _ => Memory::Indexed,
+        };
+        self.instructions.push((instruction.code(), memory));
+    }
+
+    /// How many of the case's ops ran at least once.
+    pub fn ops_reached(&self) -> u64 {
+        self.visits.iter().filter(|&&visit| visit != 0).count() as u64
+    }
+
+    /// Visits each feature of the case that was watched last, once for each place that has it.
+    pub fn features(&mut self, case: &Case, mut visit: impl FnMut(Feature)) {
+        self.instructions.iter().for_each(|&(code, memory)| visit(Feature::Instruction { code, memory }));
+        let mut branches = false;
+        for (step, &start) in case.steps.iter().zip(&self.starts) {
+            let Some((_, unit)) = step.unit() else { continue };
+            self.producers.clear();
+            self.producers.resize(unit.value_count(), None);
+            for (at, (op, &visits)) in unit.ops.iter().zip(&self.visits[start..]).enumerate() {
+                branches |= matches!(op.opcode, Opcode::Branch | Opcode::Switch);
+                op.result.inspect(|result| self.producers[result.index()] = Some(op.opcode));
+                if visits != 0 {
+                    visit(op_feature(op));
+                }
+                if op.opcode.effect() == Effect::Guard {
+                    let tested = op.args.first().and_then(|arg| self.producers[arg.value()?.index()]);
+                    let on = tested.or(at.checked_sub(1).map(|before| unit.ops[before].opcode));
+                    [(PASSED, true), (FAILED, false)].into_iter().filter(|&(flag, _)| visits & flag != 0).for_each(|(_, passed)| visit(Feature::Guard { guard: op.opcode, on, passed }));
+                }
+            }
+        }
+        let has = |wanted: fn(&Step) -> bool| case.steps.iter().any(wanted);
+        let shapes = [
+            ("branches", branches),
+            ("bridge", has(|step| matches!(step, Step::Bridge { .. }))),
+            ("osr", has(|step| matches!(step, Step::Osr(_)))),
+            ("invalidate", has(|step| matches!(step, Step::Invalidate { .. }))),
+        ];
+        shapes.into_iter().filter(|shape| shape.1).for_each(|(shape, _)| visit(Feature::Shape(shape)));
+    }
+}
+
+fn op_feature(op: &Op) -> Feature {
+    let places = op.opcode.info().args;
+    let form = |position: usize| match op.args.get(position).filter(|_| position < places.len()) {
+        None => Form::Absent,
+        Some(Operand::Value(_)) if position == 1 && op.args[0] == op.args[1] => Form::Repeat,
+        Some(Operand::Value(_)) => Form::Value,
+        Some(_) => Form::Constant,
+    };
+    let generic = places.iter().zip(&op.args).find(|(place, _)| place.is_generic()).map(|(_, arg)| arg.ty());
+    Feature::Op { opcode: op.opcode, ty: generic.or(op.result.map(|result| result.ty())), forms: [form(0), form(1)] }
+}
+
+/// How often each feature was reached.
+#[derive(Debug, Default)]
+pub(crate) struct Counts(FxHashMap<Feature, u64>);
+
+impl Counts {
+    /// Counts `feature`, and tells whether it is new.
+    #[inline]
+    pub fn add(&mut self, feature: Feature) -> bool {
+        let count = self.0.entry(feature).or_insert(0);
+        *count += 1;
+        *count == 1
+    }
+
+    pub fn by_name(&self) -> BTreeMap<String, u64> {
+        self.0.iter().map(|(feature, &count)| (feature.to_string(), count)).collect()
+    }
+}

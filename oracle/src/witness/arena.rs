@@ -1,0 +1,159 @@
+//! The memory of the machines. The CPU and Unicorn see the same addresses, each with its own copy
+//! of all that is writable.
+
+use std::cell::Cell;
+use std::io;
+use std::ops::Range;
+use std::ptr::null_mut;
+
+use rustix::mm::{Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap_anonymous, mprotect, munmap};
+use sidexit_backend::case::Case;
+use sidexit_backend::{Memory, context};
+
+pub(crate) const PAGE: u64 = 4096;
+const MIB: u64 = 1 << 20;
+
+/// The regions, as offsets. An unmapped page lies below the stack.
+pub(crate) const STACK: Range<u64> = PAGE..128 * MIB;
+pub(crate) const FIXED: Range<u64> = STACK.end..STACK.end + Case::MAX_DATA_BYTES;
+pub(crate) const NURSERY: Range<u64> = FIXED.end..FIXED.end + MIB / 4;
+pub(crate) const OLD: [Range<u64>; 2] = [256 * MIB..384 * MIB, 384 * MIB..512 * MIB];
+pub(crate) const BUFFERS: Range<u64> = OLD[1].end..OLD[1].end + Case::MAX_DATA_BYTES + 2 * PAGE * Case::MAX_BUFFERS as u64;
+pub(crate) const SIZE: u64 = BUFFERS.end;
+
+/// Anonymous pages that no Rust reference covers for longer than a call here.
+#[derive(Debug)]
+pub(crate) struct Pages {
+    start: *mut u8,
+    len: u64,
+}
+
+impl Pages {
+    pub fn new(len: u64) -> io::Result<Pages> {
+        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+        // SAFETY: the kernel picks an address that nothing uses.
+        let start = unsafe { mmap_anonymous(null_mut(), len as usize, protection, flags) }?;
+        Ok(Pages { start: start.cast(), len })
+    }
+
+    pub fn address(&self) -> u64 {
+        self.start as u64
+    }
+
+    fn pointer(&self, range: &Range<u64>) -> (*mut u8, usize) {
+        assert!(range.start <= range.end && range.end <= self.len);
+        (self.start.wrapping_add(range.start as usize), (range.end - range.start) as usize)
+    }
+
+    pub fn protect(&self, range: Range<u64>, flags: MprotectFlags) -> io::Result<()> {
+        let (start, len) = self.pointer(&range);
+        // SAFETY: the pages are ours. The harness stays out of those that it has closed.
+        Ok(unsafe { mprotect(start.cast(), len, flags) }?)
+    }
+
+    /// Gives the pages back to the system. They read as zeros afterwards.
+    pub fn release(&self, range: Range<u64>) {
+        let (start, len) = self.pointer(&range);
+        // SAFETY: the pages are ours and not borrowed.
+        _ = unsafe { madvise(start.cast(), len, Advice::LinuxDontNeed) };
+    }
+
+    pub fn bytes_mut(&mut self, range: Range<u64>) -> &mut [u8] {
+        let (start, len) = self.pointer(&range);
+        // SAFETY: the range is mapped, and no machine runs while `self` is borrowed.
+        unsafe { std::slice::from_raw_parts_mut(start, len) }
+    }
+
+    pub fn bytes(&self, range: Range<u64>) -> &[u8] {
+        let (start, len) = self.pointer(&range);
+        // SAFETY: as in `bytes_mut`.
+        unsafe { std::slice::from_raw_parts(start, len) }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: this is a whole mapping of our own.
+        _ = unsafe { munmap(self.start.cast(), self.len as usize) };
+    }
+}
+
+/// One machine's memory, by the addresses that compiled code uses.
+#[derive(Debug)]
+pub(crate) struct GuestMemory {
+    pub arena: Pages,
+    /// The address that the arena has for compiled code.
+    pub base: u64,
+    pub context: u64,
+    /// This machine's own context. The CPU has none: it uses the back end's.
+    pub own_context: Option<Pages>,
+    /// The first address outside the stack, heap and context that a word was asked of.
+    pub strayed: Cell<Option<u64>>,
+}
+
+impl GuestMemory {
+    /// The memory of the CPU. The back end that owns `context` must outlive it.
+    pub fn native(context: u64) -> io::Result<GuestMemory> {
+        let arena = Pages::new(SIZE)?;
+        arena.protect(0..STACK.start, MprotectFlags::empty())?;
+        Ok(GuestMemory { base: arena.address(), arena, context, own_context: None, strayed: Cell::new(None) })
+    }
+
+    /// Fresh memory at the same addresses.
+    pub fn twin(&self) -> io::Result<GuestMemory> {
+        Ok(GuestMemory { arena: Pages::new(SIZE)?, own_context: Some(Pages::new(context::SIZE)?), strayed: Cell::new(None), ..*self })
+    }
+
+    /// The addresses of a region.
+    pub fn region(&self, offsets: &Range<u64>) -> Range<u64> {
+        self.base + offsets.start..self.base + offsets.end
+    }
+
+    pub fn bytes(&self, addresses: Range<u64>) -> &[u8] {
+        self.arena.bytes(addresses.start - self.base..addresses.end - self.base)
+    }
+
+    pub fn bytes_mut(&mut self, addresses: Range<u64>) -> &mut [u8] {
+        self.arena.bytes_mut(addresses.start - self.base..addresses.end - self.base)
+    }
+
+    pub fn fill(&mut self, addresses: Range<u64>, word: u64) {
+        self.bytes_mut(addresses).as_chunks_mut().0.fill(word.to_le_bytes());
+    }
+
+    pub fn context_word(&self, offset: u64) -> u64 {
+        self.read(self.context + offset)
+    }
+
+    pub fn set_context_word(&mut self, offset: u64, value: u64) {
+        self.write(self.context + offset, value);
+    }
+
+    #[inline]
+    fn word(&self, address: u64) -> Option<*mut u64> {
+        let (in_arena, in_context) = (address.wrapping_sub(self.base), address.wrapping_sub(self.context));
+        if (STACK.start..=BUFFERS.start - 8).contains(&in_arena) {
+            Some((self.arena.address() + in_arena) as *mut u64)
+        } else if in_context <= context::SIZE - 8 {
+            Some((self.own_context.as_ref().map_or(self.context, Pages::address) + in_context) as *mut u64)
+        } else {
+            self.strayed.set(self.strayed.get().or(Some(address)));
+            None
+        }
+    }
+}
+
+/// Addresses here come from code under test, so each is checked.
+impl Memory for GuestMemory {
+    #[inline]
+    fn read(&self, address: u64) -> u64 {
+        // SAFETY: `word` gives only words of open pages.
+        self.word(address).map_or(0, |word| unsafe { word.read_unaligned() })
+    }
+
+    #[inline]
+    fn write(&mut self, address: u64, value: u64) {
+        // SAFETY: as in `read`.
+        self.word(address).into_iter().for_each(|word| unsafe { word.write_unaligned(value) });
+    }
+}

@@ -1,0 +1,247 @@
+//! The interpreter's objects and buffers. Nothing moves and nothing is freed.
+
+use std::ops::Range;
+
+use sidexit_backend::case::Data;
+use sidexit_backend::ir::{Class, Const, Item, Layouts, StructId, Type};
+
+use super::{Mark, Val};
+use crate::witness::outcome::{Datum, Numbering, Outcome};
+
+/// The most that a case may allocate, counting 8 bytes for each field, float and reference.
+pub(crate) const MAX_HEAP_BYTES: u64 = 128 << 20;
+
+/// Why an access is invalid.
+pub(super) type Checked<T> = Result<T, String>;
+
+#[derive(Clone, Copy, Debug)]
+struct Object {
+    class: Class,
+    /// Its start in `bytes` if it holds integers, and else in `cells`.
+    start: usize,
+    len: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Heap {
+    pub layouts: Layouts,
+    objects: Vec<Object>,
+    cells: Vec<Val>,
+    bytes: Vec<u8>,
+    fixed: Vec<u64>,
+    /// Each buffer's address, and its part of `raw`.
+    buffers: Vec<(u64, Range<usize>)>,
+    raw: Vec<u8>,
+    allocated: u64,
+    pub(super) activations: u64,
+}
+
+fn packed_item(class: Class) -> Option<Item> {
+    class.item().filter(|item| item.value_type() == Type::I64)
+}
+
+/// What a load gives after `bits` was stored as an `item`.
+pub(super) fn narrowed(item: Item, bits: u64) -> u64 {
+    match item {
+        Item::I8 => bits as i8 as u64,
+        Item::U8 => (bits as u8).into(),
+        Item::I16 => bits as i16 as u64,
+        Item::U16 => (bits as u16).into(),
+        Item::I32 => bits as i32 as u64,
+        Item::U32 | Item::F32 => (bits as u32).into(),
+        Item::I64 | Item::F64 | Item::Ref => bits,
+    }
+}
+
+pub(super) fn read_item(bytes: &[u8], item: Item) -> Val {
+    Val::plain(narrowed(item, bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+}
+
+pub(super) fn write_item(bytes: &mut [u8], value: Val) {
+    bytes.copy_from_slice(&value.bits.to_le_bytes()[..bytes.len()]);
+}
+
+impl Heap {
+    pub(super) fn clear(&mut self) {
+        self.layouts.clear();
+        self.objects.clear();
+        self.cells.clear();
+        self.bytes.clear();
+        self.fixed.clear();
+        self.buffers.clear();
+        self.raw.clear();
+        (self.allocated, self.activations) = (0, 0);
+    }
+
+    pub(super) fn add_buffer(&mut self, address: u64, size: u64) -> Val {
+        self.buffers.push((address, self.raw.len()..self.raw.len() + size as usize));
+        self.raw.resize(self.raw.len() + size as usize, 0);
+        Val { bits: address, mark: Mark::Address(self.buffers.len() as u16 - 1) }
+    }
+
+    pub(super) fn add_fixed(&mut self, data: Data) -> Val {
+        let object = match data {
+            Data::Object(id) => self.add_object(Class::Struct(id), self.layouts[id].fields.len()),
+            Data::Array(item, len) => self.add_object(Class::Array(item), len as usize),
+            Data::Buffer(_) => unreachable!("a buffer is no object"),
+        };
+        self.fixed.push(object.bits);
+        object
+    }
+
+    fn add_object(&mut self, class: Class, len: usize) -> Val {
+        let start = match packed_item(class) {
+            Some(item) => {
+                self.bytes.resize(self.bytes.len() + len * item.size() as usize, 0);
+                self.bytes.len() - len * item.size() as usize
+            }
+            None => {
+                self.cells.resize(self.cells.len() + len, Val::default());
+                self.cells.len() - len
+            }
+        };
+        self.objects.push(Object { class, start, len });
+        Val { bits: self.objects.len() as u64 - 1, mark: Mark::Object }
+    }
+
+    fn size(class: Class, len: u64) -> u64 {
+        len.saturating_mul(packed_item(class).map_or(8, Item::size).into()).saturating_add(24)
+    }
+
+    pub(super) fn allocate(&mut self, class: Class, len: i64) -> Checked<Val> {
+        let len = u64::try_from(len).map_err(|_| format!("the length {len} is negative"))?;
+        self.allocated = self.allocated.saturating_add(Heap::size(class, len));
+        if self.allocated > MAX_HEAP_BYTES {
+            return Err(format!("the case allocates more than the limit of {} MiB", MAX_HEAP_BYTES >> 20));
+        }
+        Ok(self.add_object(class, len as usize))
+    }
+
+    pub(super) fn new_struct(&mut self, id: StructId) -> Checked<Val> {
+        self.allocate(Class::Struct(id), self.layouts[id].fields.len() as i64)
+    }
+
+    fn object(&self, reference: Val) -> Checked<Object> {
+        match reference.mark {
+            Mark::Object => Ok(self.objects[reference.bits as usize]),
+            Mark::Token => Err("a force token is used as an object".into()),
+            _ => Err("the reference is null".into()),
+        }
+    }
+
+    /// The class and the length of a reference that is not null and no token.
+    pub fn shape(&self, reference: Val) -> Option<(Class, usize)> {
+        self.object(reference).ok().map(|object| (object.class, object.len))
+    }
+
+    pub(super) fn struct_of(&self, reference: Val) -> Checked<StructId> {
+        match self.object(reference)?.class {
+            Class::Struct(id) => Ok(id),
+            _ => Err("the object is no struct".into()),
+        }
+    }
+
+    pub(super) fn field(&mut self, reference: Val, owner: StructId, index: u32) -> Checked<&mut Val> {
+        if !self.layouts.extends(self.struct_of(reference)?, owner) {
+            return Err("the object's class does not have this field".into());
+        }
+        let start = self.object(reference)?.start;
+        Ok(&mut self.cells[start + index as usize])
+    }
+
+    pub(super) fn length(&self, reference: Val, class: Class) -> Checked<usize> {
+        let object = self.object(reference)?;
+        if object.class == class { Ok(object.len) } else { Err("the object is not an array or string of this type".into()) }
+    }
+
+    /// Where `count` items from `index` on lie in their store.
+    fn items(&self, reference: Val, class: Class, index: Val, count: i64) -> Checked<Range<usize>> {
+        let (len, index) = (self.length(reference, class)? as i64, index.bits as i64);
+        if index < 0 || count < 0 || index.saturating_add(count) > len {
+            let extent = if count == 1 { format!("index {index} is") } else { format!("{count} items from index {index} are") };
+            return Err(format!("{extent} out of bounds for a length of {len}"));
+        }
+        let (start, size) = (self.object(reference)?.start, packed_item(class).map_or(1, Item::size) as usize);
+        Ok(start + index as usize * size..start + (index + count) as usize * size)
+    }
+
+    pub(super) fn get_item(&self, reference: Val, class: Class, index: Val) -> Checked<Val> {
+        let range = self.items(reference, class, index, 1)?;
+        Ok(packed_item(class).map_or_else(|| self.cells[range.start], |item| read_item(&self.bytes[range.clone()], item)))
+    }
+
+    pub(super) fn set_item(&mut self, reference: Val, class: Class, index: Val, value: Val) -> Checked<()> {
+        let range = self.items(reference, class, index, 1)?;
+        match packed_item(class) {
+            Some(_) => write_item(&mut self.bytes[range], value),
+            None => self.cells[range.start] = value,
+        }
+        Ok(())
+    }
+
+    pub(super) fn copy_string(&mut self, [from, to, from_at, to_at, count]: [Val; 5]) -> Checked<()> {
+        let (from, to) = (self.items(from, Class::Str, from_at, count.bits as i64)?, self.items(to, Class::Str, to_at, count.bits as i64)?);
+        if from.start < to.end && to.start < from.end {
+            return Err("the source and the destination overlap".into());
+        }
+        self.bytes.copy_within(from, to.start);
+        Ok(())
+    }
+
+    /// The `size` raw bytes at `address`, and the number of their buffer.
+    pub(super) fn raw(&mut self, address: u64, size: u32) -> Checked<(&mut [u8], u16)> {
+        let buffer = self.buffers.partition_point(|buffer| buffer.0 <= address).checked_sub(1);
+        let found = buffer.and_then(|buffer| {
+            let (start, range) = &self.buffers[buffer];
+            Some((self.raw[range.clone()].get_mut((address - start) as usize..)?.get_mut(..size as usize)?, buffer as u16))
+        });
+        found.ok_or_else(|| format!("the {size} bytes at this address are not all within one buffer"))
+    }
+
+    /// The bytes that a collector would have to go through, given all the values in frames.
+    pub(super) fn reachable_bytes(&self, roots: &[Val], numbering: &mut Numbering) -> u64 {
+        numbering.clear();
+        let objects = roots.iter().filter(|root| root.mark == Mark::Object && (root.bits as usize) < self.objects.len());
+        objects.map(|root| &root.bits).chain(&self.fixed).for_each(|&object| _ = numbering.number(object));
+        let mut total = 0;
+        while let Some(Object { class, start, len }) = numbering.next().map(|index| self.objects[index as usize]) {
+            total += Heap::size(class, len as u64);
+            let cells = if packed_item(class).is_some() { &[] } else { &self.cells[start..start + len] };
+            cells.iter().filter(|cell| cell.mark == Mark::Object).for_each(|cell| _ = numbering.number(cell.bits));
+        }
+        total
+    }
+
+    /// A value as an outcome holds it. `object` says what to make of an object's index.
+    pub(super) fn datum(value: Val, ty: Type, object: impl FnOnce(u64) -> Datum) -> Datum {
+        match value.mark {
+            Mark::Plain | Mark::Address(_) => Datum::Bits(Const::new(ty, value.bits)),
+            Mark::MadeNan => Datum::AnyNan(ty),
+            Mark::Token => Datum::Token,
+            Mark::Object => object(value.bits),
+        }
+    }
+
+    pub(super) fn logged(&self, value: Val, ty: Type) -> Datum {
+        Heap::datum(value, ty, |index| Datum::SomeObject(self.objects[index as usize].class))
+    }
+
+    /// Records an exit's values, the exception, all that they and the fixed objects reach, and the buffers.
+    pub(super) fn record(&self, values: impl Iterator<Item = Option<(Val, Type)>>, exception: Val, numbering: &mut Numbering, outcome: &mut Outcome) {
+        numbering.clear();
+        self.fixed.iter().for_each(|&object| _ = numbering.number(object));
+        outcome.values.extend(values.map(|value| value.map_or(Datum::Hole, |(value, ty)| Heap::datum(value, ty, |index| numbering.number(index)))));
+        outcome.exception = Heap::datum(exception, Type::Ref, |index| numbering.number(index));
+        while let Some(Object { class, start, len }) = numbering.next().map(|index| self.objects[index as usize]) {
+            match packed_item(class) {
+                Some(item) => outcome.bytes.extend_from_slice(&self.bytes[start..start + len * item.size() as usize]),
+                None => outcome.cells.extend((0..len).map(|index| {
+                    let item = if let Class::Struct(id) = class { Some(self.layouts[id].fields[index].item) } else { class.item() };
+                    Heap::datum(self.cells[start + index], item.map_or(Type::I64, Item::value_type), |index| numbering.number(index))
+                })),
+            }
+            outcome.end_object(class);
+        }
+        outcome.buffers.extend_from_slice(&self.raw);
+    }
+}

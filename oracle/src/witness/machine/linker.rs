@@ -1,0 +1,130 @@
+//! Decides where a case's buffers, fixed objects and helpers lie. Both machines share the answer.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use sidexit_backend::case::{Data, Helper};
+use sidexit_backend::ir::layout::ITEMS_OFFSET;
+use sidexit_backend::ir::{Abi, GlobalId, Item, Operand, Type};
+use sidexit_backend::{Linker, Signature};
+use smallvec::SmallVec;
+
+use crate::witness::arena::{self, PAGE};
+
+pub(crate) const GATES: u64 = 65_536;
+pub(crate) const GATE_SIZE: u64 = 8;
+
+/// A helper as one call site sees it. As in C, each signature is a function of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct HelperCall {
+    pub helper: Helper,
+    pub abi: Abi,
+    pub args: SmallVec<[Type; 32]>,
+    pub result: Option<Type>,
+    pub ret: Option<Item>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Gate {
+    Return,
+    Exit,
+    Allocate,
+    WriteBarrier,
+    Helper(HelperCall),
+}
+
+const FIXED_GATES: [Gate; 4] = [Gate::Return, Gate::Exit, Gate::Allocate, Gate::WriteBarrier];
+
+#[derive(Debug, Default)]
+pub(crate) struct Placement {
+    arena: u64,
+    first_gate: u64,
+    gates: Vec<Gate>,
+    gate_numbers: FxHashMap<HelperCall, u64>,
+    addresses: FxHashMap<GlobalId, u64>,
+    /// In rising order. Each ends where an unmapped page starts.
+    pub buffers: Vec<Range<u64>>,
+    /// The fixed objects, in order of declaration.
+    pub fixed: Vec<(GlobalId, Range<u64>)>,
+}
+
+impl Placement {
+    pub fn new(arena: u64, first_gate: u64) -> Placement {
+        Placement { arena, first_gate, gates: FIXED_GATES.to_vec(), ..Placement::default() }
+    }
+
+    pub fn clear(&mut self) {
+        self.gates.truncate(FIXED_GATES.len());
+        self.gate_numbers.clear();
+        self.addresses.clear();
+        self.buffers.clear();
+        self.fixed.clear();
+    }
+
+    /// Finds room for `data`. The case's limits make sure that there is some.
+    /// `struct_size` is the size of an object's struct.
+    pub fn place(&mut self, id: GlobalId, data: Data, struct_size: u32) -> Range<u64> {
+        let start = self.fixed.last().map_or(self.arena + arena::FIXED.start, |(_, last)| last.end);
+        let range = match data {
+            Data::Object(_) => start..start + u64::from(struct_size),
+            Data::Array(item, len) => start..start + (u64::from(ITEMS_OFFSET) + len * u64::from(item.size())).next_multiple_of(8),
+            Data::Buffer(size) => {
+                let end = self.buffers.last().map_or(self.arena + arena::BUFFERS.start, |last| last.end + PAGE) + size.max(1).next_multiple_of(PAGE);
+                end - size..end
+            }
+        };
+        match data {
+            Data::Buffer(_) => self.buffers.push(range.clone()),
+            _ => self.fixed.push((id, range.clone())),
+        }
+        self.addresses.insert(id, range.start);
+        range
+    }
+
+    pub fn address(&self, id: GlobalId) -> Option<u64> {
+        self.addresses.get(&id).copied()
+    }
+
+    /// The bits of a constant or a global.
+    pub fn bits(&self, operand: Operand) -> u64 {
+        match operand {
+            Operand::Global(id, _) => self.addresses[&id],
+            _ => operand.constant().expect("the operand is a constant").bits,
+        }
+    }
+
+    pub fn in_buffer(&self, addresses: &Range<u64>) -> bool {
+        let buffer = self.buffers[..self.buffers.partition_point(|buffer| buffer.start <= addresses.start)].last();
+        buffer.is_some_and(|buffer| addresses.start <= addresses.end && addresses.end <= buffer.end)
+    }
+
+    pub fn fixed_gate(&self, gate: Gate) -> u64 {
+        self.first_gate + GATE_SIZE * FIXED_GATES.iter().position(|fixed| *fixed == gate).expect("the gate is a fixed one") as u64
+    }
+
+    pub fn gate_at(&self, address: u64) -> Option<&Gate> {
+        let offset = address.checked_sub(self.first_gate).filter(|offset| offset.is_multiple_of(GATE_SIZE))?;
+        self.gates.get((offset / GATE_SIZE) as usize)
+    }
+
+    /// Whether the case has asked for more signatures than there are gates.
+    pub fn is_overfull(&self) -> bool {
+        self.gates.len() as u64 > GATES
+    }
+}
+
+impl Linker for Placement {
+    fn data(&mut self, id: GlobalId) -> u64 {
+        self.addresses[&id]
+    }
+
+    fn function(&mut self, id: GlobalId, signature: &Signature<'_>) -> u64 {
+        let Signature { abi, args, result, ret, .. } = *signature;
+        let call = HelperCall { helper: Helper::ALL[id.index()], abi, args: args.into(), result, ret };
+        let number = self.gate_numbers.entry(call).or_insert_with_key(|call| {
+            self.gates.push(Gate::Helper(call.clone()));
+            self.gates.len() as u64 - 1
+        });
+        self.first_gate + GATE_SIZE * *number
+    }
+}

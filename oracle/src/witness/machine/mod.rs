@@ -1,0 +1,162 @@
+//! A machine runs compiled code on a [`Processor`] and plays the part of the VM around it.
+//!
+//! Every way out of compiled code is a gate: an address at which the processor stops. The machine
+//! then reads the registers as the callee would, does the job, spoils all that the convention
+//! lets it, and lets the processor go on.
+
+mod collector;
+mod convention;
+mod helpers;
+mod linker;
+
+use std::ops::Range;
+
+use sidexit_backend::case::Run;
+use sidexit_backend::ir::{Abi, Const, Operand, Type};
+use sidexit_backend::{BadFrame, ExitValue, Jit, Memory, context};
+
+use super::arena::{self, GuestMemory};
+use super::interpreter::Effort;
+use super::outcome::Outcome;
+use crate::verdict::Symptom;
+pub(crate) use collector::Collector;
+use convention::{POISON, RAX, RDI, RSI, RSP};
+pub(crate) use helpers::{Activation, UpdateRoots, World};
+pub(crate) use linker::{GATE_SIZE, GATES, Gate, Placement};
+
+/// Room on the stack for what is not a unit's frame.
+const STACK_SLACK: u64 = 256;
+
+/// Integer registers are in the order of their encoding.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Registers {
+    pub int: [u64; 16],
+    pub float: [[u64; 2]; 16],
+    pub pc: u64,
+}
+
+/// The memory that the case owns, besides its frame.
+pub(crate) struct Access<'a> {
+    pub heap: [Range<u64>; 3],
+    pub buffers: &'a [Range<u64>],
+}
+
+/// Why a run did not reach its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Trap {
+    pub symptom: Symptom,
+    pub cause: String,
+    pub pc: Option<u64>,
+}
+
+impl Trap {
+    pub fn new(symptom: Symptom, cause: impl Into<String>) -> Trap {
+        Trap { symptom, cause: cause.into(), pc: None }
+    }
+}
+
+impl From<BadFrame> for Trap {
+    fn from(error: BadFrame) -> Trap {
+        Trap::new(Symptom::Crash, format!("the runtime cannot read the frame: {error}"))
+    }
+}
+
+pub(crate) trait Processor {
+    /// Sets the budget for a run that took the interpreter this much work.
+    fn begin(&mut self, work: u64);
+    /// Runs from `registers.pc` to a gate, and leaves that gate's address there.
+    fn resume(&mut self, registers: &mut Registers, access: Access<'_>) -> Result<(), Trap>;
+}
+
+pub(crate) struct Machine<P> {
+    /// It may point into the world's memory, so it is dropped first.
+    pub processor: P,
+    pub world: World,
+}
+
+/// The frames of compiled code, read through the back end's tables.
+struct CompiledFrames<'a>(&'a Jit<Placement>);
+
+impl Activation for CompiledFrames<'_> {
+    fn update_roots(&mut self, memory: &mut GuestMemory, update: &mut UpdateRoots<'_>) -> Result<(), Trap> {
+        let addresses = self.0.roots(memory)?;
+        let mut roots: Vec<u64> = addresses.iter().map(|&address| memory.read(address)).collect();
+        update(memory, &mut roots)?;
+        addresses.into_iter().zip(roots).for_each(|(address, root)| memory.write(address, root));
+        Ok(())
+    }
+
+    fn force(&mut self, memory: &mut GuestMemory, token: u64) -> Result<Vec<Option<Const>>, Trap> {
+        Ok(self.0.force(memory, token)?.values)
+    }
+}
+
+/// The word that carries an input. Above a 32-bit one lies poison, which the code must ignore.
+pub(crate) fn argument_word(placement: &Placement, arg: Operand) -> u64 {
+    placement.bits(arg) | POISON & !arg.ty().mask()
+}
+
+impl<P: Processor> Machine<P> {
+    /// Runs `run` and fills in `outcome`. `frame_size` is that of the case's largest frame.
+    pub fn run(&mut self, jit: &Jit<Placement>, run: &Run, effort: Effort, frame_size: u32, outcome: &mut Outcome) -> Result<(), Trap> {
+        let entry = jit.loop_address(run.target).expect("the loop is compiled");
+        self.world.begin(jit.linker(), run, outcome);
+        let stack_used = STACK_SLACK + (u64::from(frame_size) + 16) * effort.deepest as u64;
+        let left = self.call(jit, jit.address_space().enter, entry, stack_used, effort.work, outcome)?;
+        let exit = jit.returned(&self.world.memory, left)?;
+        self.world.end(jit, exit.exit, &exit.values, outcome)
+    }
+
+    /// Calls the C function at `function`, serves its gates, and gives the last exit that it read.
+    pub fn call(&mut self, jit: &Jit<Placement>, function: u64, argument: u64, stack_used: u64, work: u64, outcome: &mut Outcome) -> Result<Option<ExitValue>, Trap> {
+        let (placement, memory) = (jit.linker(), &mut self.world.memory);
+        let stack = memory.region(&arena::STACK);
+        memory.fill(stack.end.saturating_sub(stack_used).max(stack.start)..stack.end, POISON);
+        for (hook, gate) in [(context::HOOK_EXIT, Gate::Exit), (context::HOOK_ALLOCATE, Gate::Allocate), (context::HOOK_WRITE_BARRIER, Gate::WriteBarrier)] {
+            memory.set_context_word(hook, placement.fixed_gate(gate));
+        }
+        let mut registers = convention::poisoned();
+        (registers.pc, registers.int[RDI], registers.int[RSP]) = (function, argument, stack.end - 24);
+        memory.write(registers.int[RSP], placement.fixed_gate(Gate::Return));
+        let on_entry = registers;
+
+        self.processor.begin(work);
+        let mut last_exit = None;
+        for _ in 0..100 + 2 * work {
+            self.processor.resume(&mut registers, Access { heap: self.world.collector.in_use(), buffers: &placement.buffers })?;
+            let gate = placement.gate_at(registers.pc).ok_or_else(|| Trap::new(Symptom::Crash, "the code calls an address that is no function"))?;
+            if *gate == Gate::Return {
+                return convention::check_restored(&on_entry, &registers).map(|()| last_exit);
+            }
+            let returns_to = Some(self.world.memory.read(registers.int[RSP]).wrapping_sub(1));
+            self.serve(jit, gate, &mut registers, &mut last_exit, outcome).map_err(|trap| Trap { pc: returns_to, ..trap })?;
+        }
+        Err(Trap::new(Symptom::Hang, "the code does not stop"))
+    }
+
+    fn serve(&mut self, jit: &Jit<Placement>, gate: &Gate, registers: &mut Registers, last_exit: &mut Option<ExitValue>, outcome: &mut Outcome) -> Result<(), Trap> {
+        convention::check_stack(registers, &self.world.memory)?;
+        let (argument, frames) = (registers.int[RSI], &mut CompiledFrames(jit));
+        let (mut abi, mut stack_words, mut result_type) = (Abi::SysV, 0, Some(Type::I64));
+        let result = match gate {
+            Gate::Return => unreachable!("the run ends at this gate"),
+            Gate::Exit => last_exit.insert(jit.read_exit(&self.world.memory, argument)?).first_bits(),
+            Gate::Allocate => self.world.allocate(jit.layouts(), argument, frames)?,
+            Gate::WriteBarrier => self.world.write_barrier(jit.layouts(), argument).map(|()| POISON)?,
+            Gate::Helper(call) => {
+                let args;
+                (args, stack_words) = convention::arguments(call.abi, &call.args, registers, &self.world.memory);
+                (abi, result_type) = (call.abi, call.result);
+                self.world.call_helper(jit, call, &args, frames, outcome)?
+            }
+        };
+        convention::return_from(abi, stack_words, registers, &mut self.world.memory);
+        match result_type {
+            Some(ty) if ty.is_float() => registers.float[0][0] = result,
+            Some(_) => registers.int[RAX] = result,
+            None => {}
+        }
+        self.world.check_addresses()
+    }
+}

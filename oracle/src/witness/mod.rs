@@ -1,0 +1,25 @@
+//! The three witnesses, and the outcome that each gives for a run.
+
+pub(crate) mod arena;
+pub(crate) mod decode;
+pub(crate) mod emulator;
+pub(crate) mod interpreter;
+pub(crate) mod machine;
+pub(crate) mod native;
+pub(crate) mod outcome;
+
+/// Something that runs a case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Witness {
+    Interpreter,
+    /// This CPU.
+    Native,
+    Unicorn,
+}
+
+impl std::fmt::Display for Witness {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(["interpreter", "native", "unicorn"][*self as usize])
+    }
+}
