@@ -3,3 +3,4 @@ mod coverage;
 pub mod harness;
 mod verdict;
 mod witness;
+pub mod generate;

@@ -1,0 +1,85 @@
+//! Chains of ops that front ends emit and back ends match. By chance alone they would be rare.
+
+use sidexit_backend::ir::{Descr, Effect, Opcode, Operand, Type};
+
+use super::plan::Shape;
+use super::writer::Writer;
+
+impl Writer<'_, '_, '_> {
+    pub fn idiom(&mut self) {
+        match self.choose.below(4) {
+            0 => self.address_arithmetic(),
+            1 => self.distant_load(),
+            2 => self.round_trip_through_the_frame(),
+            _ => self.condition_kept_for_later(),
+        }
+    }
+
+    /// A base plus an index that is offset, scaled and widened in some order.
+    fn address_arithmetic(&mut self) {
+        let ty = self.integer_type();
+        let mut term = self.existing(Shape::Number(ty), 0);
+        let mut steps = [Opcode::IntAdd, Opcode::IntLshift, Opcode::IntMul, self.choose.pick(&[Opcode::IntZext, Opcode::IntZext, Opcode::IntSext])];
+        self.choose.shuffle(&mut steps);
+        for step in steps {
+            let constant = match step {
+                Opcode::IntZext | Opcode::IntSext if term.ty() == Type::I32 && self.choose.chance(85) => {
+                    term = self.builder.op(step, &[term]).into();
+                    continue;
+                }
+                Opcode::IntLshift if self.choose.chance(50) => self.choose.below(5) as i64,
+                Opcode::IntMul if self.choose.chance(25) => self.choose.between(2, 9) as i64,
+                Opcode::IntAdd if self.choose.chance(35) => self.choose.integer(term.ty()),
+                _ => continue,
+            };
+            let opcode = if step == Opcode::IntAdd { self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub]) } else { step };
+            term = self.with_constant(opcode, term, constant);
+        }
+        let mut args = [self.operand(Shape::Number(term.ty())), term];
+        self.choose.shuffle(&mut args);
+        let sum = self.builder.op(Opcode::IntAdd, &args);
+        self.define(sum, Shape::Number(sum.ty()));
+    }
+
+    /// A load, something that may change the memory, and only then the load's one use.
+    fn distant_load(&mut self) {
+        let with = |effects: &'static [Effect]| self.plan.ops.iter().copied().filter(move |opcode| effects.contains(&opcode.effect()));
+        let (load, change) = (self.choose.among(with(&[Effect::Read])), self.choose.among(with(&[Effect::Write, Effect::Call])));
+        let Some((loaded, shape)) = load.and_then(|load| self.write(load, None)) else { return self.address_arithmetic() };
+        if let Some((value, shape)) = change.and_then(|change| self.write(change, None)) {
+            self.define(value, shape);
+        }
+        let user = match loaded.ty() {
+            Type::Ref => {
+                self.define(loaded, shape);
+                return;
+            }
+            Type::I64 | Type::I32 => self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub, Opcode::IntXor, Opcode::IntMul, Opcode::IntLt]),
+            Type::F64 | Type::F32 => self.choose.pick(&[Opcode::FloatAdd, Opcode::FloatSub, Opcode::FloatMul, Opcode::FloatGt]),
+        };
+        let other = self.existing(Shape::Number(loaded.ty()), 10);
+        let result = self.builder.op(user, &[other, loaded.into()]);
+        self.define(result, Shape::Number(result.ty()));
+    }
+
+    /// Sends values to their slots, so that the next ops find them there or reload them.
+    fn round_trip_through_the_frame(&mut self) {
+        for _ in 0..self.choose.between(1, 4) {
+            let last = self.choose.among(self.scope.iter().rev().take(8)).map(|var| Operand::from(var.value));
+            self.builder.effect(Opcode::ForceSpill, &[last.unwrap_or(0i64.into())], Descr::None);
+        }
+    }
+
+    /// A condition that is a value too, tested a little later while its flags may still be there.
+    fn condition_kept_for_later(&mut self) {
+        let condition = self.condition();
+        condition.value().into_iter().for_each(|value| _ = self.define(value, Shape::Number(value.ty())));
+        for _ in 0..self.choose.between(1, 2) {
+            let ty = self.number_type();
+            let source = if self.choose.chance(50) { sidexit_backend::ir::Const::new(ty, 0).into() } else { self.existing(Shape::Number(ty), 50) };
+            let copy = self.builder.op(Opcode::SameAs, &[source]);
+            self.define(copy, Shape::Number(ty));
+        }
+        self.guard_on(condition);
+    }
+}

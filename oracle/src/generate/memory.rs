@@ -1,0 +1,196 @@
+//! Allocations and accesses that are in bounds whatever the values turn out to be.
+
+use sidexit_backend::ir::{Class, Descr, Effect, Item, Opcode, Operand, Place, Takes, Type, Value};
+
+use super::guards::Purpose;
+use super::plan::Shape;
+use super::writer::Writer;
+
+impl Writer<'_, '_, '_> {
+    pub fn access(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
+        use Opcode::*;
+        let class = match (opcode, opcode.info().takes) {
+            (_, Takes::RawItem) => return self.raw_access(opcode),
+            (Copystrcontent, _) => return self.copy_string(),
+            (_, Takes::Struct | Takes::Field) => Class::Struct(self.any_struct()),
+            (_, Takes::Item) => self.array_class(),
+            (Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem, _) => Class::Unicode,
+            _ => Class::Str,
+        };
+        if opcode.effect() == Effect::Allocate {
+            return Some(self.allocate(class, true));
+        }
+        let mut args = vec![self.object(class)];
+        let (descr, shape) = match class {
+            Class::Struct(owner) => {
+                let index = self.choose.below(self.plan.fields[owner.index()].len());
+                (Descr::Field(owner, index as u32), self.plan.fields[owner.index()][index])
+            }
+            Class::Array(Item::Ref) => (Descr::Item(Item::Ref), self.plan.element),
+            Class::Array(item) => (Descr::Item(item), Shape::Number(item.value_type())),
+            Class::Str | Class::Unicode => (Descr::None, Shape::Number(Type::I64)),
+        };
+        if opcode.info().args.get(1) == Some(&Place::Is(Type::I64)) {
+            args.push(self.index(self.plan.min_len));
+        }
+        if opcode.effect() == Effect::Write {
+            args.push(self.stored(shape));
+            self.builder.effect(opcode, &args, descr);
+            return None;
+        }
+        let shape = if opcode.info().result == Some(Place::Element) { shape } else { Shape::Number(Type::I64) };
+        Some((self.builder.typed(opcode, shape.ty(), &args, descr), shape))
+    }
+
+    /// Mostly the class of an array that is at hand.
+    fn array_class(&mut self) -> Class {
+        let in_scope = self.scope.iter().rev().take(24).filter_map(|var| if let Shape::Object { class, .. } = var.shape { Some(class) } else { None });
+        let at_hand = in_scope.chain(self.plan.fixed.iter().map(|fixed| fixed.1)).filter(|class| matches!(class, Class::Array(_)));
+        self.choose.among(at_hand).filter(|_| self.choose.chance(80)).unwrap_or_else(|| Class::Array(self.choose.pick(&self.plan.items)))
+    }
+
+    /// A value to store. A reference is often new, since that is what barriers are about.
+    fn stored(&mut self, shape: Shape) -> Operand {
+        let class = match shape {
+            Shape::Object { class, .. } if self.choose.chance(45) => class,
+            Shape::Opaque if self.choose.chance(45) => Class::Struct(self.any_struct()),
+            _ => return self.operand(shape),
+        };
+        let (object, shape) = self.allocate(class, false);
+        if self.choose.chance(50) {
+            self.define(object, shape);
+        }
+        object.into()
+    }
+
+    /// With `any_length`, an array may be too short to be indexed.
+    pub fn allocate(&mut self, class: Class, any_length: bool) -> (Value, Shape) {
+        let mut shape = Shape::Object { class, nullable: false };
+        let (opcode, descr) = match class {
+            Class::Struct(id) => return (self.builder.typed(self.choose.pick(&[Opcode::New, Opcode::NewWithVtable]), Type::Ref, &[], Descr::Struct(id)), shape),
+            Class::Array(item) => (self.choose.pick(&[Opcode::NewArray, Opcode::NewArrayClear]), Descr::Item(item)),
+            Class::Str => (Opcode::Newstr, Descr::None),
+            Class::Unicode => (Opcode::Newunicode, Descr::None),
+        };
+        let mut length = self.index(8);
+        if any_length && self.choose.chance(15) {
+            shape = Shape::Opaque;
+        } else if let Some(constant) = length.constant() {
+            // Once in a long while, one that is too large for the nursery.
+            let large = class == Class::Array(Item::I64) && self.choose.chance(1) && self.choose.chance(20);
+            length = (constant.signed() + if large { 8200 } else { self.plan.min_len as i64 }).into();
+        } else {
+            length = self.with_constant(Opcode::IntAdd, length, self.plan.min_len as i64);
+        }
+        (self.builder.typed(opcode, Type::Ref, &[length], descr), shape)
+    }
+
+    /// An object of `class` that is not null.
+    pub fn object(&mut self, class: Class) -> Operand {
+        let (plan, nonnull) = (self.plan, Shape::Object { class, nullable: false });
+        if self.choose.chance(12)
+            && let Some(var) = self.variable(|shape| plan.fits(shape, nonnull.loosened()) && !plan.fits(shape, nonnull))
+        {
+            self.guard(Opcode::GuardNonnull, &[var.value.into()], Purpose::Protects);
+            return self.define(var.value, nonnull).into();
+        }
+        let fixed = self.choose.among(plan.fixed.iter().filter(|fixed| fixed.1 == class)).map(|fixed| fixed.0);
+        match (fixed.filter(|_| self.choose.chance(30)), self.variable(|shape| plan.fits(shape, nonnull))) {
+            (Some(fixed), _) => fixed,
+            (None, Some(var)) => {
+                // Reading a reference does not show what is stored behind it; an exit does.
+                self.scope.iter_mut().rev().take(48).filter(|other| other.value == var.value).for_each(|other| other.consumed = false);
+                var.value.into()
+            }
+            (None, None) => {
+                let (object, shape) = self.allocate(class, false);
+                self.define(object, shape).into()
+            }
+        }
+    }
+
+    /// An integer from 0 to below `bound`, which is a power of two.
+    fn index(&mut self, bound: usize) -> Operand {
+        if self.choose.chance(40) {
+            return (self.choose.below(bound) as i64).into();
+        }
+        let ty = self.integer_type();
+        let (source, offset) = (self.existing(Shape::Number(ty), 0), bound >= 2 && self.choose.chance(25));
+        let span = if offset { bound / 2 } else { bound } as i64;
+        let mut index = self.with_constant(Opcode::IntAnd, source, span - 1);
+        if ty == Type::I32 {
+            index = self.builder.op(self.choose.pick(&[Opcode::IntZext, Opcode::IntSext]), &[index]).into();
+        }
+        if offset { self.with_constant(Opcode::IntAdd, index, span) } else { index }
+    }
+
+    fn copy_string(&mut self) -> Option<(Value, Shape)> {
+        let half = self.plan.min_len.div_ceil(2);
+        let from = self.object(Class::Str);
+        let [from_at, count] = [self.index(half), self.index(half)];
+        // Within one string, the halves are apart.
+        let (to, to_at) = if self.choose.chance(30) {
+            (self.object(Class::Str), (self.plan.min_len as i64 - half as i64).into())
+        } else {
+            let (to, shape) = self.allocate(Class::Str, false);
+            (self.define(to, shape).into(), self.index(half))
+        };
+        let from_at = if to_at.constant().is_some() { 0i64.into() } else { from_at };
+        self.builder.effect(Opcode::Copystrcontent, &[from, to, from_at, to_at, count], Descr::None);
+        None
+    }
+
+    /// A base, how far from its buffer's start that points, and the buffer's size.
+    fn raw_base(&mut self) -> (Operand, i64, i64) {
+        let buffer = self.choose.below(self.plan.buffers.len());
+        let (start, size) = self.plan.buffers[buffer];
+        let at_hand = self.choose.chance(50).then(|| self.variable(|shape| matches!(shape, Shape::Address { buffer: other, .. } if other == buffer)));
+        if let Some((value, Shape::Address { offset, .. })) = at_hand.flatten().map(|var| (var.value, var.shape)) {
+            return (value.into(), offset, size);
+        }
+        let (base, offset) = match self.choose.below(4) {
+            0 => return (start, 0, size),
+            1 => (self.builder.op(Opcode::SameAs, &[start]).into(), 0),
+            _ => {
+                let offset = self.choose.integer(Type::I64);
+                (self.with_constant(Opcode::IntAdd, start, offset), offset)
+            }
+        };
+        base.value().into_iter().for_each(|value| _ = self.define(value, Shape::Address { buffer, offset }));
+        (base, offset, size)
+    }
+
+    /// Two operands whose sum is the address of `width` bytes in a buffer, often its first or last.
+    pub fn raw_address(&mut self, width: i64) -> [Operand; 2] {
+        let (base, base_offset, size) = self.raw_base();
+        let shift = self.choose.below(4) as i64;
+        let varies = size - width >= 3 << shift && self.choose.chance(45);
+        let room = size - width - if varies { 3 << shift } else { 0 };
+        let anywhere = self.choose.below(room as usize + 1) as i64;
+        let constant = self.choose.pick(&[0, 0, room, room, anywhere]).wrapping_sub(base_offset);
+        if !varies {
+            return [base, constant.into()];
+        }
+        let mut offset = self.index(4);
+        if shift > 0 {
+            offset = if self.choose.chance(70) { self.with_constant(Opcode::IntLshift, offset, shift) } else { self.with_constant(Opcode::IntMul, offset, 1 << shift) };
+        }
+        [base, if constant == 0 { offset } else { self.with_constant(Opcode::IntAdd, offset, constant) }]
+    }
+
+    fn raw_access(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
+        let item = self.choose.among(self.plan.items.iter().copied().filter(|&item| item != Item::Ref)).unwrap_or(Item::I64);
+        let mut address = self.raw_address(item.size().into());
+        if self.choose.chance(10) {
+            address.reverse();
+        }
+        let ty = item.value_type();
+        let shape = if ty.is_float() { Shape::Exact(ty) } else { Shape::Number(ty) };
+        if opcode == Opcode::RawLoad {
+            return Some((self.builder.typed(opcode, ty, &address, Descr::Item(item)), shape));
+        }
+        let value = self.operand(shape);
+        self.builder.effect(opcode, &[address[0], address[1], value], Descr::Item(item));
+        None
+    }
+}

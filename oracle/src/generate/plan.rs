@@ -1,0 +1,226 @@
+//! What is settled before a case's code is written: its mix of ops, its settings and its data.
+//!
+//! Each case leaves most features out (swarm testing), so that those it keeps meet each other often.
+
+use sidexit_backend::case::{Case, Data, Helper, Step};
+use sidexit_backend::ir::{Class, Effect, GlobalId, Item, Layouts, Line, Opcode, Operand, Place, StructId, Takes, Type};
+use sidexit_backend::{Optimization, x64};
+
+use super::choices::Choices;
+
+/// What is known of a value wherever it is in scope. It is enough to keep every use valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shape {
+    Number(Type),
+    /// A float that is no NaN made by arithmetic, so that its bits may be looked at.
+    Exact(Type),
+    /// An object of this class or an extension; an array has at least [`Plan::min_len`] items.
+    Object { class: Class, nullable: bool },
+    /// Any reference. It is only stored, passed on and tested for null.
+    Opaque,
+    /// So many bytes from the start of a buffer.
+    Address { buffer: usize, offset: i64 },
+    /// The count that ends all jumping and recursion.
+    Fuel,
+}
+
+impl Shape {
+    pub fn ty(self) -> Type {
+        match self {
+            Shape::Number(ty) | Shape::Exact(ty) => ty,
+            Shape::Object { .. } | Shape::Opaque => Type::Ref,
+            Shape::Address { .. } | Shape::Fuel => Type::I64,
+        }
+    }
+
+    /// The shape that takes any value of `ty`.
+    pub fn any(ty: Type) -> Shape {
+        if ty == Type::Ref { Shape::Opaque } else { Shape::Number(ty) }
+    }
+
+    /// A shape that this one fits and that a constant can fit too.
+    pub fn loosened(self) -> Shape {
+        match self {
+            Shape::Object { class, .. } => Shape::Object { class, nullable: true },
+            other => Shape::any(other.ty()),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    /// The ops that statements are drawn from.
+    pub ops: Vec<Opcode>,
+    pub guards: Vec<Opcode>,
+    pub number_types: Vec<Type>,
+    /// Chances in a hundred.
+    pub guard_rate: u32,
+    pub control_rate: u32,
+    pub constant_rate: u32,
+    pub nesting_rate: u32,
+    pub idiom_rate: u32,
+    pub layouts: Layouts,
+    /// For each struct, what each field may hold, inherited ones included.
+    pub fields: Vec<Vec<Shape>>,
+    /// What every array of references holds.
+    pub element: Shape,
+    pub items: Vec<Item>,
+    /// A power of two.
+    pub min_len: usize,
+    pub fixed: Vec<(Operand, Class)>,
+    pub buffers: Vec<(Operand, i64)>,
+    /// If loops are called, every exit's first value has this shape.
+    pub result: Option<Shape>,
+    /// Loops count their fuel down to about this.
+    pub fuel_floor: i64,
+}
+
+/// Which families of ops a case may use.
+#[derive(Clone, Copy, Debug)]
+struct Families {
+    heap: bool,
+    raw: bool,
+    calls: bool,
+}
+
+impl Families {
+    fn allow(self, opcode: Opcode, number_types: &[Type]) -> bool {
+        let info = opcode.info();
+        let places = || info.args.iter().chain(&info.result);
+        let has_types = places().all(|&place| place == Place::Is(Type::Ref) || number_types.iter().any(|&ty| place.admits(ty)));
+        has_types
+            && match (info.effect, info.takes) {
+                (Effect::Header | Effect::Terminator, _) => false,
+                (_, Takes::RawItem) => self.raw,
+                (Effect::Call, _) => self.calls,
+                _ if opcode == Opcode::GuardNoException => self.calls,
+                _ => !opcode.follows_its_op() && (self.heap || !places().any(|&place| place == Place::Is(Type::Ref))),
+            }
+    }
+}
+
+impl Plan {
+    /// Draws a plan, and writes its settings and declarations into `case`.
+    pub fn draw(choose: &mut Choices<'_, '_>, case: &mut Case) -> Plan {
+        let families = Families { heap: choose.chance(45), raw: choose.chance(25), calls: choose.chance(40) };
+        let optional = [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)].into_iter().filter(|&(_, percent)| choose.chance(percent));
+        let number_types: Vec<Type> = [Type::I64].into_iter().chain(optional.map(|(ty, _)| ty)).collect();
+        let density = choose.pick(&[15, 30, 60, 100]);
+        let (mut ops, mut guards) = (vec![Opcode::IntAdd], vec![Opcode::GuardTrue, Opcode::GuardFalse]);
+        for &opcode in Opcode::ALL.iter().filter(|&&opcode| families.allow(opcode, &number_types)) {
+            // There are far fewer ops with effects than without, so they get more tickets.
+            let (list, percent, tickets) = match opcode.effect() {
+                Effect::Guard => (&mut guards, 50, 1),
+                Effect::Pure | Effect::Overflow | Effect::Hint => (&mut ops, density, 1),
+                Effect::Call => (&mut ops, 60, 1 + density as usize / 30),
+                _ if opcode.info().takes == Takes::RawItem => (&mut ops, 90, 2 + density as usize / 10),
+                _ if opcode.info().takes == Takes::Field => (&mut ops, 80, 2 + density as usize / 20),
+                _ => (&mut ops, 50, 1),
+            };
+            list.extend(std::iter::repeat_n(opcode, if choose.chance(percent) { tickets } else { 0 }));
+        }
+        let items = Item::ALL.into_iter().filter(|item| number_types.contains(&item.value_type()));
+        let mut plan = Plan {
+            items: items.filter(|&item| item == Item::I64 || choose.chance(50)).collect(),
+            result: ops.contains(&Opcode::CallAssembler).then(|| if families.heap && choose.chance(30) { Shape::Opaque } else { Shape::Number(choose.pick(&number_types)) }),
+            ops,
+            guards,
+            number_types,
+            guard_rate: choose.pick(&[5, 12, 25]),
+            control_rate: choose.pick(&[0, 0, 0, 10, 20, 35]),
+            constant_rate: choose.pick(&[10, 25, 40]),
+            nesting_rate: choose.pick(&[5, 20, 40]),
+            idiom_rate: choose.pick(&[0, 0, 4, 12]),
+            layouts: Layouts::default(),
+            fields: Vec::new(),
+            element: Shape::Opaque,
+            min_len: choose.pick(&[1, 2, 4, 4, 8, 32]),
+            fixed: Vec::new(),
+            buffers: Vec::new(),
+            fuel_floor: choose.pick(&[0, 0, 0, 3, -2, i32::MAX.into()]),
+        };
+        draw_settings(choose, case, families.heap);
+        if families.heap {
+            plan.declare_heap(choose, case);
+        }
+        for _ in 0..if families.raw { choose.between(1, 2) } else { 0 } {
+            let size = choose.pick(&[8, 16, 24, 37, 64, 300]);
+            plan.buffers.push((declare(case, Data::Buffer(size)), size as i64));
+        }
+        plan
+    }
+
+    fn declare_heap(&mut self, choose: &mut Choices<'_, '_>, case: &mut Case) {
+        let structs = choose.between(1, 4);
+        self.items.extend([Item::Ref; 3].iter().take(choose.between(0, 3)));
+        let reference = |choose: &mut Choices<'_, '_>| match choose.below(8) {
+            0..=4 => Shape::Object { class: Class::Struct(StructId(choose.below(structs) as u32)), nullable: true },
+            5 => Shape::Object { class: Class::Array(choose.pick(&self.items)), nullable: true },
+            _ => Shape::Opaque,
+        };
+        self.element = reference(choose);
+        for index in 0..structs {
+            let parent = (index > 0 && choose.chance(55)).then(|| StructId(choose.below(index) as u32));
+            let count = if choose.chance(4) { 24 } else { choose.between(1, 5) };
+            let fields: Vec<Item> = (0..count).map(|_| choose.pick(&self.items)).collect();
+            let mut shapes = parent.map_or(Vec::new(), |parent| self.fields[parent.index()].clone());
+            shapes.extend(fields.iter().map(|&item| if item == Item::Ref { reference(choose) } else { Shape::Number(item.value_type()) }));
+            self.fields.push(shapes);
+            self.layouts.declare(parent, &fields);
+            case.steps.push(Step::Struct { parent, fields, line: Line::default() });
+        }
+        for id in (0..structs as u32).map(StructId).filter(|id| id.0 == 0 || choose.chance(75)) {
+            self.fixed.push((declare(case, Data::Object(id)), Class::Struct(id)));
+        }
+        for _ in 0..choose.below(3) {
+            let item = choose.pick(&self.items);
+            self.fixed.push((declare(case, Data::Array(item, (self.min_len + choose.below(2)) as u64)), Class::Array(item)));
+        }
+    }
+
+    /// Whether a value of shape `given` may stand where `wanted` is needed.
+    pub fn fits(&self, given: Shape, wanted: Shape) -> bool {
+        match (given, wanted) {
+            (Shape::Object { class, nullable }, Shape::Object { class: wanted, nullable: may_be_null }) => {
+                let extends = matches!((class, wanted), (Class::Struct(class), Class::Struct(wanted)) if self.layouts.extends(class, wanted));
+                (class == wanted || extends) && (may_be_null || !nullable)
+            }
+            (Shape::Object { .. }, Shape::Opaque) => true,
+            (Shape::Exact(_) | Shape::Fuel, Shape::Number(ty)) => given.ty() == ty,
+            (Shape::Number(ty), Shape::Exact(wanted)) => ty == wanted && ty.is_int(),
+            _ => given == wanted,
+        }
+    }
+
+    /// A constant or a fixed object that fits `shape`, which must not rule out null.
+    pub fn constant(&self, choose: &mut Choices<'_, '_>, shape: Shape) -> Operand {
+        if shape.ty() != Type::Ref {
+            return choose.constant(shape.ty()).into();
+        }
+        let fitting = self.fixed.iter().filter(|&&(_, class)| self.fits(Shape::Object { class, nullable: false }, shape));
+        let fixed = choose.among(fitting).filter(|_| !choose.chance(12));
+        fixed.map_or_else(|| choose.constant(Type::Ref).into(), |fixed| fixed.0)
+    }
+}
+
+fn declare(case: &mut Case, data: Data) -> Operand {
+    let id = GlobalId(Helper::FIRST_DATA_GLOBAL + case.steps.len() as u32);
+    case.steps.push(Step::Data { id, data, line: Line::default() });
+    Operand::Global(id, data.ty())
+}
+
+pub(super) fn draw_settings(choose: &mut Choices<'_, '_>, case: &mut Case, allocates: bool) {
+    let options = &mut case.settings.options;
+    options.registers.clear();
+    if choose.chance(85) {
+        let mut registers = x64::ALLOCATABLE;
+        choose.shuffle(&mut registers);
+        for (float, count) in [(false, choose.pick(&[3, 3, 4, 5, 7, 13])), (true, choose.pick(&[2, 2, 3, 5, 15]))] {
+            options.registers.extend(registers.iter().filter(|reg| reg.is_float() == float).take(count));
+        }
+    }
+    options.features.bmi2 = choose.chance(40);
+    options.disabled = if choose.chance(10) { vec![choose.pick(Optimization::ALL)] } else { Vec::new() };
+    options.jump_span = if choose.chance(10) { choose.between(124, 132) as u8 } else { 0 };
+    case.settings.nursery = (allocates && choose.chance(75)).then(|| choose.pick(&[0, 0, 32, 64, 256]));
+}

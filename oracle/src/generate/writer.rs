@@ -1,0 +1,218 @@
+//! Writes one unit: keeps track of the values in scope, and chooses operands among them.
+
+use sidexit_backend::ir::{Builder, Const, Descr, Effect, ExitId, LabelId, LoopId, Opcode, Operand, Place, Type, Value};
+use smallvec::SmallVec;
+
+use super::choices::Choices;
+use super::control::OpenLoop;
+use super::plan::{Plan, Shape};
+
+/// Operands are chosen among so many of the newest values.
+const WINDOW: usize = 48;
+const MAX_NESTING: u32 = 3;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Var {
+    pub value: Value,
+    pub shape: Shape,
+    /// An op or an edge has read it, so that a wrong value would show further on.
+    pub consumed: bool,
+}
+
+/// What a bridge needs to know of its guard.
+#[derive(Clone, Debug)]
+pub(super) struct GuardInfo {
+    pub id: ExitId,
+    pub inputs: Vec<Shape>,
+    pub fuel_floor: i64,
+    /// Nothing relies on what it checks, so it may be changed once the run has been seen.
+    pub tunable: bool,
+}
+
+/// What the units written so far offer to the next.
+#[derive(Debug, Default)]
+pub(super) struct Catalog {
+    pub loops: Vec<(LoopId, Vec<Shape>)>,
+    pub labels: Vec<(LabelId, Vec<Shape>)>,
+    /// Those without a bridge.
+    pub guards: Vec<GuardInfo>,
+    pub exits: u32,
+}
+
+pub(super) struct Writer<'w, 'a, 'b> {
+    pub choose: &'w mut Choices<'a, 'b>,
+    pub plan: &'w Plan,
+    pub catalog: &'w mut Catalog,
+    pub builder: Builder,
+    pub scope: Vec<Var>,
+    /// Without fuel a unit may not jump or call a loop.
+    pub fuel: Option<Value>,
+    pub fuel_floor: i64,
+    /// The loops of blocks around the code being written, outermost first.
+    pub open_loops: Vec<OpenLoop>,
+    /// How many branches and loops are around it.
+    pub depth: u32,
+    /// The last guard's fail args.
+    pub last_state: Vec<Value>,
+    nesting: u32,
+}
+
+impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
+    pub fn new(choose: &'w mut Choices<'a, 'b>, plan: &'w Plan, catalog: &'w mut Catalog, inputs: &[Shape], fuel_floor: i64) -> Self {
+        let mut builder = Builder::new();
+        let scope: Vec<Var> = inputs.iter().map(|&shape| Var { value: builder.input(shape.ty()), shape, consumed: false }).collect();
+        let fuel = scope.iter().find(|var| var.shape == Shape::Fuel).map(|var| var.value);
+        Writer { choose, plan, catalog, builder, scope, fuel, fuel_floor, open_loops: Vec::new(), depth: 0, last_state: Vec::new(), nesting: 0 }
+    }
+
+    pub fn op_count(&mut self) -> usize {
+        self.builder.unit_mut().ops.len()
+    }
+
+    /// Writes statements until there are `ops` more ops.
+    pub fn statements(&mut self, ops: usize) {
+        let end = self.op_count() + ops;
+        while let Some(left @ 1..) = end.checked_sub(self.op_count()) {
+            if left >= 4 && self.depth < 4 && self.choose.chance(self.plan.control_rate) {
+                self.control(left);
+            } else if self.choose.chance(self.plan.guard_rate) {
+                self.random_guard();
+            } else if self.choose.chance(self.plan.idiom_rate) {
+                self.idiom();
+            } else {
+                let opcode = self.choose.pick(&self.plan.ops);
+                if let Some((value, shape)) = self.write(opcode, None) {
+                    self.define(value, shape);
+                }
+            }
+        }
+    }
+
+    pub fn define(&mut self, value: Value, shape: Shape) -> Value {
+        self.scope.push(Var { value, shape, consumed: false });
+        value
+    }
+
+    /// Writes an op, on values of the type `on` if that is given, with whatever it needs around it.
+    pub fn write(&mut self, opcode: Opcode, on: Option<Type>) -> Option<(Value, Shape)> {
+        match opcode.effect() {
+            Effect::Read | Effect::Write | Effect::Allocate => self.access(opcode),
+            Effect::Call => self.call(opcode),
+            _ => self.compute(opcode, on),
+        }
+    }
+
+    /// Writes an op from its row of the table alone.
+    fn compute(&mut self, opcode: Opcode, on: Option<Type>) -> Option<(Value, Shape)> {
+        let info = opcode.info();
+        let usable = opcode.instances().flatten().filter(|&ty| self.plan.number_types.contains(&ty) || (ty == Type::Ref && !self.plan.fixed.is_empty()));
+        let generic = on.or_else(|| self.choose.among(usable.collect::<SmallVec<[Type; 5]>>().into_iter())).unwrap_or(Type::I64);
+        let mut args: SmallVec<[Operand; 2]> = SmallVec::new();
+        for &place in info.args {
+            let ty = if let Place::Is(ty) = place { ty } else { generic };
+            let arg = match args.first() {
+                _ if place == Place::ByteCount => Const::new(ty, self.choose.pick(&[1, 2, 4])).into(),
+                Some(&first) if self.choose.chance(6) => first,
+                _ if opcode == Opcode::FloatToBits => self.operand(Shape::Exact(ty)),
+                _ if ty == Type::Ref && info.args.len() == 2 => self.comparable_reference(),
+                _ => self.operand(Shape::any(ty)),
+            };
+            args.push(arg);
+        }
+        let Some(place) = info.result else {
+            self.builder.effect(opcode, &args, Descr::None);
+            return None;
+        };
+        let ty = if let Place::Is(ty) = place { ty } else { generic };
+        let value = self.builder.typed(opcode, ty, &args, Descr::None);
+        if info.effect == Effect::Overflow {
+            self.overflow_guard(value);
+        }
+        let shape = match opcode {
+            Opcode::SameAs | Opcode::FinishRegion => self.shape_of(args[0]).filter(|&shape| shape != Shape::Fuel),
+            Opcode::CastIntToFloat | Opcode::FloatFromBits => Some(Shape::Exact(ty)),
+            _ => None,
+        };
+        Some((value, shape.unwrap_or(Shape::any(ty))))
+    }
+
+    pub fn shape_of(&self, operand: Operand) -> Option<Shape> {
+        match operand {
+            Operand::Value(value) => self.scope.iter().rev().take(WINDOW).find(|var| var.value == value).map(|var| var.shape),
+            Operand::Const(constant) => Some(if constant.ty.is_float() { Shape::Exact(constant.ty) } else { Shape::any(constant.ty) }),
+            Operand::Global(..) => self.plan.fixed.iter().find(|fixed| fixed.0 == operand).map(|fixed| Shape::Object { class: fixed.1, nullable: false }),
+        }
+    }
+
+    /// A value in scope that `wanted` accepts, by preference one that nothing has read yet.
+    pub fn variable(&mut self, wanted: impl Fn(Shape) -> bool) -> Option<Var> {
+        let first = self.scope.len().saturating_sub(WINDOW);
+        let fitting: SmallVec<[u8; WINDOW]> = (0u8..).zip(&self.scope[first..]).filter(|(_, var)| wanted(var.shape)).map(|(at, _)| at).collect();
+        let fresh = || fitting.iter().rev().filter(|&&at| !self.scope[first + usize::from(at)].consumed).take(3);
+        let at = self.choose.chance(55).then(|| self.choose.among(fresh())).flatten().or_else(|| self.choose.among(fitting.iter()))?;
+        let var = &mut self.scope[first + usize::from(*at)];
+        var.consumed = true;
+        Some(*var)
+    }
+
+    /// A value in scope or a constant. It writes no op.
+    pub fn existing(&mut self, shape: Shape, constant_rate: u32) -> Operand {
+        let plan = self.plan;
+        let var = if self.choose.chance(constant_rate) { None } else { self.variable(|given| plan.fits(given, shape)) };
+        var.map_or_else(|| plan.constant(self.choose, shape), |var| var.value.into())
+    }
+
+    /// An operand of this shape, which may be computed just for this use, so that it can be folded.
+    pub fn operand(&mut self, shape: Shape) -> Operand {
+        if let Shape::Number(ty) = shape
+            && self.nesting < MAX_NESTING
+            && self.choose.chance(self.plan.nesting_rate)
+            && let Some(value) = self.nested(ty)
+        {
+            return value.into();
+        }
+        self.existing(shape, self.plan.constant_rate)
+    }
+
+    fn nested(&mut self, ty: Type) -> Option<Value> {
+        let gives = |opcode: &Opcode| matches!(opcode.effect(), Effect::Pure | Effect::Read) && opcode.info().result.is_some_and(|place| place.admits(ty));
+        let opcode = (0..4).map(|_| self.choose.pick(&self.plan.ops)).find(gives)?;
+        self.nesting += 1;
+        let written = self.write(opcode, opcode.info().result.is_some_and(Place::is_generic).then_some(ty));
+        self.nesting -= 1;
+        let (value, shape) = written?;
+        if value.ty() != ty || self.choose.chance(15) {
+            self.define(value, shape);
+        }
+        (value.ty() == ty).then_some(value)
+    }
+
+    /// A reference that is no force token. Two of those cannot be compared.
+    pub fn comparable_reference(&mut self) -> Operand {
+        let var = if self.choose.chance(25) { None } else { self.variable(|shape| matches!(shape, Shape::Object { .. })) };
+        var.map_or_else(|| self.plan.constant(self.choose, Shape::Opaque), |var| var.value.into())
+    }
+
+    /// Writes an integer op whose second operand is a constant.
+    pub fn with_constant(&mut self, opcode: Opcode, left: Operand, constant: i64) -> Operand {
+        self.builder.op(opcode, &[left, Const::new(left.ty(), constant as u64).into()]).into()
+    }
+
+    pub fn number_type(&mut self) -> Type {
+        self.choose.pick(&self.plan.number_types)
+    }
+
+    pub fn integer_type(&mut self) -> Type {
+        if self.plan.number_types.contains(&Type::I32) && self.choose.chance(40) { Type::I32 } else { Type::I64 }
+    }
+
+    /// Now and then puts other statements between two ops that a back end would like to have together.
+    pub fn interlude(&mut self, percent: u32) {
+        if self.nesting == 0 && self.choose.chance(percent) {
+            let (depth, ops) = (std::mem::replace(&mut self.depth, u32::MAX), self.choose.between(1, 2));
+            self.nesting = 1;
+            self.statements(ops);
+            (self.nesting, self.depth) = (0, depth);
+        }
+    }
+}
