@@ -321,7 +321,8 @@ fn allocation_and_barriers() {
 #[test]
 fn switches() {
     let bodies = [
-        "[i0]; switch i0 [0: a(1), 1: a(2), 2: b(), 4: b()] default a(i0); block a(i1); finish(i1); block b(); finish()",
+        "[i0]; switch i0 [0: a(1), 1: a(2), 2: b(), 4: b()] default a(i0); \
+         block a(i1); finish(i1); block b(); finish()",
         "[w0]; switch w0 [-5: a(), 100000: a()] default b(); block a(); finish(1); block b(); finish(0)",
     ];
     check("switches", None, &bodies);
