@@ -27,6 +27,9 @@
 mod alloc;
 pub mod case;
 pub mod faults;
+#[cfg(feature = "inspect")]
+#[doc(hidden)]
+pub mod inspect;
 pub mod ir;
 pub mod mir;
 mod options;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tracing::debug_span;
 
-use crate::alloc::verify::{Verifier, Violation};
+use crate::alloc::verify::{Verifier, Violation, likely_cause};
 use crate::faults::Faults;
 use crate::ir::cfg::Cfg;
 use crate::ir::check::Checker;
@@ -37,6 +37,8 @@ pub struct VerifyError {
     pub location: Location,
     /// What was expected, and what the location held.
     pub detail: String,
+    /// A guess at how it came about. It names no value, so one bug keeps one text.
+    pub likely_cause: &'static str,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -79,6 +81,8 @@ pub(crate) struct Pipeline {
     verifier: Verifier,
     emitter: x64::Emitter,
     pub emitted: Emitted,
+    /// Where the bridge compiled last was told that its inputs are.
+    pub arrivals: Vec<Arrival>,
 }
 
 impl Default for Pipeline {
@@ -92,6 +96,7 @@ impl Default for Pipeline {
             verifier: Verifier::default(),
             emitter: x64::Emitter::default(),
             emitted: Emitted::default(),
+            arrivals: Vec::new(),
         }
     }
 }
@@ -136,6 +141,8 @@ impl Pipeline {
     /// Compiles the unit checked last into `emitted`.
     pub fn compile(&mut self, request: Request<'_>) -> Result<(), CompileError> {
         let Request { unit, entry, guard, options, layouts, linker, shared, labels, loop_address, counter } = request;
+        self.arrivals.clear();
+        self.arrivals.extend(guard.iter().flat_map(|guard| guard.0));
         let label_locations = |label: LabelId| &labels[&label].locations[..];
         let surroundings = Surroundings {
             options,
@@ -157,6 +164,7 @@ impl Pipeline {
                 CompileError::Allocation(VerifyError {
                     line: unit.ops[selected.code.insts[rejection.inst].origin as usize].line,
                     instruction: selected.inst_text(rejection.inst, Some(allocation), &self.registers),
+                    likely_cause: likely_cause(&selected.code, &self.registers, allocation, &rejection),
                     violation: rejection.violation,
                     location: rejection.location,
                     detail: rejection.detail,

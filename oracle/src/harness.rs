@@ -91,8 +91,6 @@ pub struct Harness {
     pub(crate) interpreter: Interpreter,
     pub(crate) config: Config,
     pub(crate) recorder: Recorder,
-    /// The units of the case checked last, by step.
-    pub(crate) compiled: Vec<(usize, CompiledUnit)>,
     /// The interpreter's, the CPU's and Unicorn's, for the last run.
     pub(crate) outcomes: [Outcome; 3],
     /// Where Unicorn stopped, if the last run trapped there.
@@ -132,7 +130,6 @@ impl Harness {
             interpreter: Interpreter::default(),
             config,
             recorder: Recorder::default(),
-            compiled: Vec::new(),
             outcomes: Default::default(),
             emulator_trap: None,
             faults,
@@ -181,7 +178,6 @@ impl Harness {
         self.jit.linker_mut().clear();
         self.interpreter.reset();
         self.recorder.reset(case);
-        self.compiled.clear();
         self.native.world.reset(case.settings.nursery);
         self.emulated.world.reset(case.settings.nursery);
     }
@@ -200,7 +196,7 @@ impl Harness {
             Step::Loop { .. } | Step::Bridge { .. } | Step::Osr(_) if undecided => {
                 play.units.extend(step.unit());
                 let unit = if let Step::Osr(osr) = step { play.units[&osr.source] } else { step.unit().expect("the step has a unit").1 };
-                self.compile(play, index, step, unit)
+                self.compile(play, step, unit)
             }
             _ => Ok(None),
         }
@@ -250,7 +246,7 @@ impl Harness {
         }
     }
 
-    fn compile(&mut self, play: &mut Play<'_>, index: usize, step: &Step, unit: &Unit) -> Result<Option<Finding>, Invalid> {
+    fn compile(&mut self, play: &mut Play<'_>, step: &Step, unit: &Unit) -> Result<Option<Finding>, Invalid> {
         let over_limit = |cause: String| Err(Invalid { line: step.line(), cause });
         let limit_ms = 2000 + (unit.ops.len() + unit.value_count()) as u64;
         let found = |symptom: Symptom, message: String, detail: String| Ok(Some(Finding { detail, ..Finding::new(symptom, message) }));
@@ -261,7 +257,7 @@ impl Harness {
             Ok(Err(error @ CompileError::Osr(_))) => return found(Symptom::RejectedOsr, error.to_string(), String::new()),
             Ok(Err(CompileError::Allocation(error))) => {
                 let line = if error.line.0 == 0 { String::new() } else { format!(" for line {}", error.line.0) };
-                return found(Symptom::RejectedAllocation, format!("the verifier rejects the allocation{line} {error}"), crate::blame::rule_of(&error));
+                return found(Symptom::RejectedAllocation, format!("the verifier rejects the allocation{line} {error}"), error.likely_cause.into());
             }
             Ok(Err(error)) => return found(Symptom::CompilerPanic, format!("the compiler refuses a valid unit: {error}"), String::new()),
             Err(panic) => {
@@ -273,7 +269,6 @@ impl Harness {
         play.frame_size = play.frame_size.max(compiled.frame_size);
         self.code.resize(compiled.code_size as usize, 0);
         self.jit.read_code(compiled.address, &mut self.code);
-        self.compiled.push((index, compiled));
         match self.inspector.inspect(&self.code, |instruction| self.recorder.instruction(instruction)) {
             Decoded::Emulable => {}
             Decoded::NotEmulable(mnemonic) => {

@@ -96,7 +96,7 @@ struct Family {
 pub struct Jit<L = Unlinked> {
     options: Options,
     linker: L,
-    pipeline: Pipeline,
+    pub(crate) pipeline: Pipeline,
     declarations: Declarations,
     space: CodeSpace,
     shared: Shared,

@@ -8,6 +8,8 @@ mod flags;
 mod inst;
 mod lower;
 mod regs;
+#[cfg(feature = "inspect")]
+pub(crate) mod simulate;
 pub(crate) mod stubs;
 
 pub(crate) use emit::{Emitter, jump_bytes};

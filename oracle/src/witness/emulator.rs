@@ -164,6 +164,7 @@ impl Processor for Emulator {
     fn begin(&mut self, work: u64) {
         // No step of the interpreter comes near this many blocks.
         self.engine.get_data_mut().blocks_left = 1000 + 64 * work;
+        self.engine.get_data_mut().steps.clear();
     }
 
     fn resume(&mut self, registers: &mut Registers, access: Access<'_>) -> Result<(), Trap> {

@@ -21,6 +21,7 @@
 //! use, and so does a value left in a register that a call destroys. Apart from contents, each
 //! operand must obey its policy and each move must be one that the target can make.
 
+mod diagnose;
 mod state;
 
 use std::cmp::Reverse;
@@ -32,6 +33,7 @@ use crate::ir::Type;
 use crate::mir::{
     Allocation, Code, Location, Move, Operand, Policy, RegSet, RegisterFile, Role, Safepoint, VReg, take_moves,
 };
+pub(crate) use diagnose::likely_cause;
 use state::{Content, State};
 
 /// The rule that an allocation breaks.
@@ -62,6 +64,7 @@ pub(crate) struct Rejection {
     pub violation: Violation,
     /// The location at fault, if the rule is about one.
     pub location: Location,
+    pub expected: Option<VReg>,
     pub detail: String,
 }
 
@@ -116,7 +119,7 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     #[cold]
     fn reject<T>(&self, violation: Violation, location: Location, detail: String) -> Result<T, Rejection> {
-        Err(Rejection { inst: self.inst, violation, location, detail })
+        Err(Rejection { inst: self.inst, violation, location, expected: None, detail })
     }
 
     fn name(&self, location: Location) -> String {
@@ -346,6 +349,6 @@ impl<'a> Walk<'a> {
             Content::Stale => Violation::StaleReference,
             Content::Unknown => Violation::Undefined,
         };
-        self.reject(violation, location, format!("expected {vreg} in {}, which holds {content}", self.name(location)))
+        Err(Rejection { inst: self.inst, violation, location, expected: Some(vreg), detail: format!("expected {vreg} in {}, which holds {content}", self.name(location)) })
     }
 }

@@ -1,0 +1,153 @@
+//! The edits that the reducer tries, and the order in which it tries them.
+
+mod structure;
+mod values;
+
+use std::ops::Range;
+
+use sidexit_backend::case::{Case, Step};
+use sidexit_backend::ir::{Effect, Op, Opcode, Takes, Unit};
+
+use super::observe::{Observed, Visit};
+use crate::witness::interpreter::Position;
+
+#[derive(Clone, Debug)]
+pub(super) enum Edit {
+    DropSteps(Range<usize>),
+    /// Their results become constants.
+    DropOps(usize, Range<usize>, Visit),
+    /// Ends the block with a `finish` in place of the op, or just after it.
+    EndAt(Position),
+    /// Makes a label or a block the unit's entry.
+    StartAt(Position, Visit),
+    BridgeToLoop(usize, Visit),
+    /// Puts a bridge's code in place of its guard.
+    InlineBridge(usize),
+    DropLabel(Position),
+    /// Turns a branch or a switch into a goto.
+    TakeEdge(Position, usize),
+    DropEdge(Position, usize),
+    /// Puts a block in place of a goto that leads to it.
+    MergeBlock(Position),
+    /// Lets one of an op's operands stand for its result.
+    Forward(Position, usize),
+    /// Makes a result an input of its loop.
+    Hoist(Position, Visit),
+    /// Makes an op a copy of the constant that it gives.
+    Freeze(Position, Visit),
+    DropInput(usize, usize, Visit),
+    DropExitArgs(Position, Range<usize>),
+    /// A parameter of a label or a block, or an argument of a call.
+    DropArg(Position, usize),
+    /// Shrinks the n-th constant of a step, in the m-th way.
+    ShrinkConstant(usize, usize, usize),
+    DropLastField(usize),
+    RestoreSetting(usize),
+}
+
+/// Coarse edits come first, as they save the most work.
+pub(super) const PASSES: [fn(&Case) -> Vec<Edit>; 5] = [steps, units, runs_of_ops, single_ops, details];
+
+/// `0..len` whole, then in halves, quarters and so on, each time from the end.
+fn chunks(len: usize) -> impl Iterator<Item = Range<usize>> {
+    let sizes = std::iter::successors(Some(len), |&size| (size > 1).then(|| size.div_ceil(2))).filter(|&size| size > 0);
+    sizes.flat_map(move |size| (0..len).step_by(size).rev().map(move |start| start..len.min(start + size)))
+}
+
+fn units_of(case: &Case) -> impl DoubleEndedIterator<Item = (usize, &Unit)> {
+    case.steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.unit()?.1)))
+}
+
+fn ops_of(case: &Case) -> impl Iterator<Item = (Position, &Op)> {
+    units_of(case).rev().flat_map(|(step, unit)| unit.ops.iter().enumerate().rev().map(move |(op, found)| (Position { step, op }, found)))
+}
+
+const VISITS: [Visit; 2] = [Visit::Last, Visit::First];
+
+fn steps(case: &Case) -> Vec<Edit> {
+    chunks(case.steps.len()).map(Edit::DropSteps).collect()
+}
+
+fn units(case: &Case) -> Vec<Edit> {
+    let bridges = units_of(case).rev().filter(|&(step, _)| matches!(case.steps[step], Step::Bridge { .. }));
+    let mut edits: Vec<Edit> = bridges.flat_map(|(step, _)| VISITS.map(|visit| Edit::BridgeToLoop(step, visit)).into_iter().chain([Edit::InlineBridge(step)])).collect();
+    for (at, op) in ops_of(case) {
+        match op.opcode {
+            Opcode::Label | Opcode::Block => edits.extend(VISITS.map(|visit| Edit::StartAt(at, visit)).into_iter().chain([Edit::DropLabel(at)])),
+            Opcode::Branch | Opcode::Switch => edits.extend((0..op.edges().len()).map(|edge| Edit::TakeEdge(at, edge))),
+            Opcode::Goto => edits.push(Edit::MergeBlock(at)),
+            _ => {}
+        }
+    }
+    edits
+}
+
+fn runs_of_ops(case: &Case) -> Vec<Edit> {
+    units_of(case).rev().flat_map(|(step, unit)| chunks(unit.ops.len()).map(move |ops| Edit::DropOps(step, ops, Visit::Last))).collect()
+}
+
+fn single_ops(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (at, op) in ops_of(case).filter(|(_, op)| op.opcode.effect() != Effect::Header) {
+        edits.push(Edit::EndAt(at));
+        if op.result.is_some() {
+            edits.push(Edit::DropOps(at.step, at.op..at.op + 1, Visit::First));
+            edits.extend((0..op.args.len()).map(|arg| Edit::Forward(at, arg)));
+            edits.extend(VISITS.into_iter().flat_map(|visit| [Edit::Hoist(at, visit), Edit::Freeze(at, visit)]));
+        }
+    }
+    edits
+}
+
+fn details(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (at, op) in ops_of(case) {
+        edits.extend(chunks(op.exit_args().len()).map(|args| Edit::DropExitArgs(at, args)));
+        if matches!(op.opcode.info().takes, Takes::Call | Takes::Block) || op.opcode == Opcode::Label {
+            edits.extend((op.opcode.info().args.len()..op.args.len()).rev().map(|arg| Edit::DropArg(at, arg)));
+        }
+        edits.extend((0..op.edges().len() - usize::from(!op.edges().is_empty())).filter(|_| op.opcode == Opcode::Switch).map(|edge| Edit::DropEdge(at, edge)));
+    }
+    for (step, unit) in units_of(case) {
+        edits.extend((0..unit.inputs.len()).rev().flat_map(|input| VISITS.map(|visit| Edit::DropInput(step, input, visit))));
+    }
+    edits.extend((0..5 + case.settings.options.registers.len()).map(Edit::RestoreSetting));
+    for (index, step) in case.steps.iter().enumerate() {
+        edits.extend(matches!(step, Step::Struct { .. }).then_some(Edit::DropLastField(index)));
+        let mut constants = 0;
+        values::for_each_constant(&mut step.clone(), |_| constants += 1);
+        edits.extend((0..constants).flat_map(|constant| (0..values::SHRINK_WAYS).map(move |way| Edit::ShrinkConstant(index, constant, way))));
+    }
+    edits
+}
+
+fn unit_mut(case: &mut Case, step: usize) -> Option<&mut Unit> {
+    case.steps.get_mut(step)?.unit_mut()
+}
+
+impl Edit {
+    /// Gives `None` if the edit does not apply. What it leaves may still need mending, or be invalid.
+    pub fn apply(&self, case: &mut Case, observed: &Observed) -> Option<()> {
+        match self.clone() {
+            Edit::DropSteps(steps) => structure::drop_steps(case, steps),
+            Edit::EndAt(at) => structure::end_at(case, at),
+            Edit::StartAt(at, visit) => structure::start_at(case, at, |value| observed.constant(at.step, value, visit)),
+            Edit::BridgeToLoop(step, visit) => structure::bridge_to_loop(case, step, |value| observed.constant(step, value, visit)),
+            Edit::InlineBridge(step) => structure::inline_bridge(case, step),
+            Edit::DropLabel(at) => structure::drop_label(unit_mut(case, at.step)?, at.op),
+            Edit::TakeEdge(at, edge) => structure::take_edge(unit_mut(case, at.step)?, at.op, edge),
+            Edit::DropEdge(at, edge) => structure::drop_edge(unit_mut(case, at.step)?, at.op, edge),
+            Edit::MergeBlock(at) => structure::merge_block(unit_mut(case, at.step)?, at.op),
+            Edit::DropOps(step, ops, visit) => values::drop_ops(unit_mut(case, step)?, ops, |value| observed.constant(step, value, visit)),
+            Edit::Forward(at, arg) => values::forward(unit_mut(case, at.step)?, at.op, arg),
+            Edit::Hoist(at, visit) => values::hoist(case, at, |value| observed.constant(at.step, value, visit)),
+            Edit::Freeze(at, visit) => values::freeze(unit_mut(case, at.step)?, at.op, |value| observed.constant(at.step, value, visit)),
+            Edit::DropInput(step, input, visit) => values::drop_input(case, step, input, |value| observed.constant(step, value, visit)),
+            Edit::DropExitArgs(at, args) => values::drop_exit_args(case, at, args, |step, value| observed.constant(step, value, Visit::Last)),
+            Edit::DropArg(at, arg) => values::drop_arg(case, at, arg, |value| observed.constant(at.step, value, Visit::Last)),
+            Edit::ShrinkConstant(step, constant, way) => values::shrink_constant(&mut case.steps[step], constant, way),
+            Edit::DropLastField(step) => structure::drop_last_field(&mut case.steps[step]),
+            Edit::RestoreSetting(which) => structure::restore_setting(&mut case.settings, which),
+        }
+    }
+}
