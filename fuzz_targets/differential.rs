@@ -1,1 +1,3 @@
-fn main(){}
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| sidexit::fuzzing::differential(bytes));

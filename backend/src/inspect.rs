@@ -51,12 +51,16 @@ pub struct Inspected {
 impl<L: Linker> Jit<L> {
     /// The compile that has just turned `unit` into `compiled`.
     pub fn inspect(&self, entry: Entry, unit: Unit, compiled: CompiledUnit) -> Inspected {
-        let (selected, allocation, offsets) = (&self.pipeline.selected, &self.pipeline.allocation, &self.pipeline.emitted.inst_offsets);
+        let (selected, allocation, offsets) =
+            (&self.pipeline.selected, &self.pipeline.allocation, &self.pipeline.emitted.inst_offsets);
         let ends = offsets.iter().skip(1).map(|&(_, moves, _)| moves).chain([compiled.end_offset]);
         let address = |offset: u32| compiled.address + u64::from(offset);
         let emitted = offsets.iter().zip(ends).map(|(&(inst, moves, own), end)| {
             let (inst, info) = (inst as usize, &selected.code.insts[inst as usize]);
-            let placed = || info.operand_range().filter_map(|index| Some((selected.code.operands[index], allocation.locations[index].reg()?)));
+            let placed = || {
+                info.operand_range()
+                    .filter_map(|index| Some((selected.code.operands[index], allocation.locations[index].reg()?)))
+            };
             let mut registers = info.clobbers;
             placed().for_each(|(_, reg)| registers.insert(reg));
             Emitted {
@@ -66,8 +70,13 @@ impl<L: Linker> Jit<L> {
                 text: selected.inst_text(inst, Some(allocation), &self.pipeline.registers),
                 moves: address(moves),
                 code: address(own)..address(end),
-                inputs: placed().filter(|(operand, _)| operand.is_read()).map(|(operand, reg)| (operand.vreg, reg)).collect(),
-                output: placed().find(|(operand, _)| operand.role == Role::Def && selected.kinds[inst] != Kind::Params).map(|(operand, reg)| (operand.vreg, reg)),
+                inputs: placed()
+                    .filter(|(operand, _)| operand.is_read())
+                    .map(|(operand, reg)| (operand.vreg, reg))
+                    .collect(),
+                output: placed()
+                    .find(|(operand, _)| operand.role == Role::Def && selected.kinds[inst] != Kind::Params)
+                    .map(|(operand, reg)| (operand.vreg, reg)),
                 registers,
             }
         });
@@ -89,13 +98,20 @@ impl<L: Linker> Jit<L> {
 impl Inspected {
     /// The IR value that `inst` defines as `vreg`, if it is its op's result or a block's parameter.
     pub fn value_of(&self, inst: usize, vreg: VReg) -> Option<Value> {
-        let defined = self.unit.ops.get(self.code.insts[inst].origin as usize)?.defs().find(|value| value.index() == vreg.index());
+        let defined = self
+            .unit
+            .ops
+            .get(self.code.insts[inst].origin as usize)?
+            .defs()
+            .find(|value| value.index() == vreg.index());
         defined.filter(|_| inst != 0)
     }
 
     /// The addresses at which other units may enter.
     pub fn labels(&self) -> impl Iterator<Item = u64> {
-        let is_label = |emitted: &&Emitted| self.code.blocks.iter().any(|block| block.is_label && block.insts.start == emitted.inst);
+        let is_label = |emitted: &&Emitted| {
+            self.code.blocks.iter().any(|block| block.is_label && block.insts.start == emitted.inst)
+        };
         self.emitted.iter().filter(is_label).map(|emitted| emitted.moves)
     }
 
@@ -108,21 +124,29 @@ impl Inspected {
     /// The first instruction whose exit map differs from its allocation, and whether it does so in a constant.
     pub fn wrong_exit_map(&self) -> Option<(usize, bool)> {
         let exiting = self.emitted.iter().map(|emitted| emitted.inst).filter(|&inst| self.exits[inst].is_some());
-        exiting.zip(self.tables.sites.iter().filter(|site| site.exit.is_some())).filter(|(_, site)| !site.returns).find_map(|(inst, site)| {
-            let info = &self.code.insts[inst];
-            let mut state = (info.operands.end - info.state_len..info.operands.end).map(|index| index as usize).zip(&self.tables.values[site.values.clone()]);
-            state.find_map(|(index, &stored)| match (self.allocation.locations[index], stored) {
-                (Location::None, Stored::Hole) => None,
-                (Location::Const(vreg), Stored::Const(Const { bits, .. })) => (self.code.vregs[vreg.index()].constant != Some(bits)).then_some((inst, true)),
-                (location, Stored::At(mapped, _)) if location == mapped => None,
-                _ => Some((inst, false)),
+        exiting
+            .zip(self.tables.sites.iter().filter(|site| site.exit.is_some()))
+            .filter(|(_, site)| !site.returns)
+            .find_map(|(inst, site)| {
+                let info = &self.code.insts[inst];
+                let mut state = (info.operands.end - info.state_len..info.operands.end)
+                    .map(|index| index as usize)
+                    .zip(&self.tables.values[site.values.clone()]);
+                state.find_map(|(index, &stored)| match (self.allocation.locations[index], stored) {
+                    (Location::None, Stored::Hole) => None,
+                    (Location::Const(vreg), Stored::Const(Const { bits, .. })) => {
+                        (self.code.vregs[vreg.index()].constant != Some(bits)).then_some((inst, true))
+                    }
+                    (location, Stored::At(mapped, _)) if location == mapped => None,
+                    _ => Some((inst, false)),
+                })
             })
-        })
     }
 
     /// Whether this bridge looks for its inputs where the exit map of its guard, in `parent`, says.
     pub fn starts_from_its_guard(&self, parent: &Inspected) -> bool {
-        let own = parent.tables.sites.iter().find(|site| !site.is_lazy && site.exit.map(Entry::Bridge) == Some(self.entry));
+        let own =
+            parent.tables.sites.iter().find(|site| !site.is_lazy && site.exit.map(Entry::Bridge) == Some(self.entry));
         own.is_none_or(|site| {
             let stored = parent.tables.values[site.values.clone()].iter().filter(|stored| **stored != Stored::Hole);
             stored.zip(&self.arrivals).all(|pair| match pair {

@@ -53,7 +53,13 @@ impl std::fmt::Display for Feature {
                 let forms: String = forms.iter().map(|&form| ["", "v", "c", "="][form as usize]).collect();
                 write!(f, "op {} {} ({forms})", opcode.name(), ty.map_or('-', Type::letter))
             }
-            Feature::Guard { guard, on, passed } => write!(f, "guard {} {} {}", guard.name(), on.map_or("-", Opcode::name), if passed { "passed" } else { "failed" }),
+            Feature::Guard { guard, on, passed } => write!(
+                f,
+                "guard {} {} {}",
+                guard.name(),
+                on.map_or("-", Opcode::name),
+                if passed { "passed" } else { "failed" }
+            ),
             Feature::Instruction { code, memory } => write!(f, "instruction {code:?} {memory:?}"),
             Feature::Shape(shape) => write!(f, "shape {shape}"),
         }
@@ -128,7 +134,10 @@ impl Recorder {
                 if op.opcode.effect() == Effect::Guard {
                     let tested = op.args.first().and_then(|arg| self.producers[arg.value()?.index()]);
                     let on = tested.or(at.checked_sub(1).map(|before| unit.ops[before].opcode));
-                    [(PASSED, true), (FAILED, false)].into_iter().filter(|&(flag, _)| visits & flag != 0).for_each(|(_, passed)| visit(Feature::Guard { guard: op.opcode, on, passed }));
+                    [(PASSED, true), (FAILED, false)]
+                        .into_iter()
+                        .filter(|&(flag, _)| visits & flag != 0)
+                        .for_each(|(_, passed)| visit(Feature::Guard { guard: op.opcode, on, passed }));
                 }
             }
         }

@@ -14,6 +14,7 @@ use sidexit_backend::{Allocator, CompileError, CompiledUnit, Features, Jit, Opti
 
 use crate::coverage::Recorder;
 use crate::verdict::{Finding, RunResult, Symptom, Verdict};
+use crate::witness::Witness;
 use crate::witness::arena::{self, GuestMemory, PAGE};
 use crate::witness::decode::{Decoded, Inspector};
 use crate::witness::emulator::Emulator;
@@ -21,7 +22,6 @@ use crate::witness::interpreter::{Effort, Interpreter, Invalid, Limits};
 use crate::witness::machine::{GATES, Machine, Placement, Trap, World};
 use crate::witness::native::{self, Cpu};
 use crate::witness::outcome::{Datum, Outcome};
-use crate::witness::Witness;
 
 /// How cases are checked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,8 +116,16 @@ struct Play<'a> {
 
 impl Harness {
     pub fn new(config: Config) -> io::Result<Harness> {
-        let unknown = |name: &String| io::Error::new(io::ErrorKind::InvalidInput, format!("no fault is named {name:?}; `sidexit faults` lists them"));
-        let faults = config.faults.iter().try_fold(Faults::default(), |faults, name| faults.with(name).ok_or_else(|| unknown(name)))?;
+        let unknown = |name: &String| {
+            io::Error::new(
+                io::ErrorKind::InvalidInput,
+                format!("no fault is named {name:?}; `sidexit faults` lists them"),
+            )
+        };
+        let faults = config
+            .faults
+            .iter()
+            .try_fold(Faults::default(), |faults, name| faults.with(name).ok_or_else(|| unknown(name)))?;
         let mut jit = Jit::with_linker(Options::default(), Placement::default())?;
         let (cpu, space) = (Cpu::new()?, jit.address_space());
         let memory = GuestMemory::native(space.context)?;
@@ -158,13 +166,18 @@ impl Harness {
         self.reset(case);
         let limits = Limits { max_steps: self.config.max_steps.min(mode.max_steps), portable: mode.portable };
         let report = Report { emulated: mode.emulate, ..Report::of(Verdict::Agreed) };
-        let mut play = Play { case, limits, keep_results: mode.keep_results, report, frame_size: 0, units: FxHashMap::default() };
+        let mut play =
+            Play { case, limits, keep_results: mode.keep_results, report, frame_size: 0, units: FxHashMap::default() };
         for (index, step) in case.steps.iter().enumerate() {
             // The interpreter goes on past a finding, since an invalid case is never one.
             match self.step(&mut play, index, step) {
                 Ok(None) => {}
-                Ok(Some(finding)) => play.report.verdict = Verdict::Finding(Finding { step: index, line: step.line().0, ..finding }),
-                Err(Invalid { line, cause }) => return Report { verdict: Verdict::Invalid { line: line.0, cause }, ..play.report },
+                Ok(Some(finding)) => {
+                    play.report.verdict = Verdict::Finding(Finding { step: index, line: step.line().0, ..finding })
+                }
+                Err(Invalid { line, cause }) => {
+                    return Report { verdict: Verdict::Invalid { line: line.0, cause }, ..play.report };
+                }
             }
         }
         play.report
@@ -183,19 +196,26 @@ impl Harness {
     }
 
     fn step<'a>(&mut self, play: &mut Play<'a>, index: usize, step: &'a Step) -> Result<Option<Finding>, Invalid> {
-        let address = self.declare(step).map_err(|error| Invalid { line: step.line(), cause: format!("the buffer cannot be mapped: {error}") })?;
+        let address = self
+            .declare(step)
+            .map_err(|error| Invalid { line: step.line(), cause: format!("the buffer cannot be mapped: {error}") })?;
         self.interpreter.declare(step, index, address);
         let undecided = play.report.verdict == Verdict::Agreed;
         match step {
             Step::Run(run) => {
                 let outcome = undecided.then_some(&mut self.outcomes[0]);
-                let (_, effort) = self.interpreter.run(&play.case.steps, run, play.limits, &mut self.recorder, outcome)?;
+                let (_, effort) =
+                    self.interpreter.run(&play.case.steps, run, play.limits, &mut self.recorder, outcome)?;
                 play.report.ops_executed += effort.ops;
                 Ok(undecided.then(|| self.run(play, run, effort)).flatten())
             }
             Step::Loop { .. } | Step::Bridge { .. } | Step::Osr(_) if undecided => {
                 play.units.extend(step.unit());
-                let unit = if let Step::Osr(osr) = step { play.units[&osr.source] } else { step.unit().expect("the step has a unit").1 };
+                let unit = if let Step::Osr(osr) = step {
+                    play.units[&osr.source]
+                } else {
+                    step.unit().expect("the step has a unit").1
+                };
                 self.compile(play, step, unit)
             }
             _ => Ok(None),
@@ -224,7 +244,8 @@ impl Harness {
             let guard = place.end - memory.base;
             // Small buffers always fall on the same pages, so most cases change nothing here.
             if self.guard_pages.get(position) != Some(&guard) {
-                let rest = self.guard_pages[..position].last().map_or(arena::BUFFERS.start, |last| last + PAGE)..arena::BUFFERS.end;
+                let rest = self.guard_pages[..position].last().map_or(arena::BUFFERS.start, |last| last + PAGE)
+                    ..arena::BUFFERS.end;
                 memory.arena.protect(rest, MprotectFlags::READ | MprotectFlags::WRITE)?;
                 memory.arena.protect(guard..guard + PAGE, MprotectFlags::empty())?;
                 self.guard_pages.truncate(position);
@@ -249,20 +270,44 @@ impl Harness {
     fn compile(&mut self, play: &mut Play<'_>, step: &Step, unit: &Unit) -> Result<Option<Finding>, Invalid> {
         let over_limit = |cause: String| Err(Invalid { line: step.line(), cause });
         let limit_ms = 2000 + (unit.ops.len() + unit.value_count()) as u64;
-        let found = |symptom: Symptom, message: String, detail: String| Ok(Some(Finding { detail, ..Finding::new(symptom, message) }));
+        let found = |symptom: Symptom, message: String, detail: String| {
+            Ok(Some(Finding { detail, ..Finding::new(symptom, message) }))
+        };
         let compiled = match native::with_compile_limit(limit_ms, AssertUnwindSafe(|| self.compile_step(step, unit))) {
-            Ok(Ok(_)) if self.jit.linker().is_overfull() => return over_limit(format!("the case calls helpers in more than {GATES} ways")),
+            Ok(Ok(_)) if self.jit.linker().is_overfull() => {
+                return over_limit(format!("the case calls helpers in more than {GATES} ways"));
+            }
             Ok(Ok(compiled)) => compiled,
             Ok(Err(error @ CompileError::OutOfCodeMemory)) => return over_limit(error.to_string()),
-            Ok(Err(error @ CompileError::Osr(_))) => return found(Symptom::RejectedOsr, error.to_string(), String::new()),
+            Ok(Err(error @ CompileError::Osr(_))) => {
+                return found(Symptom::RejectedOsr, error.to_string(), String::new());
+            }
             Ok(Err(CompileError::Allocation(error))) => {
                 let line = if error.line.0 == 0 { String::new() } else { format!(" for line {}", error.line.0) };
-                return found(Symptom::RejectedAllocation, format!("the verifier rejects the allocation{line} {error}"), error.likely_cause.into());
+                return found(
+                    Symptom::RejectedAllocation,
+                    format!("the verifier rejects the allocation{line} {error}"),
+                    error.likely_cause.into(),
+                );
             }
-            Ok(Err(error)) => return found(Symptom::CompilerPanic, format!("the compiler refuses a valid unit: {error}"), String::new()),
+            Ok(Err(error)) => {
+                return found(
+                    Symptom::CompilerPanic,
+                    format!("the compiler refuses a valid unit: {error}"),
+                    String::new(),
+                );
+            }
             Err(panic) => {
-                let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-                return found(Symptom::CompilerPanic, format!("the compiler panics: {text}"), text.replace(|c: char| c.is_ascii_digit(), ""));
+                let text = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref::<&str>().copied())
+                    .unwrap_or("no message");
+                return found(
+                    Symptom::CompilerPanic,
+                    format!("the compiler panics: {text}"),
+                    text.replace(|c: char| c.is_ascii_digit(), ""),
+                );
             }
         };
         play.report.ops_compiled += unit.ops.len() as u64;
@@ -275,7 +320,13 @@ impl Harness {
                 tracing::info!(?mnemonic, "Unicorn sits this case out");
                 play.report.emulated = false;
             }
-            Decoded::Malformed(offset, cause) => return found(Symptom::Undecodable, format!("at offset {offset:#x} of the unit's code, {cause}"), String::new()),
+            Decoded::Malformed(offset, cause) => {
+                return found(
+                    Symptom::Undecodable,
+                    format!("at offset {offset:#x} of the unit's code, {cause}"),
+                    String::new(),
+                );
+            }
         }
         Ok(None)
     }
@@ -287,13 +338,17 @@ impl Harness {
             let hull = self.stale.drain(..).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
             self.stale.extend(hull);
         }
-        let judge = |ran: Result<(), Trap>, seen: &Outcome| ran.err().or_else(|| Some(Trap::new(Symptom::WrongResult, reference.difference(seen, names)?)));
+        let judge = |ran: Result<(), Trap>, seen: &Outcome| {
+            ran.err().or_else(|| Some(Trap::new(Symptom::WrongResult, reference.difference(seen, names)?)))
+        };
         let emulated = play.report.emulated.then(|| {
             self.stale.drain(..).for_each(|range| self.emulated.processor.forget(range));
-            let ran = tracing::debug_span!("unicorn").in_scope(|| self.emulated.run(&self.jit, run, effort, play.frame_size, on_unicorn));
+            let ran = tracing::debug_span!("unicorn")
+                .in_scope(|| self.emulated.run(&self.jit, run, effort, play.frame_size, on_unicorn));
             (Witness::Unicorn, judge(ran, on_unicorn))
         });
-        let ran = tracing::debug_span!("native").in_scope(|| self.native.run(&self.jit, run, effort, play.frame_size, on_cpu));
+        let ran = tracing::debug_span!("native")
+            .in_scope(|| self.native.run(&self.jit, run, effort, play.frame_size, on_cpu));
         let native = (Witness::Native, judge(ran, on_cpu));
         let machines = || [Some(&native), emulated.as_ref()].into_iter().flatten();
 
@@ -301,14 +356,22 @@ impl Harness {
         if play.keep_results {
             let witnesses = [Witness::Interpreter].into_iter().chain(machines().map(|machine| machine.0)).collect();
             let exit = names.exit(reference.exit.expect("the interpreter has left"));
-            play.report.runs.push(RunResult { exit, values: reference.values.iter().map(Datum::to_string).collect(), witnesses });
+            play.report.runs.push(RunResult {
+                exit,
+                values: reference.values.iter().map(Datum::to_string).collect(),
+                witnesses,
+            });
         }
         // Unicorn sees more than the CPU, so its symptom is the more telling one.
         let Some(symptom) = machines().filter_map(|machine| machine.1.as_ref()).last().map(|trap| trap.symptom) else {
             return unmet_expectation(run, reference, play.case, self.jit.linker());
         };
-        let told = |(witness, trap): &(Witness, Option<Trap>)| format!("{witness}: {}", trap.as_ref().map_or("agrees with the interpreter", |trap| &trap.cause));
-        let same = |a: &Trap, b: &Trap| a.cause == b.cause && (symptom != Symptom::WrongResult || on_cpu.agrees_with_peer(on_unicorn));
+        let told = |(witness, trap): &(Witness, Option<Trap>)| {
+            format!("{witness}: {}", trap.as_ref().map_or("agrees with the interpreter", |trap| &trap.cause))
+        };
+        let same = |a: &Trap, b: &Trap| {
+            a.cause == b.cause && (symptom != Symptom::WrongResult || on_cpu.agrees_with_peer(on_unicorn))
+        };
         let message = match (&native.1, &emulated) {
             (Some(cpu), Some((_, Some(unicorn)))) if same(cpu, unicorn) => format!("native and unicorn: {}", cpu.cause),
             _ => machines().map(told).collect::<Vec<_>>().join("; "),
@@ -326,14 +389,26 @@ fn unmet_expectation(run: &Run, outcome: &Outcome, case: &Case, placement: &Plac
         (Expected::NonNull, Datum::Object(_) | Datum::Token) => true,
         (Expected::AnyNan, Datum::Bits(seen)) => seen.is_nan(),
         (Expected::Bits(constant), Datum::Bits(seen)) => constant == seen,
-        (Expected::Global(id), Datum::Object(number)) => placement.fixed.get(number as usize).is_some_and(|fixed| fixed.0 == id),
-        (Expected::Global(id), Datum::Bits(seen)) => placement.address(id).is_some_and(|address| seen == Const::from(address as i64)),
+        (Expected::Global(id), Datum::Object(number)) => {
+            placement.fixed.get(number as usize).is_some_and(|fixed| fixed.0 == id)
+        }
+        (Expected::Global(id), Datum::Bits(seen)) => {
+            placement.address(id).is_some_and(|address| seen == Const::from(address as i64))
+        }
         _ => false,
     };
-    if outcome.exit == Some(*exit) && expected.len() == outcome.values.len() && expected.iter().zip(&outcome.values).all(meets) {
+    if outcome.exit == Some(*exit)
+        && expected.len() == outcome.values.len()
+        && expected.iter().zip(&outcome.values).all(meets)
+    {
         return None;
     }
     let values: Vec<String> = expected.iter().map(|&value| case.names.expected(value)).collect();
-    let message = format!("expected {} [{}], and every witness gives {}", case.names.exit(*exit), values.join(", "), outcome.summary(&case.names));
+    let message = format!(
+        "expected {} [{}], and every witness gives {}",
+        case.names.exit(*exit),
+        values.join(", "),
+        outcome.summary(&case.names)
+    );
     Some(Finding::new(Symptom::UnmetExpectation, message))
 }

@@ -31,9 +31,9 @@ pub enum Symptom {
 }
 
 impl Symptom {
-    /// Whether it showed when the code ran. One bug may show in any of these ways.
-    pub(crate) fn is_misbehaviour(self) -> bool {
-        (Symptom::WrongResult..=Symptom::Hang).contains(&self)
+    /// One bug in the code may show in any of these ways.
+    pub(crate) fn shows_in_the_code(self) -> bool {
+        (Symptom::WrongResult..=Symptom::Undecodable).contains(&self)
     }
 }
 
@@ -65,7 +65,10 @@ pub enum Verdict {
     Agreed,
     Finding(Finding),
     /// The case breaks a rule, so it says nothing about the compiler.
-    Invalid { line: u32, cause: String },
+    Invalid {
+        line: u32,
+        cause: String,
+    },
 }
 
 impl Verdict {

@@ -255,7 +255,9 @@ impl Scan<'_> {
         let range = code.insts[inst].operand_range();
         let operands = || range.clone().zip(code.operands[range.clone()].iter().copied());
         let (mut written, mut fixed, mut overwrites_first) = (code.insts[inst].clobbers, RegSet::default(), false);
+        let mut names_a_place = false;
         for (_, operand) in operands() {
+            names_a_place |= matches!(operand.policy, Policy::Fixed(_));
             match operand.policy {
                 Policy::Fixed(Location::Reg(reg)) if operand.is_read() => fixed.insert(reg),
                 Policy::Fixed(Location::Reg(reg)) => written.insert(reg),
@@ -264,7 +266,7 @@ impl Scan<'_> {
             }
         }
         let is_call = code.insts[inst].safepoint == Safepoint::Slots;
-        if is_call || !(written | fixed).is_empty() {
+        if is_call || names_a_place || !written.is_empty() {
             self.fixed_operands(range.clone(), written, fixed, is_call);
         }
         let reserved = written | fixed;

@@ -14,7 +14,7 @@ use crate::verdict::Finding;
 use crate::witness::decode;
 
 /// What `show` can print.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Listing {
     /// The IR that is compiled; for an OSR entry, after its transformation
@@ -37,7 +37,11 @@ fn heading(case: &Case, entry: Entry) -> String {
 }
 
 /// Each unit's heading and its text at one stage. The second part says why the list stops early, if it does.
-pub(crate) fn listing(investigator: &mut Investigator, case: &Case, stage: Listing) -> (Vec<(String, String)>, Option<String>) {
+pub(crate) fn listing(
+    investigator: &mut Investigator,
+    case: &Case,
+    stage: Listing,
+) -> (Vec<(String, String)>, Option<String>) {
     investigator.harness.config.verify = false;
     investigator.harness.reset(case);
     investigator.units.clear();
@@ -66,7 +70,10 @@ impl Investigator {
     /// The instructions at `offsets` of the unit, a line each.
     fn lines(code: &[u8], offsets: Range<usize>, marked: Option<u64>, text: &mut String) {
         for instruction in decode::instructions(&code[offsets.clone()], offsets.start as u64) {
-            let bytes: String = code[instruction.ip() as usize..][..instruction.len()].iter().map(|byte| format!("{byte:02x}")).collect();
+            let bytes: String = code[instruction.ip() as usize..][..instruction.len()]
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect();
             let mark = if Some(instruction.ip()) == marked { '>' } else { ' ' };
             _ = writeln!(text, "  {mark} {:04x}  {bytes:22} {}", instruction.ip(), decode::text(&instruction));
         }
@@ -74,8 +81,12 @@ impl Investigator {
 
     fn disassembly(&self, case: &Case, unit: &Inspected) -> String {
         let (code, compiled, mut text, mut listed) = (self.code(unit), &unit.compiled, String::new(), 0);
-        let ops = compiled.op_offsets.iter().map(|&(op, offset)| (case.names.op(&unit.unit, &unit.unit.ops[op as usize]), offset));
-        let rest = (compiled.end_offset < compiled.code_size).then(|| ("# exits and slow paths".to_string(), compiled.end_offset));
+        let ops = compiled
+            .op_offsets
+            .iter()
+            .map(|&(op, offset)| (case.names.op(&unit.unit, &unit.unit.ops[op as usize]), offset));
+        let rest = (compiled.end_offset < compiled.code_size)
+            .then(|| ("# exits and slow paths".to_string(), compiled.end_offset));
         for (line, offset) in ops.chain(rest) {
             Investigator::lines(&code, listed..offset as usize, None, &mut text);
             _ = writeln!(text, "{line}");
@@ -97,7 +108,13 @@ impl Investigator {
         let mut text = format!("At {step}{}:\n  {}\n", at_line(finding.line), finding.message);
         if let Some((unit, op)) = lead.op.map(|(unit, op)| (&self.units[unit], op)) {
             let source = &unit.unit.ops[op];
-            _ = writeln!(text, "\nThe first op that goes wrong, in {}{}:\n  {}", heading(case, unit.entry), at_line(source.line.0), case.names.op(&unit.unit, source));
+            _ = writeln!(
+                text,
+                "\nThe first op that goes wrong, in {}{}:\n  {}",
+                heading(case, unit.entry),
+                at_line(source.line.0),
+                case.names.op(&unit.unit, source)
+            );
             if !lead.remark.is_empty() {
                 _ = writeln!(text, "  {}", lead.remark);
             }
@@ -112,18 +129,28 @@ impl Investigator {
     /// An op's instructions, and Unicorn's registers on the way into them.
     fn machine_side(&self, unit: &Inspected, op: usize, pc: Option<u64>, text: &mut String) {
         let (code, offset) = (self.code(unit), |address: u64| address - unit.compiled.address);
-        let own: Vec<_> = unit.emitted.iter().filter(|emitted| emitted.op == op && emitted.moves < emitted.code.end).collect();
+        let own: Vec<_> =
+            unit.emitted.iter().filter(|emitted| emitted.op == op && emitted.moves < emitted.code.end).collect();
         let Some(first) = own.first() else { return };
         text.push_str("\nIts instructions:\n");
         for emitted in &own {
             _ = writeln!(text, "  {}", emitted.text);
-            Investigator::lines(&code, offset(emitted.moves) as usize..offset(emitted.code.end) as usize, pc.map(offset), text);
+            Investigator::lines(
+                &code,
+                offset(emitted.moves) as usize..offset(emitted.code.end) as usize,
+                pc.map(offset),
+                text,
+            );
         }
         let pc = pc.unwrap_or(first.code.start);
         let Some(registers) = self.steps.iter().rfind(|step| step.pc == pc) else { return };
         _ = writeln!(text, "\nUnicorn's registers on its last visit to {:04x}:", offset(pc));
         let is_used = |reg: &&sidexit_backend::mir::Reg| own.iter().any(|emitted| emitted.registers.contains(**reg));
-        let shown: Vec<String> = x64::ALLOCATABLE.iter().filter(is_used).map(|&reg| format!("{:>5} {:016x}", x64::name(reg), register_value(registers, reg))).collect();
+        let shown: Vec<String> = x64::ALLOCATABLE
+            .iter()
+            .filter(is_used)
+            .map(|&reg| format!("{:>5} {:016x}", x64::name(reg), register_value(registers, reg)))
+            .collect();
         let frame = [("rsp", 4), ("rbp", 5)].map(|(name, number)| format!("{name:>5} {:016x}", registers.int[number]));
         [shown, frame.into()].concat().chunks(4).for_each(|row| _ = writeln!(text, "  {}", row.join("  ")));
     }

@@ -15,22 +15,32 @@ use crate::witness::decode::{self, Decoded, Inspector};
 use crate::witness::machine::{Registers, Trap};
 
 /// The registers that any instruction may name: the frame's, the scratch ones, and the site of a return.
-const FREE_FOR_ALL: [Register; 6] = [Register::None, Register::RIP, Register::RSP, Register::RBP, Register::R11, Register::ZMM15];
+const FREE_FOR_ALL: [Register; 6] =
+    [Register::None, Register::RIP, Register::RSP, Register::RBP, Register::R11, Register::ZMM15];
 
 fn named_registers(instruction: &Instruction) -> impl Iterator<Item = Register> {
-    let operands = (0..instruction.op_count()).filter(|&at| instruction.op_kind(at) == OpKind::Register).map(|at| instruction.op_register(at));
+    let operands = (0..instruction.op_count())
+        .filter(|&at| instruction.op_kind(at) == OpKind::Register)
+        .map(|at| instruction.op_register(at));
     operands.chain([instruction.memory_base(), instruction.memory_index()])
 }
 
 fn is_given(register: Register, emitted: &Emitted) -> bool {
     let full = register.full_register();
     let is_high_byte = [Register::AH, Register::BH, Register::CH, Register::DH].contains(&register);
-    let allotted = emitted.registers.iter().any(|reg| reg.is_float() == full.is_zmm() && usize::from(reg.number()) == full.number());
+    let allotted = emitted
+        .registers
+        .iter()
+        .any(|reg| reg.is_float() == full.is_zmm() && usize::from(reg.number()) == full.number());
     !is_high_byte && (allotted || FREE_FOR_ALL.contains(&full) || (emitted.name == "return" && full == Register::RDX))
 }
 
 pub(super) fn register_value(registers: &Registers, reg: Reg) -> u64 {
-    if reg.is_float() { registers.float[usize::from(reg.number())][0] } else { registers.int[usize::from(reg.number())] }
+    if reg.is_float() {
+        registers.float[usize::from(reg.number())][0]
+    } else {
+        registers.int[usize::from(reg.number())]
+    }
 }
 
 impl Investigator {
@@ -60,63 +70,106 @@ impl Investigator {
         }
         let last_pc = self.steps.iter().rfind(|step| self.emitted_at(step.pc).is_some()).map(|step| step.pc);
         match trap.as_ref().map(|trap| (trap.symptom, trap.cause.contains("its frame"))) {
-            Some((Symptom::Convention, _)) => return at(last_pc, Stage::Emit, "the code breaks the calling convention"),
+            Some((Symptom::Convention, _)) => {
+                return at(last_pc, Stage::Emit, "the code breaks the calling convention");
+            }
             Some((Symptom::BadAccess, true)) => return at(last_pc, Stage::Emit, "the code reaches outside its frame"),
             _ => {}
         }
-        self.first_wrong_register(simulated).unwrap_or_else(|| match (finding.symptom, last_pc.and_then(|pc| self.emitted_at(pc))) {
-            (Symptom::Crash | Symptom::BadAccess, Some((_, emitted))) => at(last_pc, Stage::Emit, &wrong_code_for(emitted)),
-            _ => at(last_pc, Stage::Emit, "the machine code has the right values and the wrong effects"),
+        self.first_wrong_register(simulated).unwrap_or_else(|| {
+            match (finding.symptom, last_pc.and_then(|pc| self.emitted_at(pc))) {
+                (Symptom::Crash | Symptom::BadAccess, Some((_, emitted))) => {
+                    at(last_pc, Stage::Emit, &wrong_code_for(emitted))
+                }
+                _ => at(last_pc, Stage::Emit, "the machine code has the right values and the wrong effects"),
+            }
         })
     }
 
     pub(super) fn emitted_at(&self, pc: u64) -> Option<(usize, &Emitted)> {
-        self.units.iter().enumerate().find_map(|(index, unit)| Some((index, unit.emitted.iter().find(|emitted| (emitted.moves..emitted.code.end).contains(&pc))?)))
+        self.units.iter().enumerate().find_map(|(index, unit)| {
+            Some((index, unit.emitted.iter().find(|emitted| (emitted.moves..emitted.code.end).contains(&pc))?))
+        })
     }
 
     /// A call to a stub across which a register changed, other than by the collector moving an object.
     fn stub_that_spoils_a_register(&self) -> Option<u64> {
         let (stubs, memory) = (self.harness.jit.address_space().stubs, &self.harness.emulated.world.memory);
         let heap = memory.region(&(arena::NURSERY.start..arena::BUFFERS.start));
-        let runs: Vec<&[Registers]> = self.steps.chunk_by(|a, b| stubs.contains(&a.pc) == stubs.contains(&b.pc)).collect();
+        let runs: Vec<&[Registers]> =
+            self.steps.chunk_by(|a, b| stubs.contains(&a.pc) == stubs.contains(&b.pc)).collect();
         runs.windows(3).find_map(|window| {
             let (before, after) = (window[0].last()?, window[2].first()?);
             let changed = |&reg: &Reg| {
                 let [old, new] = [before, after].map(|registers| register_value(registers, reg));
                 old != new && !(heap.contains(&old) && heap.contains(&new))
             };
-            (!stubs.contains(&before.pc) && after.pc == before.pc + 5 && before.int[4] == after.int[4] && x64::ALLOCATABLE.iter().any(changed)).then_some(before.pc)
+            (!stubs.contains(&before.pc)
+                && after.pc == before.pc + 5
+                && before.int[4] == after.int[4]
+                && x64::ALLOCATABLE.iter().any(changed))
+            .then_some(before.pc)
         })
     }
 
     fn first_wrong_register(&self, simulated: &Simulated) -> Option<Lead> {
-        let by_inst: Vec<FxHashMap<usize, &Emitted>> = self.units.iter().map(|unit| unit.emitted.iter().map(|emitted| (emitted.inst, emitted)).collect()).collect();
+        let by_inst: Vec<FxHashMap<usize, &Emitted>> = self
+            .units
+            .iter()
+            .map(|unit| unit.emitted.iter().map(|emitted| (emitted.inst, emitted)).collect())
+            .collect();
         let (mut steps, mut previous) = (&self.steps[..], None::<(usize, &Emitted)>);
         for visit in &simulated.visits {
             let Some(&emitted) = by_inst[visit.unit].get(&visit.inst) else { continue };
             let code = &self.units[visit.unit].code;
             let differs = |registers: &Registers, (vreg, reg): (VReg, Reg), bits: u64| {
                 let ty = code.ty(vreg);
-                let (seen, wanted) = (Const { ty, bits: register_value(registers, reg) & if ty.is_float() { ty.mask() } else { u64::MAX } }, Const { ty, bits });
+                let (seen, wanted) = (
+                    Const {
+                        ty,
+                        bits: register_value(registers, reg) & if ty.is_float() { ty.mask() } else { u64::MAX },
+                    },
+                    Const { ty, bits },
+                );
                 // The two runs collect at different times, so their addresses differ.
-                let is_inner_pointer = self.harness.emulated.world.memory.region(&arena::STACK).start.abs_diff(bits) < arena::SIZE;
-                let same = seen == wanted || (seen.is_nan() && wanted.is_nan()) || (seen.bits != 0 && bits != 0 && (ty == Type::Ref || is_inner_pointer));
-                (!same).then(|| format!("{} is {:#x} in Unicorn, and {bits:#x} in the selected code", x64::name(reg), seen.bits))
+                let is_inner_pointer =
+                    self.harness.emulated.world.memory.region(&arena::STACK).start.abs_diff(bits) < arena::SIZE;
+                let same = seen == wanted
+                    || (seen.is_nan() && wanted.is_nan())
+                    || (seen.bits != 0 && bits != 0 && (ty == Type::Ref || is_inner_pointer));
+                (!same).then(|| {
+                    format!("{} is {:#x} in Unicorn, and {bits:#x} in the selected code", x64::name(reg), seen.bits)
+                })
             };
-            let lead = |(unit, emitted): (usize, &Emitted), evidence: String, remark: String| Lead { op: Some((unit, emitted.op)), pc: Some(emitted.code.start), remark, ..Lead::new(Stage::Emit, evidence) };
+            let lead = |(unit, emitted): (usize, &Emitted), evidence: String, remark: String| Lead {
+                op: Some((unit, emitted.op)),
+                pc: Some(emitted.code.start),
+                remark,
+                ..Lead::new(Stage::Emit, evidence)
+            };
             let Some(found) = steps.iter().position(|step| step.pc == emitted.moves) else {
                 // An invalidation patch, a trap or the end of the trace can each skip an address.
-                return previous.filter(|_| steps.len() > 64).map(|previous| lead(previous, "the machine code takes another way".into(), String::new()));
+                return previous
+                    .filter(|_| steps.len() > 64)
+                    .map(|previous| lead(previous, "the machine code takes another way".into(), String::new()));
             };
             steps = &steps[found..];
             let result = previous.filter(|previous| previous.0 == visit.unit && previous.1.inst + 1 == visit.inst);
-            if let Some((previous, remark)) = result.and_then(|previous| Some((previous, differs(&steps[0], previous.1.output?, visit.previous_result?)?))) {
+            if let Some((previous, remark)) = result
+                .and_then(|previous| Some((previous, differs(&steps[0], previous.1.output?, visit.previous_result?)?)))
+            {
                 return Some(lead(previous, wrong_code_for(previous.1), remark));
             }
             steps = &steps[steps.iter().position(|step| step.pc == emitted.code.start)?..];
             let operands = || code.operands_of(visit.inst).iter().zip(&visit.operands);
-            if let Some(remark) = emitted.inputs.iter().find_map(|&input| differs(&steps[0], input, *operands().find(|(operand, _)| operand.vreg == input.0)?.1)) {
-                return Some(lead((visit.unit, emitted), "a move that the allocator asked for is wrong in the machine code".into(), remark));
+            if let Some(remark) = emitted.inputs.iter().find_map(|&input| {
+                differs(&steps[0], input, *operands().find(|(operand, _)| operand.vreg == input.0)?.1)
+            }) {
+                return Some(lead(
+                    (visit.unit, emitted),
+                    "a move that the allocator asked for is wrong in the machine code".into(),
+                    remark,
+                ));
             }
             steps = &steps[usize::from(!emitted.code.is_empty())..];
             previous = Some((visit.unit, emitted));
@@ -139,30 +192,51 @@ fn encoding_flaw(unit: &Inspected, code: &[u8]) -> Option<(String, u64)> {
     let address = unit.compiled.address;
     let bytes_at = |from: u64, to: u64| &code[(from - address) as usize..(to - address) as usize];
     let patched = unit.invalidation_points().filter_map(|point| {
-        let jump = decode::instructions(&code[(point - address) as usize..], point).next().filter(|jump| jump.is_jmp_near())?;
+        let jump = decode::instructions(&code[(point - address) as usize..], point)
+            .next()
+            .filter(|jump| jump.is_jmp_near())?;
         Some(point..jump.next_ip())
     });
     let patched: Vec<std::ops::Range<u64>> = patched.collect();
-    if let Some(label) = unit.labels().find(|&label| patched.iter().any(|patch| patch.start <= label && label < patch.end && is_behind(unit, patch.start, label))) {
+    if let Some(label) = unit.labels().find(|&label| {
+        patched.iter().any(|patch| patch.start <= label && label < patch.end && is_behind(unit, patch.start, label))
+    }) {
         return Some(("an invalidation patch covers a label".into(), label));
     }
-    for emitted in unit.emitted.iter().filter(|emitted| !patched.iter().any(|patch| patch.start < emitted.code.end && emitted.moves < patch.end)) {
-        if decode::instructions(bytes_at(emitted.moves, emitted.code.end), emitted.moves).any(|instruction| instruction.is_invalid()) {
+    for emitted in unit
+        .emitted
+        .iter()
+        .filter(|emitted| !patched.iter().any(|patch| patch.start < emitted.code.end && emitted.moves < patch.end))
+    {
+        if decode::instructions(bytes_at(emitted.moves, emitted.code.end), emitted.moves)
+            .any(|instruction| instruction.is_invalid())
+        {
             return Some(("an instruction does not decode to its own length".into(), emitted.code.start));
         }
-        let mut own = decode::instructions(bytes_at(emitted.code.start, emitted.code.end), emitted.code.start).filter(|_| emitted.name != "params");
-        if let Some(wrong) = own.find(|instruction| instruction.mnemonic() != iced_x86::Mnemonic::Nop && named_registers(instruction).any(|register| !is_given(register, emitted))) {
-            return Some((format!("a {}-byte operand decodes to a register that it was not given", wrong.memory_size().size()), wrong.ip()));
+        let mut own = decode::instructions(bytes_at(emitted.code.start, emitted.code.end), emitted.code.start)
+            .filter(|_| emitted.name != "params");
+        if let Some(wrong) = own.find(|instruction| {
+            instruction.mnemonic() != iced_x86::Mnemonic::Nop
+                && named_registers(instruction).any(|register| !is_given(register, emitted))
+        }) {
+            return Some((
+                format!("a {}-byte operand decodes to a register that it was not given", wrong.memory_size().size()),
+                wrong.ip(),
+            ));
         }
     }
     match Inspector::default().inspect(code, |_| {}) {
-        Decoded::Malformed(offset, _) if patched.is_empty() => Some(("a jump does not land on an instruction of its unit".into(), address + offset)),
+        Decoded::Malformed(offset, _) if patched.is_empty() => {
+            Some(("a jump does not land on an instruction of its unit".into(), address + offset))
+        }
         _ => None,
     }
 }
 
 /// Whether the label at `label` comes after the invalidation point at `point`. They may share an address.
 fn is_behind(unit: &Inspected, point: u64, label: u64) -> bool {
-    let last_at = |name: &str, address: u64| unit.emitted.iter().rposition(|emitted| emitted.name == name && emitted.moves == address);
+    let last_at = |name: &str, address: u64| {
+        unit.emitted.iter().rposition(|emitted| emitted.name == name && emitted.moves == address)
+    };
     point < label || last_at("invalidation", point).is_some_and(|point| Some(point) < last_at("params", label))
 }

@@ -97,6 +97,11 @@ impl Investigator {
         Ok(Investigator { harness, units: Vec::new(), unit_steps: Vec::new(), steps: Vec::new() })
     }
 
+    /// For changes that the harness which made the findings had too.
+    pub fn harness_mut(&mut self) -> &mut Harness {
+        &mut self.harness
+    }
+
     /// The stage to blame for `finding`, which checking `case` gave.
     pub fn blame(&mut self, case: &Case, finding: &Finding) -> Blame {
         self.investigate(case, finding).blame
@@ -114,7 +119,9 @@ impl Investigator {
         // The first check may have gone without the verifier or without Unicorn.
         let replayed = self.harness.check_in(&case, Mode { keep_results: false, ..Mode::REPLAY }).verdict;
         self.steps = self.harness.emulated.processor.take_steps();
-        let Some(finding) = replayed.finding() else { return Lead::new(Stage::Unknown, "the finding does not come back") };
+        let Some(finding) = replayed.finding() else {
+            return Lead::new(Stage::Unknown, "the finding does not come back");
+        };
         if let Some(lead) = self_evident(finding) {
             return lead;
         }
@@ -126,8 +133,10 @@ impl Investigator {
             .or_else(|| simulated.wrong.as_ref().map(|wrong| self.wrong_selection(&case, wrong, &simulated)))
             .or_else(|| self.wrong_encoding())
             .or_else(|| {
-                let only_unicorn = finding.machines.contains(&(Witness::Native, true)) && matches!(finding.symptom, Symptom::WrongResult | Symptom::Crash | Symptom::Hang);
-                only_unicorn.then(|| Lead::new(Stage::Emulator, "the CPU agrees with the interpreter, and Unicorn does not"))
+                let only_unicorn = finding.machines.contains(&(Witness::Native, true))
+                    && matches!(finding.symptom, Symptom::WrongResult | Symptom::Crash | Symptom::Hang);
+                only_unicorn
+                    .then(|| Lead::new(Stage::Emulator, "the CPU agrees with the interpreter, and Unicorn does not"))
             })
             .unwrap_or_else(|| self.wrong_execution(&simulated, finding, trap))
     }
@@ -135,11 +144,21 @@ impl Investigator {
     fn wrong_tables(&self) -> Option<Lead> {
         self.units.iter().enumerate().find_map(|(index, unit)| {
             if let Some((inst, is_constant)) = unit.wrong_exit_map() {
-                let evidence = if is_constant { "an exit map holds a wrong constant" } else { "an exit map differs from the allocation" };
-                return Some(Lead { op: Some((index, unit.code.insts[inst].origin as usize)), ..Lead::new(Stage::Emit, evidence) });
+                let evidence = if is_constant {
+                    "an exit map holds a wrong constant"
+                } else {
+                    "an exit map differs from the allocation"
+                };
+                return Some(Lead {
+                    op: Some((index, unit.code.insts[inst].origin as usize)),
+                    ..Lead::new(Stage::Emit, evidence)
+                });
             }
             let mut parents = self.units.iter().filter(|parent| !matches!(parent.entry, Entry::Osr(_)));
-            let lead = Lead { op: Some((index, 0)), ..Lead::new(Stage::Runtime, "a bridge does not start from its guard's locations") };
+            let lead = Lead {
+                op: Some((index, 0)),
+                ..Lead::new(Stage::Runtime, "a bridge does not start from its guard's locations")
+            };
             parents.any(|parent| !unit.starts_from_its_guard(parent)).then_some(lead)
         })
     }
@@ -149,7 +168,9 @@ impl Investigator {
         let culprit = self.first_wrong_op(case, simulated);
         let opcode = culprit.as_ref().map(|&(unit, op, _)| self.units[unit].unit.ops[op].opcode);
         let mut needed = None;
-        for &optimization in Optimization::ALL.iter().filter(|optimization| !case.settings.options.disabled.contains(optimization)) {
+        for &optimization in
+            Optimization::ALL.iter().filter(|optimization| !case.settings.options.disabled.contains(optimization))
+        {
             let mut without = case.clone();
             without.settings.options.disabled.push(optimization);
             if self.simulate(&without).wrong.is_none() {
@@ -180,4 +201,3 @@ fn self_evident(finding: &Finding) -> Option<Lead> {
         _ => return None,
     })
 }
-

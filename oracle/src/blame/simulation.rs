@@ -58,8 +58,13 @@ impl Activation for Frames<'_> {
 impl Bench<'_> {
     fn bytes(&mut self, address: u64, size: u32) -> Result<&mut [u8], String> {
         let place = address..address.saturating_add(size.into());
-        let in_heap = self.world.collector.in_use().iter().any(|space| space.start <= place.start && place.end <= space.end);
-        if in_heap || self.jit.linker().in_buffer(&place) { Ok(self.world.memory.bytes_mut(place)) } else { Err("an access is outside every object and buffer".into()) }
+        let in_heap =
+            self.world.collector.in_use().iter().any(|space| space.start <= place.start && place.end <= space.end);
+        if in_heap || self.jit.linker().in_buffer(&place) {
+            Ok(self.world.memory.bytes_mut(place))
+        } else {
+            Err("an access is outside every object and buffer".into())
+        }
     }
 
     fn is_context(&self, address: u64) -> bool {
@@ -86,7 +91,9 @@ impl Host for Bench<'_> {
 
     fn call(&mut self, address: u64, args: &[Const], frames: &mut Frames<'_>) -> Result<u64, String> {
         match self.jit.linker().gate_at(address) {
-            Some(Gate::Helper(call)) if call.args.len() == args.len() => self.world.call_helper(self.jit, call, args, frames, self.outcome).map_err(|trap| trap.cause),
+            Some(Gate::Helper(call)) if call.args.len() == args.len() => {
+                self.world.call_helper(self.jit, call, args, frames, self.outcome).map_err(|trap| trap.cause)
+            }
             _ => Err("a call goes to no helper".into()),
         }
     }
@@ -104,9 +111,16 @@ impl Host for Bench<'_> {
         let code = &self.units[unit].code;
         if self.visits.len() < MAX_TRACE {
             let value = |index: usize| code.vregs.get(index).map_or(0, |info| info.constant.unwrap_or(values[index]));
-            let previous = inst.checked_sub(1).and_then(|before| code.operands_of(before).iter().find(|operand| operand.role == Role::Def));
+            let previous = inst
+                .checked_sub(1)
+                .and_then(|before| code.operands_of(before).iter().find(|operand| operand.role == Role::Def));
             let operands = code.operands_of(inst).iter().map(|operand| value(operand.vreg.index())).collect();
-            self.visits.push(Visit { unit, inst, operands, previous_result: previous.map(|operand| value(operand.vreg.index())) });
+            self.visits.push(Visit {
+                unit,
+                inst,
+                operands,
+                previous_result: previous.map(|operand| value(operand.vreg.index())),
+            });
         }
         Ok(())
     }
@@ -156,7 +170,9 @@ impl Investigator {
             let address = self.harness.declare(step).unwrap_or(0);
             self.harness.interpreter.declare(step, index, address);
             match step {
-                Step::Invalidate { target, .. } => invalidated.extend(owners.iter().filter(|(_, owner)| *owner == target).map(|(&exit, _)| exit)),
+                Step::Invalidate { target, .. } => {
+                    invalidated.extend(owners.iter().filter(|(_, owner)| *owner == target).map(|(&exit, _)| exit))
+                }
                 Step::Run(run) if simulated.wrong.is_none() => {
                     simulated = Simulated { step: index, ..Simulated::default() };
                     simulated.wrong = self.simulate_run(case, run, &invalidated, &mut simulated.visits).err();
@@ -184,20 +200,41 @@ impl Investigator {
             }
             _ => step.unit().map(|(entry, unit)| (entry, unit, unit.clone()))?,
         };
-        let compiled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.harness.compile_step(step, source))).ok()?.ok()?;
+        let compiled =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.harness.compile_step(step, source)))
+                .ok()?
+                .ok()?;
         self.units.push(self.harness.jit.inspect(entry, compiled_unit, compiled));
         self.unit_steps.push(index);
         Some(())
     }
 
-    fn simulate_run(&mut self, case: &Case, run: &Run, invalidated: &FxHashSet<ExitId>, visits: &mut Vec<Visit>) -> Result<(), String> {
+    fn simulate_run(
+        &mut self,
+        case: &Case,
+        run: &Run,
+        invalidated: &FxHashSet<ExitId>,
+        visits: &mut Vec<Visit>,
+    ) -> Result<(), String> {
         let (limits, harness) = (self.limits(), &mut self.harness);
         let ([reference, outcome, _], jit, world) = (&mut harness.outcomes, &harness.jit, &mut harness.emulated.world);
-        let (_, effort) = harness.interpreter.run(&case.steps, run, limits, &mut (), Some(reference)).map_err(|invalid| invalid.cause)?;
+        let (_, effort) = harness
+            .interpreter
+            .run(&case.steps, run, limits, &mut (), Some(reference))
+            .map_err(|invalid| invalid.cause)?;
         jit.loop_address(run.target).ok_or("the loop is not compiled")?;
         world.begin(jit.linker(), run, outcome);
-        let mut simulator = Simulator::new(&self.units, jit.layouts(), invalidated, world.memory.context, world.memory.region(&arena::STACK).end);
-        let (exit, values) = simulator.run(run.target, &mut Bench { jit, world, outcome, units: &self.units, visits, steps_left: 1000 + 100 * effort.work })?;
+        let mut simulator = Simulator::new(
+            &self.units,
+            jit.layouts(),
+            invalidated,
+            world.memory.context,
+            world.memory.region(&arena::STACK).end,
+        );
+        let (exit, values) = simulator.run(
+            run.target,
+            &mut Bench { jit, world, outcome, units: &self.units, visits, steps_left: 1000 + 100 * effort.work },
+        )?;
         world.end(jit, exit, &values, outcome).map_err(|trap| trap.cause)?;
         reference.difference(outcome, &case.names).map_or(Ok(()), Err)
     }
@@ -217,8 +254,17 @@ impl Investigator {
             interpreter.declare(step, index, address.unwrap_or(0));
             if let Step::Run(run) = step {
                 let (mut outcome, mut ignored) = (Outcome::default(), Events::default());
-                let limits = Limits { max_steps: self.limits().max_steps.min(if transformed { 10 * MAX_TRACE as u64 } else { u64::MAX }), portable: false };
-                let ran = interpreter.run(&steps, run, limits, if index == watched { &mut *events } else { &mut ignored }, Some(&mut outcome));
+                let limits = Limits {
+                    max_steps: self.limits().max_steps.min(if transformed { 10 * MAX_TRACE as u64 } else { u64::MAX }),
+                    portable: false,
+                };
+                let ran = interpreter.run(
+                    &steps,
+                    run,
+                    limits,
+                    if index == watched { &mut *events } else { &mut ignored },
+                    Some(&mut outcome),
+                );
                 outcomes.push(ran.ok().map(|_| outcome));
             }
         }
@@ -227,7 +273,8 @@ impl Investigator {
 
     pub(super) fn wrong_transformation(&self, case: &Case) -> Option<Lead> {
         self.units.iter().find(|unit| matches!(unit.entry, Entry::Osr(_)))?;
-        let [written, transformed] = [false, true].map(|transformed| self.interpret(case, transformed, usize::MAX, &mut Events::default()));
+        let [written, transformed] =
+            [false, true].map(|transformed| self.interpret(case, transformed, usize::MAX, &mut Events::default()));
         let remark = written.iter().zip(&transformed).find_map(|pair| match pair {
             (Some(written), Some(transformed)) => written.difference(transformed, &case.names),
             _ => Some("the transformed unit makes an invalid access or does not stop".into()),
@@ -247,28 +294,54 @@ impl Investigator {
             let starts_block = unit.code.blocks.iter().any(|block| block.insts.start == visit.inst);
             let defined: Vec<(usize, Value, u64)> = if starts_block {
                 let params = unit.code.operands_of(visit.inst).iter().zip(&visit.operands);
-                params.filter_map(|(param, &bits)| Some((origin(visit.inst), unit.value_of(visit.inst, param.vreg)?, bits))).collect()
+                params
+                    .filter_map(|(param, &bits)| {
+                        Some((origin(visit.inst), unit.value_of(visit.inst, param.vreg)?, bits))
+                    })
+                    .collect()
             } else {
                 let result = unit.code.operands_of(visit.inst - 1).iter().find(|operand| operand.role == Role::Def);
-                let value = result.and_then(|result| unit.value_of(visit.inst - 1, result.vreg)).filter(|_| unit.unit.ops[origin(visit.inst - 1)].opcode.effect() != Effect::Guard);
-                value.filter(|_| unit.unit.ops[origin(visit.inst - 1)].opcode != Opcode::Block).zip(visit.previous_result).map(|(value, bits)| (origin(visit.inst - 1), value, bits)).into_iter().collect()
+                let value = result
+                    .and_then(|result| unit.value_of(visit.inst - 1, result.vreg))
+                    .filter(|_| unit.unit.ops[origin(visit.inst - 1)].opcode.effect() != Effect::Guard);
+                value
+                    .filter(|_| unit.unit.ops[origin(visit.inst - 1)].opcode != Opcode::Block)
+                    .zip(visit.previous_result)
+                    .map(|(value, bits)| (origin(visit.inst - 1), value, bits))
+                    .into_iter()
+                    .collect()
             };
             for (op, value, bits) in defined {
                 // Ops that were folded or dropped have no event of their own here.
-                let found = expected.find(|event| event.1.is_none_or(|(other, _)| event.0 == Position { step, op } && other == value));
+                let found = expected
+                    .find(|event| event.1.is_none_or(|(other, _)| event.0 == Position { step, op } && other == value));
                 let Some((_, Some((_, wanted)))) = found else { return last_guard };
                 let seen = Const { ty: value.ty(), bits };
                 if !is_right(wanted, seen) {
-                    let wanted = if value.ty() == Type::Ref && wanted.mark != Mark::Plain { "an object".into() } else { Const::new(value.ty(), wanted.bits).to_string() };
-                    return Some((visit.unit, op, format!("{} is {seen} in the selected code, and {wanted} in the interpreter", unit.unit.value_name(value))));
+                    let wanted = if value.ty() == Type::Ref && wanted.mark != Mark::Plain {
+                        "an object".into()
+                    } else {
+                        Const::new(value.ty(), wanted.bits).to_string()
+                    };
+                    return Some((
+                        visit.unit,
+                        op,
+                        format!(
+                            "{} is {seen} in the selected code, and {wanted} in the interpreter",
+                            unit.unit.value_name(value)
+                        ),
+                    ));
                 }
             }
             let op = origin(visit.inst);
-            if unit.emitted.iter().any(|emitted| emitted.inst == visit.inst && (emitted.name.starts_with("exit") || emitted.name == "invalidation")) {
+            if unit.emitted.iter().any(|emitted| {
+                emitted.inst == visit.inst && (emitted.name.starts_with("exit") || emitted.name == "invalidation")
+            }) {
                 if expected.find(|event| event.1.is_none()).is_none_or(|event| event.0 != Position { step, op }) {
                     return last_guard;
                 }
-                last_guard = Some((visit.unit, op, "the selected code and the interpreter go different ways after it".into()));
+                last_guard =
+                    Some((visit.unit, op, "the selected code and the interpreter go different ways after it".into()));
             }
         }
         let last = simulated.visits.last()?;

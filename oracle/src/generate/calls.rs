@@ -32,7 +32,11 @@ impl Writer<'_, '_, '_> {
             }
             Helper::Poke => {
                 let address = self.raw_address(8);
-                let ty = if self.plan.number_types.contains(&Type::F64) && self.choose.chance(20) { Type::F64 } else { Type::I64 };
+                let ty = if self.plan.number_types.contains(&Type::F64) && self.choose.chance(20) {
+                    Type::F64
+                } else {
+                    Type::I64
+                };
                 vec![self.builder.op(Opcode::IntAdd, &address).into(), self.operand(Shape::Exact(ty))]
             }
             Helper::Force => {
@@ -46,7 +50,11 @@ impl Writer<'_, '_, '_> {
             Helper::Weigh => {
                 let most = self.choose.pick(&[3, 3, 6, 6, 10, 16, Unit::MAX_CALL_ARGS]);
                 let argument = |this: &mut Self| {
-                    let ty = if !this.plan.fixed.is_empty() && this.choose.chance(15) { Type::Ref } else { this.number_type() };
+                    let ty = if !this.plan.fixed.is_empty() && this.choose.chance(15) {
+                        Type::Ref
+                    } else {
+                        this.number_type()
+                    };
                     this.existing(Shape::any(ty), 20)
                 };
                 (0..self.choose.between(most / 3, most)).map(|_| argument(self)).collect()
@@ -56,18 +64,39 @@ impl Writer<'_, '_, '_> {
 
     fn call_helper(&mut self, opcode: Opcode, helper: Helper, args: &[Operand]) -> Option<(Value, Shape)> {
         let condition = (opcode == Opcode::CondCall).then(|| self.condition());
-        let operands: Vec<Operand> = condition.into_iter().chain([helper.operand()]).chain(args.iter().copied()).collect();
+        let operands: Vec<Operand> =
+            condition.into_iter().chain([helper.operand()]).chain(args.iter().copied()).collect();
         let ty = (helper == Helper::Weigh && condition.is_none() && self.choose.chance(85)).then(|| self.number_type());
         let ret = (ty == Some(Type::I64) && self.choose.chance(35)).then(|| self.choose.pick(&Item::ALL[..6]));
-        let descr = Descr::Call { abi: self.choose.pick(&[Abi::SysV, Abi::SysV, Abi::Win64, Abi::Win64, Abi::CalleePops]), ret };
-        self.push_call(opcode, &operands, descr, ty.map(Shape::Number), matches!(opcode, Opcode::CallMayForce | Opcode::CallReleaseGil))
+        let descr = Descr::Call {
+            abi: self.choose.pick(&[Abi::SysV, Abi::SysV, Abi::Win64, Abi::Win64, Abi::CalleePops]),
+            ret,
+        };
+        self.push_call(
+            opcode,
+            &operands,
+            descr,
+            ty.map(Shape::Number),
+            matches!(opcode, Opcode::CallMayForce | Opcode::CallReleaseGil),
+        )
     }
 
-    fn push_call(&mut self, opcode: Opcode, args: &[Operand], descr: Descr, result: Option<Shape>, may_force: bool) -> Option<(Value, Shape)> {
+    fn push_call(
+        &mut self,
+        opcode: Opcode,
+        args: &[Operand],
+        descr: Descr,
+        result: Option<Shape>,
+        may_force: bool,
+    ) -> Option<(Value, Shape)> {
         let result = result.map(|shape| (self.builder.unit_mut().new_value(shape.ty()), shape));
         self.builder.push(Op::new(opcode, result.map(|result| result.0), args, descr));
         if may_force {
-            self.push_guard(Op::new(Opcode::GuardNotForced, None, &[], Descr::None), Purpose::Protects, result.map(|result| result.0));
+            self.push_guard(
+                Op::new(Opcode::GuardNotForced, None, &[], Descr::None),
+                Purpose::Protects,
+                result.map(|result| result.0),
+            );
         }
         result
     }
@@ -79,7 +108,8 @@ impl Writer<'_, '_, '_> {
             return self.call(Opcode::Call);
         }
         let fuel = self.burn_fuel(Purpose::Ends)?;
-        let args: Vec<Operand> = inputs.iter().map(|&shape| if shape == Shape::Fuel { fuel } else { self.existing(shape, 15) }).collect();
+        let args: Vec<Operand> =
+            inputs.iter().map(|&shape| if shape == Shape::Fuel { fuel } else { self.existing(shape, 15) }).collect();
         let (result, may_force) = (self.plan.result.filter(|_| !self.choose.chance(10)), self.choose.chance(40));
         self.push_call(Opcode::CallAssembler, &args, Descr::Loop(target), result, may_force)
     }
@@ -94,6 +124,8 @@ impl Writer<'_, '_, '_> {
         }
         let caught = self.choose.chance(85).then(|| self.builder.unit_mut().new_value(Type::Ref));
         self.push_guard(Op::new(Opcode::GuardException, caught, &[], Descr::Struct(class)), Purpose::Protects, None);
-        caught.into_iter().for_each(|caught| _ = self.define(caught, Shape::Object { class: Class::Struct(class), nullable: false }));
+        caught
+            .into_iter()
+            .for_each(|caught| _ = self.define(caught, Shape::Object { class: Class::Struct(class), nullable: false }));
     }
 }

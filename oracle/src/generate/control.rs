@@ -35,12 +35,15 @@ impl Writer<'_, '_, '_> {
         }
         let left = ops.saturating_sub(self.op_count());
         self.statements(left);
-        let jumps = self.fuel.is_some() && !self.catalog.labels.is_empty() && self.choose.chance(if own.is_some() { 92 } else { 65 });
+        let jumps = self.fuel.is_some()
+            && !self.catalog.labels.is_empty()
+            && self.choose.chance(if own.is_some() { 92 } else { 65 });
         if !jumps {
             return self.finish();
         }
         let own = own.filter(|_| self.choose.chance(85));
-        let position = if own.is_some() { self.catalog.labels.len() - 1 } else { self.choose.below(self.catalog.labels.len()) };
+        let position =
+            if own.is_some() { self.catalog.labels.len() - 1 } else { self.choose.below(self.catalog.labels.len()) };
         let (label, shapes) = self.catalog.labels[position].clone();
         let mut args = self.passed(&shapes, own.as_deref());
         let fuel = self.burn_fuel(Purpose::Ends).expect("the unit has fuel");
@@ -52,13 +55,17 @@ impl Writer<'_, '_, '_> {
     fn label(&mut self) -> Vec<Value> {
         let mut kept: Vec<(Value, Shape)> = self.fuel.iter().map(|&fuel| (fuel, Shape::Fuel)).collect();
         for var in std::mem::take(&mut self.scope).into_iter().rev().take(40) {
-            if !matches!(var.shape, Shape::Address { .. }) && kept.iter().all(|kept| kept.0 != var.value) && (!var.consumed || self.choose.chance(70)) {
+            if !matches!(var.shape, Shape::Address { .. })
+                && kept.iter().all(|kept| kept.0 != var.value)
+                && (!var.consumed || self.choose.chance(70))
+            {
                 kept.push((var.value, self.passable(var.shape)));
             }
         }
         self.choose.shuffle(&mut kept);
         kept.iter().for_each(|&(value, shape)| _ = self.define(value, shape));
-        let (id, (values, shapes)): (_, (Vec<Value>, Vec<Shape>)) = (LabelId(self.catalog.labels.len() as u32), kept.into_iter().unzip());
+        let (id, (values, shapes)): (_, (Vec<Value>, Vec<Shape>)) =
+            (LabelId(self.catalog.labels.len() as u32), kept.into_iter().unzip());
         self.builder.label(id, &values);
         self.catalog.labels.push((id, shapes));
         values
@@ -74,7 +81,8 @@ impl Writer<'_, '_, '_> {
 
     /// Arguments for parameters of these shapes. Given the `present` ones, it often permutes those.
     fn passed(&mut self, shapes: &[Shape], present: Option<&[Value]>) -> Vec<Operand> {
-        let mut kept: Vec<Option<Value>> = present.map_or(vec![None; shapes.len()], |values| values.iter().copied().map(Some).collect());
+        let mut kept: Vec<Option<Value>> =
+            present.map_or(vec![None; shapes.len()], |values| values.iter().copied().map(Some).collect());
         let keep_rate = if present.is_some() { self.choose.pick(&[20, 50, 90]) } else { 0 };
         for _ in 0..if present.is_some() { self.choose.pick(&[0, 1, shapes.len(), 3 * shapes.len()]) } else { 0 } {
             let [a, b] = [0; 2].map(|_| self.choose.below(shapes.len()));
@@ -82,26 +90,36 @@ impl Writer<'_, '_, '_> {
                 kept.swap(a, b);
             }
         }
-        let argument = |(&shape, kept): (&Shape, Option<Value>)| match (shape, kept.filter(|_| self.choose.chance(keep_rate))) {
-            (_, Some(kept)) => kept.into(),
-            (Shape::Fuel, _) => 0i64.into(),
-            (Shape::Object { class, nullable: false }, _) => {
-                let plan = self.plan;
-                let fixed = || plan.fixed.iter().find(|fixed| fixed.1 == class).expect("a passable class has a fixed object").0;
-                self.variable(|given| plan.fits(given, shape)).map_or_else(fixed, |var| var.value.into())
-            }
-            _ => self.existing(shape, 10),
-        };
+        let argument =
+            |(&shape, kept): (&Shape, Option<Value>)| match (shape, kept.filter(|_| self.choose.chance(keep_rate))) {
+                (_, Some(kept)) => kept.into(),
+                (Shape::Fuel, _) => 0i64.into(),
+                (Shape::Object { class, nullable: false }, _) => {
+                    let plan = self.plan;
+                    let fixed = || {
+                        plan.fixed.iter().find(|fixed| fixed.1 == class).expect("a passable class has a fixed object").0
+                    };
+                    self.variable(|given| plan.fits(given, shape)).map_or_else(fixed, |var| var.value.into())
+                }
+                _ => self.existing(shape, 10),
+            };
         shapes.iter().zip(kept).map(argument).collect()
     }
 
     /// A new block whose parameters are like some of the values in scope.
     fn target(&mut self, most: usize) -> Target {
         let like = |this: &mut Self| {
-            let shape = this.choose.among(this.scope.iter().rev().take(12)).map(|var| var.shape).filter(|_| this.choose.chance(80));
+            let shape = this
+                .choose
+                .among(this.scope.iter().rev().take(12))
+                .map(|var| var.shape)
+                .filter(|_| this.choose.chance(80));
             shape.map_or(Shape::Number(this.number_type()), |shape| this.passable(shape))
         };
-        Target { block: self.builder.new_block(), params: (0..self.choose.between(most.min(1), most)).map(|_| like(self)).collect() }
+        Target {
+            block: self.builder.new_block(),
+            params: (0..self.choose.between(most.min(1), most)).map(|_| like(self)).collect(),
+        }
     }
 
     fn edge(&mut self, target: &Target) -> Edge {
@@ -142,9 +160,12 @@ impl Writer<'_, '_, '_> {
     fn fork(&mut self, ops: usize, switches: bool) {
         let (tested, keys) = if switches { self.switch_keys() } else { (self.condition(), vec![0]) };
         let (join, scope) = (self.target(4), self.scope.len());
-        let arms: Vec<Target> = (0..self.choose.pick(&[0, 1, 1, 2, 2, 2])).map(|_| self.target(if switches { 1 } else { 0 })).collect();
+        let arms: Vec<Target> =
+            (0..self.choose.pick(&[0, 1, 1, 2, 2, 2])).map(|_| self.target(if switches { 1 } else { 0 })).collect();
         let mut targets: Vec<&Target> = arms.iter().collect();
-        targets.resize_with(keys.len() + 1, || if switches { self.choose.among(arms.iter().chain([&join])).unwrap_or(&join) } else { &join });
+        targets.resize_with(keys.len() + 1, || {
+            if switches { self.choose.among(arms.iter().chain([&join])).unwrap_or(&join) } else { &join }
+        });
         self.choose.shuffle(&mut targets);
         let mut edges: Vec<Edge> = targets.into_iter().map(|target| self.edge(target)).collect();
         edges.iter_mut().zip(keys).filter(|_| switches).for_each(|(edge, key)| edge.key = Some(key));
@@ -174,8 +195,11 @@ impl Writer<'_, '_, '_> {
             tested = self.with_constant(Opcode::IntAdd, tested, base);
         }
         let density = self.choose.pick(&[25, 60, 90]);
-        let mut keys: Vec<i64> = (0..8).filter(|_| self.choose.chance(density)).map(|offset| base.wrapping_add(offset)).collect();
-        keys.extend((0..self.choose.pick(&[0, 0, 1, 3, 6])).map(|_| self.choose.integer(ty)).chain([base.wrapping_add(1)]));
+        let mut keys: Vec<i64> =
+            (0..8).filter(|_| self.choose.chance(density)).map(|offset| base.wrapping_add(offset)).collect();
+        keys.extend(
+            (0..self.choose.pick(&[0, 0, 1, 3, 6])).map(|_| self.choose.integer(ty)).chain([base.wrapping_add(1)]),
+        );
         keys.iter_mut().for_each(|key| *key = Const::new(ty, *key as u64).signed());
         keys.sort_unstable();
         keys.dedup();

@@ -1,6 +1,8 @@
 //! Guards, their conditions and their fail args.
 
-use sidexit_backend::ir::{Class, Const, Descr, Exit, ExitId, FrameState, Op, Opcode, Operand, Place, StructId, Takes, Type, Value};
+use sidexit_backend::ir::{
+    Class, Const, Descr, Exit, ExitId, FrameState, Op, Opcode, Operand, Place, StructId, Takes, Type, Value,
+};
 
 use super::plan::Shape;
 use super::writer::{GuardInfo, Writer};
@@ -27,23 +29,41 @@ impl Writer<'_, '_, '_> {
         let mut condition = match self.choose.below(10) {
             0..=5 => {
                 let ty = self.number_type();
-                let comparisons = Opcode::ALL.iter().filter(|opcode| is_comparison(**opcode) && opcode.info().args[0].admits(ty));
+                let comparisons =
+                    Opcode::ALL.iter().filter(|opcode| is_comparison(**opcode) && opcode.info().args[0].admits(ty));
                 let opcode = *self.choose.among(comparisons).expect("every number type has comparisons");
                 self.write(opcode, Some(ty)).expect("a comparison has a result").0.into()
             }
             6 | 7 => {
-                let arithmetic = self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub, Opcode::IntAnd, Opcode::IntXor, Opcode::IntMul, Opcode::IntNeg]);
+                let arithmetic = self.choose.pick(&[
+                    Opcode::IntAdd,
+                    Opcode::IntSub,
+                    Opcode::IntAnd,
+                    Opcode::IntXor,
+                    Opcode::IntMul,
+                    Opcode::IntNeg,
+                ]);
                 let result = self.write(arithmetic, Some(ty)).expect("arithmetic has a result").0;
                 if self.choose.chance(50) {
                     self.define(result, Shape::Number(ty));
                 }
-                let sign_test = self.choose.pick(&[Opcode::IntLt, Opcode::IntLe, Opcode::IntGt, Opcode::IntGe, Opcode::IntEq, Opcode::UintGt]);
+                let sign_test = self.choose.pick(&[
+                    Opcode::IntLt,
+                    Opcode::IntLe,
+                    Opcode::IntGt,
+                    Opcode::IntGe,
+                    Opcode::IntEq,
+                    Opcode::UintGt,
+                ]);
                 if self.choose.chance(65) { self.with_constant(sign_test, result.into(), 0) } else { result.into() }
             }
             _ => self.operand(Shape::Number(ty)),
         };
         while self.choose.chance(12) {
-            condition = self.builder.op(self.choose.pick(&[Opcode::IntIsZero, Opcode::IntIsZero, Opcode::IntIsTrue]), &[condition]).into();
+            condition = self
+                .builder
+                .op(self.choose.pick(&[Opcode::IntIsZero, Opcode::IntIsZero, Opcode::IntIsTrue]), &[condition])
+                .into();
         }
         condition
     }
@@ -63,8 +83,18 @@ impl Writer<'_, '_, '_> {
             }
             Opcode::GuardValue => {
                 let ty = self.number_type();
-                let compared = |this: &mut Self| if this.plan.fixed.is_empty() || ty != Type::I64 { this.operand(Shape::Exact(ty)) } else { this.comparable_reference() };
-                let args = if self.choose.chance(25) { [compared(self), compared(self)] } else { [self.existing(Shape::Exact(ty), 3), self.choose.constant(ty).into()] };
+                let compared = |this: &mut Self| {
+                    if this.plan.fixed.is_empty() || ty != Type::I64 {
+                        this.operand(Shape::Exact(ty))
+                    } else {
+                        this.comparable_reference()
+                    }
+                };
+                let args = if self.choose.chance(25) {
+                    [compared(self), compared(self)]
+                } else {
+                    [self.existing(Shape::Exact(ty), 3), self.choose.constant(ty).into()]
+                };
                 self.guard(opcode, &args, Purpose::Tunable);
             }
             Opcode::GuardNonnull | Opcode::GuardIsnull => {
@@ -86,12 +116,18 @@ impl Writer<'_, '_, '_> {
     fn class_guard(&mut self, opcode: Opcode) {
         let known = self.any_struct();
         let shape = Shape::Object { class: Class::Struct(known), nullable: true };
-        let object = if opcode == Opcode::GuardNonnullClass { self.existing(shape, 10) } else { self.object(Class::Struct(known)) };
+        let object = if opcode == Opcode::GuardNonnullClass {
+            self.existing(shape, 10)
+        } else {
+            self.object(Class::Struct(known))
+        };
         let class = if self.choose.chance(60) { known } else { self.any_struct() };
         let refines = object.value().filter(|_| self.choose.chance(25));
         let op = Op::new(opcode, None, &[object], Descr::Struct(class));
         self.push_guard(op, if refines.is_some() { Purpose::Protects } else { Purpose::Tunable }, None);
-        refines.into_iter().for_each(|object| _ = self.define(object, Shape::Object { class: Class::Struct(class), nullable: false }));
+        refines
+            .into_iter()
+            .for_each(|object| _ = self.define(object, Shape::Object { class: Class::Struct(class), nullable: false }));
     }
 
     pub fn overflow_guard(&mut self, result: Value) {
@@ -106,7 +142,9 @@ impl Writer<'_, '_, '_> {
     /// Gives `op` an exit and appends it. `newest` is a number that is not in scope yet.
     pub fn push_guard(&mut self, op: Op, purpose: Purpose, newest: Option<Value>) {
         let mut args = self.state(purpose == Purpose::Ends);
-        args.extend(newest.filter(|_| self.choose.chance(50)).map(|value| Some((value.into(), Shape::any(value.ty())))));
+        args.extend(
+            newest.filter(|_| self.choose.chance(50)).map(|value| Some((value.into(), Shape::any(value.ty())))),
+        );
         if let Some(fuel) = self.fuel.filter(|_| !self.choose.chance(8)) {
             args.insert(self.choose.below(args.len() + 1), Some((fuel.into(), Shape::Fuel)));
         }
@@ -117,10 +155,17 @@ impl Writer<'_, '_, '_> {
         let mut exit = self.exit(args.iter().map(|arg| arg.map(|arg| arg.0)));
         if self.choose.chance(3) {
             let outer = self.choose.below(args.len() + 1);
-            exit.frames = [("outer", outer), ("inner", args.len() - outer)].map(|(name, len)| FrameState { function: name.into(), pc: len as u64, len }).into();
+            exit.frames = [("outer", outer), ("inner", args.len() - outer)]
+                .map(|(name, len)| FrameState { function: name.into(), pc: len as u64, len })
+                .into();
         }
         let inputs = args.iter().flatten().map(|arg| arg.1).collect();
-        self.catalog.guards.push(GuardInfo { id: exit.id, inputs, fuel_floor: self.fuel_floor, tunable: purpose == Purpose::Tunable });
+        self.catalog.guards.push(GuardInfo {
+            id: exit.id,
+            inputs,
+            fuel_floor: self.fuel_floor,
+            tunable: purpose == Purpose::Tunable,
+        });
         self.builder.push(op.with_exit(exit));
     }
 
@@ -141,7 +186,11 @@ impl Writer<'_, '_, '_> {
         let (repeats, percent) = (!complete && self.choose.chance(35), self.choose.pick(&[0, 15, 30, 70]));
         let mut args = Vec::new();
         for var in &self.scope[if complete { 0 } else { self.scope.len().saturating_sub(24) }..] {
-            let wanted = if repeats { self.last_state.contains(&var.value) } else { (complete && !var.consumed) || self.choose.chance(percent) };
+            let wanted = if repeats {
+                self.last_state.contains(&var.value)
+            } else {
+                (complete && !var.consumed) || self.choose.chance(percent)
+            };
             if wanted && !matches!(var.shape, Shape::Address { .. } | Shape::Fuel) {
                 args.push(Some((var.value.into(), var.shape)));
             }
@@ -150,15 +199,21 @@ impl Writer<'_, '_, '_> {
         self.last_state.extend(args.iter().flatten().filter_map(|arg: &(Operand, Shape)| arg.0.value()));
         while !repeats && self.choose.chance(20) {
             let ty = self.number_type();
-            let constant = Some((self.choose.constant(ty).into(), Shape::Exact(ty))).map(|(constant, shape)| (constant, if ty.is_int() { Shape::Number(ty) } else { shape }));
-            let arg = if self.choose.chance(30) { self.choose.among(args.iter().copied()).flatten().or(constant) } else { constant };
+            let constant = Some((self.choose.constant(ty).into(), Shape::Exact(ty)))
+                .map(|(constant, shape)| (constant, if ty.is_int() { Shape::Number(ty) } else { shape }));
+            let arg = if self.choose.chance(30) {
+                self.choose.among(args.iter().copied()).flatten().or(constant)
+            } else {
+                constant
+            };
             args.insert(self.choose.below(args.len() + 1), arg);
         }
         args
     }
 
     pub fn finish(&mut self) {
-        let mut args: Vec<Operand> = self.exit_result().into_iter().chain(self.state(true).into_iter().flatten()).map(|arg| arg.0).collect();
+        let mut args: Vec<Operand> =
+            self.exit_result().into_iter().chain(self.state(true).into_iter().flatten()).map(|arg| arg.0).collect();
         // An exit with one value or none takes a shorter way.
         if self.choose.chance(10) {
             args.truncate(if self.plan.result.is_some() { 1 } else { self.choose.below(2) });

@@ -19,7 +19,12 @@ impl Writer<'_, '_, '_> {
     fn address_arithmetic(&mut self) {
         let ty = self.integer_type();
         let mut term = self.existing(Shape::Number(ty), 0);
-        let mut steps = [Opcode::IntAdd, Opcode::IntLshift, Opcode::IntMul, self.choose.pick(&[Opcode::IntZext, Opcode::IntZext, Opcode::IntSext])];
+        let mut steps = [
+            Opcode::IntAdd,
+            Opcode::IntLshift,
+            Opcode::IntMul,
+            self.choose.pick(&[Opcode::IntZext, Opcode::IntZext, Opcode::IntSext]),
+        ];
         self.choose.shuffle(&mut steps);
         for step in steps {
             let constant = match step {
@@ -32,7 +37,8 @@ impl Writer<'_, '_, '_> {
                 Opcode::IntAdd if self.choose.chance(35) => self.choose.integer(term.ty()),
                 _ => continue,
             };
-            let opcode = if step == Opcode::IntAdd { self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub]) } else { step };
+            let opcode =
+                if step == Opcode::IntAdd { self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub]) } else { step };
             term = self.with_constant(opcode, term, constant);
         }
         let mut args = [self.operand(Shape::Number(term.ty())), term];
@@ -43,9 +49,14 @@ impl Writer<'_, '_, '_> {
 
     /// A load, something that may change the memory, and only then the load's one use.
     fn distant_load(&mut self) {
-        let with = |effects: &'static [Effect]| self.plan.ops.iter().copied().filter(move |opcode| effects.contains(&opcode.effect()));
-        let (load, change) = (self.choose.among(with(&[Effect::Read])), self.choose.among(with(&[Effect::Write, Effect::Call])));
-        let Some((loaded, shape)) = load.and_then(|load| self.write(load, None)) else { return self.address_arithmetic() };
+        let with = |effects: &'static [Effect]| {
+            self.plan.ops.iter().copied().filter(move |opcode| effects.contains(&opcode.effect()))
+        };
+        let (load, change) =
+            (self.choose.among(with(&[Effect::Read])), self.choose.among(with(&[Effect::Write, Effect::Call])));
+        let Some((loaded, shape)) = load.and_then(|load| self.write(load, None)) else {
+            return self.address_arithmetic();
+        };
         if let Some((value, shape)) = change.and_then(|change| self.write(change, None)) {
             self.define(value, shape);
         }
@@ -54,8 +65,12 @@ impl Writer<'_, '_, '_> {
                 self.define(loaded, shape);
                 return;
             }
-            Type::I64 | Type::I32 => self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub, Opcode::IntXor, Opcode::IntMul, Opcode::IntLt]),
-            Type::F64 | Type::F32 => self.choose.pick(&[Opcode::FloatAdd, Opcode::FloatSub, Opcode::FloatMul, Opcode::FloatGt]),
+            Type::I64 | Type::I32 => {
+                self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub, Opcode::IntXor, Opcode::IntMul, Opcode::IntLt])
+            }
+            Type::F64 | Type::F32 => {
+                self.choose.pick(&[Opcode::FloatAdd, Opcode::FloatSub, Opcode::FloatMul, Opcode::FloatGt])
+            }
         };
         let other = self.existing(Shape::Number(loaded.ty()), 10);
         let result = self.builder.op(user, &[other, loaded.into()]);
@@ -76,7 +91,11 @@ impl Writer<'_, '_, '_> {
         condition.value().into_iter().for_each(|value| _ = self.define(value, Shape::Number(value.ty())));
         for _ in 0..self.choose.between(1, 2) {
             let ty = self.number_type();
-            let source = if self.choose.chance(50) { sidexit_backend::ir::Const::new(ty, 0).into() } else { self.existing(Shape::Number(ty), 50) };
+            let source = if self.choose.chance(50) {
+                sidexit_backend::ir::Const::new(ty, 0).into()
+            } else {
+                self.existing(Shape::Number(ty), 50)
+            };
             let copy = self.builder.op(Opcode::SameAs, &[source]);
             self.define(copy, Shape::Number(ty));
         }

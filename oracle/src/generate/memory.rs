@@ -44,9 +44,19 @@ impl Writer<'_, '_, '_> {
 
     /// Mostly the class of an array that is at hand.
     fn array_class(&mut self) -> Class {
-        let in_scope = self.scope.iter().rev().take(24).filter_map(|var| if let Shape::Object { class, .. } = var.shape { Some(class) } else { None });
-        let at_hand = in_scope.chain(self.plan.fixed.iter().map(|fixed| fixed.1)).filter(|class| matches!(class, Class::Array(_)));
-        self.choose.among(at_hand).filter(|_| self.choose.chance(80)).unwrap_or_else(|| Class::Array(self.choose.pick(&self.plan.items)))
+        let in_scope = self
+            .scope
+            .iter()
+            .rev()
+            .take(24)
+            .filter_map(|var| if let Shape::Object { class, .. } = var.shape { Some(class) } else { None });
+        let at_hand = in_scope
+            .chain(self.plan.fixed.iter().map(|fixed| fixed.1))
+            .filter(|class| matches!(class, Class::Array(_)));
+        self.choose
+            .among(at_hand)
+            .filter(|_| self.choose.chance(80))
+            .unwrap_or_else(|| Class::Array(self.choose.pick(&self.plan.items)))
     }
 
     /// A value to store. A reference is often new, since that is what barriers are about.
@@ -67,7 +77,17 @@ impl Writer<'_, '_, '_> {
     pub fn allocate(&mut self, class: Class, any_length: bool) -> (Value, Shape) {
         let mut shape = Shape::Object { class, nullable: false };
         let (opcode, descr) = match class {
-            Class::Struct(id) => return (self.builder.typed(self.choose.pick(&[Opcode::New, Opcode::NewWithVtable]), Type::Ref, &[], Descr::Struct(id)), shape),
+            Class::Struct(id) => {
+                return (
+                    self.builder.typed(
+                        self.choose.pick(&[Opcode::New, Opcode::NewWithVtable]),
+                        Type::Ref,
+                        &[],
+                        Descr::Struct(id),
+                    ),
+                    shape,
+                );
+            }
             Class::Array(item) => (self.choose.pick(&[Opcode::NewArray, Opcode::NewArrayClear]), Descr::Item(item)),
             Class::Str => (Opcode::Newstr, Descr::None),
             Class::Unicode => (Opcode::Newunicode, Descr::None),
@@ -99,7 +119,12 @@ impl Writer<'_, '_, '_> {
             (Some(fixed), _) => fixed,
             (None, Some(var)) => {
                 // Reading a reference does not show what is stored behind it; an exit does.
-                self.scope.iter_mut().rev().take(48).filter(|other| other.value == var.value).for_each(|other| other.consumed = false);
+                self.scope
+                    .iter_mut()
+                    .rev()
+                    .take(48)
+                    .filter(|other| other.value == var.value)
+                    .for_each(|other| other.consumed = false);
                 var.value.into()
             }
             (None, None) => {
@@ -144,7 +169,10 @@ impl Writer<'_, '_, '_> {
     fn raw_base(&mut self) -> (Operand, i64, i64) {
         let buffer = self.choose.below(self.plan.buffers.len());
         let (start, size) = self.plan.buffers[buffer];
-        let at_hand = self.choose.chance(50).then(|| self.variable(|shape| matches!(shape, Shape::Address { buffer: other, .. } if other == buffer)));
+        let at_hand = self
+            .choose
+            .chance(50)
+            .then(|| self.variable(|shape| matches!(shape, Shape::Address { buffer: other, .. } if other == buffer)));
         if let Some((value, Shape::Address { offset, .. })) = at_hand.flatten().map(|var| (var.value, var.shape)) {
             return (value.into(), offset, size);
         }
@@ -173,13 +201,18 @@ impl Writer<'_, '_, '_> {
         }
         let mut offset = self.index(4);
         if shift > 0 {
-            offset = if self.choose.chance(70) { self.with_constant(Opcode::IntLshift, offset, shift) } else { self.with_constant(Opcode::IntMul, offset, 1 << shift) };
+            offset = if self.choose.chance(70) {
+                self.with_constant(Opcode::IntLshift, offset, shift)
+            } else {
+                self.with_constant(Opcode::IntMul, offset, 1 << shift)
+            };
         }
         [base, if constant == 0 { offset } else { self.with_constant(Opcode::IntAdd, offset, constant) }]
     }
 
     fn raw_access(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
-        let item = self.choose.among(self.plan.items.iter().copied().filter(|&item| item != Item::Ref)).unwrap_or(Item::I64);
+        let item =
+            self.choose.among(self.plan.items.iter().copied().filter(|&item| item != Item::Ref)).unwrap_or(Item::I64);
         let mut address = self.raw_address(item.size().into());
         if self.choose.chance(10) {
             address.reverse();

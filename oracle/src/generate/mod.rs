@@ -61,7 +61,16 @@ impl Generator {
             self.interpreter.declare(step, index, (index as u64 + 1) << 32);
         }
         let limits = Limits { max_steps: 5000 + 100 * ops as u64, portable: true };
-        let mut history = History { choose, plan, case, catalog: Catalog::default(), interpreter: &mut self.interpreter, limits, runs: Vec::new(), sample: Sample::default() };
+        let mut history = History {
+            choose,
+            plan,
+            case,
+            catalog: Catalog::default(),
+            interpreter: &mut self.interpreter,
+            limits,
+            runs: Vec::new(),
+            sample: Sample::default(),
+        };
         if history.grow(ops).is_none() {
             tracing::debug!("a run was too long or invalid, and the case ends before it");
         }
@@ -148,7 +157,12 @@ impl History<'_, '_, '_> {
     /// Adds a unit, with its guards fitted to `runs`.
     fn add_unit(&mut self, step: Step, runs: &[Run]) {
         let index = self.case.steps.len();
-        let tunable = |id: ExitId| self.catalog.guards.binary_search_by_key(&id, |guard| guard.id).is_ok_and(|at| self.catalog.guards[at].tunable);
+        let tunable = |id: ExitId| {
+            self.catalog
+                .guards
+                .binary_search_by_key(&id, |guard| guard.id)
+                .is_ok_and(|at| self.catalog.guards[at].tunable)
+        };
         let mut trial = Trial::new(index, step.unit().expect("the step has a unit").1, tunable);
         self.push(step);
         if !trial.is_empty() {
@@ -188,7 +202,8 @@ impl History<'_, '_, '_> {
             _ => this.plan.constant(&mut this.choose, shape),
         };
         let runs = 0..self.choose.between(2, 3);
-        let runs: Vec<Run> = runs.map(|_| plain_run(id, inputs.iter().map(|&shape| argument(self, shape)).collect())).collect();
+        let runs: Vec<Run> =
+            runs.map(|_| plain_run(id, inputs.iter().map(|&shape| argument(self, shape)).collect())).collect();
         self.add_unit(Step::Loop { id, unit }, &runs);
         for run in runs {
             let exit = self.run(run.clone())?;
@@ -200,7 +215,12 @@ impl History<'_, '_, '_> {
     /// Mostly a guard that a run has left by, as a position in the catalog.
     fn guard_to_bridge(&mut self) -> Option<usize> {
         let guards = &self.catalog.guards;
-        let hot = self.runs.iter().rev().take(8).filter_map(|(_, exit)| guards.binary_search_by_key(exit, |guard| guard.id).ok());
+        let hot = self
+            .runs
+            .iter()
+            .rev()
+            .take(8)
+            .filter_map(|(_, exit)| guards.binary_search_by_key(exit, |guard| guard.id).ok());
         self.choose.among(hot).or_else(|| self.choose.among(0..guards.len()).filter(|_| self.choose.chance(10)))
     }
 
@@ -211,7 +231,8 @@ impl History<'_, '_, '_> {
         let mut writer = Writer::new(&mut self.choose, &self.plan, &mut self.catalog, &guard.inputs, floor);
         writer.unit(ops);
         let unit = writer.builder.build();
-        let mut affected: Vec<usize> = (0..self.runs.len()).rev().filter(|&which| self.runs[which].1 == guard.id).take(2).collect();
+        let mut affected: Vec<usize> =
+            (0..self.runs.len()).rev().filter(|&which| self.runs[which].1 == guard.id).take(2).collect();
         if affected.is_empty() {
             affected.extend(self.runs.len().checked_sub(1));
         }
@@ -241,12 +262,17 @@ impl History<'_, '_, '_> {
     fn add_osr(&mut self, id: LoopId, step: usize, block: BlockId, frame: &[Val]) -> Option<()> {
         let (source, unit) = self.case.steps[step].unit().expect("the step has a unit");
         let live = osr::values_at(unit, block).expect("the run reached the block");
-        let Some(mut given) = live.into_iter().map(|value| Some((value, self.stand_in(frame[value.index()], value.ty())?))).collect::<Option<Vec<_>>>() else {
+        let Some(mut given) = live
+            .into_iter()
+            .map(|value| Some((value, self.stand_in(frame[value.index()], value.ty())?)))
+            .collect::<Option<Vec<_>>>()
+        else {
             return Some(());
         };
         self.choose.shuffle(&mut given);
         let fix_rate = self.choose.pick(&[0, 0, 25, 70]);
-        let values: Vec<osr::EntryValue> = given.iter().map(|&(value, constant)| (value, self.choose.chance(fix_rate).then_some(constant))).collect();
+        let values: Vec<osr::EntryValue> =
+            given.iter().map(|&(value, constant)| (value, self.choose.chance(fix_rate).then_some(constant))).collect();
         let args = given.iter().zip(&values).filter(|(_, value)| value.1.is_none()).map(|(given, _)| given.1).collect();
         self.push(Step::Osr(Osr { id, source, block, values, line: Line::default() }));
         self.run(plain_run(id, args)).map(drop)
@@ -259,7 +285,8 @@ fn plain_run(target: LoopId, args: Vec<Operand>) -> Run {
 
 /// The order of the text steers the order of the code, so it should not always be the natural one.
 fn shuffle_blocks(choose: &mut Choices<'_, '_>, unit: &mut Unit) {
-    let mut blocks: Vec<Vec<Op>> = unit.ops.chunk_by(|_, next| next.opcode != Opcode::Block).map(<[Op]>::to_vec).collect();
+    let mut blocks: Vec<Vec<Op>> =
+        unit.ops.chunk_by(|_, next| next.opcode != Opcode::Block).map(<[Op]>::to_vec).collect();
     choose.shuffle(&mut blocks[1..]);
     unit.ops = blocks.concat();
 }

@@ -3,7 +3,9 @@
 //! Each case leaves most features out (swarm testing), so that those it keeps meet each other often.
 
 use sidexit_backend::case::{Case, Data, Helper, Step};
-use sidexit_backend::ir::{Class, Effect, GlobalId, Item, Layouts, Line, Opcode, Operand, Place, StructId, Takes, Type};
+use sidexit_backend::ir::{
+    Class, Effect, GlobalId, Item, Layouts, Line, Opcode, Operand, Place, StructId, Takes, Type,
+};
 use sidexit_backend::{Optimization, x64};
 
 use super::choices::Choices;
@@ -15,11 +17,17 @@ pub(super) enum Shape {
     /// A float that is no NaN made by arithmetic, so that its bits may be looked at.
     Exact(Type),
     /// An object of this class or an extension; an array has at least [`Plan::min_len`] items.
-    Object { class: Class, nullable: bool },
+    Object {
+        class: Class,
+        nullable: bool,
+    },
     /// Any reference. It is only stored, passed on and tested for null.
     Opaque,
     /// So many bytes from the start of a buffer.
-    Address { buffer: usize, offset: i64 },
+    Address {
+        buffer: usize,
+        offset: i64,
+    },
     /// The count that ends all jumping and recursion.
     Fuel,
 }
@@ -87,7 +95,8 @@ impl Families {
     fn allow(self, opcode: Opcode, number_types: &[Type]) -> bool {
         let info = opcode.info();
         let places = || info.args.iter().chain(&info.result);
-        let has_types = places().all(|&place| place == Place::Is(Type::Ref) || number_types.iter().any(|&ty| place.admits(ty)));
+        let has_types =
+            places().all(|&place| place == Place::Is(Type::Ref) || number_types.iter().any(|&ty| place.admits(ty)));
         has_types
             && match (info.effect, info.takes) {
                 (Effect::Header | Effect::Terminator, _) => false,
@@ -103,7 +112,9 @@ impl Plan {
     /// Draws a plan, and writes its settings and declarations into `case`.
     pub fn draw(choose: &mut Choices<'_, '_>, case: &mut Case) -> Plan {
         let families = Families { heap: choose.chance(45), raw: choose.chance(25), calls: choose.chance(40) };
-        let optional = [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)].into_iter().filter(|&(_, percent)| choose.chance(percent));
+        let optional = [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)]
+            .into_iter()
+            .filter(|&(_, percent)| choose.chance(percent));
         let number_types: Vec<Type> = [Type::I64].into_iter().chain(optional.map(|(ty, _)| ty)).collect();
         let density = choose.pick(&[15, 30, 60, 100]);
         let (mut ops, mut guards) = (vec![Opcode::IntAdd], vec![Opcode::GuardTrue, Opcode::GuardFalse]);
@@ -122,7 +133,13 @@ impl Plan {
         let items = Item::ALL.into_iter().filter(|item| number_types.contains(&item.value_type()));
         let mut plan = Plan {
             items: items.filter(|&item| item == Item::I64 || choose.chance(50)).collect(),
-            result: ops.contains(&Opcode::CallAssembler).then(|| if families.heap && choose.chance(30) { Shape::Opaque } else { Shape::Number(choose.pick(&number_types)) }),
+            result: ops.contains(&Opcode::CallAssembler).then(|| {
+                if families.heap && choose.chance(30) {
+                    Shape::Opaque
+                } else {
+                    Shape::Number(choose.pick(&number_types))
+                }
+            }),
             ops,
             guards,
             number_types,
@@ -164,7 +181,11 @@ impl Plan {
             let count = if choose.chance(4) { 24 } else { choose.between(1, 5) };
             let fields: Vec<Item> = (0..count).map(|_| choose.pick(&self.items)).collect();
             let mut shapes = parent.map_or(Vec::new(), |parent| self.fields[parent.index()].clone());
-            shapes.extend(fields.iter().map(|&item| if item == Item::Ref { reference(choose) } else { Shape::Number(item.value_type()) }));
+            shapes.extend(
+                fields
+                    .iter()
+                    .map(|&item| if item == Item::Ref { reference(choose) } else { Shape::Number(item.value_type()) }),
+            );
             self.fields.push(shapes);
             self.layouts.declare(parent, &fields);
             case.steps.push(Step::Struct { parent, fields, line: Line::default() });
@@ -174,7 +195,8 @@ impl Plan {
         }
         for _ in 0..choose.below(3) {
             let item = choose.pick(&self.items);
-            self.fixed.push((declare(case, Data::Array(item, (self.min_len + choose.below(2)) as u64)), Class::Array(item)));
+            self.fixed
+                .push((declare(case, Data::Array(item, (self.min_len + choose.below(2)) as u64)), Class::Array(item)));
         }
     }
 
@@ -197,7 +219,8 @@ impl Plan {
         if shape.ty() != Type::Ref {
             return choose.constant(shape.ty()).into();
         }
-        let fitting = self.fixed.iter().filter(|&&(_, class)| self.fits(Shape::Object { class, nullable: false }, shape));
+        let fitting =
+            self.fixed.iter().filter(|&&(_, class)| self.fits(Shape::Object { class, nullable: false }, shape));
         let fixed = choose.among(fitting).filter(|_| !choose.chance(12));
         fixed.map_or_else(|| choose.constant(Type::Ref).into(), |fixed| fixed.0)
     }

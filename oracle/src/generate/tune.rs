@@ -38,18 +38,28 @@ impl Observer for Trial {
 }
 
 fn opposite(guard: Opcode) -> Option<Opcode> {
-    let pairs = [(Opcode::GuardTrue, Opcode::GuardFalse), (Opcode::GuardNoOverflow, Opcode::GuardOverflow), (Opcode::GuardNonnull, Opcode::GuardIsnull)];
+    let pairs = [
+        (Opcode::GuardTrue, Opcode::GuardFalse),
+        (Opcode::GuardNoOverflow, Opcode::GuardOverflow),
+        (Opcode::GuardNonnull, Opcode::GuardIsnull),
+    ];
     pairs.iter().find_map(|&(a, b)| (guard == a).then_some(b).or((guard == b).then_some(a)))
 }
 
 impl Trial {
     pub fn new(step: usize, unit: &Unit, tunable: impl Fn(ExitId) -> bool) -> Trial {
         let mut guards = FxHashMap::default();
-        for (at, op) in unit.ops.iter().enumerate().filter(|(_, op)| op.exit.as_ref().is_some_and(|exit| tunable(exit.id))) {
+        for (at, op) in
+            unit.ops.iter().enumerate().filter(|(_, op)| op.exit.as_ref().is_some_and(|exit| tunable(exit.id)))
+        {
             let compares = |before: &Op| {
-                (Opcode::IntLt..=Opcode::UintGe).contains(&before.opcode) && before.args[0].value().is_some() && before.result.map(Operand::Value) == op.args.first().copied()
+                (Opcode::IntLt..=Opcode::UintGe).contains(&before.opcode)
+                    && before.args[0].value().is_some()
+                    && before.result.map(Operand::Value) == op.args.first().copied()
             };
-            let comparison = at.checked_sub(1).filter(|&before| matches!(op.opcode, Opcode::GuardTrue | Opcode::GuardFalse) && compares(&unit.ops[before]));
+            let comparison = at.checked_sub(1).filter(|&before| {
+                matches!(op.opcode, Opcode::GuardTrue | Opcode::GuardFalse) && compares(&unit.ops[before])
+            });
             let watched = comparison.map_or(op, |at| &unit.ops[at]).args.first().copied();
             guards.insert(at, Visits { comparison, watched, ..Visits::default() });
         }
@@ -62,7 +72,8 @@ impl Trial {
 
     /// Changes the guards, and gives those that it removed because they could not be made to pass.
     pub fn tune(self, choose: &mut Choices<'_, '_>, unit: &mut Unit, heap: &Heap) -> Vec<ExitId> {
-        let mut guards: Vec<(usize, Visits)> = self.guards.into_iter().filter(|(_, visits)| visits.passed + visits.failed > 0).collect();
+        let mut guards: Vec<(usize, Visits)> =
+            self.guards.into_iter().filter(|(_, visits)| visits.passed + visits.failed > 0).collect();
         guards.sort_unstable_by_key(|guard| guard.0);
         let fail_rate = (70 / guards.len().max(1) as u32).clamp(1, 35);
         let mut removed = Vec::new();
@@ -76,7 +87,9 @@ impl Trial {
             let guard = &mut unit.ops[at];
             match opposite(guard.opcode) {
                 Some(opposite) if visits.failed > visits.passed => guard.opcode = opposite,
-                None if visits.failed > 0 && !expect_first(guard, &visits.seen, heap) && !should_fail => removed.push(at),
+                None if visits.failed > 0 && !expect_first(guard, &visits.seen, heap) && !should_fail => {
+                    removed.push(at)
+                }
                 _ => {}
             }
             if mixed && !should_fail && !guard.opcode.follows_its_op() && choose.chance(70) {
@@ -116,7 +129,8 @@ fn bound(choose: &mut Choices<'_, '_>, comparison: &mut Op, seen: &[Val], should
         (UintLe, UintGt, seen().max_by_key(|value| value.bits)),
         (UintGe, UintLt, seen().min_by_key(|value| value.bits)),
     ];
-    let (passing, failing, constant) = if should_fail { (IntNe, IntEq, choose.among(seen())) } else { choose.pick(&rows) };
+    let (passing, failing, constant) =
+        if should_fail { (IntNe, IntEq, choose.among(seen())) } else { choose.pick(&rows) };
     comparison.args[1] = constant.expect("the guard was visited").into();
     let guard;
     (comparison.opcode, guard) = choose.pick(&[(passing, GuardTrue), (failing, GuardFalse)]);

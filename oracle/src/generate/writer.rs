@@ -1,6 +1,8 @@
 //! Writes one unit: keeps track of the values in scope, and chooses operands among them.
 
-use sidexit_backend::ir::{Builder, Const, Descr, Effect, ExitId, LabelId, LoopId, Opcode, Operand, Place, Type, Value};
+use sidexit_backend::ir::{
+    Builder, Const, Descr, Effect, ExitId, LabelId, LoopId, Opcode, Operand, Place, Type, Value,
+};
 use smallvec::SmallVec;
 
 use super::choices::Choices;
@@ -58,11 +60,30 @@ pub(super) struct Writer<'w, 'a, 'b> {
 }
 
 impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
-    pub fn new(choose: &'w mut Choices<'a, 'b>, plan: &'w Plan, catalog: &'w mut Catalog, inputs: &[Shape], fuel_floor: i64) -> Self {
+    pub fn new(
+        choose: &'w mut Choices<'a, 'b>,
+        plan: &'w Plan,
+        catalog: &'w mut Catalog,
+        inputs: &[Shape],
+        fuel_floor: i64,
+    ) -> Self {
         let mut builder = Builder::new();
-        let scope: Vec<Var> = inputs.iter().map(|&shape| Var { value: builder.input(shape.ty()), shape, consumed: false }).collect();
+        let scope: Vec<Var> =
+            inputs.iter().map(|&shape| Var { value: builder.input(shape.ty()), shape, consumed: false }).collect();
         let fuel = scope.iter().find(|var| var.shape == Shape::Fuel).map(|var| var.value);
-        Writer { choose, plan, catalog, builder, scope, fuel, fuel_floor, open_loops: Vec::new(), depth: 0, last_state: Vec::new(), nesting: 0 }
+        Writer {
+            choose,
+            plan,
+            catalog,
+            builder,
+            scope,
+            fuel,
+            fuel_floor,
+            open_loops: Vec::new(),
+            depth: 0,
+            last_state: Vec::new(),
+            nesting: 0,
+        }
     }
 
     pub fn op_count(&mut self) -> usize {
@@ -105,8 +126,12 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     /// Writes an op from its row of the table alone.
     fn compute(&mut self, opcode: Opcode, on: Option<Type>) -> Option<(Value, Shape)> {
         let info = opcode.info();
-        let usable = opcode.instances().flatten().filter(|&ty| self.plan.number_types.contains(&ty) || (ty == Type::Ref && !self.plan.fixed.is_empty()));
-        let generic = on.or_else(|| self.choose.among(usable.collect::<SmallVec<[Type; 5]>>().into_iter())).unwrap_or(Type::I64);
+        let usable = opcode
+            .instances()
+            .flatten()
+            .filter(|&ty| self.plan.number_types.contains(&ty) || (ty == Type::Ref && !self.plan.fixed.is_empty()));
+        let generic =
+            on.or_else(|| self.choose.among(usable.collect::<SmallVec<[Type; 5]>>().into_iter())).unwrap_or(Type::I64);
         let mut args: SmallVec<[Operand; 2]> = SmallVec::new();
         for &place in info.args {
             let ty = if let Place::Is(ty) = place { ty } else { generic };
@@ -138,18 +163,33 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     pub fn shape_of(&self, operand: Operand) -> Option<Shape> {
         match operand {
-            Operand::Value(value) => self.scope.iter().rev().take(WINDOW).find(|var| var.value == value).map(|var| var.shape),
-            Operand::Const(constant) => Some(if constant.ty.is_float() { Shape::Exact(constant.ty) } else { Shape::any(constant.ty) }),
-            Operand::Global(..) => self.plan.fixed.iter().find(|fixed| fixed.0 == operand).map(|fixed| Shape::Object { class: fixed.1, nullable: false }),
+            Operand::Value(value) => {
+                self.scope.iter().rev().take(WINDOW).find(|var| var.value == value).map(|var| var.shape)
+            }
+            Operand::Const(constant) => {
+                Some(if constant.ty.is_float() { Shape::Exact(constant.ty) } else { Shape::any(constant.ty) })
+            }
+            Operand::Global(..) => self
+                .plan
+                .fixed
+                .iter()
+                .find(|fixed| fixed.0 == operand)
+                .map(|fixed| Shape::Object { class: fixed.1, nullable: false }),
         }
     }
 
     /// A value in scope that `wanted` accepts, by preference one that nothing has read yet.
     pub fn variable(&mut self, wanted: impl Fn(Shape) -> bool) -> Option<Var> {
         let first = self.scope.len().saturating_sub(WINDOW);
-        let fitting: SmallVec<[u8; WINDOW]> = (0u8..).zip(&self.scope[first..]).filter(|(_, var)| wanted(var.shape)).map(|(at, _)| at).collect();
+        let fitting: SmallVec<[u8; WINDOW]> =
+            (0u8..).zip(&self.scope[first..]).filter(|(_, var)| wanted(var.shape)).map(|(at, _)| at).collect();
         let fresh = || fitting.iter().rev().filter(|&&at| !self.scope[first + usize::from(at)].consumed).take(3);
-        let at = self.choose.chance(55).then(|| self.choose.among(fresh())).flatten().or_else(|| self.choose.among(fitting.iter()))?;
+        let at = self
+            .choose
+            .chance(55)
+            .then(|| self.choose.among(fresh()))
+            .flatten()
+            .or_else(|| self.choose.among(fitting.iter()))?;
         let var = &mut self.scope[first + usize::from(*at)];
         var.consumed = true;
         Some(*var)
@@ -175,7 +215,10 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     }
 
     fn nested(&mut self, ty: Type) -> Option<Value> {
-        let gives = |opcode: &Opcode| matches!(opcode.effect(), Effect::Pure | Effect::Read) && opcode.info().result.is_some_and(|place| place.admits(ty));
+        let gives = |opcode: &Opcode| {
+            matches!(opcode.effect(), Effect::Pure | Effect::Read)
+                && opcode.info().result.is_some_and(|place| place.admits(ty))
+        };
         let opcode = (0..4).map(|_| self.choose.pick(&self.plan.ops)).find(gives)?;
         self.nesting += 1;
         let written = self.write(opcode, opcode.info().result.is_some_and(Place::is_generic).then_some(ty));
@@ -189,7 +232,8 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     /// A reference that is no force token. Two of those cannot be compared.
     pub fn comparable_reference(&mut self) -> Operand {
-        let var = if self.choose.chance(25) { None } else { self.variable(|shape| matches!(shape, Shape::Object { .. })) };
+        let var =
+            if self.choose.chance(25) { None } else { self.variable(|shape| matches!(shape, Shape::Object { .. })) };
         var.map_or_else(|| self.plan.constant(self.choose, Shape::Opaque), |var| var.value.into())
     }
 

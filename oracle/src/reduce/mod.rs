@@ -16,7 +16,8 @@ fn size(case: &Case) -> [u64; 5] {
     let (mut operands, mut constant_bits, mut weight) = (0, 0, 0);
     let mut count = |operand: Operand| {
         operands += 1;
-        constant_bits += operand.constant().map_or(0, |constant| u64::from(64 - constant.signed().unsigned_abs().leading_zeros()));
+        constant_bits +=
+            operand.constant().map_or(0, |constant| u64::from(64 - constant.signed().unsigned_abs().leading_zeros()));
     };
     for step in &case.steps {
         match step {
@@ -27,12 +28,18 @@ fn size(case: &Case) -> [u64; 5] {
         }
         for op in step.unit().iter().flat_map(|(_, unit)| &unit.ops) {
             op.for_each_use(&mut count);
-            weight += op.defs().count() + op.exit_args().len() + op.edges().len() + op.exit.as_ref().map_or(0, |exit| exit.frames.len());
+            weight += op.defs().count()
+                + op.exit_args().len()
+                + op.edges().len()
+                + op.exit.as_ref().map_or(0, |exit| exit.frames.len());
         }
         weight += step.unit().map_or(0, |(_, unit)| unit.inputs.len());
     }
     let (settings, options) = (&case.settings, &case.settings.options);
-    let unusual = [options.features.bmi2, options.jump_span != 0, settings.nursery.is_some()].into_iter().filter(|&set| set).count();
+    let unusual = [options.features.bmi2, options.jump_span != 0, settings.nursery.is_some()]
+        .into_iter()
+        .filter(|&set| set)
+        .count();
     let settings = unusual + options.disabled.len() + options.registers.len();
     [case.op_count() as u64, case.steps.len() as u64, operands + weight as u64, settings as u64, constant_bits]
 }
@@ -59,7 +66,10 @@ pub fn reduce(case: &Case, max_steps: u64, mut still_fails: impl FnMut(&Case) ->
             let (mut observed, mut edits, mut next) = (Observed::of(&best, max_steps), pass(&best), 0);
             while let Some(edit) = edits.get(next) {
                 let mut candidate = best.clone();
-                let worth_trying = edit.apply(&mut candidate, &observed).and_then(|()| tidy::tidy(&mut candidate)).is_some() && size(&candidate) < size(&best) && candidate.validate().is_ok();
+                let worth_trying =
+                    edit.apply(&mut candidate, &observed).and_then(|()| tidy::tidy(&mut candidate)).is_some()
+                        && size(&candidate) < size(&best)
+                        && candidate.validate().is_ok();
                 match if worth_trying { still_fails(&candidate) } else { Some(false) } {
                     None => break 'search,
                     Some(false) => next += 1,

@@ -41,7 +41,8 @@ impl Observer for Watcher<'_> {
 
 impl Observed {
     pub fn of(case: &Case, max_steps: u64) -> Observed {
-        let (mut interpreter, mut watcher) = (Interpreter::default(), Watcher { case, run: 0, seen: FxHashMap::default() });
+        let (mut interpreter, mut watcher) =
+            (Interpreter::default(), Watcher { case, run: 0, seen: FxHashMap::default() });
         for (index, step) in case.steps.iter().enumerate() {
             interpreter.declare(step, index, (index as u64 + 1) << 32);
             if let Step::Run(run) = step {
@@ -49,19 +50,37 @@ impl Observed {
                 _ = interpreter.run(&case.steps, run, Limits { max_steps, portable: false }, &mut watcher, None);
             }
         }
-        let data = || case.steps.iter().filter_map(|step| if let Step::Data { id, data, .. } = *step { Some((Operand::Global(id, data.ty()), data)) } else { None });
+        let data = || {
+            case.steps.iter().filter_map(|step| {
+                if let Step::Data { id, data, .. } = *step {
+                    Some((Operand::Global(id, data.ty()), data))
+                } else {
+                    None
+                }
+            })
+        };
         let constant = |seen: Val, ty: Type| {
             let class = |value: Val| interpreter.heap.shape(value).map(|shape| shape.0);
             let global = match seen.mark {
                 Mark::Plain | Mark::MadeNan => return Const::new(ty, seen.bits).into(),
-                Mark::Address(_) => data().find(|&(global, data)| matches!(data, Data::Buffer(_)) && interpreter.constant(global).mark == seen.mark),
+                Mark::Address(_) => data().find(|&(global, data)| {
+                    matches!(data, Data::Buffer(_)) && interpreter.constant(global).mark == seen.mark
+                }),
                 // An object that is not fixed may do as well as a fixed one of its class.
-                Mark::Object => data().filter(|&(global, _)| class(interpreter.constant(global)) == class(seen)).max_by_key(|&(global, _)| interpreter.constant(global) == seen),
+                Mark::Object => data()
+                    .filter(|&(global, _)| class(interpreter.constant(global)) == class(seen))
+                    .max_by_key(|&(global, _)| interpreter.constant(global) == seen),
                 Mark::Token => None,
             };
             global.map_or(Const::new(ty, 0).into(), |global| global.0)
         };
-        Observed { values: watcher.seen.into_iter().map(|(key, (run, visits))| (key, (run, visits.map(|seen| constant(seen, key.1.ty()))))).collect() }
+        Observed {
+            values: watcher
+                .seen
+                .into_iter()
+                .map(|(key, (run, visits))| (key, (run, visits.map(|seen| constant(seen, key.1.ty())))))
+                .collect(),
+        }
     }
 
     /// A constant for a value of the unit of `step`; zero if no run computes it.

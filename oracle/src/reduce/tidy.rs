@@ -7,7 +7,9 @@ use sidexit_backend::osr;
 
 pub(super) fn substitute(ops: &mut [Op], replacements: &FxHashMap<Value, Operand>) {
     for op in ops {
-        op.for_each_use_mut(|operand| *operand = operand.value().and_then(|value| replacements.get(&value).copied()).unwrap_or(*operand));
+        op.for_each_use_mut(|operand| {
+            *operand = operand.value().and_then(|value| replacements.get(&value).copied()).unwrap_or(*operand)
+        });
     }
 }
 
@@ -16,7 +18,13 @@ pub(super) fn finish(id: ExitId, values: impl IntoIterator<Item = Operand>) -> O
 }
 
 pub(super) fn unused_exit(case: &Case) -> ExitId {
-    ExitId(case.units().flat_map(|(_, unit)| &unit.ops).filter_map(|op| Some(op.exit.as_ref()?.id.0 + 1)).max().unwrap_or(0))
+    ExitId(
+        case.units()
+            .flat_map(|(_, unit)| &unit.ops)
+            .filter_map(|op| Some(op.exit.as_ref()?.id.0 + 1))
+            .max()
+            .unwrap_or(0),
+    )
 }
 
 /// Removes position `at` from the arguments of everything that enters the loop `id`.
@@ -34,7 +42,9 @@ pub(super) fn for_each_call(case: &mut Case, id: LoopId, mut change: impl FnMut(
         match step {
             Step::Run(run) if run.target == id => change(&mut run.args),
             _ => {
-                for op in step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops).filter(|op| op.descr == Descr::Loop(id)) {
+                for op in
+                    step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops).filter(|op| op.descr == Descr::Loop(id))
+                {
                     let mut args = op.args.to_vec();
                     change(&mut args);
                     op.args = args.into();
@@ -51,7 +61,9 @@ pub(super) fn tidy(case: &mut Case) -> Option<()> {
     let mut index = 0;
     while index < case.steps.len() {
         let stays = match case.steps[index] {
-            Step::Run(sidexit_backend::case::Run { target, .. }) | Step::Invalidate { target, .. } => loops.contains(&target),
+            Step::Run(sidexit_backend::case::Run { target, .. }) | Step::Invalidate { target, .. } => {
+                loops.contains(&target)
+            }
             Step::Bridge { guard, .. } => guards.contains(&guard),
             Step::Osr(_) => mend_osr(case, index).is_some_and(|id| loops.insert(id)),
             Step::Loop { id, .. } => loops.insert(id),
@@ -63,20 +75,29 @@ pub(super) fn tidy(case: &mut Case) -> Option<()> {
         }
         if let Some(unit) = case.steps[index].unit_mut() {
             unit.drop_unreachable_blocks().ok()?;
-            labels.extend(unit.ops.iter().filter_map(|op| if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) { Some(id) } else { None }));
+            labels.extend(unit.ops.iter().filter_map(|op| {
+                if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) { Some(id) } else { None }
+            }));
             for op in &mut unit.ops {
                 match (&op.descr, op.result) {
                     (Descr::Label(id), _) if !labels.contains(id) => {
                         fresh_exit += 1;
                         *op = finish(ExitId(fresh_exit), op.args.clone());
                     }
-                    (Descr::Loop(id), Some(result)) if !loops.contains(id) => *op = Op::new(Opcode::SameAs, op.result, &[Const::new(result.ty(), 0).into()], Descr::None),
+                    (Descr::Loop(id), Some(result)) if !loops.contains(id) => {
+                        *op = Op::new(Opcode::SameAs, op.result, &[Const::new(result.ty(), 0).into()], Descr::None)
+                    }
                     _ => {}
                 }
             }
             unit.ops.retain(|op| !matches!(op.descr, Descr::Loop(id) if !loops.contains(&id)));
             mend_pairs(unit);
-            guards.extend(unit.ops.iter().filter(|op| op.opcode.effect() == Effect::Guard).filter_map(|op| Some(op.exit.as_ref()?.id)));
+            guards.extend(
+                unit.ops
+                    .iter()
+                    .filter(|op| op.opcode.effect() == Effect::Guard)
+                    .filter_map(|op| Some(op.exit.as_ref()?.id)),
+            );
         }
         index += 1;
     }
@@ -98,7 +119,13 @@ fn mend_pairs(unit: &mut Unit) {
     });
     for at in 0..unit.ops.len() {
         if !unit.ops.get(at + 1).is_some_and(|next| next.opcode.follows_its_op()) {
-            let twins = [(IntAddOvf, IntAdd), (IntSubOvf, IntSub), (IntMulOvf, IntMul), (CallMayForce, Call), (CallReleaseGil, Call)];
+            let twins = [
+                (IntAddOvf, IntAdd),
+                (IntSubOvf, IntSub),
+                (IntMulOvf, IntMul),
+                (CallMayForce, Call),
+                (CallReleaseGil, Call),
+            ];
             let op = &mut unit.ops[at];
             op.opcode = twins.iter().find(|twin| twin.0 == op.opcode).map_or(op.opcode, |twin| twin.1);
         }
@@ -116,7 +143,8 @@ fn mend_osr(case: &mut Case, index: usize) -> Option<LoopId> {
             drop_loop_argument(case, entry.id, entry.values[..at].iter().filter(|value| value.1.is_none()).count());
         }
     }
-    let missing: Vec<Value> = live.into_iter().filter(|&value| entry.values.iter().all(|listed| listed.0 != value)).collect();
+    let missing: Vec<Value> =
+        live.into_iter().filter(|&value| entry.values.iter().all(|listed| listed.0 != value)).collect();
     entry.values.extend(missing.into_iter().map(|value| (value, Some(Const::new(value.ty(), 0).into()))));
     let id = entry.id;
     case.steps[index] = Step::Osr(entry);

@@ -18,7 +18,8 @@ pub(crate) const STACK: Range<u64> = PAGE..128 * MIB;
 pub(crate) const FIXED: Range<u64> = STACK.end..STACK.end + Case::MAX_DATA_BYTES;
 pub(crate) const NURSERY: Range<u64> = FIXED.end..FIXED.end + MIB / 4;
 pub(crate) const OLD: [Range<u64>; 2] = [256 * MIB..384 * MIB, 384 * MIB..512 * MIB];
-pub(crate) const BUFFERS: Range<u64> = OLD[1].end..OLD[1].end + Case::MAX_DATA_BYTES + 2 * PAGE * Case::MAX_BUFFERS as u64;
+pub(crate) const BUFFERS: Range<u64> =
+    OLD[1].end..OLD[1].end + Case::MAX_DATA_BYTES + 2 * PAGE * Case::MAX_BUFFERS as u64;
 pub(crate) const SIZE: u64 = BUFFERS.end;
 
 /// Anonymous pages that no Rust reference covers for longer than a call here.
@@ -101,7 +102,12 @@ impl GuestMemory {
 
     /// Fresh memory at the same addresses.
     pub fn twin(&self) -> io::Result<GuestMemory> {
-        Ok(GuestMemory { arena: Pages::new(SIZE)?, own_context: Some(Pages::new(context::SIZE)?), strayed: Cell::new(None), ..*self })
+        Ok(GuestMemory {
+            arena: Pages::new(SIZE)?,
+            own_context: Some(Pages::new(context::SIZE)?),
+            strayed: Cell::new(None),
+            ..*self
+        })
     }
 
     /// The addresses of a region.

@@ -5,7 +5,9 @@ use std::io;
 use std::ops::Range;
 
 use sidexit_backend::{AddressSpace, context};
-use unicorn_engine::{Arch, ControlType, HookType, MemType, Mode, Prot, RegisterX86, TlbEntry, TlbType, Unicorn, X86CpuModel, uc_error};
+use unicorn_engine::{
+    Arch, ControlType, HookType, MemType, Mode, Prot, RegisterX86, TlbEntry, TlbType, Unicorn, X86CpuModel, uc_error,
+};
 
 use super::arena::{self, GuestMemory, PAGE};
 use super::machine::{Access, GATE_SIZE, GATES, Processor, Registers, Trap};
@@ -51,7 +53,12 @@ fn setup_failed(error: uc_error) -> io::Error {
 impl Emulator {
     /// `memory` and the back end that owns `space` must outlive the emulator.
     pub fn new(space: &AddressSpace, memory: &GuestMemory, gates: u64) -> io::Result<Emulator> {
-        let watch = Watch { stack: memory.region(&arena::STACK), code: space.code.clone(), stubs: space.stubs.clone(), ..Watch::default() };
+        let watch = Watch {
+            stack: memory.region(&arena::STACK),
+            code: space.code.clone(),
+            stubs: space.stubs.clone(),
+            ..Watch::default()
+        };
         let mut engine = Unicorn::new_with_data(Arch::X86, Mode::MODE_64, watch).map_err(setup_failed)?;
         let gates = gates..gates + GATES * GATE_SIZE;
         configure(&mut engine, space, memory, &gates).map_err(setup_failed)?;
@@ -80,7 +87,12 @@ impl Emulator {
     }
 }
 
-fn configure(engine: &mut Engine, space: &AddressSpace, memory: &GuestMemory, gates: &Range<u64>) -> Result<(), uc_error> {
+fn configure(
+    engine: &mut Engine,
+    space: &AddressSpace,
+    memory: &GuestMemory,
+    gates: &Range<u64>,
+) -> Result<(), uc_error> {
     let own_context = memory.own_context.as_ref().expect("the emulator has its own context");
     let set_buffer_size = ControlType::TCG_BUFFER_SIZE.0 | ControlType::IO_WRITE.0;
     engine.ctl_set_cpu_model(X86CpuModel::BROADWELL as i32)?;
@@ -91,7 +103,12 @@ fn configure(engine: &mut Engine, space: &AddressSpace, memory: &GuestMemory, ga
         let data = Prot::READ | Prot::WRITE;
         engine.mem_map_ptr(memory.base, arena::SIZE, data, memory.arena.address() as *mut c_void)?;
         engine.mem_map_ptr(space.context, context::SIZE, data, own_context.address() as *mut c_void)?;
-        engine.mem_map_ptr(space.code.start, space.code.end - space.code.start, Prot::READ | Prot::EXEC, space.code.start as *mut c_void)?;
+        engine.mem_map_ptr(
+            space.code.start,
+            space.code.end - space.code.start,
+            Prot::READ | Prot::EXEC,
+            space.code.start as *mut c_void,
+        )?;
     }
     // A gate halts the engine, and the harness takes over from there.
     engine.mem_map(gates.start, gates.end - gates.start, Prot::READ | Prot::EXEC)?;
@@ -105,11 +122,18 @@ fn configure(engine: &mut Engine, space: &AddressSpace, memory: &GuestMemory, ga
     engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
     engine.add_tlb_hook(1, 0, move |_, page, _| {
         let within = |regions: &[Range<u64>; 2]| regions.iter().any(|region| region.contains(&page));
-        let perms = within(&executable).then_some(Prot::READ | Prot::EXEC).or(within(&writable).then_some(Prot::READ | Prot::WRITE))?;
+        let perms = within(&executable)
+            .then_some(Prot::READ | Prot::EXEC)
+            .or(within(&writable).then_some(Prot::READ | Prot::WRITE))?;
         Some(TlbEntry { paddr: page, perms })
     })?;
     engine.add_block_hook(1, 0, on_block)?;
-    engine.add_mem_hook(HookType::MEM_READ | HookType::MEM_WRITE, memory.base, memory.base + arena::SIZE - 1, on_access)?;
+    engine.add_mem_hook(
+        HookType::MEM_READ | HookType::MEM_WRITE,
+        memory.base,
+        memory.base + arena::SIZE - 1,
+        on_access,
+    )?;
     Ok(())
 }
 
@@ -134,21 +158,30 @@ fn on_access(engine: &mut Unicorn<'_, Watch>, kind: MemType, address: u64, size:
         let [rsp, rbp] = [RegisterX86::RSP, RegisterX86::RBP].map(|reg| engine.reg_read(reg).unwrap_or(0));
         let pushes_link = writes && end == rsp && (value as u64 == rbp || watch.code.contains(&(value as u64)));
         let pops_link = !writes && address == rbp;
-        (!(watch.in_stubs || covers(&(rsp..rbp)) || pushes_link || pops_link)).then(|| format!("at rbp{:+}, outside its frame", address.wrapping_sub(rbp) as i64))
+        (!(watch.in_stubs || covers(&(rsp..rbp)) || pushes_link || pops_link))
+            .then(|| format!("at rbp{:+}, outside its frame", address.wrapping_sub(rbp) as i64))
     } else {
         let buffer = watch.buffers[..watch.buffers.partition_point(|buffer| buffer.start <= address)].last();
         (!watch.heap.iter().chain(buffer).any(covers)).then(|| "outside every object and buffer".into())
     };
     if let Some(place) = outside {
-        stop(engine, Symptom::BadAccess, format!("the code {} {size} bytes {place}", if writes { "writes" } else { "reads" }));
+        stop(
+            engine,
+            Symptom::BadAccess,
+            format!("the code {} {size} bytes {place}", if writes { "writes" } else { "reads" }),
+        );
     }
     true
 }
 
 /// Copies all registers but the program counter, in one call.
 fn transfer(engine: &Unicorn<'_, Watch>, registers: &mut Registers, to_engine: bool) {
-    let mut ids: [i32; 32] = std::array::from_fn(|at| INT_REGISTERS.get(at).map_or(RegisterX86::XMM0 as i32 + at as i32 - 16, |&reg| reg as i32));
-    let mut places: [*mut c_void; 32] = std::array::from_fn(|at| if at < 16 { (&raw mut registers.int[at]).cast() } else { (&raw mut registers.float[at - 16]).cast() });
+    let mut ids: [i32; 32] = std::array::from_fn(|at| {
+        INT_REGISTERS.get(at).map_or(RegisterX86::XMM0 as i32 + at as i32 - 16, |&reg| reg as i32)
+    });
+    let mut places: [*mut c_void; 32] = std::array::from_fn(|at| {
+        if at < 16 { (&raw mut registers.int[at]).cast() } else { (&raw mut registers.float[at - 16]).cast() }
+    });
     // SAFETY: each place is as wide as its register: 8 bytes, or 16 for an XMM register.
     let status = unsafe {
         if to_engine {

@@ -92,7 +92,8 @@ unsafe extern "sysv64" fn land() {
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: `RUNNING` is null or the live `Switch` of this thread, and the kernel's context is valid.
-    let (running, saved) = unsafe { (RUNNING.get().as_mut(), &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
+    let (running, saved) =
+        unsafe { (RUNNING.get().as_mut(), &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
     match running.filter(|switch| switch.host_rsp != 0) {
         Some(switch) if signal == SIGVTALRM && switch.ticks_left > 0 => switch.ticks_left -= 1,
         Some(switch) => {
@@ -111,12 +112,17 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut
 
 /// Hands a fault that is not the code's to whoever had the signal before, such as libFuzzer.
 fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    let previous = PREVIOUS_HANDLERS.get().zip(SIGNALS.iter().position(|&known| known == signal)).map(|(handlers, at)| handlers[at]);
+    let previous = PREVIOUS_HANDLERS
+        .get()
+        .zip(SIGNALS.iter().position(|&known| known == signal))
+        .map(|(handlers, at)| handlers[at]);
     // SAFETY: the handler has the type that its flags say. Without one, the signal is raised anew under its default.
     unsafe {
         match previous.filter(|previous| ![libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction)) {
             Some(previous) if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                std::mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(previous.sa_sigaction)(signal, info, context);
+                std::mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(
+                    previous.sa_sigaction,
+                )(signal, info, context);
             }
             Some(previous) => std::mem::transmute::<usize, extern "C" fn(c_int)>(previous.sa_sigaction)(signal),
             None => {
@@ -157,10 +163,15 @@ impl ThreadSetup {
         // SAFETY: plain system calls on valid structs; `drop` withdraws the stack before it is unmapped.
         let failed = unsafe {
             let mut event: libc::sigevent = zeroed();
-            (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) = (libc::SIGEV_THREAD_ID, SIGVTALRM, libc::gettid());
+            (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) =
+                (libc::SIGEV_THREAD_ID, SIGVTALRM, libc::gettid());
             libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer) != 0
-                || libc::timer_settime(timer, 0, &libc::itimerspec { it_interval: tick, it_value: tick }, null_mut()) != 0
-                || libc::sigaltstack(&libc::stack_t { ss_sp: stack.address() as *mut c_void, ss_flags: 0, ss_size: STACK_SIZE as usize }, null_mut()) != 0
+                || libc::timer_settime(timer, 0, &libc::itimerspec { it_interval: tick, it_value: tick }, null_mut())
+                    != 0
+                || libc::sigaltstack(
+                    &libc::stack_t { ss_sp: stack.address() as *mut c_void, ss_flags: 0, ss_size: STACK_SIZE as usize },
+                    null_mut(),
+                ) != 0
         };
         if failed { Err(io::Error::last_os_error()) } else { Ok(ThreadSetup { _stack: stack, timer }) }
     }
@@ -178,7 +189,10 @@ impl Drop for ThreadSetup {
 
 /// Runs `compile`, and ends the process with SIGXCPU if that takes more than `limit_ms` of CPU time.
 /// Rust code cannot be abandoned as compiled code can, so a hang there is for a parent to report.
-pub(crate) fn with_compile_limit<T>(limit_ms: u64, compile: impl FnOnce() -> T + std::panic::UnwindSafe) -> std::thread::Result<T> {
+pub(crate) fn with_compile_limit<T>(
+    limit_ms: u64,
+    compile: impl FnOnce() -> T + std::panic::UnwindSafe,
+) -> std::thread::Result<T> {
     COMPILER_TICKS.set(limit_ms / TICK_MS + 1);
     let result = std::panic::catch_unwind(compile);
     COMPILER_TICKS.set(0);
@@ -193,14 +207,23 @@ pub(crate) struct Cpu {
 
 impl Cpu {
     pub fn new() -> io::Result<Cpu> {
-        THREAD_SETUP.with(|setup| setup.as_ref().map(drop).map_err(|error| io::Error::new(error.kind(), error.to_string())))?;
+        THREAD_SETUP
+            .with(|setup| setup.as_ref().map(drop).map_err(|error| io::Error::new(error.kind(), error.to_string())))?;
         let size = GATE_HEADER + GATES * GATE_SIZE;
         let mut cpu = Cpu { switch: Box::default(), gates: Pages::new(size)? };
         let (switch, target) = (&raw mut *cpu.switch as u64, save_and_land as *const () as u64);
         // movabs r11, switch; jmp [rip]; then the address to jump to.
-        let header = [&[0x49, 0xbb][..], &switch.to_le_bytes(), &[0xff, 0x25, 0, 0, 0, 0], &target.to_le_bytes()].concat();
+        let header =
+            [&[0x49, 0xbb][..], &switch.to_le_bytes(), &[0xff, 0x25, 0, 0, 0, 0], &target.to_le_bytes()].concat();
         cpu.gates.bytes_mut(0..header.len() as u64).copy_from_slice(&header);
-        for (gate, start) in cpu.gates.bytes_mut(GATE_HEADER..size).as_chunks_mut().0.iter_mut().zip((GATE_HEADER..).step_by(GATE_SIZE as usize)) {
+        for (gate, start) in cpu
+            .gates
+            .bytes_mut(GATE_HEADER..size)
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip((GATE_HEADER..).step_by(GATE_SIZE as usize))
+        {
             // call header; int3
             let [a, b, c, d] = (-((start + CALL_SIZE) as i32)).to_le_bytes();
             *gate = [0xe8, a, b, c, d, 0xcc, 0xcc, 0xcc];

@@ -114,12 +114,20 @@ impl Outcome {
 
     /// Whether two machines agree. Which NaN arithmetic makes is up to each.
     pub fn agrees_with_peer(&self, peer: &Outcome) -> bool {
-        self.difference_by(peer, &Names::default(), |ours, theirs| ours == theirs || (ours.is_nan() && theirs.is_nan())).is_none()
+        self.difference_by(peer, &Names::default(), |ours, theirs| ours == theirs || (ours.is_nan() && theirs.is_nan()))
+            .is_none()
     }
 
-    fn difference_by(&self, seen: &Outcome, names: &Names, same: impl Fn(Datum, Datum) -> bool + Copy) -> Option<String> {
+    fn difference_by(
+        &self,
+        seen: &Outcome,
+        names: &Names,
+        same: impl Fn(Datum, Datum) -> bool + Copy,
+    ) -> Option<String> {
         let contrast = |what: String, seen: String, expected: String| Some(format!("{what} is {seen}, not {expected}"));
-        if let Some(at) = first_difference(&self.arguments, &seen.arguments, same).filter(|&at| at < self.arguments.len().min(seen.arguments.len())) {
+        if let Some(at) = first_difference(&self.arguments, &seen.arguments, same)
+            .filter(|&at| at < self.arguments.len().min(seen.arguments.len()))
+        {
             let call = self.calls.partition_point(|call| call.1 <= at) - 1;
             let (helper, first) = self.calls[call];
             let what = format!("value {} of helper call {} (@{})", at - first + 1, call + 1, helper.name());
@@ -143,22 +151,36 @@ impl Outcome {
         self.memory_difference(seen, same).and_then(|(what, seen, expected)| contrast(what, seen, expected))
     }
 
-    fn memory_difference(&self, seen: &Outcome, same: impl Fn(Datum, Datum) -> bool) -> Option<(String, String, String)> {
+    fn memory_difference(
+        &self,
+        seen: &Outcome,
+        same: impl Fn(Datum, Datum) -> bool,
+    ) -> Option<(String, String, String)> {
         let place = |unit: &str, at: usize, end: fn(&ObjectEnd) -> usize| {
             let object = self.objects.partition_point(|object| end(object) <= at);
             format!("{unit} {} of object {object}", at - self.objects[..object].last().map_or(0, end))
         };
         if let Some(at) = first_difference(&self.cells, &seen.cells, same) {
-            return Some((place("field or item", at, |object| object.cells), shown(seen.cells.get(at)), shown(self.cells.get(at))));
+            return Some((
+                place("field or item", at, |object| object.cells),
+                shown(seen.cells.get(at)),
+                shown(self.cells.get(at)),
+            ));
         }
         if self.objects != seen.objects {
             let at = first_difference(&self.objects, &seen.objects, |ours, theirs| ours == theirs)?;
             let shape = |outcome: &Outcome| shown(outcome.objects.get(at).map(|object| format!("{object:?}")));
             return Some((format!("the class or length of object {at}"), shape(seen), shape(self)));
         }
-        let byte_of = |ours: &[u8], theirs: &[u8]| (ours != theirs).then(|| first_difference(ours, theirs, |ours, theirs| ours == theirs)).flatten();
+        let byte_of = |ours: &[u8], theirs: &[u8]| {
+            (ours != theirs).then(|| first_difference(ours, theirs, |ours, theirs| ours == theirs)).flatten()
+        };
         if let Some(at) = byte_of(&self.bytes, &seen.bytes) {
-            return Some((place("byte", at, |object| object.bytes), shown(seen.bytes.get(at)), shown(self.bytes.get(at))));
+            return Some((
+                place("byte", at, |object| object.bytes),
+                shown(seen.bytes.get(at)),
+                shown(self.bytes.get(at)),
+            ));
         }
         let at = byte_of(&self.buffers, &seen.buffers)?;
         Some((format!("byte {at} of the buffers"), shown(seen.buffers.get(at)), shown(self.buffers.get(at))))
@@ -209,7 +231,10 @@ mod tests {
             exception: Datum::Object(0),
             calls: vec![(Helper::Weigh, 0), (Helper::Collect, 1)],
             arguments: vec![number(2)],
-            objects: vec![ObjectEnd { class: Class::Array(Item::Ref), cells: 1, bytes: 0 }, ObjectEnd { class: Class::Str, cells: 1, bytes: 2 }],
+            objects: vec![
+                ObjectEnd { class: Class::Array(Item::Ref), cells: 1, bytes: 0 },
+                ObjectEnd { class: Class::Str, cells: 1, bytes: 2 },
+            ],
             cells: vec![Datum::Object(1)],
             bytes: vec![3, 4],
             buffers: vec![5],
@@ -225,13 +250,18 @@ mod tests {
     #[test]
     fn a_made_nan_admits_any_nan_and_no_number() {
         assert_eq!(difference(|seen| seen.values[1] = Datum::Bits((-f64::NAN).into())), None);
-        assert_eq!(difference(|seen| seen.values[1] = Datum::Bits(1.5.into())).unwrap(), "value 2 of g0 is 1.5, not nan");
+        assert_eq!(
+            difference(|seen| seen.values[1] = Datum::Bits(1.5.into())).unwrap(),
+            "value 2 of g0 is 1.5, not nan"
+        );
         assert!(!Datum::Bits(f64::NAN.into()).admits(Datum::Bits((-f64::NAN).into())));
     }
 
     #[test]
     fn every_part_is_compared() {
-        let check = |change: fn(&mut Outcome), expected: &str| assert!(difference(change).unwrap().starts_with(expected), "{expected}");
+        let check = |change: fn(&mut Outcome), expected: &str| {
+            assert!(difference(change).unwrap().starts_with(expected), "{expected}")
+        };
         check(|seen| seen.exit = Some(ExitId(1)), "the exit is g1");
         check(|seen| seen.values.truncate(1), "value 2 of g0 is nothing");
         check(|seen| seen.exception = Datum::Bits(Const::NULL), "the pending exception is null");

@@ -17,7 +17,12 @@ struct History {
 const STACK_MAP: &str = "a stack map is wrong";
 const CALL_MOVES: &str = "the moves before a call destroy an argument";
 
-pub(crate) fn likely_cause(code: &Code, file: &RegisterFile, allocation: &Allocation, rejection: &Rejection) -> &'static str {
+pub(crate) fn likely_cause(
+    code: &Code,
+    file: &RegisterFile,
+    allocation: &Allocation,
+    rejection: &Rejection,
+) -> &'static str {
     let is_call = |inst: usize| code.insts[inst].safepoint == Safepoint::Slots;
     let expected = match (rejection.violation, rejection.expected) {
         (Violation::StackMap | Violation::StaleReference, _) => return STACK_MAP,
@@ -26,10 +31,15 @@ pub(crate) fn likely_cause(code: &Code, file: &RegisterFile, allocation: &Alloca
         (_, None) => return "an operand breaks its policy",
         (_, Some(expected)) => expected,
     };
-    let is_fail_arg = code.operands_of(rejection.inst).iter().any(|operand| operand.vreg == expected && operand.policy == Policy::Recorded);
+    let is_fail_arg = code
+        .operands_of(rejection.inst)
+        .iter()
+        .any(|operand| operand.vreg == expected && operand.policy == Policy::Recorded);
     let history = replay(code, file, allocation, rejection.inst).remove(&rejection.location).unwrap_or_default();
     match history.victims.iter().rfind(|victim| victim.0 == expected) {
-        _ if history.holds == Some(expected) && rejection.violation == Violation::WrongWidth => "a move has the wrong width",
+        _ if history.holds == Some(expected) && rejection.violation == Violation::WrongWidth => {
+            "a move has the wrong width"
+        }
         _ if history.holds == Some(expected) && code.ty(expected) == Type::Ref => STACK_MAP,
         _ if is_fail_arg && rejection.location.reg().is_some() => "a fail arg has lost its register",
         Some(&(_, cause)) => cause,
@@ -42,10 +52,13 @@ fn replay(code: &Code, file: &RegisterFile, allocation: &Allocation, until: usiz
     let mut moves = &allocation.moves[..];
     for inst in 0..=until {
         let info = &code.insts[inst];
-        let ends_block = inst + 1 == code.insts.len() || code.blocks.binary_search_by_key(&(inst + 1), |block| block.insts.start).is_ok();
+        let ends_block = inst + 1 == code.insts.len()
+            || code.blocks.binary_search_by_key(&(inst + 1), |block| block.insts.start).is_ok();
         let write = |places: &mut FxHashMap<Location, History>, to: Location, mut history: History, is_store: bool| {
             let cause = match to {
-                Location::Reg(reg) if reg == file.int_scratch || reg == file.float_scratch => "a scratch register is used twice at once",
+                Location::Reg(reg) if reg == file.int_scratch || reg == file.float_scratch => {
+                    "a scratch register is used twice at once"
+                }
                 Location::Slot(_) if ends_block && !is_store => "the moves on an edge overwrite a slot too soon",
                 Location::Slot(_) => "a slot is reused while its value lives",
                 _ if info.safepoint == Safepoint::Slots => CALL_MOVES,
@@ -53,18 +66,29 @@ fn replay(code: &Code, file: &RegisterFile, allocation: &Allocation, until: usiz
             };
             history.victims.drain(..history.victims.len().saturating_sub(8));
             let old = places.remove(&to).unwrap_or_default();
-            history.victims.splice(0..0, old.victims.into_iter().rev().take(2).chain(old.holds.map(|victim| (victim, cause))));
+            history
+                .victims
+                .splice(0..0, old.victims.into_iter().rev().take(2).chain(old.holds.map(|victim| (victim, cause))));
             places.insert(to, history);
         };
         for group in take_moves(&mut moves, inst).chunk_by(|_, next| !next.starts_group) {
             for step in group {
                 let constant = if let Location::Const(vreg) = step.from { Some(vreg) } else { None };
-                let history = places.get(&step.from).cloned().unwrap_or(History { holds: constant, victims: Vec::new() });
+                let history =
+                    places.get(&step.from).cloned().unwrap_or(History { holds: constant, victims: Vec::new() });
                 write(&mut places, step.to, history, group.len() == 1);
             }
         }
-        for index in info.operand_range().filter(|&index| inst < until && matches!(code.operands[index].role, Role::Def | Role::Temp)) {
-            write(&mut places, allocation.locations[index], History { holds: Some(code.operands[index].vreg), victims: Vec::new() }, true);
+        for index in info
+            .operand_range()
+            .filter(|&index| inst < until && matches!(code.operands[index].role, Role::Def | Role::Temp))
+        {
+            write(
+                &mut places,
+                allocation.locations[index],
+                History { holds: Some(code.operands[index].vreg), victims: Vec::new() },
+                true,
+            );
         }
     }
     places

@@ -349,6 +349,12 @@ impl<'a> Walk<'a> {
             Content::Stale => Violation::StaleReference,
             Content::Unknown => Violation::Undefined,
         };
-        Err(Rejection { inst: self.inst, violation, location, expected: Some(vreg), detail: format!("expected {vreg} in {}, which holds {content}", self.name(location)) })
+        Err(Rejection {
+            inst: self.inst,
+            violation,
+            location,
+            expected: Some(vreg),
+            detail: format!("expected {vreg} in {}, which holds {content}", self.name(location)),
+        })
     }
 }

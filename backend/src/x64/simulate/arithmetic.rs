@@ -18,7 +18,17 @@ pub(super) struct Flags {
 impl Flags {
     pub fn satisfy(self, cond: Cond) -> bool {
         let less = self.sign != self.overflow;
-        let pairs = [self.overflow, self.carry, self.zero, self.carry || self.zero, self.sign, self.unordered, less, less || self.zero, self.zero && !self.unordered];
+        let pairs = [
+            self.overflow,
+            self.carry,
+            self.zero,
+            self.carry || self.zero,
+            self.sign,
+            self.unordered,
+            less,
+            less || self.zero,
+            self.zero && !self.unordered,
+        ];
         // Each condition is followed by its negation.
         pairs[cond as usize / 2] != (cond as usize % 2 == 1)
     }
@@ -39,7 +49,8 @@ pub(super) fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags
     let before = *flags;
     let mut arithmetic = |exact: i128, carry: bool| {
         let result = signed(exact as u64);
-        *flags = Some(Flags { zero: result == 0, sign: result < 0, carry, overflow: result != exact, unordered: false });
+        *flags =
+            Some(Flags { zero: result == 0, sign: result < 0, carry, overflow: result != exact, unordered: false });
         exact as u64
     };
     let (result, kept) = match op {
@@ -53,7 +64,15 @@ pub(super) fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags
         Op::Ucomis => {
             let order = float(ty, a).partial_cmp(&float(ty, b));
             let is = |wanted: Ordering| order.is_none_or(|order| order == wanted);
-            (0, Some(Flags { zero: is(Ordering::Equal), carry: is(Ordering::Less), unordered: order.is_none(), ..Flags::default() }))
+            (
+                0,
+                Some(Flags {
+                    zero: is(Ordering::Equal),
+                    carry: is(Ordering::Less),
+                    unordered: order.is_none(),
+                    ..Flags::default()
+                }),
+            )
         }
         Op::Sum => (a.wrapping_add(b), None),
         Op::Lea => (a, before),
@@ -70,10 +89,19 @@ pub(super) fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags
         Op::MulHigh { signed: false } => (((u128::from(x) * u128::from(y)) >> ty.bits()) as u64, None),
         Op::Divide { signed: is_signed, remainder, check_zero, check_minus_one } => {
             let (dividend, divisor) = if is_signed { (signed(a), signed(b)) } else { (x.into(), y.into()) };
-            if (divisor == 0 && !check_zero) || (divisor == -1 && !check_minus_one && signed((-dividend) as u64) != -dividend) {
+            if (divisor == 0 && !check_zero)
+                || (divisor == -1 && !check_minus_one && signed((-dividend) as u64) != -dividend)
+            {
                 return Err("a division traps".into());
             }
-            (if remainder { dividend.checked_rem(divisor).unwrap_or(dividend) } else { dividend.checked_div(divisor).unwrap_or(0) } as u64, None)
+            (
+                if remainder {
+                    dividend.checked_rem(divisor).unwrap_or(dividend)
+                } else {
+                    dividend.checked_div(divisor).unwrap_or(0)
+                } as u64,
+                None,
+            )
         }
         Op::Load(item) => {
             let spare = 64 - 8 * item.size();
@@ -82,7 +110,11 @@ pub(super) fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags
         Op::Sse(sse) => (sse_op(sse, ty, a, b), before),
         Op::Convert(Type::I64) => (float_bits(ty, a as i64 as f64), before),
         Op::Convert(from) if ty.is_float() => (float_bits(ty, float(from, a)), before),
-        Op::Convert(from) => (Some(float(from, a)).filter(|value| value.abs() < 2f64.powi(63)).map_or(i64::MIN, |value| value as i64) as u64, before),
+        Op::Convert(from) => (
+            Some(float(from, a)).filter(|value| value.abs() < 2f64.powi(63)).map_or(i64::MIN, |value| value as i64)
+                as u64,
+            before,
+        ),
         Op::ToWord32 => (f64::from_bits(a).trunc().rem_euclid(2f64.powi(32)) as u64, None),
         _ => unreachable!("{op:?} computes nothing"),
     };

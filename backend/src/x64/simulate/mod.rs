@@ -51,14 +51,22 @@ impl Frames<'_> {
     pub fn roots(&mut self) -> impl Iterator<Item = &mut u64> {
         let units = self.units;
         self.stack.iter_mut().flat_map(move |frame| {
-            frame.values.iter_mut().zip(&units[frame.unit].code.vregs).filter(|(_, info)| info.ty == Type::Ref).map(|(value, _)| value)
+            frame
+                .values
+                .iter_mut()
+                .zip(&units[frame.unit].code.vregs)
+                .filter(|(_, info)| info.ty == Type::Ref)
+                .map(|(value, _)| value)
         })
     }
 
     /// Forces the innermost frame. Only what was asked to be in a slot can be read.
     pub fn force(&mut self) -> Vec<Option<Const>> {
         self.frame_mut().forced = true;
-        let readable = |operand: &Operand| operand.policy == Policy::Slot || self.unit().code.vregs.get(operand.vreg.index()).is_none_or(|info| info.constant.is_some());
+        let readable = |operand: &Operand| {
+            operand.policy == Policy::Slot
+                || self.unit().code.vregs.get(operand.vreg.index()).is_none_or(|info| info.constant.is_some())
+        };
         self.state().iter().map(|operand| self.read(operand.vreg).filter(|_| readable(operand))).collect()
     }
 
@@ -106,11 +114,15 @@ impl Frames<'_> {
         let code = &self.units[self.frame().unit].code;
         let frame = self.frame_mut();
         (frame.block, frame.inst) = (block, code.blocks[block].insts.start);
-        code.params(block).iter().zip(args).for_each(|(param, arg)| frame.values[param.vreg.index()] = arg.map_or(0, |arg| arg.bits));
+        code.params(block)
+            .iter()
+            .zip(args)
+            .for_each(|(param, arg)| frame.values[param.vreg.index()] = arg.map_or(0, |arg| arg.bits));
     }
 
     fn replace_unit(&mut self, unit: usize) {
-        *self.frame_mut() = Frame { unit, block: 0, inst: 0, values: vec![0; self.units[unit].code.vregs.len()], forced: false };
+        *self.frame_mut() =
+            Frame { unit, block: 0, inst: 0, values: vec![0; self.units[unit].code.vregs.len()], forced: false };
     }
 }
 
@@ -126,8 +138,20 @@ pub struct Simulator<'a> {
 type Left = (ExitId, Vec<Option<Const>>);
 
 impl<'a> Simulator<'a> {
-    pub fn new(units: &'a [Inspected], layouts: &'a Layouts, invalidated: &'a FxHashSet<ExitId>, context: u64, stack_top: u64) -> Self {
-        Simulator { frames: Frames { units, stack: Vec::new(), top: stack_top }, layouts, invalidated, context, flags: None }
+    pub fn new(
+        units: &'a [Inspected],
+        layouts: &'a Layouts,
+        invalidated: &'a FxHashSet<ExitId>,
+        context: u64,
+        stack_top: u64,
+    ) -> Self {
+        Simulator {
+            frames: Frames { units, stack: Vec::new(), top: stack_top },
+            layouts,
+            invalidated,
+            context,
+            flags: None,
+        }
     }
 
     /// Runs a loop whose arguments are in the context.
@@ -144,7 +168,8 @@ impl<'a> Simulator<'a> {
     }
 
     fn call_loop(&mut self, id: LoopId) {
-        let unit = self.frames.units.iter().position(|unit| unit.entry == Entry::Loop(id) || unit.entry == Entry::Osr(id));
+        let unit =
+            self.frames.units.iter().position(|unit| unit.entry == Entry::Loop(id) || unit.entry == Entry::Osr(id));
         self.frames.stack.push(Frame { unit: 0, block: 0, inst: 0, values: Vec::new(), forced: false });
         self.frames.replace_unit(unit.expect("the loop is compiled"));
     }
@@ -164,9 +189,14 @@ impl<'a> Simulator<'a> {
             Kind::Finish => return Ok(self.leave(self.frames.read_all(self.frames.state()))),
             Kind::Return => {
                 let types = unit.unit.ops[unit.code.insts[inst].origin as usize].exit_args().iter().flatten();
-                return Ok(self.leave(types.map(|value| Some(Const::new(value.ty(), self.frames.operand(0)))).collect()));
+                return Ok(
+                    self.leave(types.map(|value| Some(Const::new(value.ty(), self.frames.operand(0)))).collect())
+                );
             }
-            Kind::Invalidation if !matches!(unit.entry, Entry::Osr(_)) && unit.exits[inst].is_some_and(|exit| self.invalidated.contains(&exit)) => {
+            Kind::Invalidation
+                if !matches!(unit.entry, Entry::Osr(_))
+                    && unit.exits[inst].is_some_and(|exit| self.invalidated.contains(&exit)) =>
+            {
                 return Ok(self.fail());
             }
             Kind::Invalidation => {}
@@ -175,10 +205,18 @@ impl<'a> Simulator<'a> {
                     return Ok(self.fail());
                 }
             }
-            Kind::Target(Inst { op: Op::Branch(cond), .. }) => return Ok(self.follow(unit.code.succs(block)[usize::from(!self.holds(cond)?)], &[])),
+            Kind::Target(Inst { op: Op::Branch(cond), .. }) => {
+                return Ok(self.follow(unit.code.succs(block)[usize::from(!self.holds(cond)?)], &[]));
+            }
             Kind::Target(Inst { op: Op::Switch, ty, .. }) => {
-                let (edges, key) = (unit.unit.ops[unit.code.insts[inst].origin as usize].edges(), Const::new(ty, self.frames.operand(0)).signed());
-                let taken = edges.iter().position(|edge| edge.key.is_none_or(|own| own == key)).expect("a switch has a default");
+                let (edges, key) = (
+                    unit.unit.ops[unit.code.insts[inst].origin as usize].edges(),
+                    Const::new(ty, self.frames.operand(0)).signed(),
+                );
+                let taken = edges
+                    .iter()
+                    .position(|edge| edge.key.is_none_or(|own| own == key))
+                    .expect("a switch has a default");
                 return Ok(self.follow(unit.code.succs(block)[taken], &[]));
             }
             Kind::Target(Inst { op: Op::CallLoop(id), .. }) => {
@@ -200,7 +238,9 @@ impl<'a> Simulator<'a> {
     fn jump(&mut self, label: LabelId, args: &[Operand]) -> Option<Left> {
         let args = self.frames.read_all(args);
         let (unit, block) = self.frames.units.iter().enumerate().find_map(|(index, unit)| {
-            let is_target = |block: &crate::mir::Block| block.is_label && unit.unit.ops[block.ops.start].descr == Descr::Label(label);
+            let is_target = |block: &crate::mir::Block| {
+                block.is_label && unit.unit.ops[block.ops.start].descr == Descr::Label(label)
+            };
             Some((index, unit.code.blocks.iter().position(is_target)?))
         })?;
         self.frames.replace_unit(unit);
@@ -215,7 +255,9 @@ impl<'a> Simulator<'a> {
     fn fail(&mut self) -> Option<Left> {
         let values = self.frames.read_all(self.frames.state());
         let bridge = self.frames.units.iter().position(|unit| unit.entry == Entry::Bridge(self.exit()));
-        let Some(bridge) = bridge.filter(|_| !matches!(self.frames.unit().entry, Entry::Osr(_))) else { return self.leave(values) };
+        let Some(bridge) = bridge.filter(|_| !matches!(self.frames.unit().entry, Entry::Osr(_))) else {
+            return self.leave(values);
+        };
         self.frames.replace_unit(bridge);
         for (input, value) in self.frames.units[bridge].unit.inputs.iter().zip(values.into_iter().flatten()) {
             self.frames.frame_mut().values[input.index()] = value.bits;
@@ -271,22 +313,34 @@ impl<'a> Simulator<'a> {
             Op::CmpNullableClass | Op::CmpSubclass => {
                 let class = if a == 0 { None } else { self.layouts.class_numbered(host.load(a, 4)? as u32) };
                 let matches = match (class, self.layouts.class_numbered(b as u32)) {
-                    (Some(Class::Struct(class)), Some(Class::Struct(wanted))) if op == Op::CmpSubclass => self.layouts.extends(class, wanted),
+                    (Some(Class::Struct(class)), Some(Class::Struct(wanted))) if op == Op::CmpSubclass => {
+                        self.layouts.extends(class, wanted)
+                    }
                     (class, wanted) => class == wanted,
                 };
                 self.flags = Some(Flags { zero: matches, ..Flags::default() });
                 return Ok(());
             }
             Op::Allocate => host.allocate(a, &mut self.frames)?,
-            Op::WriteBarrier if host.load(a.wrapping_add(FLAGS_OFFSET.into()), 1)? as u8 & NEEDS_BARRIER != 0 => return host.write_barrier(a),
+            Op::WriteBarrier if host.load(a.wrapping_add(FLAGS_OFFSET.into()), 1)? as u8 & NEEDS_BARRIER != 0 => {
+                return host.write_barrier(a);
+            }
             Op::WriteBarrier => return Ok(()),
             Op::CopyBytes => {
                 let [from, to, count] = [0, 1, 2].map(|position| self.frames.operand(position));
-                return (0..count).try_for_each(|at| host.load(from.wrapping_add(at), 1).and_then(|byte| host.store(to.wrapping_add(at), 1, byte)));
+                return (0..count).try_for_each(|at| {
+                    host.load(from.wrapping_add(at), 1).and_then(|byte| host.store(to.wrapping_add(at), 1, byte))
+                });
             }
             Op::Call { only_if: Some(cond), .. } if !self.holds(cond)? => return Ok(()),
             Op::Call { address, .. } => {
-                let args: Vec<Const> = self.frames.operands().iter().filter(|operand| operand.role == Role::Use).filter_map(|operand| self.frames.read(operand.vreg)).collect();
+                let args: Vec<Const> = self
+                    .frames
+                    .operands()
+                    .iter()
+                    .filter(|operand| operand.role == Role::Use)
+                    .filter_map(|operand| self.frames.read(operand.vreg))
+                    .collect();
                 self.frames.frame_mut().forced = false;
                 host.call(address, &args, &mut self.frames)?
             }

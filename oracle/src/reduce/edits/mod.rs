@@ -59,7 +59,9 @@ fn units_of(case: &Case) -> impl DoubleEndedIterator<Item = (usize, &Unit)> {
 }
 
 fn ops_of(case: &Case) -> impl Iterator<Item = (Position, &Op)> {
-    units_of(case).rev().flat_map(|(step, unit)| unit.ops.iter().enumerate().rev().map(move |(op, found)| (Position { step, op }, found)))
+    units_of(case).rev().flat_map(|(step, unit)| {
+        unit.ops.iter().enumerate().rev().map(move |(op, found)| (Position { step, op }, found))
+    })
 }
 
 const VISITS: [Visit; 2] = [Visit::Last, Visit::First];
@@ -70,10 +72,16 @@ fn steps(case: &Case) -> Vec<Edit> {
 
 fn units(case: &Case) -> Vec<Edit> {
     let bridges = units_of(case).rev().filter(|&(step, _)| matches!(case.steps[step], Step::Bridge { .. }));
-    let mut edits: Vec<Edit> = bridges.flat_map(|(step, _)| VISITS.map(|visit| Edit::BridgeToLoop(step, visit)).into_iter().chain([Edit::InlineBridge(step)])).collect();
+    let mut edits: Vec<Edit> = bridges
+        .flat_map(|(step, _)| {
+            VISITS.map(|visit| Edit::BridgeToLoop(step, visit)).into_iter().chain([Edit::InlineBridge(step)])
+        })
+        .collect();
     for (at, op) in ops_of(case) {
         match op.opcode {
-            Opcode::Label | Opcode::Block => edits.extend(VISITS.map(|visit| Edit::StartAt(at, visit)).into_iter().chain([Edit::DropLabel(at)])),
+            Opcode::Label | Opcode::Block => {
+                edits.extend(VISITS.map(|visit| Edit::StartAt(at, visit)).into_iter().chain([Edit::DropLabel(at)]))
+            }
             Opcode::Branch | Opcode::Switch => edits.extend((0..op.edges().len()).map(|edge| Edit::TakeEdge(at, edge))),
             Opcode::Goto => edits.push(Edit::MergeBlock(at)),
             _ => {}
@@ -83,7 +91,10 @@ fn units(case: &Case) -> Vec<Edit> {
 }
 
 fn runs_of_ops(case: &Case) -> Vec<Edit> {
-    units_of(case).rev().flat_map(|(step, unit)| chunks(unit.ops.len()).map(move |ops| Edit::DropOps(step, ops, Visit::Last))).collect()
+    units_of(case)
+        .rev()
+        .flat_map(|(step, unit)| chunks(unit.ops.len()).map(move |ops| Edit::DropOps(step, ops, Visit::Last)))
+        .collect()
 }
 
 fn single_ops(case: &Case) -> Vec<Edit> {
@@ -106,17 +117,27 @@ fn details(case: &Case) -> Vec<Edit> {
         if matches!(op.opcode.info().takes, Takes::Call | Takes::Block) || op.opcode == Opcode::Label {
             edits.extend((op.opcode.info().args.len()..op.args.len()).rev().map(|arg| Edit::DropArg(at, arg)));
         }
-        edits.extend((0..op.edges().len() - usize::from(!op.edges().is_empty())).filter(|_| op.opcode == Opcode::Switch).map(|edge| Edit::DropEdge(at, edge)));
+        edits.extend(
+            (0..op.edges().len() - usize::from(!op.edges().is_empty()))
+                .filter(|_| op.opcode == Opcode::Switch)
+                .map(|edge| Edit::DropEdge(at, edge)),
+        );
     }
     for (step, unit) in units_of(case) {
-        edits.extend((0..unit.inputs.len()).rev().flat_map(|input| VISITS.map(|visit| Edit::DropInput(step, input, visit))));
+        edits.extend(
+            (0..unit.inputs.len()).rev().flat_map(|input| VISITS.map(|visit| Edit::DropInput(step, input, visit))),
+        );
     }
     edits.extend((0..5 + case.settings.options.registers.len()).map(Edit::RestoreSetting));
     for (index, step) in case.steps.iter().enumerate() {
         edits.extend(matches!(step, Step::Struct { .. }).then_some(Edit::DropLastField(index)));
         let mut constants = 0;
         values::for_each_constant(&mut step.clone(), |_| constants += 1);
-        edits.extend((0..constants).flat_map(|constant| (0..values::SHRINK_WAYS).map(move |way| Edit::ShrinkConstant(index, constant, way))));
+        edits.extend(
+            (0..constants).flat_map(|constant| {
+                (0..values::SHRINK_WAYS).map(move |way| Edit::ShrinkConstant(index, constant, way))
+            }),
+        );
     }
     edits
 }
@@ -132,19 +153,31 @@ impl Edit {
             Edit::DropSteps(steps) => structure::drop_steps(case, steps),
             Edit::EndAt(at) => structure::end_at(case, at),
             Edit::StartAt(at, visit) => structure::start_at(case, at, |value| observed.constant(at.step, value, visit)),
-            Edit::BridgeToLoop(step, visit) => structure::bridge_to_loop(case, step, |value| observed.constant(step, value, visit)),
+            Edit::BridgeToLoop(step, visit) => {
+                structure::bridge_to_loop(case, step, |value| observed.constant(step, value, visit))
+            }
             Edit::InlineBridge(step) => structure::inline_bridge(case, step),
             Edit::DropLabel(at) => structure::drop_label(unit_mut(case, at.step)?, at.op),
             Edit::TakeEdge(at, edge) => structure::take_edge(unit_mut(case, at.step)?, at.op, edge),
             Edit::DropEdge(at, edge) => structure::drop_edge(unit_mut(case, at.step)?, at.op, edge),
             Edit::MergeBlock(at) => structure::merge_block(unit_mut(case, at.step)?, at.op),
-            Edit::DropOps(step, ops, visit) => values::drop_ops(unit_mut(case, step)?, ops, |value| observed.constant(step, value, visit)),
+            Edit::DropOps(step, ops, visit) => {
+                values::drop_ops(unit_mut(case, step)?, ops, |value| observed.constant(step, value, visit))
+            }
             Edit::Forward(at, arg) => values::forward(unit_mut(case, at.step)?, at.op, arg),
             Edit::Hoist(at, visit) => values::hoist(case, at, |value| observed.constant(at.step, value, visit)),
-            Edit::Freeze(at, visit) => values::freeze(unit_mut(case, at.step)?, at.op, |value| observed.constant(at.step, value, visit)),
-            Edit::DropInput(step, input, visit) => values::drop_input(case, step, input, |value| observed.constant(step, value, visit)),
-            Edit::DropExitArgs(at, args) => values::drop_exit_args(case, at, args, |step, value| observed.constant(step, value, Visit::Last)),
-            Edit::DropArg(at, arg) => values::drop_arg(case, at, arg, |value| observed.constant(at.step, value, Visit::Last)),
+            Edit::Freeze(at, visit) => {
+                values::freeze(unit_mut(case, at.step)?, at.op, |value| observed.constant(at.step, value, visit))
+            }
+            Edit::DropInput(step, input, visit) => {
+                values::drop_input(case, step, input, |value| observed.constant(step, value, visit))
+            }
+            Edit::DropExitArgs(at, args) => {
+                values::drop_exit_args(case, at, args, |step, value| observed.constant(step, value, Visit::Last))
+            }
+            Edit::DropArg(at, arg) => {
+                values::drop_arg(case, at, arg, |value| observed.constant(at.step, value, Visit::Last))
+            }
             Edit::ShrinkConstant(step, constant, way) => values::shrink_constant(&mut case.steps[step], constant, way),
             Edit::DropLastField(step) => structure::drop_last_field(&mut case.steps[step]),
             Edit::RestoreSetting(which) => structure::restore_setting(&mut case.settings, which),

@@ -14,12 +14,17 @@ use crate::witness::interpreter::Position;
 pub(super) fn drop_steps(case: &mut Case, steps: Range<usize>) -> Option<()> {
     let is_declaration = |step: &Step| matches!(step, Step::Struct { .. } | Step::Data { .. });
     if let [Step::Struct { .. }] = case.steps[steps.clone()] {
-        let dropped = case.steps[..steps.start].iter().filter(|step| matches!(step, Step::Struct { .. })).count() as u32;
+        let dropped =
+            case.steps[..steps.start].iter().filter(|step| matches!(step, Step::Struct { .. })).count() as u32;
         // A use of the dropped struct now names none, and the case is refused.
-        for_each_struct(case, |id| id.0 = if id.0 == dropped { u32::MAX / 2 } else { id.0 - u32::from(id.0 > dropped) });
+        for_each_struct(case, |id| {
+            id.0 = if id.0 == dropped { u32::MAX / 2 } else { id.0 - u32::from(id.0 > dropped) }
+        });
     }
     let mut indices = 0..;
-    case.steps.retain(|step| !indices.next().is_some_and(|index| steps.contains(&index)) || (steps.len() > 1 && is_declaration(step)));
+    case.steps.retain(|step| {
+        !indices.next().is_some_and(|index| steps.contains(&index)) || (steps.len() > 1 && is_declaration(step))
+    });
     Some(())
 }
 
@@ -75,7 +80,12 @@ pub(super) fn start_at(case: &mut Case, at: Position, constant: impl Fn(Value) -
         args = live.iter().map(|&value| constant(value)).collect();
         let params: Vec<Value> = inputs.iter().map(|param| unit.new_value(param.ty())).collect();
         inputs = params.iter().chain(&live[params.len()..]).copied().collect();
-        let goto = Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![Edge::new(block, params.into_iter().map(Operand::Value))]));
+        let goto = Op::new(
+            Opcode::Goto,
+            None,
+            &[],
+            Descr::Edges(vec![Edge::new(block, params.into_iter().map(Operand::Value))]),
+        );
         unit.ops.splice(rest_of_block(unit, 0)?, [goto]);
     } else {
         args = inputs.iter().map(|&value| constant(value)).collect();
@@ -97,17 +107,27 @@ pub(super) fn bridge_to_loop(case: &mut Case, step: usize, constant: impl Fn(Val
     });
     let id = LoopId(ids.max()?);
     let Step::Bridge { guard, unit } = case.steps[step].clone() else { return None };
-    let run = Step::Run(Run { target: id, args: unit.inputs.iter().map(|&input| constant(input)).collect(), expect: None, line: Line::default() });
+    let run = Step::Run(Run {
+        target: id,
+        args: unit.inputs.iter().map(|&input| constant(input)).collect(),
+        expect: None,
+        line: Line::default(),
+    });
     case.steps[step] = Step::Loop { id, unit };
     for later in &mut case.steps[step..] {
         match later {
-            Step::Osr(osr) if osr.source == sidexit_backend::ir::Entry::Bridge(guard) => osr.source = sidexit_backend::ir::Entry::Loop(id),
+            Step::Osr(osr) if osr.source == sidexit_backend::ir::Entry::Bridge(guard) => {
+                osr.source = sidexit_backend::ir::Entry::Loop(id)
+            }
             _ => {}
         }
     }
     case.steps.push(run);
     // On its own this is no smaller, so the unit that held the guard goes too.
-    let parent = case.steps.iter().position(|step| step.unit().is_some_and(|(_, unit)| unit.ops.iter().any(|op| op.exit.as_ref().is_some_and(|exit| exit.id == guard))))?;
+    let parent = case.steps.iter().position(|step| {
+        step.unit()
+            .is_some_and(|(_, unit)| unit.ops.iter().any(|op| op.exit.as_ref().is_some_and(|exit| exit.id == guard)))
+    })?;
     case.steps.remove(parent);
     Some(())
 }
@@ -118,10 +138,16 @@ pub(super) fn inline_bridge(case: &mut Case, step: usize) -> Option<()> {
         let at = unit.ops.iter().position(|op| op.exit.as_ref().is_some_and(|exit| exit.id == guard))?;
         Some((unit, at))
     })?;
-    let mut renamed: FxHashMap<Value, Operand> = bridge.inputs.iter().copied().zip(parent.ops[at].exit_args().iter().flatten().copied()).collect();
+    let mut renamed: FxHashMap<Value, Operand> =
+        bridge.inputs.iter().copied().zip(parent.ops[at].exit_args().iter().flatten().copied()).collect();
     renamed.extend(bridge.ops.iter().flat_map(Op::defs).map(|value| (value, parent.new_value(value.ty()).into())));
     substitute(&mut bridge.ops, &renamed);
-    let first_block = parent.ops.iter().filter_map(|op| if let Descr::Block(id) = op.descr { Some(id.0 + 1) } else { None }).max().unwrap_or(0);
+    let first_block = parent
+        .ops
+        .iter()
+        .filter_map(|op| if let Descr::Block(id) = op.descr { Some(id.0 + 1) } else { None })
+        .max()
+        .unwrap_or(0);
     for op in &mut bridge.ops {
         op.result = op.result.and_then(|result| renamed[&result].value());
         op.edges_mut().iter_mut().for_each(|edge| edge.block.0 += first_block);

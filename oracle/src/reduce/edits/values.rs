@@ -16,7 +16,12 @@ fn copy_of(value: Value, source: Operand) -> Op {
 
 /// A label's arguments cannot be constants.
 fn label_args(unit: &Unit) -> FxHashSet<Value> {
-    unit.ops.iter().filter(|op| op.opcode == Opcode::Label).flat_map(|op| &op.args).filter_map(|arg| arg.value()).collect()
+    unit.ops
+        .iter()
+        .filter(|op| op.opcode == Opcode::Label)
+        .flat_map(|op| &op.args)
+        .filter_map(|arg| arg.value())
+        .collect()
 }
 
 pub(super) fn drop_ops(unit: &mut Unit, ops: Range<usize>, constant: impl Fn(Value) -> Operand) -> Option<()> {
@@ -38,7 +43,8 @@ pub(super) fn drop_ops(unit: &mut Unit, ops: Range<usize>, constant: impl Fn(Val
 pub(super) fn forward(unit: &mut Unit, at: usize, arg: usize) -> Option<()> {
     let op = unit.ops.remove(at);
     let (result, source) = (op.result?, op.args[arg]);
-    (result.ty() == source.ty() && source.value().is_some()).then(|| substitute(&mut unit.ops, &[(result, source)].into_iter().collect()))
+    (result.ty() == source.ty() && source.value().is_some())
+        .then(|| substitute(&mut unit.ops, &[(result, source)].into_iter().collect()))
 }
 
 pub(super) fn freeze(unit: &mut Unit, at: usize, constant: impl Fn(Value) -> Operand) -> Option<()> {
@@ -55,7 +61,12 @@ pub(super) fn hoist(case: &mut Case, at: Position, constant: impl Fn(Value) -> O
     Some(())
 }
 
-pub(super) fn drop_input(case: &mut Case, step: usize, position: usize, constant: impl Fn(Value) -> Operand) -> Option<()> {
+pub(super) fn drop_input(
+    case: &mut Case,
+    step: usize,
+    position: usize,
+    constant: impl Fn(Value) -> Operand,
+) -> Option<()> {
     let Entry::Loop(id) = case.steps[step].unit()?.0 else { return None };
     replace_input(unit_mut(case, step)?, position, constant);
     drop_loop_argument(case, id, position);
@@ -67,7 +78,12 @@ fn replace_input(unit: &mut Unit, position: usize, constant: impl Fn(Value) -> O
     substitute(&mut unit.ops, &[(input, constant(input))].into_iter().collect());
 }
 
-pub(super) fn drop_exit_args(case: &mut Case, at: Position, args: Range<usize>, constant: impl Fn(usize, Value) -> Operand) -> Option<()> {
+pub(super) fn drop_exit_args(
+    case: &mut Case,
+    at: Position,
+    args: Range<usize>,
+    constant: impl Fn(usize, Value) -> Operand,
+) -> Option<()> {
     let exit = unit_mut(case, at.step)?.ops[at.op].exit.as_mut()?;
     let first_input = exit.args[..args.start].iter().flatten().count();
     let (id, inputs) = (exit.id, exit.args.drain(args).flatten().count());
@@ -79,19 +95,29 @@ pub(super) fn drop_exit_args(case: &mut Case, at: Position, args: Range<usize>, 
     Some(())
 }
 
-pub(super) fn drop_arg(case: &mut Case, at: Position, position: usize, constant: impl Fn(Value) -> Operand) -> Option<()> {
+pub(super) fn drop_arg(
+    case: &mut Case,
+    at: Position,
+    position: usize,
+    constant: impl Fn(Value) -> Operand,
+) -> Option<()> {
     let unit = unit_mut(case, at.step)?;
     let (dropped, descr) = (unit.ops[at.op].args.remove(position), unit.ops[at.op].descr.clone());
     let replacement = || dropped.value().map(|value| (value, constant(value))).into_iter().collect();
     match descr {
         Descr::Block(block) => {
-            unit.ops.iter_mut().flat_map(Op::edges_mut).filter(|edge| edge.block == block).for_each(|edge| _ = edge.args.remove(position));
+            unit.ops
+                .iter_mut()
+                .flat_map(Op::edges_mut)
+                .filter(|edge| edge.block == block)
+                .for_each(|edge| _ = edge.args.remove(position));
             substitute(&mut unit.ops, &replacement());
         }
         Descr::Label(_) => {
             substitute(&mut unit.ops[at.op..], &replacement());
             let ops = case.steps.iter_mut().filter_map(Step::unit_mut).flat_map(|unit| &mut unit.ops);
-            ops.filter(|op| op.opcode == Opcode::Jump && op.descr == descr).for_each(|jump| _ = jump.args.remove(position));
+            ops.filter(|op| op.opcode == Opcode::Jump && op.descr == descr)
+                .for_each(|jump| _ = jump.args.remove(position));
         }
         _ => {}
     }
@@ -107,7 +133,9 @@ pub(crate) fn for_each_constant(step: &mut Step, mut visit: impl FnMut(&mut Cons
     match step {
         Step::Run(run) => run.args.iter_mut().for_each(operand),
         Step::Osr(osr) => osr.values.iter_mut().filter_map(|value| value.1.as_mut()).for_each(operand),
-        _ => step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops).for_each(|op| op.for_each_use_mut(&mut operand)),
+        _ => {
+            step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops).for_each(|op| op.for_each_use_mut(&mut operand))
+        }
     }
 }
 
@@ -122,7 +150,15 @@ pub(super) fn shrink_constant(step: &mut Step, which: usize, way: usize) -> Opti
             Type::F32 => [0, 1f32.to_bits().into()].get(way).copied(),
             Type::Ref => None,
             // Trip counts shrink by halving, bit patterns by losing their upper or lower bits.
-            Type::I64 | Type::I32 => Some([0, value.signum() as u64, (value >> 32) as u64, (value >> 8) as u64, if value > 0 { top_bit / 2 } else { (value / 2) as u64 }][way]),
+            Type::I64 | Type::I32 => Some(
+                [
+                    0,
+                    value.signum() as u64,
+                    (value >> 32) as u64,
+                    (value >> 8) as u64,
+                    if value > 0 { top_bit / 2 } else { (value / 2) as u64 },
+                ][way],
+            ),
         };
         if positions.next() == Some(which) {
             *constant = smaller.map_or(*constant, |bits| Const::new(constant.ty, bits));

@@ -35,7 +35,8 @@ impl Execution<'_> {
             (_, &Descr::Struct(id)) => heap.new_struct(id)?,
             (GetfieldGc, &Descr::Field(owner, index)) => *heap.field(first, owner, index)?,
             (_, &Descr::Field(owner, index)) => {
-                *heap.field(first, owner, index)? = Val { bits: item.map_or(0, |item| narrowed(item, second.bits)), ..second };
+                *heap.field(first, owner, index)? =
+                    Val { bits: item.map_or(0, |item| narrowed(item, second.bits)), ..second };
                 return Ok(());
             }
             (NewArray | NewArrayClear | Newstr | Newunicode, _) => heap.allocate(class, first.bits as i64)?,
@@ -94,7 +95,11 @@ impl Execution<'_> {
     fn log(&mut self, values: impl ExactSizeIterator<Item = Option<Operand>>) -> Checked<()> {
         self.spend(values.len() as u64)?;
         if let Some(outcome) = self.outcome.take() {
-            outcome.arguments.extend(values.map(|value| value.map_or(Datum::Hole, |value| self.state.heap.logged(self.read(value), value.ty()))));
+            outcome.arguments.extend(
+                values.map(|value| {
+                    value.map_or(Datum::Hole, |value| self.state.heap.logged(self.read(value), value.ty()))
+                }),
+            );
             self.outcome = Some(outcome);
         }
         Ok(())

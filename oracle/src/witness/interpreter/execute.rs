@@ -4,7 +4,9 @@ use sidexit_backend::case::{Run, Step};
 use sidexit_backend::ir::{Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value};
 
 use super::heap::Checked;
-use super::{Effort, Interpreter, Invalid, Limits, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer, Position, Val, arithmetic};
+use super::{
+    Effort, Interpreter, Invalid, Limits, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer, Position, Val, arithmetic,
+};
 use crate::witness::outcome::Outcome;
 
 #[derive(Clone, Copy)]
@@ -33,12 +35,30 @@ pub(super) struct Execution<'a> {
     steps_left: u64,
 }
 
-pub(super) fn run(state: &mut Interpreter, steps: &[Step], run: &Run, limits: Limits, observer: &mut impl Observer, mut outcome: Option<&mut Outcome>) -> Result<(ExitId, Effort), Invalid> {
+pub(super) fn run(
+    state: &mut Interpreter,
+    steps: &[Step],
+    run: &Run,
+    limits: Limits,
+    observer: &mut impl Observer,
+    mut outcome: Option<&mut Outcome>,
+) -> Result<(ExitId, Effort), Invalid> {
     outcome.iter_mut().for_each(|outcome| outcome.clear());
-    let frame = Frame { unit: &Unit::default(), at: Position { step: 0, op: 0 }, base: 0, in_copy: false, activation: 0, forced: false };
+    let frame = Frame {
+        unit: &Unit::default(),
+        at: Position { step: 0, op: 0 },
+        base: 0,
+        in_copy: false,
+        activation: 0,
+        forced: false,
+    };
     let (callers, exception, effort, steps_left) = (Vec::new(), Val::default(), Effort::default(), limits.max_steps);
-    let mut execution = Execution { state, steps, limits, outcome, frame, callers, exception, overflowed: false, effort, steps_left };
-    execution.pass(&run.args).and_then(|()| execution.enter(run.target)).map_err(|cause| Invalid { line: run.line, cause })?;
+    let mut execution =
+        Execution { state, steps, limits, outcome, frame, callers, exception, overflowed: false, effort, steps_left };
+    execution
+        .pass(&run.args)
+        .and_then(|()| execution.enter(run.target))
+        .map_err(|cause| Invalid { line: run.line, cause })?;
     loop {
         let op = &execution.frame.unit.ops[execution.frame.at.op];
         match execution.step(op, observer) {
@@ -131,12 +151,20 @@ impl<'a> Execution<'a> {
         let (program, depth) = (&self.state.program, self.callers.len());
         let (step, base) = (program.loops[&id], depth * program.widest);
         if depth == MAX_DEPTH || (depth > 0 && base + program.widest > MAX_STACK_VALUES) {
-            return Err(format!("the recursion passes the limit of {MAX_DEPTH} frames or {MAX_STACK_VALUES} values in them"));
+            return Err(format!(
+                "the recursion passes the limit of {MAX_DEPTH} frames or {MAX_STACK_VALUES} values in them"
+            ));
         }
         self.state.stack.resize(self.state.stack.len().max(base + program.widest), Val::default());
         self.state.heap.activations += 1;
         self.effort.deepest = self.effort.deepest.max(depth + 1);
-        self.frame = Frame { base, in_copy: program.copies.contains(&step), activation: self.state.heap.activations, forced: false, ..self.frame };
+        self.frame = Frame {
+            base,
+            in_copy: program.copies.contains(&step),
+            activation: self.state.heap.activations,
+            forced: false,
+            ..self.frame
+        };
         let Step::Osr(osr) = &self.steps[step] else {
             self.go_to(Position { step, op: 0 });
             self.receive(self.frame.unit.inputs.iter().copied());
@@ -149,7 +177,10 @@ impl<'a> Execution<'a> {
         self.go_to(Position { step, op: program.blocks[&(step, osr.block)] });
         self.frame.in_copy = true;
         self.receive(osr.inputs());
-        osr.values.iter().filter_map(|&(value, fixed)| Some((value, fixed?))).for_each(|(value, fixed)| self.set(Some(value), self.read(fixed)));
+        osr.values
+            .iter()
+            .filter_map(|&(value, fixed)| Some((value, fixed?)))
+            .for_each(|(value, fixed)| self.set(Some(value), self.read(fixed)));
         Ok(())
     }
 
@@ -160,22 +191,26 @@ impl<'a> Execution<'a> {
         self.spend(1)?;
         self.effort.ops += 1;
         match op.opcode {
-            IntAdd | IntSub | IntMul | IntAnd | IntOr | IntXor | IntNeg | IntInvert | UintMulHigh | IntAddOvf | IntSubOvf | IntMulOvf | IntLshift
-            | IntRshift | UintRshift | IntDiv | IntMod | UintDiv | UintMod | IntLt | IntLe | IntEq | IntNe | IntGt | IntGe | UintLt | UintLe | UintGt
-            | UintGe | IntIsTrue | IntIsZero | IntForceGeZero | IntSignext | IntTrunc | IntSext | IntZext | FloatAdd | FloatSub | FloatMul
-            | FloatTruediv | FloatSqrt | FloatNeg | FloatAbs | FloatLt | FloatLe | FloatEq | FloatNe | FloatGt | FloatGe | CastIntToFloat
-            | CastFloatToInt | FloatToWord32 | FloatDemote | FloatPromote | FloatToBits | FloatFromBits => self.compute(op)?,
+            IntAdd | IntSub | IntMul | IntAnd | IntOr | IntXor | IntNeg | IntInvert | UintMulHigh | IntAddOvf
+            | IntSubOvf | IntMulOvf | IntLshift | IntRshift | UintRshift | IntDiv | IntMod | UintDiv | UintMod
+            | IntLt | IntLe | IntEq | IntNe | IntGt | IntGe | UintLt | UintLe | UintGt | UintGe | IntIsTrue
+            | IntIsZero | IntForceGeZero | IntSignext | IntTrunc | IntSext | IntZext | FloatAdd | FloatSub
+            | FloatMul | FloatTruediv | FloatSqrt | FloatNeg | FloatAbs | FloatLt | FloatLe | FloatEq | FloatNe
+            | FloatGt | FloatGe | CastIntToFloat | CastFloatToInt | FloatToWord32 | FloatDemote | FloatPromote
+            | FloatToBits | FloatFromBits => self.compute(op)?,
             PtrEq | PtrNe => self.set(op.result, Val::plain((self.same_bits(op)? == (op.opcode == PtrEq)).into())),
             SameAs | FinishRegion => self.set(op.result, self.read(op.args[0])),
             ForceToken => self.set(op.result, Val { bits: self.frame.activation, mark: Mark::Token }),
             ForceSpill | Keepalive | BeginRegion | Label | Block => {}
-            New | NewWithVtable | GetfieldGc | SetfieldGc | NewArray | NewArrayClear | ArraylenGc | GetarrayitemGc | SetarrayitemGc | RawLoad
-            | RawStore | Newstr | Strlen | Strgetitem | Strsetitem | Copystrcontent | Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem => {
+            New | NewWithVtable | GetfieldGc | SetfieldGc | NewArray | NewArrayClear | ArraylenGc | GetarrayitemGc
+            | SetarrayitemGc | RawLoad | RawStore | Newstr | Strlen | Strgetitem | Strsetitem | Copystrcontent
+            | Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem => {
                 self.access(op)?;
             }
             Call | CallMayForce | CallReleaseGil | CondCall => self.call_helper(op)?,
-            GuardTrue | GuardFalse | GuardValue | GuardNoOverflow | GuardOverflow | GuardNonnull | GuardIsnull | GuardClass | GuardNonnullClass
-            | GuardSubclass | GuardNoException | GuardException | GuardNotForced | GuardNotInvalidated | GuardAlwaysFails => {
+            GuardTrue | GuardFalse | GuardValue | GuardNoOverflow | GuardOverflow | GuardNonnull | GuardIsnull
+            | GuardClass | GuardNonnullClass | GuardSubclass | GuardNoException | GuardException | GuardNotForced
+            | GuardNotInvalidated | GuardAlwaysFails => {
                 let passes = self.passes(op)?;
                 if !observer.guard(self.frame.at, op, self.values(), passes) {
                     observer.op(self.frame.at, op, self.values());
@@ -205,7 +240,8 @@ impl<'a> Execution<'a> {
         (result, self.overflowed) = arithmetic::evaluate(op.opcode, first.ty(), left, right);
         match (op.opcode, left.mark, right.mark) {
             (_, Mark::Plain, Mark::Plain) => {}
-            (Opcode::IntAdd | Opcode::IntSub, address @ Mark::Address(_), Mark::Plain) | (Opcode::IntAdd, Mark::Plain, address @ Mark::Address(_)) => result.mark = address,
+            (Opcode::IntAdd | Opcode::IntSub, address @ Mark::Address(_), Mark::Plain)
+            | (Opcode::IntAdd, Mark::Plain, address @ Mark::Address(_)) => result.mark = address,
             (Opcode::FloatToBits, ..) => _ = self.expose(first)?,
             _ => _ = (self.observable(left)?, self.observable(right)?),
         }
@@ -231,7 +267,9 @@ impl<'a> Execution<'a> {
             Opcode::GuardOverflow => self.overflowed,
             Opcode::GuardNoException => self.exception == Val::default(),
             Opcode::GuardNotForced => !std::mem::take(&mut self.frame.forced),
-            Opcode::GuardNotInvalidated => self.frame.in_copy || !self.state.program.invalidated.contains(&exit_of(op).id),
+            Opcode::GuardNotInvalidated => {
+                self.frame.in_copy || !self.state.program.invalidated.contains(&exit_of(op).id)
+            }
             Opcode::GuardAlwaysFails => false,
             _ => self.has_class(op)?,
         })
@@ -254,7 +292,9 @@ impl<'a> Execution<'a> {
 
     fn fail(&mut self, guard: &'a Op, observer: &mut impl Observer) -> Checked<Option<ExitId>> {
         let exit = exit_of(guard);
-        let Some(&step) = self.state.program.bridges.get(&exit.id).filter(|_| !self.frame.in_copy) else { return self.leave(guard, observer) };
+        let Some(&step) = self.state.program.bridges.get(&exit.id).filter(|_| !self.frame.in_copy) else {
+            return self.leave(guard, observer);
+        };
         self.pass(exit.args.iter().flatten())?;
         self.go_to(Position { step, op: 0 });
         self.receive(self.frame.unit.inputs.iter().copied());
@@ -278,7 +318,13 @@ impl<'a> Execution<'a> {
         self.frame = caller;
         let call = &caller.unit.ops[caller.at.op];
         if let Some(result) = call.result {
-            let missing = || format!("the call_assembler on line {} needs {}, and this exit's first value is none", call.line.0, result.ty());
+            let missing = || {
+                format!(
+                    "the call_assembler on line {} needs {}, and this exit's first value is none",
+                    call.line.0,
+                    result.ty()
+                )
+            };
             self.set(call.result, first.filter(|&(_, ty)| ty == result.ty()).ok_or_else(missing)?.0);
         }
         observer.op(caller.at, call, self.values());
@@ -300,12 +346,19 @@ impl<'a> Execution<'a> {
             self.go_to_header(self.state.program.labels[&label]);
             return Ok(());
         }
-        let tested = op.args.first().map(|&tested| Ok::<_, String>((self.expose(tested)?.bits, tested.ty().mask()))).transpose()?;
+        let tested = op
+            .args
+            .first()
+            .map(|&tested| Ok::<_, String>((self.expose(tested)?.bits, tested.ty().mask())))
+            .transpose()?;
         let edge: &Edge = match (op.opcode, tested) {
             (Opcode::Branch, Some((bits, _))) => &op.edges()[usize::from(bits == 0)],
             (_, Some((bits, mask))) => {
                 self.spend(op.edges().len() as u64 / 32)?;
-                op.edges().iter().find(|edge| edge.key.is_none_or(|key| key as u64 & mask == bits)).expect("a switch has a default")
+                op.edges()
+                    .iter()
+                    .find(|edge| edge.key.is_none_or(|key| key as u64 & mask == bits))
+                    .expect("a switch has a default")
             }
             (_, None) => &op.edges()[0],
         };

@@ -151,14 +151,19 @@ impl Heap {
 
     pub(super) fn length(&self, reference: Val, class: Class) -> Checked<usize> {
         let object = self.object(reference)?;
-        if object.class == class { Ok(object.len) } else { Err("the object is not an array or string of this type".into()) }
+        if object.class == class {
+            Ok(object.len)
+        } else {
+            Err("the object is not an array or string of this type".into())
+        }
     }
 
     /// Where `count` items from `index` on lie in their store.
     fn items(&self, reference: Val, class: Class, index: Val, count: i64) -> Checked<Range<usize>> {
         let (len, index) = (self.length(reference, class)? as i64, index.bits as i64);
         if index < 0 || count < 0 || index.saturating_add(count) > len {
-            let extent = if count == 1 { format!("index {index} is") } else { format!("{count} items from index {index} are") };
+            let extent =
+                if count == 1 { format!("index {index} is") } else { format!("{count} items from index {index} are") };
             return Err(format!("{extent} out of bounds for a length of {len}"));
         }
         let (start, size) = (self.object(reference)?.start, packed_item(class).map_or(1, Item::size) as usize);
@@ -167,7 +172,8 @@ impl Heap {
 
     pub(super) fn get_item(&self, reference: Val, class: Class, index: Val) -> Checked<Val> {
         let range = self.items(reference, class, index, 1)?;
-        Ok(packed_item(class).map_or_else(|| self.cells[range.start], |item| read_item(&self.bytes[range.clone()], item)))
+        Ok(packed_item(class)
+            .map_or_else(|| self.cells[range.start], |item| read_item(&self.bytes[range.clone()], item)))
     }
 
     pub(super) fn set_item(&mut self, reference: Val, class: Class, index: Val, value: Val) -> Checked<()> {
@@ -180,7 +186,10 @@ impl Heap {
     }
 
     pub(super) fn copy_string(&mut self, [from, to, from_at, to_at, count]: [Val; 5]) -> Checked<()> {
-        let (from, to) = (self.items(from, Class::Str, from_at, count.bits as i64)?, self.items(to, Class::Str, to_at, count.bits as i64)?);
+        let (from, to) = (
+            self.items(from, Class::Str, from_at, count.bits as i64)?,
+            self.items(to, Class::Str, to_at, count.bits as i64)?,
+        );
         if from.start < to.end && to.start < from.end {
             return Err("the source and the destination overlap".into());
         }
@@ -193,7 +202,10 @@ impl Heap {
         let buffer = self.buffers.partition_point(|buffer| buffer.0 <= address).checked_sub(1);
         let found = buffer.and_then(|buffer| {
             let (start, range) = &self.buffers[buffer];
-            Some((self.raw[range.clone()].get_mut((address - start) as usize..)?.get_mut(..size as usize)?, buffer as u16))
+            Some((
+                self.raw[range.clone()].get_mut((address - start) as usize..)?.get_mut(..size as usize)?,
+                buffer as u16,
+            ))
         });
         found.ok_or_else(|| format!("the {size} bytes at this address are not all within one buffer"))
     }
@@ -201,7 +213,8 @@ impl Heap {
     /// The bytes that a collector would have to go through, given all the values in frames.
     pub(super) fn reachable_bytes(&self, roots: &[Val], numbering: &mut Numbering) -> u64 {
         numbering.clear();
-        let objects = roots.iter().filter(|root| root.mark == Mark::Object && (root.bits as usize) < self.objects.len());
+        let objects =
+            roots.iter().filter(|root| root.mark == Mark::Object && (root.bits as usize) < self.objects.len());
         objects.map(|root| &root.bits).chain(&self.fixed).for_each(|&object| _ = numbering.number(object));
         let mut total = 0;
         while let Some(Object { class, start, len }) = numbering.next().map(|index| self.objects[index as usize]) {
@@ -227,17 +240,31 @@ impl Heap {
     }
 
     /// Records an exit's values, the exception, all that they and the fixed objects reach, and the buffers.
-    pub(super) fn record(&self, values: impl Iterator<Item = Option<(Val, Type)>>, exception: Val, numbering: &mut Numbering, outcome: &mut Outcome) {
+    pub(super) fn record(
+        &self,
+        values: impl Iterator<Item = Option<(Val, Type)>>,
+        exception: Val,
+        numbering: &mut Numbering,
+        outcome: &mut Outcome,
+    ) {
         numbering.clear();
         self.fixed.iter().for_each(|&object| _ = numbering.number(object));
-        outcome.values.extend(values.map(|value| value.map_or(Datum::Hole, |(value, ty)| Heap::datum(value, ty, |index| numbering.number(index)))));
+        outcome.values.extend(values.map(|value| {
+            value.map_or(Datum::Hole, |(value, ty)| Heap::datum(value, ty, |index| numbering.number(index)))
+        }));
         outcome.exception = Heap::datum(exception, Type::Ref, |index| numbering.number(index));
         while let Some(Object { class, start, len }) = numbering.next().map(|index| self.objects[index as usize]) {
             match packed_item(class) {
                 Some(item) => outcome.bytes.extend_from_slice(&self.bytes[start..start + len * item.size() as usize]),
                 None => outcome.cells.extend((0..len).map(|index| {
-                    let item = if let Class::Struct(id) = class { Some(self.layouts[id].fields[index].item) } else { class.item() };
-                    Heap::datum(self.cells[start + index], item.map_or(Type::I64, Item::value_type), |index| numbering.number(index))
+                    let item = if let Class::Struct(id) = class {
+                        Some(self.layouts[id].fields[index].item)
+                    } else {
+                        class.item()
+                    };
+                    Heap::datum(self.cells[start + index], item.map_or(Type::I64, Item::value_type), |index| {
+                        numbering.number(index)
+                    })
                 })),
             }
             outcome.end_object(class);

@@ -117,7 +117,8 @@ pub(crate) struct Interpreter {
 
 impl Interpreter {
     pub fn reset(&mut self) {
-        let Program { loops, bridges, labels, blocks, owners, valid_guards, invalidated, copies, globals, widest } = &mut self.program;
+        let Program { loops, bridges, labels, blocks, owners, valid_guards, invalidated, copies, globals, widest } =
+            &mut self.program;
         loops.clear();
         bridges.clear();
         labels.clear();
@@ -137,10 +138,14 @@ impl Interpreter {
         let program = &mut self.program;
         match *step {
             Step::Struct { parent, ref fields, .. } => _ = self.heap.layouts.declare(parent, fields),
-            Step::Data { id, data: Data::Buffer(size), .. } => _ = program.globals.insert(id, self.heap.add_buffer(address, size)),
+            Step::Data { id, data: Data::Buffer(size), .. } => {
+                _ = program.globals.insert(id, self.heap.add_buffer(address, size))
+            }
             Step::Data { id, data, .. } => _ = program.globals.insert(id, self.heap.add_fixed(data)),
             Step::Osr(ref osr) => _ = program.loops.insert(osr.id, index),
-            Step::Invalidate { target, .. } => program.invalidated.extend(program.valid_guards.remove(&target).into_iter().flatten()),
+            Step::Invalidate { target, .. } => {
+                program.invalidated.extend(program.valid_guards.remove(&target).into_iter().flatten())
+            }
             Step::Loop { .. } | Step::Bridge { .. } => program.add_unit(step, index),
             Step::Run(_) => {}
         }
@@ -157,7 +162,14 @@ impl Interpreter {
     }
 
     /// Runs `run` against the steps declared so far. With `outcome`, records all that it left.
-    pub fn run(&mut self, steps: &[Step], run: &Run, limits: Limits, observer: &mut impl Observer, outcome: Option<&mut Outcome>) -> Result<(ExitId, Effort), Invalid> {
+    pub fn run(
+        &mut self,
+        steps: &[Step],
+        run: &Run,
+        limits: Limits,
+        observer: &mut impl Observer,
+        outcome: Option<&mut Outcome>,
+    ) -> Result<(ExitId, Effort), Invalid> {
         execute::run(self, steps, run, limits, observer, outcome)
     }
 }

@@ -37,8 +37,14 @@ impl Object {
     /// The address and type of each field or item.
     pub fn slots(self, layouts: &Layouts) -> impl Iterator<Item = (u64, Item)> {
         let fields = if let Class::Struct(id) = self.class { &layouts[id].fields[..] } else { &[] };
-        let items = self.class.item().into_iter().flat_map(move |item| (0..self.len).map(move |index| (u64::from(ITEMS_OFFSET) + index * u64::from(item.size()), item)));
-        fields.iter().map(|field| (field.offset.into(), field.item)).chain(items).map(move |(offset, item)| (self.address + offset, item))
+        let items = self.class.item().into_iter().flat_map(move |item| {
+            (0..self.len).map(move |index| (u64::from(ITEMS_OFFSET) + index * u64::from(item.size()), item))
+        });
+        fields
+            .iter()
+            .map(|field| (field.offset.into(), field.item))
+            .chain(items)
+            .map(move |(offset, item)| (self.address + offset, item))
     }
 }
 
@@ -72,7 +78,8 @@ impl Collector {
             memory.arena.release(arena::STACK.start..arena::BUFFERS.start);
         }
         let empty_at = |region: &Range<u64>| memory.base + region.start..memory.base + region.start;
-        (self.chunk, self.old, self.fixed) = (empty_at(&arena::NURSERY), empty_at(&arena::OLD[0]), empty_at(&arena::FIXED));
+        (self.chunk, self.old, self.fixed) =
+            (empty_at(&arena::NURSERY), empty_at(&arena::OLD[0]), empty_at(&arena::FIXED));
         (self.nursery_size, self.high_water) = (u64::from(nursery.unwrap_or(DEFAULT_NURSERY)) & !7, 0);
         self.remembered.clear();
         self.open_chunk(memory, 0);
@@ -117,7 +124,13 @@ impl Collector {
     }
 
     /// The slow path of allocation.
-    pub fn allocate(&mut self, memory: &mut GuestMemory, layouts: &Layouts, roots: &mut [u64], size: u64) -> Result<u64, Trap> {
+    pub fn allocate(
+        &mut self,
+        memory: &mut GuestMemory,
+        layouts: &Layouts,
+        roots: &mut [u64],
+        size: u64,
+    ) -> Result<u64, Trap> {
         if size == 0 || !size.is_multiple_of(8) {
             return Err(Trap::new(Symptom::Convention, format!("the code asks for an object of {size} bytes")));
         }
@@ -140,7 +153,12 @@ impl Collector {
         Ok(())
     }
 
-    pub fn collect_young(&mut self, memory: &mut GuestMemory, layouts: &Layouts, roots: &mut [u64]) -> Result<(), Trap> {
+    pub fn collect_young(
+        &mut self,
+        memory: &mut GuestMemory,
+        layouts: &Layouts,
+        roots: &mut [u64],
+    ) -> Result<(), Trap> {
         if memory.context_word(context::NURSERY_TOP) != self.chunk.start {
             self.evacuate_nursery(memory, layouts, roots)?;
             self.open_chunk(memory, 0);
@@ -159,7 +177,13 @@ impl Collector {
         Ok(())
     }
 
-    pub fn collect_all(&mut self, memory: &mut GuestMemory, layouts: &Layouts, roots: &mut [u64], fixed: impl Iterator<Item = u64>) -> Result<(), Trap> {
+    pub fn collect_all(
+        &mut self,
+        memory: &mut GuestMemory,
+        layouts: &Layouts,
+        roots: &mut [u64],
+        fixed: impl Iterator<Item = u64>,
+    ) -> Result<(), Trap> {
         self.evacuate_nursery(memory, layouts, roots)?;
         self.open_chunk(memory, 0);
         let other = memory.region(&arena::OLD[usize::from(self.old.start == memory.base + arena::OLD[0].start)]);
@@ -171,7 +195,8 @@ impl Collector {
 }
 
 fn object_in(space: &Range<u64>, memory: &GuestMemory, layouts: &Layouts, address: u64) -> Option<Object> {
-    let header = Some(memory.read(address)).filter(|header| (header & !BARRIER) >> 32 == 0 && address.is_multiple_of(8))?;
+    let header =
+        Some(memory.read(address)).filter(|header| (header & !BARRIER) >> 32 == 0 && address.is_multiple_of(8))?;
     let class = layouts.class_numbered(header as u32)?;
     let len = if class.item().is_some() { memory.read(address + u64::from(LENGTH_OFFSET)) } else { 0 };
     let size = match class {
@@ -203,7 +228,10 @@ impl Evacuation<'_> {
         let object = self.collector.object(self.memory, self.layouts, address).ok_or_else(dangling)?;
         self.memory.write(address, self.memory.read(address) | BARRIER);
         if object.class.item().is_none_or(|item| item == Item::Ref) {
-            object.slots(self.layouts).filter(|&(_, item)| item == Item::Ref).try_for_each(|(slot, _)| self.update(slot))?;
+            object
+                .slots(self.layouts)
+                .filter(|&(_, item)| item == Item::Ref)
+                .try_for_each(|(slot, _)| self.update(slot))?;
         }
         Ok(object.size)
     }
@@ -215,7 +243,11 @@ impl Evacuation<'_> {
     }
 
     fn moved(&mut self, reference: u64) -> Result<u64, Trap> {
-        if reference == 0 || reference & 1 == 1 || self.collector.fixed.contains(&reference) || self.collector.old.contains(&reference) {
+        if reference == 0
+            || reference & 1 == 1
+            || self.collector.fixed.contains(&reference)
+            || self.collector.old.contains(&reference)
+        {
             return Ok(reference);
         }
         let header = self.from.contains(&reference).then(|| self.memory.read(reference)).ok_or_else(dangling)?;
@@ -224,7 +256,9 @@ impl Evacuation<'_> {
         }
         let object = object_in(&self.from, self.memory, self.layouts, reference).ok_or_else(dangling)?;
         let copy = self.collector.grow_old(object.size)?;
-        (0..object.size).step_by(8).for_each(|offset| self.memory.write(copy.start + offset, self.memory.read(reference + offset)));
+        (0..object.size)
+            .step_by(8)
+            .for_each(|offset| self.memory.write(copy.start + offset, self.memory.read(reference + offset)));
         self.memory.write(reference, copy.start | FORWARDED);
         Ok(copy.start)
     }

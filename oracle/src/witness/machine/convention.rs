@@ -1,8 +1,8 @@
 //! The callee's side of the x86-64 conventions, written apart from the back end's caller's side.
 
-use smallvec::SmallVec;
 use sidexit_backend::Memory;
 use sidexit_backend::ir::{Abi, Const, Type};
+use smallvec::SmallVec;
 
 use super::{Registers, Trap};
 use crate::verdict::Symptom;
@@ -48,7 +48,12 @@ pub(super) fn check_stack(registers: &Registers, memory: &GuestMemory) -> Result
 }
 
 /// Reads a function's arguments on entry, and counts the stack words that the function owns.
-pub(super) fn arguments(abi: Abi, types: &[Type], registers: &Registers, memory: &GuestMemory) -> (SmallVec<[Const; 32]>, u64) {
+pub(super) fn arguments(
+    abi: Abi,
+    types: &[Type],
+    registers: &Registers,
+    memory: &GuestMemory,
+) -> (SmallVec<[Const; 32]>, u64) {
     let (mut ints, mut floats) = ([RDI, RSI, RDX, RCX, 8, 9].into_iter(), 0..8);
     let mut words = if abi == Abi::Win64 { 4 } else { 0 };
     let read = |(position, &ty): (usize, &Type)| {

@@ -59,12 +59,16 @@ impl World {
     }
 
     pub fn check_addresses(&self) -> Result<(), Trap> {
-        self.memory.strayed.take().map_or(Ok(()), |_| Err(Trap::new(Symptom::Crash, "the runtime is led to an address outside the case's memory")))
+        self.memory.strayed.take().map_or(Ok(()), |_| {
+            Err(Trap::new(Symptom::Crash, "the runtime is led to an address outside the case's memory"))
+        })
     }
 
     pub fn allocate(&mut self, layouts: &Layouts, size: u64, frames: &mut dyn Activation) -> Result<u64, Trap> {
         let mut object = 0;
-        frames.update_roots(&mut self.memory, &mut |memory, roots| self.collector.allocate(memory, layouts, roots, size).map(|address| object = address))?;
+        frames.update_roots(&mut self.memory, &mut |memory, roots| {
+            self.collector.allocate(memory, layouts, roots, size).map(|address| object = address)
+        })?;
         Ok(object)
     }
 
@@ -77,7 +81,11 @@ impl World {
         match value {
             None => Datum::Hole,
             Some(value) if value.ty != Type::Ref || value.bits == 0 => Datum::Bits(value),
-            Some(value) if value.bits & 1 == 1 && self.memory.region(&crate::witness::arena::STACK).contains(&value.bits) => Datum::Token,
+            Some(value)
+                if value.bits & 1 == 1 && self.memory.region(&crate::witness::arena::STACK).contains(&value.bits) =>
+            {
+                Datum::Token
+            }
             Some(value) => match self.collector.object(&self.memory, layouts, value.bits) {
                 None => Datum::Dangling,
                 Some(_) if numbered => self.numbering.number(value.bits),
@@ -87,7 +95,14 @@ impl World {
     }
 
     /// Runs a helper, and gives the word that it returns, with poison above a narrow result.
-    pub fn call_helper(&mut self, jit: &Jit<Placement>, call: &HelperCall, args: &[Const], frames: &mut dyn Activation, outcome: &mut Outcome) -> Result<u64, Trap> {
+    pub fn call_helper(
+        &mut self,
+        jit: &Jit<Placement>,
+        call: &HelperCall,
+        args: &[Const],
+        frames: &mut dyn Activation,
+        outcome: &mut Outcome,
+    ) -> Result<u64, Trap> {
         let (layouts, placement) = (jit.layouts(), jit.linker());
         outcome.start_call(call.helper);
         outcome.arguments.extend(args.iter().map(|&arg| self.datum(layouts, Some(arg), false)));
@@ -103,7 +118,9 @@ impl World {
             Helper::Raise if args[0].bits != 0 => self.memory.set_context_word(context::EXCEPTION, args[0].bits),
             Helper::Collect => {
                 let fixed = || placement.fixed.iter().map(|(_, place)| place.start);
-                frames.update_roots(&mut self.memory, &mut |memory, roots| self.collector.collect_all(memory, layouts, roots, fixed()))?;
+                frames.update_roots(&mut self.memory, &mut |memory, roots| {
+                    self.collector.collect_all(memory, layouts, roots, fixed())
+                })?;
             }
             Helper::Force if args[1].bits != 0 => {
                 let read = frames.force(&mut self.memory, args[0].bits)?;
@@ -115,7 +132,13 @@ impl World {
     }
 
     /// Records how the run ended. A minor collection comes first, so that a missed barrier shows.
-    pub fn end(&mut self, jit: &Jit<Placement>, exit: ExitId, values: &[Option<Const>], outcome: &mut Outcome) -> Result<(), Trap> {
+    pub fn end(
+        &mut self,
+        jit: &Jit<Placement>,
+        exit: ExitId,
+        values: &[Option<Const>],
+        outcome: &mut Outcome,
+    ) -> Result<(), Trap> {
         let (layouts, placement) = (jit.layouts(), jit.linker());
         let is_reference = |value: &Const| value.ty == Type::Ref;
         let mut roots: Vec<u64> = values.iter().flatten().copied().filter(is_reference).map(|root| root.bits).collect();
@@ -126,21 +149,34 @@ impl World {
         placement.fixed.iter().for_each(|(_, place)| _ = self.numbering.number(place.start));
         outcome.exit = Some(exit);
         for value in values {
-            let moved = value.map(|value| if is_reference(&value) { Const { bits: roots.next().unwrap_or(0), ..value } } else { value });
+            let moved = value.map(|value| {
+                if is_reference(&value) { Const { bits: roots.next().unwrap_or(0), ..value } } else { value }
+            });
             outcome.values.push(self.datum(layouts, moved, true));
         }
-        outcome.exception = self.datum(layouts, Some(Const::new(Type::Ref, self.memory.context_word(context::EXCEPTION))), true);
+        outcome.exception =
+            self.datum(layouts, Some(Const::new(Type::Ref, self.memory.context_word(context::EXCEPTION))), true);
         while let Some(address) = self.numbering.next() {
-            let object = self.collector.object(&self.memory, layouts, address).ok_or_else(|| Trap::new(Symptom::BadAccess, "the header of a fixed object is overwritten"))?;
+            let object = self
+                .collector
+                .object(&self.memory, layouts, address)
+                .ok_or_else(|| Trap::new(Symptom::BadAccess, "the header of a fixed object is overwritten"))?;
             if let Some(item) = object.class.item().filter(|item| item.value_type() == Type::I64) {
                 let items = address + u64::from(ITEMS_OFFSET);
                 outcome.bytes.extend_from_slice(self.memory.bytes(items..items + object.len * u64::from(item.size())));
             } else {
-                outcome.cells.extend(object.slots(layouts).map(|(slot, item)| self.datum(layouts, Some(extended(item, self.memory.read(slot))), true)));
+                outcome.cells.extend(
+                    object
+                        .slots(layouts)
+                        .map(|(slot, item)| self.datum(layouts, Some(extended(item, self.memory.read(slot))), true)),
+                );
             }
             outcome.end_object(object.class);
         }
-        placement.buffers.iter().for_each(|buffer| outcome.buffers.extend_from_slice(self.memory.bytes(buffer.clone())));
+        placement
+            .buffers
+            .iter()
+            .for_each(|buffer| outcome.buffers.extend_from_slice(self.memory.bytes(buffer.clone())));
         self.check_addresses()
     }
 }
@@ -148,7 +184,10 @@ impl World {
 /// The item in the low bytes of `word`.
 fn extended(item: Item, word: u64) -> Const {
     let spare = 64 - 8 * item.size();
-    Const::new(item.value_type(), if item.is_signed() { ((word << spare) as i64 >> spare) as u64 } else { word << spare >> spare })
+    Const::new(
+        item.value_type(),
+        if item.is_signed() { ((word << spare) as i64 >> spare) as u64 } else { word << spare >> spare },
+    )
 }
 
 fn weigh(call: &HelperCall, args: &[Const]) -> u64 {
@@ -159,7 +198,11 @@ fn weigh(call: &HelperCall, args: &[Const]) -> u64 {
         Type::F32 => truncated(f32::from_bits(arg.bits as u32).into()),
         Type::Ref => (arg.bits != 0).into(),
     };
-    let sum = args.iter().map(weight).zip(1..).fold(0i64, |sum, (weight, position)| sum.wrapping_add(weight.wrapping_mul(position)));
+    let sum = args
+        .iter()
+        .map(weight)
+        .zip(1..)
+        .fold(0i64, |sum, (weight, position)| sum.wrapping_add(weight.wrapping_mul(position)));
     let (bits, mask) = match call.result {
         Some(Type::F64) => ((sum as f64).to_bits(), u64::MAX),
         Some(Type::F32) => ((sum as f64 as f32).to_bits().into(), Type::F32.mask()),

@@ -67,9 +67,12 @@ impl Placement {
         let start = self.fixed.last().map_or(self.arena + arena::FIXED.start, |(_, last)| last.end);
         let range = match data {
             Data::Object(_) => start..start + u64::from(struct_size),
-            Data::Array(item, len) => start..start + (u64::from(ITEMS_OFFSET) + len * u64::from(item.size())).next_multiple_of(8),
+            Data::Array(item, len) => {
+                start..start + (u64::from(ITEMS_OFFSET) + len * u64::from(item.size())).next_multiple_of(8)
+            }
             Data::Buffer(size) => {
-                let end = self.buffers.last().map_or(self.arena + arena::BUFFERS.start, |last| last.end + PAGE) + size.max(1).next_multiple_of(PAGE);
+                let end = self.buffers.last().map_or(self.arena + arena::BUFFERS.start, |last| last.end + PAGE)
+                    + size.max(1).next_multiple_of(PAGE);
                 end - size..end
             }
         };
@@ -99,7 +102,8 @@ impl Placement {
     }
 
     pub fn fixed_gate(&self, gate: Gate) -> u64 {
-        self.first_gate + GATE_SIZE * FIXED_GATES.iter().position(|fixed| *fixed == gate).expect("the gate is a fixed one") as u64
+        self.first_gate
+            + GATE_SIZE * FIXED_GATES.iter().position(|fixed| *fixed == gate).expect("the gate is a fixed one") as u64
     }
 
     pub fn gate_at(&self, address: u64) -> Option<&Gate> {

@@ -99,7 +99,14 @@ pub(crate) fn argument_word(placement: &Placement, arg: Operand) -> u64 {
 
 impl<P: Processor> Machine<P> {
     /// Runs `run` and fills in `outcome`. `frame_size` is that of the case's largest frame.
-    pub fn run(&mut self, jit: &Jit<Placement>, run: &Run, effort: Effort, frame_size: u32, outcome: &mut Outcome) -> Result<(), Trap> {
+    pub fn run(
+        &mut self,
+        jit: &Jit<Placement>,
+        run: &Run,
+        effort: Effort,
+        frame_size: u32,
+        outcome: &mut Outcome,
+    ) -> Result<(), Trap> {
         let entry = jit.loop_address(run.target).expect("the loop is compiled");
         self.world.begin(jit.linker(), run, outcome);
         let stack_used = STACK_SLACK + (u64::from(frame_size) + 16) * effort.deepest as u64;
@@ -109,11 +116,23 @@ impl<P: Processor> Machine<P> {
     }
 
     /// Calls the C function at `function`, serves its gates, and gives the last exit that it read.
-    pub fn call(&mut self, jit: &Jit<Placement>, function: u64, argument: u64, stack_used: u64, work: u64, outcome: &mut Outcome) -> Result<Option<ExitValue>, Trap> {
+    pub fn call(
+        &mut self,
+        jit: &Jit<Placement>,
+        function: u64,
+        argument: u64,
+        stack_used: u64,
+        work: u64,
+        outcome: &mut Outcome,
+    ) -> Result<Option<ExitValue>, Trap> {
         let (placement, memory) = (jit.linker(), &mut self.world.memory);
         let stack = memory.region(&arena::STACK);
         memory.fill(stack.end.saturating_sub(stack_used).max(stack.start)..stack.end, POISON);
-        for (hook, gate) in [(context::HOOK_EXIT, Gate::Exit), (context::HOOK_ALLOCATE, Gate::Allocate), (context::HOOK_WRITE_BARRIER, Gate::WriteBarrier)] {
+        for (hook, gate) in [
+            (context::HOOK_EXIT, Gate::Exit),
+            (context::HOOK_ALLOCATE, Gate::Allocate),
+            (context::HOOK_WRITE_BARRIER, Gate::WriteBarrier),
+        ] {
             memory.set_context_word(hook, placement.fixed_gate(gate));
         }
         let mut registers = convention::poisoned();
@@ -124,18 +143,29 @@ impl<P: Processor> Machine<P> {
         self.processor.begin(work);
         let mut last_exit = None;
         for _ in 0..100 + 2 * work {
-            self.processor.resume(&mut registers, Access { heap: self.world.collector.in_use(), buffers: &placement.buffers })?;
-            let gate = placement.gate_at(registers.pc).ok_or_else(|| Trap::new(Symptom::Crash, "the code calls an address that is no function"))?;
+            self.processor
+                .resume(&mut registers, Access { heap: self.world.collector.in_use(), buffers: &placement.buffers })?;
+            let gate = placement
+                .gate_at(registers.pc)
+                .ok_or_else(|| Trap::new(Symptom::Crash, "the code calls an address that is no function"))?;
             if *gate == Gate::Return {
                 return convention::check_restored(&on_entry, &registers).map(|()| last_exit);
             }
             let returns_to = Some(self.world.memory.read(registers.int[RSP]).wrapping_sub(1));
-            self.serve(jit, gate, &mut registers, &mut last_exit, outcome).map_err(|trap| Trap { pc: returns_to, ..trap })?;
+            self.serve(jit, gate, &mut registers, &mut last_exit, outcome)
+                .map_err(|trap| Trap { pc: returns_to, ..trap })?;
         }
         Err(Trap::new(Symptom::Hang, "the code does not stop"))
     }
 
-    fn serve(&mut self, jit: &Jit<Placement>, gate: &Gate, registers: &mut Registers, last_exit: &mut Option<ExitValue>, outcome: &mut Outcome) -> Result<(), Trap> {
+    fn serve(
+        &mut self,
+        jit: &Jit<Placement>,
+        gate: &Gate,
+        registers: &mut Registers,
+        last_exit: &mut Option<ExitValue>,
+        outcome: &mut Outcome,
+    ) -> Result<(), Trap> {
         convention::check_stack(registers, &self.world.memory)?;
         let (argument, frames) = (registers.int[RSI], &mut CompiledFrames(jit));
         let (mut abi, mut stack_words, mut result_type) = (Abi::SysV, 0, Some(Type::I64));

@@ -1,0 +1,117 @@
+//! Runs the cases of one epoch, inside a worker.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use sidexit_backend::case::Case;
+
+use super::state::Totals;
+use super::worker::Bench;
+use crate::blame::Blame;
+use crate::coverage::Counts;
+use crate::harness::Mode;
+use crate::verdict::{Finding, Symptom, Verdict};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Task {
+    pub seed: u64,
+    pub cases: Range<u64>,
+    pub emulate_every: u64,
+    pub stop_at_finding: bool,
+    /// Whether to announce each case before it runs, to learn which one kills the worker.
+    pub announce: bool,
+    /// Cases that have killed a worker.
+    pub skip: Vec<u64>,
+}
+
+/// The findings of one epoch that share a blame.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Hits {
+    pub blame: Blame,
+    pub first_case: u64,
+    pub count: u64,
+    /// The smallest of them.
+    pub text: String,
+    pub ops: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Done {
+    pub totals: Totals,
+    pub hits: Vec<Hits>,
+    /// Wild code or a panic may have damaged the worker.
+    pub tainted: bool,
+}
+
+impl Done {
+    pub fn add_hit(&mut self, blame: Blame, index: u64, case: &Case) {
+        let ops = case.op_count();
+        let Some(hits) = self.hits.iter_mut().find(|hits| hits.blame == blame) else {
+            return self.hits.push(Hits { blame, first_case: index, count: 1, text: case.to_string(), ops });
+        };
+        (hits.count, hits.first_case) = (hits.count + 1, hits.first_case.min(index));
+        if ops < hits.ops {
+            (hits.text, hits.ops) = (case.to_string(), ops);
+        }
+    }
+}
+
+fn may_have_done_damage(finding: &Finding) -> bool {
+    matches!(finding.symptom, Symptom::Crash | Symptom::Hang | Symptom::BadAccess | Symptom::CompilerPanic)
+}
+
+pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, &Case)) -> std::io::Result<Done> {
+    let (mut done, mut counts) = (Done::default(), Counts::default());
+    let (feedback, mut corpus) = (std::env::var_os("FEEDBACK").is_some(), Vec::<Case>::new());
+    for index in task.cases.clone() {
+        done.totals.cases += 1;
+        let mut rng = crate::generate::random_stream(!task.seed, index);
+        let case = if feedback && corpus.len() > 20 && rng.bool() {
+            let mut bytes = [0; 512];
+            rng.fill(&mut bytes);
+            crate::generate::mutate::mutate(
+                &mut arbitrary::Unstructured::new(&bytes),
+                &corpus[rng.usize(..corpus.len())],
+                &corpus[rng.usize(..corpus.len())],
+            )
+        } else {
+            bench.generator.numbered(task.seed, index, None)
+        };
+        if task.skip.contains(&index) {
+            continue;
+        }
+        if task.announce {
+            announce(index, &case);
+        }
+        let emulate = task.emulate_every != 0 && index.is_multiple_of(task.emulate_every);
+        let report = bench.harness.check_in(
+            &case,
+            Mode { emulate, portable: true, max_steps: if feedback { 20000 } else { u64::MAX }, keep_results: false },
+        );
+        let totals = &mut done.totals;
+        totals.runs += report.native_runs;
+        totals.native += u64::from(report.native_runs > 0);
+        totals.unicorn += u64::from(report.native_runs > 0 && report.emulated);
+        totals.ops_compiled += report.ops_compiled;
+        totals.ops_executed += report.ops_executed;
+        if matches!(report.verdict, Verdict::Invalid { .. }) {
+            totals.invalid += 1;
+            continue;
+        }
+        totals.ops_reached += bench.harness.recorder.ops_reached();
+        let mut new = false;
+        bench.harness.recorder.features(&case, |feature| new |= counts.add(feature));
+        if let Some(finding) = report.verdict.finding() {
+            done.tainted |= may_have_done_damage(finding);
+            done.add_hit(bench.investigator()?.blame(&case, finding), index, &case);
+            if task.stop_at_finding {
+                break;
+            }
+        }
+        if feedback && new {
+            corpus.push(case);
+        }
+    }
+    done.totals.features = counts.by_name();
+    Ok(done)
+}

@@ -1,0 +1,50 @@
+//! Minimizes a failing case, with each attempt in a worker.
+
+use anyhow::Result;
+use sidexit_backend::case::Case;
+
+use super::worker::{Checked, Inquiry, Worker};
+use crate::harness::Mode;
+use crate::reduce::reduce;
+use crate::verdict::{Symptom, Verdict};
+
+#[derive(Debug)]
+pub(crate) struct Minimized {
+    /// The case, under a comment that says what is wrong with it.
+    pub text: String,
+    pub ops: usize,
+    pub checked: Checked,
+}
+
+/// Gives what checking `text` gave if that was no finding.
+pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Minimized, Verdict>> {
+    let mut mode = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
+    let mut original = worker.check(text, mode, Inquiry::Explain)?;
+    if matches!(original.report.verdict, Verdict::Invalid { .. }) {
+        mode.portable = false;
+        original = worker.check(text, mode, Inquiry::Explain)?;
+    }
+    let Verdict::Finding(finding) = original.report.verdict else { return Ok(Err(original.report.verdict)) };
+    let mut case = Case::parse(text)?;
+    if finding.symptom == Symptom::UnmetExpectation {
+        // Any edit would fail to meet it too, so only the steps behind it can go.
+        case.steps.truncate(finding.step + 1);
+    } else {
+        mode.max_steps = 10_000 + 40 * original.report.ops_executed;
+        let mut error = None;
+        case = reduce(&case, mode.max_steps, |candidate| {
+            let checked = worker.check(&candidate.to_string(), mode, Inquiry::BlameIfLike(finding.clone()));
+            checked.map(|checked| checked.blame == original.blame).map_err(|failure| error = Some(failure)).ok()
+        });
+        error.map_or(Ok(()), Err)?;
+    }
+    let verdict = worker.check(&case.to_string(), Mode::REPLAY, Inquiry::None)?.report.verdict;
+    let blame = original.blame.iter().map(|blame| format!("Blame: {}, because {}", blame.stage, blame.evidence));
+    let comment: String = [verdict.to_string()]
+        .into_iter()
+        .chain(blame)
+        .map(|line| format!("# {}\n", line.replace(char::is_control, " ")))
+        .collect();
+    let text = format!("{comment}{case}");
+    Ok(Ok(Minimized { ops: case.op_count(), checked: worker.check(&text, Mode::REPLAY, Inquiry::Explain)?, text }))
+}

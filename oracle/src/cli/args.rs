@@ -1,0 +1,209 @@
+//! The command line's grammar and help.
+
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use sidexit_backend::faults::CATALOGUE;
+
+use crate::blame::Listing;
+use crate::campaign::Shard;
+use crate::harness::Config;
+
+/// Fuzzes a JIT back end against an interpreter, the CPU and Unicorn.
+#[derive(Debug, Parser)]
+#[command(
+    name = "sidexit",
+    version,
+    after_help = "\
+Examples:
+  sidexit fuzz --time 60                     a one-minute campaign
+  sidexit fuzz --fault nan-parity --first    plant a bug, find it and minimize it
+  sidexit run regressions                    replay a folder of cases
+  sidexit explain finding.trace              see which stage is to blame
+
+Exit status: 0 all agree; 1 a finding or an unmet expectation; 2 bad input or usage.
+Set RUST_LOG=debug to see each stage's span."
+)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON document; progress goes to stderr
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {
+    /// Run a campaign
+    #[command(after_help = "\
+Examples:
+  sidexit fuzz --time 3600 --out week        run for an hour; the same --out resumes
+  sidexit fuzz --seed 7 --cases 1000000 --shard 0/4 --out part0
+  sidexit fuzz --fault stale-flags --first")]
+    Fuzz(Fuzz),
+    /// Replay files or folders of cases on every witness
+    #[command(after_help = "Example:\n  sidexit run regressions my.trace")]
+    Run {
+        #[arg(required = true)]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        checking: Checking,
+    },
+    /// Minimize a failing case, or a libFuzzer crash file
+    #[command(
+        after_help = "Examples:\n  sidexit min big.trace -o small.trace\n  sidexit min fuzz_targets/artifacts/differential/crash-1f0c"
+    )]
+    Min {
+        file: PathBuf,
+        /// Where to write it [default: FILE with the ending .min.trace]
+        #[arg(short, long)]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        checking: Checking,
+    },
+    /// Print one generated case
+    #[command(after_help = "Example:\n  sidexit gen --seed 7 --index 1234    the case that a campaign calls 1234")]
+    Gen {
+        #[arg(long)]
+        seed: u64,
+        /// Its index in a campaign with that seed
+        #[arg(long, default_value_t = 0)]
+        index: u64,
+        /// About how many ops it has [default: as in a campaign]
+        #[arg(long, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+        ops: Option<u32>,
+    },
+    /// Print what a stage of the back end makes of a case
+    #[command(after_help = "Example:\n  sidexit show my.trace --stage alloc")]
+    Show {
+        file: PathBuf,
+        #[arg(long)]
+        stage: Listing,
+        #[command(flatten)]
+        checking: Checking,
+    },
+    /// Say where the witnesses part, and which stage is to blame
+    #[command(after_help = "Example:\n  sidexit explain finding.trace --fault cdq-for-cqo")]
+    Explain {
+        file: PathBuf,
+        #[command(flatten)]
+        checking: Checking,
+    },
+    /// List the planted faults
+    Faults,
+    /// Add a finding to the regressions, with the interpreter's results as expectations
+    #[command(
+        after_help = "Example:\n  sidexit promote week/findings/select-5c1d22aa.trace --name folded-load-past-call"
+    )]
+    Promote {
+        finding: PathBuf,
+        /// The folder of regressions
+        #[arg(long, default_value = "regressions")]
+        dir: PathBuf,
+        /// The new file's name, without .trace [default: the finding's]
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Write DIR/report.html
+    Report { dir: PathBuf },
+    /// Join the folders of shards, or of campaigns with other seeds
+    #[command(after_help = "Example:\n  sidexit merge part0 part1 part2 part3 --out all")]
+    Merge {
+        #[arg(required = true)]
+        dirs: Vec<PathBuf>,
+        #[arg(long)]
+        out: PathBuf,
+    },
+    #[command(hide = true)]
+    Worker { config: String },
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Fuzz {
+    /// Stop after so many seconds [default: run until Ctrl-C]
+    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    pub time: Option<Duration>,
+    /// Stop before the case with this index, counting all shards and earlier sittings
+    #[arg(long, value_name = "N")]
+    pub cases: Option<u64>,
+    /// [default: the folder's; else 0 for a shard and a random one otherwise]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Worker processes [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = jobs)]
+    pub jobs: Option<NonZeroU16>,
+    /// The campaign's folder [default: a new one under campaigns/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Stop at the first finding, once it is minimized
+    #[arg(long)]
+    pub first: bool,
+    /// Run every N-th case on Unicorn too; 0 means never
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub emulate_every: u64,
+    /// Run part K of N, counting from 0
+    #[arg(long, value_name = "K/N")]
+    pub shard: Option<Shard>,
+    #[command(flatten)]
+    pub checking: Checking,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Target {
+    #[value(name = "x86_64")]
+    X86_64,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Subject {
+    Sidexit,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Checking {
+    /// Switch on a planted fault; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = fault)]
+    fault: Vec<String>,
+    /// Leave the allocation verifier off
+    #[arg(long)]
+    no_verify: bool,
+    /// A run that takes the interpreter more steps makes its case invalid
+    #[arg(long, value_name = "N", default_value_t = Config::default().max_steps, value_parser = clap::value_parser!(u64).range(1..1 << 48))]
+    max_steps: u64,
+    /// The instruction set
+    #[arg(long, default_value = "x86_64")]
+    target: Target,
+    /// The compiler under test
+    #[arg(long, default_value = "sidexit")]
+    subject: Subject,
+}
+
+impl Checking {
+    pub fn config(&self) -> Config {
+        let mut faults = self.fault.clone();
+        faults.sort();
+        faults.dedup();
+        Config { faults, verify: !self.no_verify, max_steps: self.max_steps }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("expected a number of seconds")
+}
+
+fn jobs(text: &str) -> Result<NonZeroU16, &'static str> {
+    text.parse().ok().filter(|jobs: &NonZeroU16| jobs.get() <= 1024).ok_or("expected a number from 1 to 1024")
+}
+
+fn fault(name: &str) -> Result<String, &'static str> {
+    CATALOGUE
+        .iter()
+        .any(|fault| fault.name == name)
+        .then(|| name.into())
+        .ok_or("no such fault; `sidexit faults` lists them")
+}

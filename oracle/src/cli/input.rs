@@ -1,0 +1,60 @@
+//! Reads cases from files.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use sidexit_backend::case::{Case, ParseError};
+use sidexit_backend::ir::Line;
+use walkdir::WalkDir;
+
+pub(super) struct Source {
+    pub text: String,
+    pub case: Case,
+}
+
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(Case::MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        bytes.len() <= Case::MAX_BYTES,
+        "{}:1:1: the file is larger than the limit of {} MiB",
+        path.display(),
+        Case::MAX_BYTES >> 20
+    );
+    Ok(bytes)
+}
+
+pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
+    let text = std::str::from_utf8(bytes).map_err(|error| {
+        let good = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
+        let (line, column) =
+            (good.matches('\n').count() + 1, good.chars().rev().take_while(|&c| c != '\n').count() + 1);
+        anyhow!("{}:{line}:{column}: the file is not UTF-8 text; save it as UTF-8", path.display())
+    })?;
+    Ok(Source { case: Case::parse(text).map_err(|error| anyhow!("{}:{error}", path.display()))?, text: text.into() })
+}
+
+pub(super) fn read(path: &Path) -> Result<Source> {
+    parse(path, &read_bytes(path)?)
+}
+
+/// `path:line:column: message`, for the statement on `line`.
+pub(super) fn located(path: &Path, text: &str, line: u32, message: &str) -> String {
+    format!("{}:{}", path.display(), ParseError::locate(text, Line(line), None, message.into()))
+}
+
+/// The path itself, or each `.trace` file below it if it is a folder.
+pub(super) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter().collect::<Result<Vec<_>, _>>()?;
+    let is_case =
+        |path: &PathBuf| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("trace")) && !path.is_dir();
+    let cases: Vec<PathBuf> = entries.into_iter().map(|entry| entry.into_path()).filter(is_case).collect();
+    ensure!(!cases.is_empty(), "{} holds no .trace file", path.display());
+    Ok(cases)
+}

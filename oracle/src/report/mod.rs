@@ -1,0 +1,95 @@
+//! A campaign as one HTML page that needs no other file and runs no script.
+
+mod chart;
+mod reach;
+
+use std::path::Path;
+
+use indicatif::HumanCount;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::campaign::State;
+use crate::harness::Config;
+pub(crate) use reach::{never_reached, shapes};
+
+/// A shell command that checks `case` as the campaign did.
+pub(crate) fn replay_command(command: &str, case: &Path, config: &Config) -> String {
+    // A relative path may start with a dash.
+    let path =
+        if case.as_os_str().as_encoded_bytes().starts_with(b"-") { Path::new(".").join(case) } else { case.into() };
+    let path = path.to_string_lossy();
+    let faults = config.faults.iter().flat_map(|fault| ["--fault", fault]);
+    shlex::try_join(
+        ["sidexit", command, &path].into_iter().chain(faults).chain((!config.verify).then_some("--no-verify")),
+    )
+    .unwrap_or_default()
+}
+
+pub(crate) fn page(folder: &Path, state: &State) -> String {
+    let (totals, missed) = (&state.totals, never_reached(state));
+    let share = |part: u64, whole: u64| format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64);
+    let figures = [
+        ("findings", state.findings.len().to_string()),
+        ("cases", HumanCount(totals.cases).to_string()),
+        ("on Unicorn too", share(totals.unicorn, totals.cases)),
+        ("invalid", share(totals.invalid, totals.cases)),
+        ("ops compiled", HumanCount(totals.ops_compiled).to_string()),
+        ("of them run", share(totals.ops_reached, totals.ops_compiled)),
+        ("CPU seconds", HumanCount(state.cpu_seconds.ceil() as u64).to_string()),
+    ];
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "sidexit: " (folder.display()) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                h1 { "Campaign " (folder.display()) }
+                p {
+                    @for part in &state.parts { "Seed " (part.seed) ", shard " (part.shard.index) "/" (part.shard.count) ". " }
+                    @if !state.recipe.config.faults.is_empty() { "Planted: " (state.recipe.config.faults.join(", ")) "." }
+                }
+                dl.figures { @for (name, value) in figures { div { dd { (value) } dt { (name) } } } }
+                h2 { "Findings" }
+                (findings(folder, state))
+                h2 { "Progress" }
+                .charts {
+                    (chart::over_time("Cases", &state.history, |sample| sample.cases))
+                    (chart::over_time("Features reached", &state.history, |sample| sample.features))
+                    (chart::over_time("Findings", &state.history, |sample| sample.findings))
+                }
+                h2 { "Never reached" }
+                @if missed.is_empty() {
+                    p { "Every op ran on every type, and every guard that can pass or fail did." }
+                } @else {
+                    ul.missed { @for what in missed { li { (what) } } }
+                }
+                h2 { "Ops and guards" }
+                p { "Each cell counts the guards that tested an op's result, or else came straight after it. Darker is more; a dot marks a pair that only passed or only failed." }
+                (reach::heat_map(state))
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn findings(folder: &Path, state: &State) -> Markup {
+    html! {
+        @if state.findings.is_empty() { p { "None: the witnesses agreed on every case." } }
+        @for bucket in &state.findings {
+            @let path = folder.join(bucket.file());
+            section.finding {
+                h3 { span.stage { (bucket.blame.stage) } " " (bucket.blame.evidence) }
+                p { "Hits: " (HumanCount(bucket.hits)) ", first in case " (bucket.first_case) " of seed " (bucket.seed) ". Ops: " (bucket.ops) "." }
+                pre.command { (replay_command("run", &path, &state.recipe.config)) }
+                .columns {
+                    pre.case { (std::fs::read_to_string(&path).unwrap_or_else(|error| format!("The case cannot be read: {error}"))) }
+                    pre.explanation { (bucket.explanation) }
+                }
+            }
+        }
+    }
+}
