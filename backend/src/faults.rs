@@ -46,13 +46,13 @@ catalogue! {
     SlotFreedEarly "slot-freed-early" "alloc" "A spill slot is reused one instruction before its value's last use";
     ScratchShared "scratch-shared" "alloc" "A slot-to-slot copy goes through the scratch register that holds a move cycle";
     MixedClassMoves "mixed-class-moves" "alloc" "Integer and float moves are ordered apart though they share slots";
-    ExitOnlyValueDies "exit-only-value-dies" "alloc" "A register is taken from a value that only fail args still use, and the value is not saved";
+    ExitOnlyValueDies "exit-only-value-dies" "alloc" "A value that only the next guard's fail args still use loses its register and is not saved";
     BridgeFloatSlot "bridge-float-slot" "alloc" "A bridge does not reserve the slot in which a float input arrives";
     ArgMovesInOrder "arg-moves-in-order" "alloc" "Argument registers are filled one by one, overwriting a source";
     StackArgClobber "stack-arg-clobber" "alloc" "A stack argument is copied from its slot through an argument register";
     ConstFloatArg "const-float-arg" "alloc" "A constant float argument is loaded through an integer argument register";
     StackmapMissesRef "stackmap-misses-ref" "alloc" "A reference that is in a register and in a slot is mapped in the register alone";
-    JumpDuplicateArg "jump-duplicate-arg" "alloc" "A value passed twice on one edge reaches only its first parameter";
+    JumpDuplicateArg "jump-duplicate-arg" "alloc" "A spilled value passed twice on one edge reaches only its first parameter";
 
     ByteRegRex "byte-reg-rex" "emit" "A byte store from sil or dil lacks its REX prefix";
     BaseR12R13 "base-r12-r13" "emit" "r12 as a base lacks its SIB byte, and r13 its displacement";

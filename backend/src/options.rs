@@ -24,8 +24,8 @@ impl Optimization {
         Optimization::ConstantDivision,
         Optimization::ConstantShifts,
         Optimization::LoadFolding,
-        Optimization::AddressModes,
         Optimization::FlagReuse,
+        Optimization::AddressModes,
         Optimization::Immediates,
         Optimization::CompareFusion,
     ];

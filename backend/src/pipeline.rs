@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tracing::debug_span;
 
-use crate::alloc::verify::{Verifier, Violation, likely_cause};
+use crate::alloc::verify::{Verifier, Violation};
 use crate::faults::Faults;
 use crate::ir::cfg::Cfg;
 use crate::ir::check::Checker;
@@ -164,7 +164,7 @@ impl Pipeline {
                 CompileError::Allocation(VerifyError {
                     line: unit.ops[selected.code.insts[rejection.inst].origin as usize].line,
                     instruction: selected.inst_text(rejection.inst, Some(allocation), &self.registers),
-                    likely_cause: likely_cause(&selected.code, &self.registers, allocation, &rejection),
+                    likely_cause: self.verifier.likely_cause(&selected.code, &self.registers, allocation, &rejection),
                     violation: rejection.violation,
                     location: rejection.location,
                     detail: rejection.detail,

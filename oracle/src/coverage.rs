@@ -23,7 +23,15 @@ pub(crate) enum Feature {
     /// An emitted instruction, and where its memory operand points.
     Instruction { code: Code, memory: Memory },
     /// A kind of case.
-    Shape(&'static str),
+    Shape(Shape),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Shape {
+    Branches,
+    Bridge,
+    Osr,
+    Invalidate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,7 +69,7 @@ impl std::fmt::Display for Feature {
                 if passed { "passed" } else { "failed" }
             ),
             Feature::Instruction { code, memory } => write!(f, "instruction {code:?} {memory:?}"),
-            Feature::Shape(shape) => write!(f, "shape {shape}"),
+            Feature::Shape(shape) => write!(f, "shape {}", ["branches", "bridge", "osr", "invalidate"][shape as usize]),
         }
     }
 }
@@ -143,10 +151,10 @@ impl Recorder {
         }
         let has = |wanted: fn(&Step) -> bool| case.steps.iter().any(wanted);
         let shapes = [
-            ("branches", branches),
-            ("bridge", has(|step| matches!(step, Step::Bridge { .. }))),
-            ("osr", has(|step| matches!(step, Step::Osr(_)))),
-            ("invalidate", has(|step| matches!(step, Step::Invalidate { .. }))),
+            (Shape::Branches, branches),
+            (Shape::Bridge, has(|step| matches!(step, Step::Bridge { .. }))),
+            (Shape::Osr, has(|step| matches!(step, Step::Osr(_)))),
+            (Shape::Invalidate, has(|step| matches!(step, Step::Invalidate { .. }))),
         ];
         shapes.into_iter().filter(|shape| shape.1).for_each(|(shape, _)| visit(Feature::Shape(shape)));
     }
@@ -164,20 +172,36 @@ fn op_feature(op: &Op) -> Feature {
     Feature::Op { opcode: op.opcode, ty: generic.or(op.result.map(|result| result.ty())), forms: [form(0), form(1)] }
 }
 
+impl Feature {
+    /// Tells features apart, and is much cheaper to hash.
+    fn key(self) -> u64 {
+        let number = |opcode: Option<Opcode>| opcode.map_or(0, |opcode| opcode as u64 + 1);
+        let [kind, first, second, third] = match self {
+            Feature::Op { opcode, ty, forms } => {
+                [0, opcode as u64, ty.map_or(0, |ty| ty as u64 + 1), (forms[0] as u64) << 8 | forms[1] as u64]
+            }
+            Feature::Guard { guard, on, passed } => [1, guard as u64, number(on), passed.into()],
+            Feature::Instruction { code, memory } => [2, code as u64, memory as u64, 0],
+            Feature::Shape(shape) => [3, shape as u64, 0, 0],
+        };
+        kind << 48 | third << 32 | second << 16 | first
+    }
+}
+
 /// How often each feature was reached.
 #[derive(Debug, Default)]
-pub(crate) struct Counts(FxHashMap<Feature, u64>);
+pub(crate) struct Counts(FxHashMap<u64, (Feature, u64)>);
 
 impl Counts {
-    /// Counts `feature`, and tells whether it is new.
     #[inline]
-    pub fn add(&mut self, feature: Feature) -> bool {
-        let count = self.0.entry(feature).or_insert(0);
-        *count += 1;
-        *count == 1
+    pub fn add(&mut self, feature: Feature) {
+        match self.0.get_mut(&feature.key()) {
+            Some((_, count)) => *count += 1,
+            None => _ = self.0.insert(feature.key(), (feature, 1)),
+        }
     }
 
     pub fn by_name(&self) -> BTreeMap<String, u64> {
-        self.0.iter().map(|(feature, &count)| (feature.to_string(), count)).collect()
+        self.0.values().map(|(feature, count)| (feature.to_string(), *count)).collect()
     }
 }

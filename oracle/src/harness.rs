@@ -47,6 +47,8 @@ pub(crate) struct Mode {
     pub emulate: bool,
     /// A case whose outcome depends on where a buffer lies counts as invalid.
     pub portable: bool,
+    /// Whether the case may break the static rules. The compile checks its units again in any event.
+    pub validate: bool,
     /// Lowers the step limit.
     pub max_steps: u64,
     /// Whether each run's result is kept as text.
@@ -54,7 +56,8 @@ pub(crate) struct Mode {
 }
 
 impl Mode {
-    pub const REPLAY: Mode = Mode { emulate: true, portable: false, max_steps: u64::MAX, keep_results: true };
+    pub const REPLAY: Mode =
+        Mode { emulate: true, portable: false, validate: true, max_steps: u64::MAX, keep_results: true };
 }
 
 /// All that checking a case gave.
@@ -160,7 +163,7 @@ impl Harness {
 
     pub(crate) fn check_in(&mut self, case: &Case, mode: Mode) -> Report {
         let _span = tracing::debug_span!("case", ops = case.op_count()).entered();
-        if let Err(error) = case.validate() {
+        if let Some(Err(error)) = mode.validate.then(|| case.validate()) {
             return Report::of(Verdict::Invalid { line: error.line.0, cause: error.cause });
         }
         self.reset(case);
@@ -279,8 +282,10 @@ impl Harness {
             }
             Ok(Ok(compiled)) => compiled,
             Ok(Err(error @ CompileError::OutOfCodeMemory)) => return over_limit(error.to_string()),
-            Ok(Err(error @ CompileError::Osr(_))) => {
-                return found(Symptom::RejectedOsr, error.to_string(), String::new());
+            Ok(Err(ref error @ CompileError::Osr(ref broken))) => {
+                let rule =
+                    if broken.token.is_some() { "a value is used where it is not defined" } else { &broken.cause };
+                return found(Symptom::RejectedOsr, error.to_string(), rule.into());
             }
             Ok(Err(CompileError::Allocation(error))) => {
                 let line = if error.line.0 == 0 { String::new() } else { format!(" for line {}", error.line.0) };

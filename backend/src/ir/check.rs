@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::cfg::{Cfg, NodeId};
 use super::declarations::{Declarations, Entry, ExitState};
 use super::typing::{Typing, expect_types};
-use super::{Descr, ExitId, IrError, Opcode, Unit, Value};
+use super::{Descr, ExitId, IrError, Opcode, Operand, Unit, Value};
 
 #[derive(Clone, Copy, Debug)]
 struct Definition {
@@ -81,10 +81,13 @@ impl Checker {
                 self.list_label_args(unit, node, at)?;
             } else {
                 let mut result = Ok(());
-                op.for_each_use(|operand| {
-                    if let (Some(value), Ok(())) = (operand.value(), &result) {
-                        result = self.check_use(unit, node, at, value);
+                op.for_each_use(|operand| match operand {
+                    _ if result.is_err() => {}
+                    Operand::Value(value) => result = self.check_use(unit, node, at, value),
+                    Operand::Const(constant) if constant.bits > constant.ty.mask() => {
+                        result = Err(IrError::at(unit, at, "a 32-bit constant has bits in its upper half"));
                     }
+                    _ => {}
                 });
                 result?;
             }

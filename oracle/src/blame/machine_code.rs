@@ -1,6 +1,6 @@
 //! Evidence from the emitted bytes: what they decode to, and what Unicorn made of them.
 
-use iced_x86::{Instruction, OpKind, Register};
+use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::FxHashMap;
 use sidexit_backend::inspect::{Emitted, Inspected};
 use sidexit_backend::ir::{Const, Type};
@@ -18,6 +18,10 @@ use crate::witness::machine::{Registers, Trap};
 const FREE_FOR_ALL: [Register; 6] =
     [Register::None, Register::RIP, Register::RSP, Register::RBP, Register::R11, Register::ZMM15];
 
+const HIGH_BYTES: [Register; 4] = [Register::AH, Register::BH, Register::CH, Register::DH];
+const MISREAD: &str = "an instruction decodes to another length or other registers";
+const ASTRAY: &str = "a jump goes where its instruction cannot lead";
+
 fn named_registers(instruction: &Instruction) -> impl Iterator<Item = Register> {
     let operands = (0..instruction.op_count())
         .filter(|&at| instruction.op_kind(at) == OpKind::Register)
@@ -27,12 +31,11 @@ fn named_registers(instruction: &Instruction) -> impl Iterator<Item = Register> 
 
 fn is_given(register: Register, emitted: &Emitted) -> bool {
     let full = register.full_register();
-    let is_high_byte = [Register::AH, Register::BH, Register::CH, Register::DH].contains(&register);
     let allotted = emitted
         .registers
         .iter()
         .any(|reg| reg.is_float() == full.is_zmm() && usize::from(reg.number()) == full.number());
-    !is_high_byte && (allotted || FREE_FOR_ALL.contains(&full) || (emitted.name == "return" && full == Register::RDX))
+    allotted || FREE_FOR_ALL.contains(&full) || (emitted.name == "return" && full == Register::RDX)
 }
 
 pub(super) fn register_value(registers: &Registers, reg: Reg) -> u64 {
@@ -68,6 +71,9 @@ impl Investigator {
         if let Some(pc) = self.stub_that_spoils_a_register() {
             return at(Some(pc), Stage::Runtime, "a shared stub does not keep a register");
         }
+        if let Some(pc) = self.label_entered_with_another_frame() {
+            return at(Some(pc), Stage::Emit, "a label is entered with a frame of another size");
+        }
         let last_pc = self.steps.iter().rfind(|step| self.emitted_at(step.pc).is_some()).map(|step| step.pc);
         match trap.as_ref().map(|trap| (trap.symptom, trap.cause.contains("its frame"))) {
             Some((Symptom::Convention, _)) => {
@@ -92,6 +98,14 @@ impl Investigator {
         })
     }
 
+    /// The jump, or the instruction before the label.
+    fn label_entered_with_another_frame(&self) -> Option<u64> {
+        let sizes = self.units.iter().flat_map(|unit| unit.labels().map(|label| (label, u64::from(unit.compiled.frame_size))));
+        let sizes: FxHashMap<u64, u64> = sizes.collect();
+        let differs = |step: &Registers| sizes.get(&step.pc).is_some_and(|&size| step.int[5].wrapping_sub(step.int[4]) != size);
+        self.steps.windows(2).find(|pair| differs(&pair[1])).map(|pair| pair[0].pc)
+    }
+
     /// A call to a stub across which a register changed, other than by the collector moving an object.
     fn stub_that_spoils_a_register(&self) -> Option<u64> {
         let (stubs, memory) = (self.harness.jit.address_space().stubs, &self.harness.emulated.world.memory);
@@ -102,7 +116,7 @@ impl Investigator {
             let (before, after) = (window[0].last()?, window[2].first()?);
             let changed = |&reg: &Reg| {
                 let [old, new] = [before, after].map(|registers| register_value(registers, reg));
-                old != new && !(heap.contains(&old) && heap.contains(&new))
+                old != new && !(heap.contains(&old) && heap.contains(&new) && new != before.int[11])
             };
             (!stubs.contains(&before.pc)
                 && after.pc == before.pc + 5
@@ -188,7 +202,7 @@ fn wrong_code_for(emitted: &Emitted) -> String {
 }
 
 /// What is wrong with a unit's bytes, and where.
-fn encoding_flaw(unit: &Inspected, code: &[u8]) -> Option<(String, u64)> {
+fn encoding_flaw(unit: &Inspected, code: &[u8]) -> Option<(&'static str, u64)> {
     let address = unit.compiled.address;
     let bytes_at = |from: u64, to: u64| &code[(from - address) as usize..(to - address) as usize];
     let patched = unit.invalidation_points().filter_map(|point| {
@@ -201,36 +215,51 @@ fn encoding_flaw(unit: &Inspected, code: &[u8]) -> Option<(String, u64)> {
     if let Some(label) = unit.labels().find(|&label| {
         patched.iter().any(|patch| patch.start <= label && label < patch.end && is_behind(unit, patch.start, label))
     }) {
-        return Some(("an invalidation patch covers a label".into(), label));
+        return Some(("an invalidation patch covers a label", label));
     }
     for emitted in unit
         .emitted
         .iter()
         .filter(|emitted| !patched.iter().any(|patch| patch.start < emitted.code.end && emitted.moves < patch.end))
     {
-        if decode::instructions(bytes_at(emitted.moves, emitted.code.end), emitted.moves)
-            .any(|instruction| instruction.is_invalid())
-        {
-            return Some(("an instruction does not decode to its own length".into(), emitted.code.start));
+        for instruction in decode::instructions(bytes_at(emitted.moves, emitted.code.end), emitted.moves) {
+            let is_own = instruction.ip() >= emitted.code.start && emitted.name != "params" && instruction.mnemonic() != Mnemonic::Nop;
+            let evidence = match bytes_at(instruction.ip(), instruction.next_ip()) {
+                _ if instruction.is_invalid() => MISREAD,
+                [0x40..=0x4f, 0x66 | 0xf2 | 0xf3, ..] => "a REX prefix stands where it is ignored",
+                _ if named_registers(&instruction).any(|register| HIGH_BYTES.contains(&register)) => "an instruction names ah, bh, ch or dh",
+                _ if is_own && !named_registers(&instruction).all(|register| is_given(register, emitted)) => MISREAD,
+                _ if is_short_jump(&instruction) && !may_jump(unit, emitted, instruction.near_branch_target()) => ASTRAY,
+                _ => continue,
+            };
+            return Some((evidence, instruction.ip()));
         }
-        let mut own = decode::instructions(bytes_at(emitted.code.start, emitted.code.end), emitted.code.start)
-            .filter(|_| emitted.name != "params");
-        if let Some(wrong) = own.find(|instruction| {
-            instruction.mnemonic() != iced_x86::Mnemonic::Nop
-                && named_registers(instruction).any(|register| !is_given(register, emitted))
-        }) {
-            return Some((
-                format!("a {}-byte operand decodes to a register that it was not given", wrong.memory_size().size()),
-                wrong.ip(),
-            ));
-        }
+    }
+    let cold = address + u64::from(unit.compiled.end_offset);
+    let mut slow_paths = decode::instructions(bytes_at(cold, address + code.len() as u64), cold).filter(is_short_jump);
+    let resumes = |target: u64| unit.emitted.iter().any(|emitted| ["allocate", "write_barrier"].contains(&emitted.name.as_str()) && (emitted.code.start + 1..=emitted.code.end).contains(&target));
+    if let Some(jump) = slow_paths.find(|jump| !resumes(jump.near_branch_target())) {
+        return Some((ASTRAY, jump.ip()));
     }
     match Inspector::default().inspect(code, |_| {}) {
-        Decoded::Malformed(offset, _) if patched.is_empty() => {
-            Some(("a jump does not land on an instruction of its unit".into(), address + offset))
-        }
+        Decoded::Malformed(offset, _) if patched.is_empty() => Some((ASTRAY, address + offset)),
         _ => None,
     }
+}
+
+fn is_short_jump(instruction: &Instruction) -> bool {
+    instruction.is_jmp_short() || instruction.is_jcc_short()
+}
+
+/// An instruction's jumps stay within it, or go to a successor of its block or to a slow path.
+fn may_jump(unit: &Inspected, from: &Emitted, target: u64) -> bool {
+    let cold = unit.compiled.address + u64::from(unit.compiled.end_offset)..unit.compiled.address + u64::from(unit.compiled.code_size);
+    let block = unit.code.blocks.partition_point(|block| block.insts.start <= from.inst) - 1;
+    let succs = if from.inst + 1 == unit.code.blocks[block].insts.end { unit.code.succs(block) } else { &[] };
+    // An edge's own block has no code if it has no moves.
+    let mut reachable = succs.iter().flat_map(|succ| std::iter::once(succ).chain(unit.code.succs(*succ)));
+    let starts_at_target = |&block: &usize| unit.emitted.iter().any(|emitted| emitted.inst == unit.code.blocks[block].insts.start && emitted.moves == target);
+    (from.code.start..=from.code.end).contains(&target) || (cold.contains(&target) && succs.is_empty()) || reachable.any(starts_at_target)
 }
 
 /// Whether the label at `label` comes after the invalidation point at `point`. They may share an address.

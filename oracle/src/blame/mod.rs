@@ -119,9 +119,8 @@ impl Investigator {
         // The first check may have gone without the verifier or without Unicorn.
         let replayed = self.harness.check_in(&case, Mode { keep_results: false, ..Mode::REPLAY }).verdict;
         self.steps = self.harness.emulated.processor.take_steps();
-        let Some(finding) = replayed.finding() else {
-            return Lead::new(Stage::Unknown, "the finding does not come back");
-        };
+        // Code that reads what is undefined need not fail twice, and the evidence may be there still.
+        let finding = replayed.finding().unwrap_or(finding);
         if let Some(lead) = self_evident(finding) {
             return lead;
         }
@@ -194,7 +193,7 @@ impl Investigator {
 fn self_evident(finding: &Finding) -> Option<Lead> {
     Some(match finding.symptom {
         Symptom::RejectedAllocation => Lead::new(Stage::Alloc, format!("the verifier objects: {}", finding.detail)),
-        Symptom::RejectedOsr => Lead::new(Stage::Osr, "the transformed unit fails the IR check"),
+        Symptom::RejectedOsr => Lead::new(Stage::Osr, format!("in the transformed unit {}", finding.detail)),
         Symptom::CompilerPanic => Lead::new(Stage::Unknown, format!("the compiler panics: {}", finding.detail)),
         Symptom::WorkerDied => Lead::new(Stage::Unknown, finding.message.clone()),
         Symptom::UnmetExpectation => Lead::new(Stage::Unknown, "the witnesses agree, and the expectation is another"),

@@ -62,32 +62,18 @@ fn may_have_done_damage(finding: &Finding) -> bool {
 
 pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, &Case)) -> std::io::Result<Done> {
     let (mut done, mut counts) = (Done::default(), Counts::default());
-    let (feedback, mut corpus) = (std::env::var_os("FEEDBACK").is_some(), Vec::<Case>::new());
     for index in task.cases.clone() {
         done.totals.cases += 1;
-        let mut rng = crate::generate::random_stream(!task.seed, index);
-        let case = if feedback && corpus.len() > 20 && rng.bool() {
-            let mut bytes = [0; 512];
-            rng.fill(&mut bytes);
-            crate::generate::mutate::mutate(
-                &mut arbitrary::Unstructured::new(&bytes),
-                &corpus[rng.usize(..corpus.len())],
-                &corpus[rng.usize(..corpus.len())],
-            )
-        } else {
-            bench.generator.numbered(task.seed, index, None)
-        };
         if task.skip.contains(&index) {
             continue;
         }
+        let case = bench.generator.numbered(task.seed, index, None);
         if task.announce {
             announce(index, &case);
         }
         let emulate = task.emulate_every != 0 && index.is_multiple_of(task.emulate_every);
-        let report = bench.harness.check_in(
-            &case,
-            Mode { emulate, portable: true, max_steps: if feedback { 20000 } else { u64::MAX }, keep_results: false },
-        );
+        let mode = Mode { emulate, portable: true, validate: false, keep_results: false, ..Mode::REPLAY };
+        let report = bench.harness.check_in(&case, mode);
         let totals = &mut done.totals;
         totals.runs += report.native_runs;
         totals.native += u64::from(report.native_runs > 0);
@@ -99,17 +85,13 @@ pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, 
             continue;
         }
         totals.ops_reached += bench.harness.recorder.ops_reached();
-        let mut new = false;
-        bench.harness.recorder.features(&case, |feature| new |= counts.add(feature));
+        bench.harness.recorder.features(&case, |feature| counts.add(feature));
         if let Some(finding) = report.verdict.finding() {
             done.tainted |= may_have_done_damage(finding);
             done.add_hit(bench.investigator()?.blame(&case, finding), index, &case);
             if task.stop_at_finding {
                 break;
             }
-        }
-        if feedback && new {
-            corpus.push(case);
         }
     }
     done.totals.features = counts.by_name();

@@ -87,7 +87,13 @@ impl Bench {
                 Answer::Listed(units, problem)
             }
             Request::Check { text, mode, inquiry } => {
-                let case = Case::parse(&text)?;
+                let case = match Case::parse(&text) {
+                    Ok(case) => case,
+                    Err(error) => {
+                        let report = Report::of(Verdict::Invalid { line: error.line, cause: error.cause });
+                        return Ok(Answer::Checked(Checked { report, blame: None, explanation: String::new() }));
+                    }
+                };
                 let report = self.harness.check_in(&case, mode);
                 let alike = |a: Symptom, b: Symptom| a == b || (a.shows_in_the_code() && b.shows_in_the_code());
                 let (blame, explanation) = match (report.verdict.finding(), inquiry) {

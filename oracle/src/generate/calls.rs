@@ -62,7 +62,7 @@ impl Writer<'_, '_, '_> {
         }
     }
 
-    fn call_helper(&mut self, opcode: Opcode, helper: Helper, args: &[Operand]) -> Option<(Value, Shape)> {
+    pub fn call_helper(&mut self, opcode: Opcode, helper: Helper, args: &[Operand]) -> Option<(Value, Shape)> {
         let condition = (opcode == Opcode::CondCall).then(|| self.condition());
         let operands: Vec<Operand> =
             condition.into_iter().chain([helper.operand()]).chain(args.iter().copied()).collect();

@@ -4,7 +4,9 @@ use arbitrary::Unstructured;
 use sidexit_backend::ir::{Const, Type};
 
 pub(crate) struct Choices<'a, 'b> {
-    bytes: &'a mut Unstructured<'b>,
+    source: &'a mut Unstructured<'b>,
+    /// Taken from the source and not yet used. A case draws thousands of single bytes.
+    taken: &'b [u8],
     /// Recent integers. Drawing them again makes operands meet on a boundary.
     palette: [i64; 4],
 }
@@ -24,22 +26,27 @@ const EDGE_DOUBLES: [f64; 20] = [
 
 impl<'a, 'b> Choices<'a, 'b> {
     pub fn new(bytes: &'a mut Unstructured<'b>) -> Self {
-        Choices { bytes, palette: [0, 1, -1, 2] }
+        Choices { source: bytes, taken: &[], palette: [0, 1, -1, 2] }
     }
 
+    #[inline]
     fn byte(&mut self) -> u8 {
-        self.bytes.arbitrary().unwrap_or(0)
+        if self.taken.is_empty() {
+            self.taken = self.source.bytes(self.source.len().min(64)).unwrap_or_default();
+        }
+        self.taken.split_off_first().copied().unwrap_or(0)
     }
 
     pub fn bits(&mut self) -> u64 {
-        self.bytes.arbitrary().unwrap_or(0)
+        u64::from_le_bytes(std::array::from_fn(|_| self.byte()))
     }
 
+    #[inline]
     pub fn below(&mut self, bound: usize) -> usize {
         match bound {
             0 | 1 => 0,
             2..=64 => (usize::from(self.byte()) * bound) >> 8,
-            _ => self.bytes.arbitrary::<u32>().unwrap_or(0) as usize % bound,
+            _ => u32::from_le_bytes(std::array::from_fn(|_| self.byte())) as usize % bound,
         }
     }
 
@@ -48,6 +55,7 @@ impl<'a, 'b> Choices<'a, 'b> {
     }
 
     /// True about `percent` times in a hundred.
+    #[inline]
     pub fn chance(&mut self, percent: u32) -> bool {
         u32::from(!self.byte()) * 100 < percent * 256 && percent > 0
     }

@@ -144,7 +144,10 @@ impl Writer<'_, '_, '_> {
     pub fn control(&mut self, room: usize) {
         let ops = self.choose.between(room.min(6) / 2, room.min(40));
         self.depth += 1;
+        let loops = self.choose.chance(self.plan.loop_rate);
         match self.choose.below(10) {
+            _ if loops && self.open_loops.len() < 2 => self.counted_loop(room.min(40)),
+            _ if loops => self.leave_early(),
             0..=2 if !self.open_loops.is_empty() => self.leave_early(),
             0..=2 => self.fork(ops, false),
             3 => self.fork(ops, false),

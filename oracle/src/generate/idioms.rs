@@ -1,6 +1,7 @@
 //! Chains of ops that front ends emit and back ends match. By chance alone they would be rare.
 
-use sidexit_backend::ir::{Descr, Effect, Opcode, Operand, Type};
+use sidexit_backend::case::Helper;
+use sidexit_backend::ir::{Const, Descr, Effect, Opcode, Operand, Type};
 
 use super::plan::Shape;
 use super::writer::Writer;
@@ -57,7 +58,9 @@ impl Writer<'_, '_, '_> {
         let Some((loaded, shape)) = load.and_then(|load| self.write(load, None)) else {
             return self.address_arithmetic();
         };
-        if let Some((value, shape)) = change.and_then(|change| self.write(change, None)) {
+        if self.choose.chance(60) {
+            self.overwrite_last_load(shape);
+        } else if let Some((value, shape)) = change.and_then(|change| self.write(change, None)) {
             self.define(value, shape);
         }
         let user = match loaded.ty() {
@@ -77,6 +80,28 @@ impl Writer<'_, '_, '_> {
         self.define(result, Shape::Number(result.ty()));
     }
 
+    /// Stores to the very place that the last op read, directly or through a helper.
+    fn overwrite_last_load(&mut self, shape: Shape) {
+        let load = self.builder.unit_mut().ops.last().expect("a load was just written").clone();
+        let store = match load.opcode {
+            Opcode::RawLoad
+                if matches!(load.descr, Descr::Item(item) if item.size() == 8) && self.choose.chance(50) =>
+            {
+                let args = [self.builder.op(Opcode::IntAdd, &load.args).into(), self.existing(shape, 30)];
+                self.call_helper(Opcode::Call, Helper::Poke, &args);
+                return;
+            }
+            Opcode::RawLoad => Opcode::RawStore,
+            Opcode::GetfieldGc => Opcode::SetfieldGc,
+            Opcode::GetarrayitemGc => Opcode::SetarrayitemGc,
+            Opcode::Strgetitem => Opcode::Strsetitem,
+            Opcode::Unicodegetitem => Opcode::Unicodesetitem,
+            _ => return,
+        };
+        let args = [&load.args[..], &[self.existing(shape, 30)]].concat();
+        self.builder.effect(store, &args, load.descr);
+    }
+
     /// Sends values to their slots, so that the next ops find them there or reload them.
     fn round_trip_through_the_frame(&mut self) {
         for _ in 0..self.choose.between(1, 4) {
@@ -91,11 +116,8 @@ impl Writer<'_, '_, '_> {
         condition.value().into_iter().for_each(|value| _ = self.define(value, Shape::Number(value.ty())));
         for _ in 0..self.choose.between(1, 2) {
             let ty = self.number_type();
-            let source = if self.choose.chance(50) {
-                sidexit_backend::ir::Const::new(ty, 0).into()
-            } else {
-                self.existing(Shape::Number(ty), 50)
-            };
+            let source =
+                if self.choose.chance(50) { Const::new(ty, 0).into() } else { self.existing(Shape::Number(ty), 50) };
             let copy = self.builder.op(Opcode::SameAs, &[source]);
             self.define(copy, Shape::Number(ty));
         }

@@ -10,7 +10,6 @@ mod control;
 mod guards;
 mod idioms;
 mod memory;
-pub(crate) mod mutate;
 mod plan;
 mod tune;
 mod writer;
@@ -21,7 +20,7 @@ use sidexit_backend::ir::{BlockId, Class, Const, Descr, ExitId, Line, LoopId, Op
 use sidexit_backend::osr;
 
 use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
-use choices::Choices;
+pub(crate) use choices::Choices;
 use plan::{Plan, Shape};
 use tune::Trial;
 use writer::{Catalog, Writer};
@@ -79,23 +78,27 @@ impl Generator {
 }
 
 /// The random numbers of one case. They depend on nothing but the seed and the index.
-pub(crate) fn random_stream(seed: u64, index: u64) -> fastrand::Rng {
+fn random_stream(seed: u64, index: u64) -> fastrand::Rng {
     let mixed = |value: u64| fastrand::Rng::with_seed(value).u64(..);
     fastrand::Rng::with_seed(mixed(mixed(seed) ^ index))
 }
 
-/// The frame at one visit to a block.
+/// The frame at one visit to a block. Every visit is as likely, so inner loops are the likeliest.
 #[derive(Debug, Default)]
 struct Sample {
-    visits_left: usize,
+    /// Random bits for the choice; 0 takes no sample.
+    entropy: u64,
+    visits: u64,
     taken: Option<(usize, BlockId, Vec<Val>)>,
 }
 
 impl Observer for Sample {
     fn op(&mut self, at: Position, op: &Op, values: &[Val]) {
-        if let (&Descr::Block(block), 1..) = (&op.descr, self.visits_left) {
-            self.visits_left -= 1;
-            self.taken = Some((at.step, block, values.to_vec()));
+        if let (&Descr::Block(block), 1..) = (&op.descr, self.entropy) {
+            self.visits += 1;
+            if random_stream(self.entropy, self.visits).u64(..self.visits) == 0 {
+                self.taken = Some((at.step, block, values.to_vec()));
+            }
         }
     }
 }
@@ -118,7 +121,8 @@ impl History<'_, '_, '_> {
         let mut next_loop = 0;
         while let left @ 4.. = ops.max(4).saturating_sub(self.case.op_count()) {
             let share = self.choose.between(left / 3, left).max(left.min(8)).min(Unit::MAX_OPS / 2);
-            self.sample.visits_left = if self.choose.chance(60) { self.choose.between(1, 12) } else { 0 };
+            self.sample =
+                Sample { entropy: self.choose.below(3) as u64 * self.choose.below(64) as u64, ..Sample::default() };
             match self.guard_to_bridge().filter(|_| !self.choose.chance(12)) {
                 Some(position) => self.add_bridge(position, share)?,
                 None => {
@@ -127,7 +131,7 @@ impl History<'_, '_, '_> {
                 }
             }
             if let Some((step, block, frame)) = self.sample.taken.take() {
-                self.sample.visits_left = 0;
+                self.sample.entropy = 0;
                 next_loop += 1;
                 self.add_osr(LoopId(next_loop - 1), step, block, &frame)?;
             }

@@ -64,6 +64,8 @@ pub(super) struct Plan {
     /// Chances in a hundred.
     pub guard_rate: u32,
     pub control_rate: u32,
+    /// How often control flow is a loop, and inside one an early way out.
+    pub loop_rate: u32,
     pub constant_rate: u32,
     pub nesting_rate: u32,
     pub idiom_rate: u32,
@@ -144,10 +146,11 @@ impl Plan {
             guards,
             number_types,
             guard_rate: choose.pick(&[5, 12, 25]),
-            control_rate: choose.pick(&[0, 0, 0, 10, 20, 35]),
+            control_rate: choose.pick(&[0, 0, 0, 10, 25, 45]),
+            loop_rate: choose.pick(&[0, 0, 60]),
             constant_rate: choose.pick(&[10, 25, 40]),
             nesting_rate: choose.pick(&[5, 20, 40]),
-            idiom_rate: choose.pick(&[0, 0, 4, 12]),
+            idiom_rate: choose.pick(&[0, 4, 4, 15]),
             layouts: Layouts::default(),
             fields: Vec::new(),
             element: Shape::Opaque,
@@ -201,6 +204,7 @@ impl Plan {
     }
 
     /// Whether a value of shape `given` may stand where `wanted` is needed.
+    #[inline]
     pub fn fits(&self, given: Shape, wanted: Shape) -> bool {
         match (given, wanted) {
             (Shape::Object { class, nullable }, Shape::Object { class: wanted, nullable: may_be_null }) => {
@@ -232,9 +236,8 @@ fn declare(case: &mut Case, data: Data) -> Operand {
     Operand::Global(id, data.ty())
 }
 
-pub(super) fn draw_settings(choose: &mut Choices<'_, '_>, case: &mut Case, allocates: bool) {
+fn draw_settings(choose: &mut Choices<'_, '_>, case: &mut Case, allocates: bool) {
     let options = &mut case.settings.options;
-    options.registers.clear();
     if choose.chance(85) {
         let mut registers = x64::ALLOCATABLE;
         choose.shuffle(&mut registers);

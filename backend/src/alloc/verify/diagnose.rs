@@ -1,95 +1,51 @@
-//! Guesses why a value was not where the verifier looked. The rejection is often far from the
-//! mistake, so this replays the code in text order and finds the write that displaced the value.
+//! Guesses what kind of mistake led to a rejection. The rejection is often far from the mistake,
+//! so signs that can be seen on the spot, anywhere in the unit, count for more.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use super::{Rejection, Violation};
 use crate::ir::Type;
-use crate::mir::{Allocation, Code, Location, Policy, RegisterFile, Role, Safepoint, VReg, take_moves};
+use crate::mir::{Allocation, Code, Location, Move, Policy, RegisterFile, Safepoint, VReg};
 
-/// What a location holds, and the values that were overwritten on that content's way there.
-#[derive(Clone, Debug, Default)]
-struct History {
-    holds: Option<VReg>,
-    victims: Vec<(VReg, &'static str)>,
+/// What the verifier noticed on its way.
+#[derive(Debug, Default)]
+pub(super) struct Signs {
+    pub wrong_width: bool,
+    /// The values that a move has overwritten in a slot. That is right only once they are dead.
+    pub lost_slots: Vec<VReg>,
 }
 
-const STACK_MAP: &str = "a stack map is wrong";
-const CALL_MOVES: &str = "the moves before a call destroy an argument";
-
-pub(crate) fn likely_cause(
-    code: &Code,
-    file: &RegisterFile,
-    allocation: &Allocation,
-    rejection: &Rejection,
-) -> &'static str {
-    let is_call = |inst: usize| code.insts[inst].safepoint == Safepoint::Slots;
-    let expected = match (rejection.violation, rejection.expected) {
-        (Violation::StackMap | Violation::StaleReference, _) => return STACK_MAP,
-        (Violation::Move, _) if is_call(rejection.inst) => return CALL_MOVES,
-        (Violation::Move, _) => return "a move is malformed",
-        (_, None) => return "an operand breaks its policy",
-        (_, Some(expected)) => expected,
-    };
-    let is_fail_arg = code
-        .operands_of(rejection.inst)
-        .iter()
-        .any(|operand| operand.vreg == expected && operand.policy == Policy::Recorded);
-    let history = replay(code, file, allocation, rejection.inst).remove(&rejection.location).unwrap_or_default();
-    match history.victims.iter().rfind(|victim| victim.0 == expected) {
-        _ if history.holds == Some(expected) && rejection.violation == Violation::WrongWidth => {
-            "a move has the wrong width"
-        }
-        _ if history.holds == Some(expected) && code.ty(expected) == Type::Ref => STACK_MAP,
-        _ if is_fail_arg && rejection.location.reg().is_some() => "a fail arg has lost its register",
-        Some(&(_, cause)) => cause,
-        None => "a value is never brought to its place",
+pub(super) fn likely_cause(code: &Code, file: &RegisterFile, allocation: &Allocation, signs: &Signs, rejection: &Rejection) -> &'static str {
+    if let Some(cause) = allocation.moves.chunk_by(|_, next| !next.starts_group).find_map(|group| misordered(code, file, group)) {
+        return cause;
+    }
+    let operands = code.operands_of(rejection.inst);
+    let has_policy = |policy: Policy| operands.iter().any(|operand| Some(operand.vreg) == rejection.expected && operand.policy == policy);
+    let is_reference = rejection.expected.is_some_and(|vreg| code.ty(vreg) == Type::Ref);
+    match (rejection.violation, rejection.expected) {
+        _ if signs.wrong_width => "a move has the wrong width",
+        (Violation::StackMap | Violation::StaleReference, _) => "a stack map is wrong",
+        (_, None) => "an operand or a move breaks a rule",
+        (Violation::Undefined, _) if is_reference && !has_policy(Policy::Edge) => "a stack map is wrong",
+        _ if has_policy(Policy::Edge) => "a block parameter does not get its argument",
+        (_, Some(expected)) if signs.lost_slots.contains(&expected) => "a slot is reused while its value lives",
+        _ => "a register is reused while its value lives",
     }
 }
 
-fn replay(code: &Code, file: &RegisterFile, allocation: &Allocation, until: usize) -> FxHashMap<Location, History> {
-    let mut places: FxHashMap<Location, History> = FxHashMap::default();
-    let mut moves = &allocation.moves[..];
-    for inst in 0..=until {
-        let info = &code.insts[inst];
-        let ends_block = inst + 1 == code.insts.len()
-            || code.blocks.binary_search_by_key(&(inst + 1), |block| block.insts.start).is_ok();
-        let write = |places: &mut FxHashMap<Location, History>, to: Location, mut history: History, is_store: bool| {
-            let cause = match to {
-                Location::Reg(reg) if reg == file.int_scratch || reg == file.float_scratch => {
-                    "a scratch register is used twice at once"
-                }
-                Location::Slot(_) if ends_block && !is_store => "the moves on an edge overwrite a slot too soon",
-                Location::Slot(_) => "a slot is reused while its value lives",
-                _ if info.safepoint == Safepoint::Slots => CALL_MOVES,
-                _ => "a register is reused while its value lives",
-            };
-            history.victims.drain(..history.victims.len().saturating_sub(8));
-            let old = places.remove(&to).unwrap_or_default();
-            history
-                .victims
-                .splice(0..0, old.victims.into_iter().rev().take(2).chain(old.holds.map(|victim| (victim, cause))));
-            places.insert(to, history);
-        };
-        for group in take_moves(&mut moves, inst).chunk_by(|_, next| !next.starts_group) {
-            for step in group {
-                let constant = if let Location::Const(vreg) = step.from { Some(vreg) } else { None };
-                let history =
-                    places.get(&step.from).cloned().unwrap_or(History { holds: constant, victims: Vec::new() });
-                write(&mut places, step.to, history, group.len() == 1);
-            }
-        }
-        for index in info
-            .operand_range()
-            .filter(|&index| inst < until && matches!(code.operands[index].role, Role::Def | Role::Temp))
-        {
-            write(
-                &mut places,
-                allocation.locations[index],
-                History { holds: Some(code.operands[index].vreg), victims: Vec::new() },
-                true,
-            );
+/// A parallel move may not touch a place that it has written, nor fill a scratch register that is full.
+fn misordered(code: &Code, file: &RegisterFile, group: &[Move]) -> Option<&'static str> {
+    let is_scratch = |location: Location| location.reg().is_some_and(|reg| reg == file.int_scratch || reg == file.float_scratch);
+    let mut written = FxHashSet::default();
+    for step in group {
+        let rereads = written.contains(&step.from) && !is_scratch(step.from);
+        written.remove(&step.from);
+        match !written.insert(step.to) || rereads {
+            false => {}
+            true if is_scratch(step.to) && !rereads => return Some("a scratch register is used for two things at once"),
+            true if code.insts.get(step.before as usize)?.safepoint == Safepoint::Slots => return Some("the moves before a call destroy an argument"),
+            true => return Some("a parallel move reads a place that it has overwritten"),
         }
     }
-    places
+    None
 }

@@ -33,7 +33,7 @@ use crate::ir::Type;
 use crate::mir::{
     Allocation, Code, Location, Move, Operand, Policy, RegSet, RegisterFile, Role, Safepoint, VReg, take_moves,
 };
-pub(crate) use diagnose::likely_cause;
+use diagnose::Signs;
 use state::{Content, State};
 
 /// The rule that an allocation breaks.
@@ -68,35 +68,52 @@ pub(crate) struct Rejection {
     pub detail: String,
 }
 
+/// The states on entry to the blocks, and the blocks whose state has changed.
 #[derive(Debug, Default)]
-pub(crate) struct Verifier {
+struct Worklist {
     entries: Vec<Option<State>>,
     queued: Vec<bool>,
     queue: BinaryHeap<Reverse<usize>>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Verifier {
+    work: Worklist,
     written: FxHashSet<Location>,
+    signs: Signs,
 }
 
 impl Verifier {
     pub fn verify(&mut self, code: &Code, file: &RegisterFile, allocation: &Allocation) -> Result<(), Rejection> {
-        let mut walk = Walk { code, file, allocation, inst: 0, state: State::default() };
+        self.signs.wrong_width = false;
+        self.signs.lost_slots.clear();
+        let mut walk = Walk { code, file, allocation, inst: 0, state: State::default(), signs: &mut self.signs };
         walk.check_shape(&mut self.written)?;
-        self.entries.clear();
-        self.entries.resize(code.blocks.len(), None);
-        self.queued.clear();
-        self.queued.resize(code.blocks.len(), false);
-        self.queue.clear();
+        let work = &mut self.work;
+        work.entries.clear();
+        work.entries.resize(code.blocks.len(), None);
+        work.queued.clear();
+        work.queued.resize(code.blocks.len(), false);
+        work.queue.clear();
         for block in (0..code.blocks.len()).filter(|&block| block == 0 || code.blocks[block].is_label) {
-            self.flow_into(block, &State::default());
+            work.flow_into(block, &State::default());
         }
-        while let Some(Reverse(block)) = self.queue.pop() {
-            self.queued[block] = false;
-            walk.state = self.entries[block].clone().expect("a queued block has a state");
+        while let Some(Reverse(block)) = work.queue.pop() {
+            work.queued[block] = false;
+            walk.state = work.entries[block].clone().expect("a queued block has a state");
             walk.block(block)?;
-            code.succs(block).iter().for_each(|&succ| self.flow_into(succ, &walk.state));
+            code.succs(block).iter().for_each(|&succ| work.flow_into(succ, &walk.state));
         }
         Ok(())
     }
 
+    /// After a rejection: the kind of mistake behind it, in words that name no value.
+    pub fn likely_cause(&self, code: &Code, file: &RegisterFile, allocation: &Allocation, rejection: &Rejection) -> &'static str {
+        diagnose::likely_cause(code, file, allocation, &self.signs, rejection)
+    }
+}
+
+impl Worklist {
     fn flow_into(&mut self, block: usize, state: &State) {
         let changed = match &mut self.entries[block] {
             Some(entry) => entry.meet(state),
@@ -114,6 +131,7 @@ struct Walk<'a> {
     allocation: &'a Allocation,
     inst: usize,
     state: State,
+    signs: &'a mut Signs,
 }
 
 impl<'a> Walk<'a> {
@@ -266,6 +284,10 @@ impl<'a> Walk<'a> {
                     Content::Value(vreg) if self.code.ty(vreg).bits() != step.ty.bits() => Content::WrongWidth,
                     content => content,
                 };
+                self.signs.wrong_width |= content == Content::WrongWidth;
+                if let (Location::Slot(_), Content::Value(lost)) = (step.to, self.state.get(step.to)) {
+                    self.signs.lost_slots.push(lost);
+                }
                 self.set(step.to, content);
             }
             self.instruction()?;

@@ -124,7 +124,7 @@ pub(super) fn drop_arg(
     Some(())
 }
 
-pub(crate) fn for_each_constant(step: &mut Step, mut visit: impl FnMut(&mut Const)) {
+pub(super) fn for_each_constant(step: &mut Step, mut visit: impl FnMut(&mut Const)) {
     let mut operand = |operand: &mut Operand| {
         if let Operand::Const(constant) = operand {
             visit(constant);

@@ -64,7 +64,7 @@ pub(super) fn run(
         match execution.step(op, observer) {
             Ok(None) => {}
             Ok(Some(exit)) => return Ok((exit, execution.effort)),
-            Err(cause) => return Err(Invalid { line: op.line, cause }),
+            Err(cause) => return Err(Invalid { line: execution.frame.unit.ops[execution.frame.at.op].line, cause }),
         }
     }
 }
@@ -318,13 +318,7 @@ impl<'a> Execution<'a> {
         self.frame = caller;
         let call = &caller.unit.ops[caller.at.op];
         if let Some(result) = call.result {
-            let missing = || {
-                format!(
-                    "the call_assembler on line {} needs {}, and this exit's first value is none",
-                    call.line.0,
-                    result.ty()
-                )
-            };
+            let missing = || format!("the loop leaves by an exit whose first value is not {}", result.ty());
             self.set(call.result, first.filter(|&(_, ty)| ty == result.ty()).ok_or_else(missing)?.0);
         }
         observer.op(caller.at, call, self.values());

@@ -190,3 +190,6 @@ impl<P: Processor> Machine<P> {
         self.world.check_addresses()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,132 @@
+//! proptest strategies, for this project's properties and for yours.
+//!
+//! ```
+//! use proptest::prelude::*;
+//! use sidexit::backend::ir::Opcode;
+//! use sidexit::strategies::{Cell, matrix};
+//! use sidexit::{Config, Harness, Verdict};
+//!
+//! let harness = std::cell::RefCell::new(Harness::new(Config::default())?);
+//! let divisions = matrix(|cell: &Cell| cell.op == Opcode::IntDiv);
+//! proptest!(ProptestConfig::with_cases(50), |(sample in divisions)| {
+//!     prop_assert_eq!(harness.borrow_mut().check(&sample.case).verdict, Verdict::Agreed);
+//! });
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod template;
+
+use std::fmt;
+
+use arbitrary::Unstructured;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use sidexit_backend::case::Case;
+use sidexit_backend::ir::{Const, Effect, Opcode, Type};
+
+use crate::Generator;
+use crate::generate::Choices;
+
+/// How an op's operands reach it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OperandForm {
+    Register,
+    /// The last operand is a constant, and each other one may be.
+    Constant,
+    Spilled,
+    /// Operands that can be the same value are, and the fail args hold the result twice.
+    Twice,
+}
+
+impl OperandForm {
+    pub const ALL: &[OperandForm] =
+        &[OperandForm::Register, OperandForm::Constant, OperandForm::Spilled, OperandForm::Twice];
+}
+
+/// One cell of the matrix: an op, then a guard that has its result in the fail args and tests it if it can.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cell {
+    pub op: Opcode,
+    /// The type that a generic op is used on.
+    pub ty: Option<Type>,
+    pub guard: Opcode,
+    pub form: OperandForm,
+    pub passes: bool,
+}
+
+impl Cell {
+    /// Every cell that the op table gives, but for the few that cannot be.
+    pub fn all() -> Vec<Cell> {
+        let with = |keep: fn(Effect) -> bool| Opcode::ALL.iter().copied().filter(move |opcode| keep(opcode.effect()));
+        let ops = with(|effect| !matches!(effect, Effect::Guard | Effect::Header | Effect::Terminator));
+        let mut cells = Vec::new();
+        for (op, ty) in ops.flat_map(|op| op.instances().map(move |ty| (op, ty))) {
+            for guard in with(|effect| effect == Effect::Guard) {
+                cells.extend(
+                    OperandForm::ALL
+                        .iter()
+                        .flat_map(|&form| [true, false].map(|passes| Cell { op, ty, guard, form, passes })),
+                );
+            }
+        }
+        cells.retain(|cell| cell.can_be());
+        cells
+    }
+
+    fn can_be(self) -> bool {
+        let needs_overflow =
+            [(Opcode::GuardOverflow, true), (Opcode::GuardNoOverflow, false)].contains(&(self.guard, self.passes));
+        let never_overflows = self.op == Opcode::IntSubOvf && self.form == OperandForm::Twice;
+        !(self.guard == Opcode::GuardAlwaysFails && self.passes || needs_overflow && never_overflows)
+    }
+
+    /// Cases for this cell, on boundary values. Each run expects the interpreter's result, and
+    /// leaves by the exit `passed` or `failed`.
+    pub fn cases(self) -> impl Strategy<Value = Sample> {
+        bytes(96).prop_map(move |bytes| Sample {
+            cell: Some(self),
+            case: template::case(self, &mut Choices::new(&mut Unstructured::new(&bytes))),
+        })
+    }
+}
+
+/// A case, which proptest shows as its text.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Sample {
+    pub case: Case,
+    /// The cell that it was made for, if any.
+    pub cell: Option<Cell>,
+}
+
+impl fmt::Debug for Sample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cell.iter().try_for_each(|cell| write!(f, "\n# {cell:?}"))?;
+        write!(f, "\n{}", self.case)
+    }
+}
+
+fn bytes(len: usize) -> impl Strategy<Value = Vec<u8>> {
+    vec(any::<u8>(), len)
+}
+
+/// Cases for the cells that `wanted` accepts. There must be one.
+pub fn matrix(wanted: impl Fn(&Cell) -> bool) -> impl Strategy<Value = Sample> {
+    select(Cell::all().into_iter().filter(wanted).collect::<Vec<Cell>>()).prop_flat_map(Cell::cases)
+}
+
+/// Whole generated cases, as a campaign runs them.
+pub fn cases() -> impl Strategy<Value = Sample> {
+    bytes(2048).prop_map(|bytes| Sample {
+        case: Generator::new().from_bytes(&mut Unstructured::new(&bytes), None),
+        cell: None,
+    })
+}
+
+/// Constants that crowd round the boundaries of their type.
+pub fn constants(ty: Type) -> impl Strategy<Value = Const> {
+    bytes(24).prop_map(move |bytes| Choices::new(&mut Unstructured::new(&bytes)).constant(ty))
+}

@@ -1,0 +1,127 @@
+//! Replays the project's cases on all three witnesses, and checks what makes a case invalid.
+
+use std::path::Path;
+
+use sidexit::backend::case::Case;
+use sidexit::{Config, Harness, Symptom, Verdict};
+
+fn replay(folder: &str) {
+    let (mut harness, mut count) = (Harness::new(Config::default()).unwrap(), 0);
+    for entry in walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)) {
+        let path = entry.unwrap().into_path();
+        if path.extension().is_some_and(|ending| ending == "trace") {
+            let case = Case::parse(&std::fs::read_to_string(&path).unwrap())
+                .unwrap_or_else(|error| panic!("{}:{error}", path.display()));
+            let report = harness.check(&case);
+            assert_eq!((report.verdict, report.emulated), (Verdict::Agreed, true), "{}", path.display());
+            count += 1;
+        }
+    }
+    assert!(count > 0);
+}
+
+#[test]
+fn regressions() {
+    replay("../regressions");
+}
+
+#[test]
+fn scenarios() {
+    replay("tests/cases");
+}
+
+fn verdict(text: &str) -> Verdict {
+    Harness::new(Config::default()).unwrap().check(&Case::parse(text).unwrap()).verdict
+}
+
+/// The last line of `ops` must be the one that is refused.
+#[track_caller]
+fn refuses(ops: &str, why: &str) {
+    let text = format!(
+        "struct A {{x: i64}}\nstruct B: A {{y: f64}}\nobject a A\narray v i16 3\nbuffer b 8\nloop f []\n{ops}\nfinish()\nrun f()"
+    );
+    let Verdict::Invalid { line, cause } = verdict(&text) else { panic!("it is accepted") };
+    assert!(cause.contains(why), "{cause}");
+    assert_eq!(line as usize, 6 + ops.lines().count());
+}
+
+#[test]
+fn bad_accesses_are_invalid() {
+    refuses("i0 = getfield_gc(null, descr=A.x)", "null");
+    refuses("f0 = getfield_gc(@a, descr=B.y)", "does not have this field");
+    refuses("i0 = getarrayitem_gc(@v, 3, descr=i16)", "index 3 is out of bounds for a length of 3");
+    refuses("setarrayitem_gc(@v, -1, 0, descr=i16)", "out of bounds");
+    refuses("i0 = getarrayitem_gc(@v, 0, descr=u16)", "of this type");
+    refuses("i0 = strlen(@v)", "of this type");
+    refuses("i0 = raw_load(@b, 1, descr=i64)", "within one buffer");
+    refuses("call(@poke, 0, 0)", "within one buffer");
+    refuses("guard_class(@v, A) []", "no struct");
+    refuses("guard_subclass(null, A) []", "null");
+    refuses("p0 = newstr(-1)", "negative");
+    refuses("p0 = newstr(9)\ncopystrcontent(p0, p0, 0, 2, 3)", "overlap");
+    refuses("p0 = force_token()\ni0 = getfield_gc(p0, descr=A.x)", "token");
+}
+
+#[test]
+fn the_bits_of_a_made_nan_stay_hidden() {
+    for exposing in
+        ["i0 = convert_float_bytes_to_longlong(f1)", "raw_store(@b, 0, f1, descr=f64)", "guard_value(f1, 1.0) []"]
+    {
+        refuses(&format!("f0 = float_sqrt(-1.0)\nf1 = float_neg(f0)\n{exposing}"), "exposes the bits");
+    }
+}
+
+#[test]
+fn limits_are_met_before_any_code_runs() {
+    refuses("p0 = new_array(0x7fffffffffffffff, descr=i64)", "128 MiB");
+    refuses("call_assembler(descr=f)", "recursion");
+    let Verdict::Invalid { cause, .. } = verdict("loop f []\nlabel(descr=top)\njump(descr=top)\nrun f()") else {
+        panic!("it is accepted")
+    };
+    assert!(cause.contains("10000000 steps"), "{cause}");
+}
+
+#[test]
+fn a_called_loop_must_give_what_is_asked() {
+    let text = "loop g []\nfinish(1.5)\nloop f []\ni0 = call_assembler(descr=g)\nfinish(i0)\nrun f()";
+    assert!(matches!(verdict(text), Verdict::Invalid { line: 4, .. }));
+}
+
+#[test]
+fn each_kind_of_expectation_can_be_unmet() {
+    let run = |expected: &str| {
+        verdict(&format!(
+            "struct A {{}}\nobject a A\nobject b A\n[i0]\nguard_true(i0, descr=g) [None, 1, nan, @a]\nfinish(descr=done)\nrun main(0) => {expected}"
+        ))
+    };
+    assert_eq!(run("g [None, 1, nan, ref]"), Verdict::Agreed);
+    assert_eq!(run("g [_, _, nan(0x7ff8000000000000), @a]"), Verdict::Agreed);
+    let wrong = [
+        "done []",
+        "g [None, 1, nan]",
+        "g [0, 1, nan, ref]",
+        "g [None, 2, nan, ref]",
+        "g [None, ref, nan, ref]",
+        "g [None, 1, nan(0x7ff8000000000001), ref]",
+        "g [None, 1, nan, null]",
+        "g [None, 1, nan, @b]",
+    ];
+    for expected in wrong {
+        assert_eq!(
+            run(expected).finding().map(|finding| finding.symptom),
+            Some(Symptom::UnmetExpectation),
+            "{expected}"
+        );
+    }
+}
+
+#[test]
+fn a_case_that_is_invalid_later_is_no_finding() {
+    let mut config = Config::default();
+    config.faults.push("shift-mask-5".into());
+    let mut harness = Harness::new(config).unwrap();
+    let wrong = "loop f [i0]\ni1 = int_lshift(i0, 40)\nfinish(i1)\nrun f(1)\n";
+    assert!(harness.check(&Case::parse(wrong).unwrap()).verdict.finding().is_some());
+    let then_invalid = Case::parse(&format!("{wrong}loop g []\ni0 = strlen(null)\nfinish()\nrun g()")).unwrap();
+    assert!(matches!(harness.check(&then_invalid).verdict, Verdict::Invalid { line: 6, .. }));
+}

@@ -1,0 +1,47 @@
+//! What the tests and the benchmarks share.
+#![allow(dead_code)]
+
+pub mod corrupt;
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
+    }
+}
+
+/// The command, with `args` split at spaces, to be run in `dir`.
+pub fn command_of(program: impl AsRef<OsStr>, dir: &Path, args: &str) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(dir).args(args.split_whitespace()).env_remove("RUST_LOG");
+    command
+}
+
+pub fn command(dir: &Path, args: &str) -> Command {
+    command_of(env!("CARGO_BIN_EXE_sidexit"), dir, args)
+}
+
+pub fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran { status: output.status.code().unwrap_or_else(|| panic!("{}: {err}", output.status)), out, err }
+}
+
+pub fn sidexit(dir: &Path, args: &str) -> Ran {
+    finish(&mut command(dir, args))
+}
+
+pub fn fault_names() -> impl Iterator<Item = &'static str> {
+    sidexit::backend::faults::CATALOGUE.iter().map(|fault| fault.name)
+}
