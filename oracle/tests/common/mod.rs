@@ -42,6 +42,3 @@ pub fn sidexit(dir: &Path, args: &str) -> Ran {
     finish(&mut command(dir, args))
 }
 
-pub fn fault_names() -> impl Iterator<Item = &'static str> {
-    sidexit::backend::faults::CATALOGUE.iter().map(|fault| fault.name)
-}

@@ -10,7 +10,8 @@ use crate::mir::{Allocation, Code, Location, Move, Policy, RegisterFile, Safepoi
 /// What the verifier noticed on its way.
 #[derive(Debug, Default)]
 pub(super) struct Signs {
-    pub wrong_width: bool,
+    /// The values that a move of another width has copied.
+    pub miscopied: Vec<VReg>,
     /// The values that a move has overwritten in a slot. That is right only once they are dead.
     pub lost_slots: Vec<VReg>,
 }
@@ -23,7 +24,7 @@ pub(super) fn likely_cause(code: &Code, file: &RegisterFile, allocation: &Alloca
     let has_policy = |policy: Policy| operands.iter().any(|operand| Some(operand.vreg) == rejection.expected && operand.policy == policy);
     let is_reference = rejection.expected.is_some_and(|vreg| code.ty(vreg) == Type::Ref);
     match (rejection.violation, rejection.expected) {
-        _ if signs.wrong_width => "a move has the wrong width",
+        (_, Some(expected)) if signs.miscopied.contains(&expected) => "a move has the wrong width",
         (Violation::StackMap | Violation::StaleReference, _) => "a stack map is wrong",
         (_, None) => "an operand or a move breaks a rule",
         (Violation::Undefined, _) if is_reference && !has_policy(Policy::Edge) => "a stack map is wrong",

@@ -85,7 +85,7 @@ pub(crate) struct Verifier {
 
 impl Verifier {
     pub fn verify(&mut self, code: &Code, file: &RegisterFile, allocation: &Allocation) -> Result<(), Rejection> {
-        self.signs.wrong_width = false;
+        self.signs.miscopied.clear();
         self.signs.lost_slots.clear();
         let mut walk = Walk { code, file, allocation, inst: 0, state: State::default(), signs: &mut self.signs };
         walk.check_shape(&mut self.written)?;
@@ -281,10 +281,12 @@ impl<'a> Walk<'a> {
             self.inst = inst;
             for step in take_moves(&mut moves, inst) {
                 let content = match self.state.get(step.from) {
-                    Content::Value(vreg) if self.code.ty(vreg).bits() != step.ty.bits() => Content::WrongWidth,
+                    Content::Value(vreg) if self.code.ty(vreg).bits() != step.ty.bits() => {
+ self.signs.miscopied.push(vreg);
+ Content::WrongWidth
+ }
                     content => content,
                 };
-                self.signs.wrong_width |= content == Content::WrongWidth;
                 if let (Location::Slot(_), Content::Value(lost)) = (step.to, self.state.get(step.to)) {
                     self.signs.lost_slots.push(lost);
                 }

@@ -1,0 +1,82 @@
+//! How the time and memory to check, compile and verify grow with a unit's size.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::fmt::Write;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+use sidexit::backend::case::Case;
+use sidexit::backend::ir::{LoopId, Unit};
+use sidexit::backend::{Jit, Options};
+
+static IN_USE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+struct Counting;
+
+// SAFETY: it passes every call on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        PEAK.fetch_max(IN_USE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        IN_USE.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// A unit of about `ops` ops. Operands come from the last `reach` values, so that so many are live.
+fn unit(ops: usize, branchy: bool, reach: usize, seed: u64) -> Unit {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let (mut text, mut values) = (String::from("[i0, i1]\n"), vec![0, 1]);
+    let mut lines = 0;
+    while lines < ops {
+        let [a, b] = [0; 2].map(|_| values[rng.usize(values.len().saturating_sub(reach)..values.len())]);
+        let (n, start) = (10 * (lines + 1), text.len());
+        match rng.u8(..if branchy { 8 } else { 5 }) {
+            0 => write!(text, "i{n} = int_lt(i{a}, i{b})\nguard_true(i{n}) [i{a}, i{b}]\n"),
+            1..=4 => writeln!(text, "i{n} = {}(i{a}, i{b})", ["int_add", "int_mul", "int_xor", "int_sub"][rng.usize(..4)]),
+            5 | 6 => write!(text, "branch i{a} ? t{n}() : j{n}(i{b})\nblock t{n}()\ni{0} = int_neg(i{b})\ngoto j{n}(i{0})\nblock j{n}(i{n})\n", n + 1),
+            _ => write!(text, "goto h{n}(i{a})\nblock h{n}(i{0})\ni{n} = int_sub(i{0}, i{b})\nbranch i{n} ? h{n}(i{n}) : e{n}()\nblock e{n}()\n", n + 1),
+        }
+        .unwrap();
+        lines += text[start..].lines().count();
+        values.push(n);
+    }
+    let sums = values.iter().rev().take(reach).map(|value| format!("i{value}")).collect::<Vec<_>>().join(", ");
+    Case::parse(&format!("{text}finish({sums})")).unwrap().units().next().unwrap().1.clone()
+}
+
+/// The seconds and the peak heap bytes of one compile, each by a new back end. There are ten times
+/// as many small units, so that neither size gets to train the branch predictor more.
+fn measure(ops: usize, branchy: bool, reach: usize) -> (f64, f64) {
+    let units: Vec<Unit> = (0..100_000 / ops as u64).map(|seed| unit(ops, branchy, reach, seed)).collect();
+    let round = || {
+        let costs = units.iter().map(|unit| {
+            let mut jit = Jit::new(Options::default()).unwrap();
+            let (before, started) = (IN_USE.load(Relaxed), Instant::now());
+            PEAK.store(before, Relaxed);
+            jit.compile_loop(LoopId(0), "", unit).unwrap();
+            (started.elapsed().as_secs_f64(), (PEAK.load(Relaxed) - before) as f64)
+        });
+        costs.fold((0.0, 0.0), |sum, cost| (sum.0 + cost.0 / units.len() as f64, sum.1 + cost.1 / units.len() as f64))
+    };
+    (0..7).map(|_| round()).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
+}
+
+pub fn run() {
+    println!("| Unit | Live values | Time, 10,000 ops to 1,000 | Memory, 10,000 ops to 1,000 |\n|---|---|--:|--:|");
+    for (shape, branchy) in [("straight", false), ("branchy", true)] {
+        for (live, reach) in [("40", 40), ("all", usize::MAX)] {
+            let [small, large] = [1000, 10_000].map(|ops| measure(ops, branchy, reach));
+            println!("| {shape} | {live} | {:.1} | {:.1} |", large.0 / small.0, large.1 / small.1);
+        }
+    }
+}
