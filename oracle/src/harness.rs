@@ -368,7 +368,8 @@ impl Harness {
             });
         }
         // Unicorn sees more than the CPU, so its symptom is the more telling one.
-        let Some(symptom) = machines().filter_map(|machine| machine.1.as_ref()).last().map(|trap| trap.symptom) else {
+        let Some(symptom) = machines().filter_map(|machine| machine.1.as_ref()).next_back().map(|trap| trap.symptom)
+        else {
             return unmet_expectation(run, reference, play.case, self.jit.linker());
         };
         let told = |(witness, trap): &(Witness, Option<Trap>)| {

@@ -59,7 +59,9 @@ impl Scan<'_> {
         }
         for (position, (param, arg)) in self.code.params(target).iter().zip(args).enumerate() {
             if self.end_of(param.vreg) == start
-                || (self.faults.has(Fault::JumpDuplicateArg) && self.reg_of(arg.vreg).is_none() && args[..position].contains(arg))
+                || (self.faults.has(Fault::JumpDuplicateArg)
+                    && self.reg_of(arg.vreg).is_none()
+                    && args[..position].contains(arg))
             {
                 continue;
             }

@@ -165,7 +165,7 @@ impl Scan<'_> {
         if self.faults.has(Fault::ExitOnlyValueDies)
             && self.liveness.urgency(vreg) == NEVER
             && self.end_of(vreg) == self.at + 1
-&& self.code.insts[self.at as usize + 1].state_len > 0
+            && self.code.insts[self.at as usize + 1].state_len > 0
         {
             self.plan.values[vreg.index()].reg = Some(reg);
         } else if !self.filled.contains(reg) {

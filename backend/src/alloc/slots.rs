@@ -43,7 +43,7 @@ impl Slots {
                 continue;
             }
             let is_param = code.blocks[interval.block as usize].insts.start == interval.start as usize;
- self.expire(interval.start + u32::from(faults.has(Fault::SlotFreedEarly) && !is_param));
+            self.expire(interval.start + u32::from(faults.has(Fault::SlotFreedEarly) && !is_param));
             // Sharing the slot of the parameter that it is passed to saves a copy on the edge.
             let liked = if let Hint::Param(param) = interval.hint { plan.values[param.index()].slot } else { None };
             let slot = liked.filter(|&slot| !self.is_busy(slot)).unwrap_or_else(|| self.lowest_free());

@@ -37,11 +37,9 @@ fn heading(case: &Case, entry: Entry) -> String {
 }
 
 /// Each unit's heading and its text at one stage. The second part says why the list stops early, if it does.
-pub(crate) fn listing(
-    investigator: &mut Investigator,
-    case: &Case,
-    stage: Listing,
-) -> (Vec<(String, String)>, Option<String>) {
+pub(crate) type Listed = (Vec<(String, String)>, Option<String>);
+
+pub(crate) fn listing(investigator: &mut Investigator, case: &Case, stage: Listing) -> Listed {
     investigator.harness.config.verify = false;
     investigator.harness.reset(case);
     investigator.units.clear();

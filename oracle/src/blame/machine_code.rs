@@ -100,9 +100,11 @@ impl Investigator {
 
     /// The jump, or the instruction before the label.
     fn label_entered_with_another_frame(&self) -> Option<u64> {
-        let sizes = self.units.iter().flat_map(|unit| unit.labels().map(|label| (label, u64::from(unit.compiled.frame_size))));
+        let sizes =
+            self.units.iter().flat_map(|unit| unit.labels().map(|label| (label, u64::from(unit.compiled.frame_size))));
         let sizes: FxHashMap<u64, u64> = sizes.collect();
-        let differs = |step: &Registers| sizes.get(&step.pc).is_some_and(|&size| step.int[5].wrapping_sub(step.int[4]) != size);
+        let differs =
+            |step: &Registers| sizes.get(&step.pc).is_some_and(|&size| step.int[5].wrapping_sub(step.int[4]) != size);
         self.steps.windows(2).find(|pair| differs(&pair[1])).map(|pair| pair[0].pc)
     }
 
@@ -223,13 +225,19 @@ fn encoding_flaw(unit: &Inspected, code: &[u8]) -> Option<(&'static str, u64)> {
         .filter(|emitted| !patched.iter().any(|patch| patch.start < emitted.code.end && emitted.moves < patch.end))
     {
         for instruction in decode::instructions(bytes_at(emitted.moves, emitted.code.end), emitted.moves) {
-            let is_own = instruction.ip() >= emitted.code.start && emitted.name != "params" && instruction.mnemonic() != Mnemonic::Nop;
+            let is_own = instruction.ip() >= emitted.code.start
+                && emitted.name != "params"
+                && instruction.mnemonic() != Mnemonic::Nop;
             let evidence = match bytes_at(instruction.ip(), instruction.next_ip()) {
                 _ if instruction.is_invalid() => MISREAD,
                 [0x40..=0x4f, 0x66 | 0xf2 | 0xf3, ..] => "a REX prefix stands where it is ignored",
-                _ if named_registers(&instruction).any(|register| HIGH_BYTES.contains(&register)) => "an instruction names ah, bh, ch or dh",
+                _ if named_registers(&instruction).any(|register| HIGH_BYTES.contains(&register)) => {
+                    "an instruction names ah, bh, ch or dh"
+                }
                 _ if is_own && !named_registers(&instruction).all(|register| is_given(register, emitted)) => MISREAD,
-                _ if is_short_jump(&instruction) && !may_jump(unit, emitted, instruction.near_branch_target()) => ASTRAY,
+                _ if is_short_jump(&instruction) && !may_jump(unit, emitted, instruction.near_branch_target()) => {
+                    ASTRAY
+                }
                 _ => continue,
             };
             return Some((evidence, instruction.ip()));
@@ -237,7 +245,12 @@ fn encoding_flaw(unit: &Inspected, code: &[u8]) -> Option<(&'static str, u64)> {
     }
     let cold = address + u64::from(unit.compiled.end_offset);
     let mut slow_paths = decode::instructions(bytes_at(cold, address + code.len() as u64), cold).filter(is_short_jump);
-    let resumes = |target: u64| unit.emitted.iter().any(|emitted| ["allocate", "write_barrier"].contains(&emitted.name.as_str()) && (emitted.code.start + 1..=emitted.code.end).contains(&target));
+    let resumes = |target: u64| {
+        unit.emitted.iter().any(|emitted| {
+            ["allocate", "write_barrier"].contains(&emitted.name.as_str())
+                && (emitted.code.start + 1..=emitted.code.end).contains(&target)
+        })
+    };
     if let Some(jump) = slow_paths.find(|jump| !resumes(jump.near_branch_target())) {
         return Some((ASTRAY, jump.ip()));
     }
@@ -253,13 +266,20 @@ fn is_short_jump(instruction: &Instruction) -> bool {
 
 /// An instruction's jumps stay within it, or go to a successor of its block or to a slow path.
 fn may_jump(unit: &Inspected, from: &Emitted, target: u64) -> bool {
-    let cold = unit.compiled.address + u64::from(unit.compiled.end_offset)..unit.compiled.address + u64::from(unit.compiled.code_size);
+    let cold = unit.compiled.address + u64::from(unit.compiled.end_offset)
+        ..unit.compiled.address + u64::from(unit.compiled.code_size);
     let block = unit.code.blocks.partition_point(|block| block.insts.start <= from.inst) - 1;
     let succs = if from.inst + 1 == unit.code.blocks[block].insts.end { unit.code.succs(block) } else { &[] };
     // An edge's own block has no code if it has no moves.
     let mut reachable = succs.iter().flat_map(|succ| std::iter::once(succ).chain(unit.code.succs(*succ)));
-    let starts_at_target = |&block: &usize| unit.emitted.iter().any(|emitted| emitted.inst == unit.code.blocks[block].insts.start && emitted.moves == target);
-    (from.code.start..=from.code.end).contains(&target) || (cold.contains(&target) && succs.is_empty()) || reachable.any(starts_at_target)
+    let starts_at_target = |&block: &usize| {
+        unit.emitted
+            .iter()
+            .any(|emitted| emitted.inst == unit.code.blocks[block].insts.start && emitted.moves == target)
+    };
+    (from.code.start..=from.code.end).contains(&target)
+        || (cold.contains(&target) && succs.is_empty())
+        || reachable.any(starts_at_target)
 }
 
 /// Whether the label at `label` comes after the invalidation point at `point`. They may share an address.

@@ -22,7 +22,7 @@ use crate::harness::{Config, Harness, Mode};
 use crate::verdict::{Finding, Symptom};
 use crate::witness::Witness;
 use crate::witness::machine::Registers;
-pub(crate) use explain::{Listing, listing};
+pub(crate) use explain::{Listed, Listing, listing};
 
 /// The most machine instructions and simulated steps of one run that are kept as evidence.
 const MAX_TRACE: usize = 200_000;

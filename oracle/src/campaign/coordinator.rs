@@ -106,8 +106,7 @@ pub(crate) fn run(
             scope.spawn(move || {
                 let mut worker = crew.worker();
                 std::iter::from_fn(next_task)
-                    .try_for_each(|(position, task)| sender.send((position, worker.epoch(task))))
-                    .ok()
+                    .try_for_each(|(position, task)| sender.send((position, worker.epoch(task))).ok())
             });
         }
         let ended = coordinator.collect(results);

@@ -84,7 +84,8 @@ pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, 
             totals.invalid += 1;
             continue;
         }
-        totals.ops_reached += bench.harness.recorder.ops_reached();
+        // After a finding the interpreter goes on, through units that are no longer compiled.
+        totals.ops_reached += bench.harness.recorder.ops_reached().min(report.ops_compiled);
         bench.harness.recorder.features(&case, |feature| counts.add(feature));
         if let Some(finding) = report.verdict.finding() {
             done.tainted |= may_have_done_damage(finding);

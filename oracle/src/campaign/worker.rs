@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use sidexit_backend::case::Case;
 
 use super::epoch::{self, Done, Task};
-use crate::blame::{Blame, Investigator, Listing, Stage, listing};
+use crate::blame::{Blame, Investigator, Listed, Listing, Stage, listing};
 use crate::generate::Generator;
 use crate::harness::{Config, Harness, Mode, Report};
 use crate::verdict::{Finding, Symptom, Verdict};
@@ -47,7 +47,7 @@ pub(crate) struct Checked {
 #[derive(Debug, Serialize, Deserialize)]
 enum Answer {
     Checked(Checked),
-    Listed(Vec<(String, String)>, Option<String>),
+    Listed(Listed),
     /// A case that is about to run. The answer proper follows.
     Starting(u64, String),
     Done(Done),
@@ -82,10 +82,7 @@ impl Bench {
             Request::Epoch(task) => Answer::Done(epoch::run(self, &task, |index, case| {
                 _ = reply(Answer::Starting(index, case.to_string()))
             })?),
-            Request::List { text, stage } => {
-                let (units, problem) = listing(self.investigator()?, &Case::parse(&text)?, stage);
-                Answer::Listed(units, problem)
-            }
+            Request::List { text, stage } => Answer::Listed(listing(self.investigator()?, &Case::parse(&text)?, stage)),
             Request::Check { text, mode, inquiry } => {
                 let case = match Case::parse(&text) {
                     Ok(case) => case,
@@ -266,9 +263,9 @@ impl Worker<'_> {
         }
     }
 
-    pub fn list(&mut self, text: &str, stage: Listing) -> Result<(Vec<(String, String)>, Option<String>)> {
+    pub fn list(&mut self, text: &str, stage: Listing) -> Result<Listed> {
         match self.ask(&Request::List { text: text.into(), stage }, |_, _| {})? {
-            Ok(Answer::Listed(units, problem)) => Ok((units, problem)),
+            Ok(Answer::Listed(listed)) => Ok(listed),
             Ok(other) => bail!("a worker answers a listing with {other:?}"),
             Err(status) => Ok((Vec::new(), Some(death(status).0.message))),
         }

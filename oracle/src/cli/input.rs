@@ -30,6 +30,8 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
     let text = std::str::from_utf8(bytes).map_err(|error| {
         let good = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
+        // Places are counted as the parser counts them.
+        let good = good.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let (line, column) =
             (good.matches('\n').count() + 1, good.chars().rev().take_while(|&c| c != '\n').count() + 1);
         anyhow!("{}:{line}:{column}: the file is not UTF-8 text; save it as UTF-8", path.display())

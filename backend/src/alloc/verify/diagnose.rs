@@ -16,12 +16,22 @@ pub(super) struct Signs {
     pub lost_slots: Vec<VReg>,
 }
 
-pub(super) fn likely_cause(code: &Code, file: &RegisterFile, allocation: &Allocation, signs: &Signs, rejection: &Rejection) -> &'static str {
-    if let Some(cause) = allocation.moves.chunk_by(|_, next| !next.starts_group).find_map(|group| misordered(code, file, group)) {
+pub(super) fn likely_cause(
+    code: &Code,
+    file: &RegisterFile,
+    allocation: &Allocation,
+    signs: &Signs,
+    rejection: &Rejection,
+) -> &'static str {
+    if let Some(cause) =
+        allocation.moves.chunk_by(|_, next| !next.starts_group).find_map(|group| misordered(code, file, group))
+    {
         return cause;
     }
     let operands = code.operands_of(rejection.inst);
-    let has_policy = |policy: Policy| operands.iter().any(|operand| Some(operand.vreg) == rejection.expected && operand.policy == policy);
+    let has_policy = |policy: Policy| {
+        operands.iter().any(|operand| Some(operand.vreg) == rejection.expected && operand.policy == policy)
+    };
     let is_reference = rejection.expected.is_some_and(|vreg| code.ty(vreg) == Type::Ref);
     match (rejection.violation, rejection.expected) {
         (_, Some(expected)) if signs.miscopied.contains(&expected) => "a move has the wrong width",
@@ -36,15 +46,20 @@ pub(super) fn likely_cause(code: &Code, file: &RegisterFile, allocation: &Alloca
 
 /// A parallel move may not touch a place that it has written, nor fill a scratch register that is full.
 fn misordered(code: &Code, file: &RegisterFile, group: &[Move]) -> Option<&'static str> {
-    let is_scratch = |location: Location| location.reg().is_some_and(|reg| reg == file.int_scratch || reg == file.float_scratch);
+    let is_scratch =
+        |location: Location| location.reg().is_some_and(|reg| reg == file.int_scratch || reg == file.float_scratch);
     let mut written = FxHashSet::default();
     for step in group {
         let rereads = written.contains(&step.from) && !is_scratch(step.from);
         written.remove(&step.from);
         match !written.insert(step.to) || rereads {
             false => {}
-            true if is_scratch(step.to) && !rereads => return Some("a scratch register is used for two things at once"),
-            true if code.insts.get(step.before as usize)?.safepoint == Safepoint::Slots => return Some("the moves before a call destroy an argument"),
+            true if is_scratch(step.to) && !rereads => {
+                return Some("a scratch register is used for two things at once");
+            }
+            true if code.insts.get(step.before as usize)?.safepoint == Safepoint::Slots => {
+                return Some("the moves before a call destroy an argument");
+            }
             true => return Some("a parallel move reads a place that it has overwritten"),
         }
     }

@@ -108,7 +108,13 @@ impl Verifier {
     }
 
     /// After a rejection: the kind of mistake behind it, in words that name no value.
-    pub fn likely_cause(&self, code: &Code, file: &RegisterFile, allocation: &Allocation, rejection: &Rejection) -> &'static str {
+    pub fn likely_cause(
+        &self,
+        code: &Code,
+        file: &RegisterFile,
+        allocation: &Allocation,
+        rejection: &Rejection,
+    ) -> &'static str {
         diagnose::likely_cause(code, file, allocation, &self.signs, rejection)
     }
 }
@@ -282,9 +288,9 @@ impl<'a> Walk<'a> {
             for step in take_moves(&mut moves, inst) {
                 let content = match self.state.get(step.from) {
                     Content::Value(vreg) if self.code.ty(vreg).bits() != step.ty.bits() => {
- self.signs.miscopied.push(vreg);
- Content::WrongWidth
- }
+                        self.signs.miscopied.push(vreg);
+                        Content::WrongWidth
+                    }
                     content => content,
                 };
                 if let (Location::Slot(_), Content::Value(lost)) = (step.to, self.state.get(step.to)) {

@@ -27,7 +27,7 @@ fn traps(harness: &mut Harness, code: &[u8]) -> [Option<Symptom>; 2] {
 fn broken_code_is_caught_and_the_machines_live_on() {
     use Symptom::{BadAccess, Convention, Crash, Hang};
     let mut harness = Harness::new(Config::default()).unwrap();
-    let table: [(&str, &[u8], [Option<Symptom>; 2]); 11] = [
+    let table: [(_, &[u8], _); 11] = [
         ("ret", &[0xc3], [None, None]),
         ("a read of the buffer's last byte", &[0x8a, 0x47, 0xff, 0xc3], [None, None]),
         ("a read past its end", &[0x8a, 0x07, 0xc3], [Some(Crash), Some(BadAccess)]),
