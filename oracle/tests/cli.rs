@@ -1,0 +1,355 @@
+//! The commands that work on case files, as a script sees them.
+
+mod common;
+
+use std::fs;
+
+use common::{Ran, command, finish, sidexit};
+use serde_json::json;
+use sidexit::backend::case::Case;
+use sidexit::backend::faults::CATALOGUE;
+use sidexit::{Config, Harness};
+use tempfile::TempDir;
+
+const COUNT: &str = "\
+loop count [i0]
+label(i0, descr=top)
+i1 = int_add(i0, 1)  # step
+i2 = int_le(i1, 9)
+guard_true(i2, descr=g1) [i1]
+jump(i1, descr=top)
+
+run count(2) => g1 [10]
+
+bridge g1 [i1]
+i3 = int_le(i1, 19)
+guard_true(i3, descr=g2) [i1]
+jump(i1, descr=top)
+
+run count(2) => g2 [20]
+";
+
+/// Goes wrong on line 5 under `cdq-for-cqo`, which takes bit 31 for the sign.
+const DIVIDE: &str = "\
+# A wide dividend.
+loop divide [i0, i1]
+i2 = int_add(i0, 1)
+i3 = int_xor(i1, 5)
+i4 = int_div(i2, i1)
+i5 = int_mul(i3, i3)
+finish(i4, i5, descr=done)
+run divide(0x1ffffffffe, -2)
+";
+
+const NULL_LOAD: &str = "\
+struct Point {x: i64}
+loop load [p0]
+  i1 = getfield_gc(p0, descr=Point.x)
+  finish(i1)
+run load(null)
+";
+
+fn folder() -> TempDir {
+    let dir = TempDir::new().unwrap();
+    let unmet = COUNT.replace("[20]", "[21]");
+    for (name, text) in [("count", COUNT), ("divide", DIVIDE), ("null", NULL_LOAD), ("unmet", &unmet)] {
+        fs::write(dir.path().join(format!("{name}.trace")), text).unwrap();
+    }
+    dir
+}
+
+#[track_caller]
+fn expect(dir: &TempDir, args: &str, status: i32) -> Ran {
+    let ran = sidexit(dir.path(), args);
+    assert_eq!(ran.status, status, "sidexit {args}\n{}{}", ran.out, ran.err);
+    ran
+}
+
+#[track_caller]
+fn assert_holds(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
+
+fn read(dir: &TempDir, name: &str) -> String {
+    fs::read_to_string(dir.path().join(name)).unwrap()
+}
+
+#[test]
+fn run_gives_each_exit_its_values_and_its_witnesses() {
+    let case = &expect(&folder(), "run count.trace --json", 0).json()["cases"][0];
+    let run =
+        |exit, value| json!({ "exit": exit, "values": [value], "witnesses": ["interpreter", "native", "unicorn"] });
+    assert_eq!((&case["path"], &case["status"]), (&json!("count.trace"), &json!("ok")));
+    assert_eq!(case["runs"], json!([run("g1", "10"), run("g2", "20")]));
+}
+
+#[test]
+fn run_ends_with_1_on_a_divergence_or_an_unmet_expectation() {
+    let dir = folder();
+    assert_holds(&expect(&dir, "run unmet.trace", 1).out, &["unmet.trace:15:1: expected g2 [21]", "g2 [20]"]);
+    assert_holds(&expect(&dir, "run divide.trace --fault cdq-for-cqo", 1).out, &["finding  divide.trace:8:1: "]);
+    expect(&dir, "run divide.trace", 0);
+}
+
+#[test]
+fn run_walks_a_folder_to_its_end_and_gives_the_worst_status() {
+    let dir = folder();
+    fs::create_dir(dir.path().join("sub")).unwrap();
+    fs::write(dir.path().join("sub/deep.trace"), COUNT).unwrap();
+    fs::write(dir.path().join("notes.txt"), "no case").unwrap();
+    let json = expect(&dir, "run . --fault cdq-for-cqo --json", 2).json();
+    let seen: Vec<_> = json["cases"].as_array().unwrap().iter().map(|case| [&case["path"], &case["status"]]).collect();
+    let expected = [
+        ["./count.trace", "ok"],
+        ["./divide.trace", "finding"],
+        ["./null.trace", "invalid"],
+        ["./sub/deep.trace", "ok"],
+        ["./unmet.trace", "finding"],
+    ];
+    assert_eq!(json!(seen), json!(expected));
+}
+
+#[test]
+fn an_invalid_case_is_bad_input_and_never_a_finding() {
+    let dir = folder();
+    for command in ["run", "min", "explain", "promote"] {
+        let ran = expect(&dir, &format!("{command} null.trace"), 2);
+        assert_holds(&ran.err, &["null.trace:3:3: the case is invalid", "null"]);
+    }
+    assert_holds(&expect(&dir, "run count.trace --max-steps 5", 2).err, &["count.trace:", "--max-steps"]);
+}
+
+#[test]
+fn bad_usage_ends_with_2_and_names_the_cause() {
+    let dir = folder();
+    fs::create_dir(dir.path().join("empty")).unwrap();
+    for (args, cause) in [
+        ("", "Usage"),
+        ("run", "PATHS"),
+        ("run absent.trace", "cannot read absent.trace"),
+        ("run empty", "empty holds no .trace file"),
+        ("run count.trace --fault absent", "sidexit faults"),
+        ("run count.trace --target vax", "x86_64"),
+        ("show count.trace --stage link", "select"),
+        ("gen --seed 1 --ops 0", "--ops"),
+        ("fuzz --shard 2/2", "K/N"),
+        ("fuzz --jobs 0", "--jobs"),
+        ("fuzz --time nan", "seconds"),
+        ("report empty", "empty is no campaign folder"),
+    ] {
+        assert_holds(&expect(&dir, args, 2).err, &[cause]);
+    }
+    assert_holds(expect(&dir, "explain absent.trace --json", 2).json()["error"].as_str().unwrap(), &["absent.trace"]);
+}
+
+#[test]
+fn unreadable_text_is_refused_with_its_place_by_every_command() {
+    let dir = folder();
+    let inputs: [(&[u8], &str, &str); 10] = [
+        (b"[i0]\ni1 = int_frob(i0)\nfinish(i1)\n", "2:6", "int_frob"),
+        (b"[i0]\ni1 = int_add(i0, i7)\nfinish(i1)\n", "2:18", "i7 is not defined"),
+        (b"[i0]\ni1 = int_add(i0,", "2:17", "expected an operand"),
+        (b"[i0]\ni1 = int_add(i0, 1)\n", "2:1", "the unit ends without"),
+        (b"", "1:1", "no steps"),
+        (b"version 2\n", "1:9", "version `2`"),
+        (b"[i0]\n# \xc3\xa9 caf\xe9\n", "2:8", "not UTF-8"),
+        (b"[i0]\r\n\r# caf\xe9\r", "3:6", "not UTF-8"),
+        (b"\xef\xbb\xbf# caf\xe9\n", "1:6", "not UTF-8"),
+        (b"\xff\xfe[\0i\0", "1:1", "not UTF-8"),
+    ];
+    for (bytes, place, cause) in inputs {
+        fs::write(dir.path().join("bad.trace"), bytes).unwrap();
+        for command in ["run", "min", "show --stage ir", "explain", "promote"] {
+            let ran = expect(&dir, &format!("{command} bad.trace"), 2);
+            assert_holds(&ran.err, &[&format!("error: bad.trace:{place}: "), cause]);
+        }
+    }
+}
+
+#[test]
+fn a_file_cut_anywhere_is_a_shorter_case_or_an_error_with_a_place() {
+    let dir = TempDir::new().unwrap();
+    for length in 0..COUNT.len() {
+        fs::write(dir.path().join(format!("{length}.trace")), &COUNT[..length]).unwrap();
+    }
+    let json = expect(&dir, "run . --json", 2).json();
+    let cases = json["cases"].as_array().unwrap();
+    assert_eq!(cases.len(), COUNT.len());
+    for case in cases.iter().filter(|case| case["status"] != "ok") {
+        assert_eq!(case["status"], "invalid", "{case}");
+        let parts: Vec<&str> = case["message"].as_str().unwrap().split(':').collect();
+        assert_eq!(parts[0], case["path"]);
+        assert!(parts[1..3].iter().all(|number| number.parse::<u32>().is_ok_and(|number| number > 0)), "{case}");
+    }
+}
+
+#[test]
+fn a_file_may_hold_32_mib_and_no_more() {
+    let dir = folder();
+    let text = format!("{COUNT}#{}", "x".repeat((32 << 20) - COUNT.len() - 1));
+    fs::write(dir.path().join("big.trace"), &text).unwrap();
+    expect(&dir, "run big.trace", 0);
+    fs::write(dir.path().join("big.trace"), text + "x").unwrap();
+    assert_holds(&expect(&dir, "run big.trace", 2).err, &["big.trace:1:1: ", "32 MiB"]);
+}
+
+#[test]
+fn a_unit_may_hold_250_000_ops_and_no_more() {
+    let dir = folder();
+    let unit = |ops: usize| format!("[p0]\n{}finish()\n", "keepalive(p0)\n".repeat(ops - 1));
+    fs::write(dir.path().join("long.trace"), unit(250_000)).unwrap();
+    expect(&dir, "run long.trace", 0);
+    fs::write(dir.path().join("long.trace"), unit(250_001)).unwrap();
+    assert_holds(&expect(&dir, "run long.trace", 2).err, &["long.trace:250002:1: ", "250000 ops"]);
+}
+
+#[test]
+fn the_way_a_file_was_saved_changes_nothing() {
+    let dir = folder();
+    let results = || ["run count.trace --json", "show count.trace --stage ir"].map(|args| expect(&dir, args, 0).out);
+    let plain = results();
+    for text in [
+        COUNT.replace('\n', "\r\n"),
+        COUNT.replace('\n', "\r"),
+        format!("\u{feff}{COUNT}"),
+        COUNT.replace(' ', "\t"),
+        COUNT.lines().map(|line| format!("  \t{line}  \n\n")).collect(),
+        COUNT.trim_end().into(),
+    ] {
+        fs::write(dir.path().join("count.trace"), &text).unwrap();
+        assert_eq!(results(), plain, "{text:?}");
+    }
+}
+
+#[test]
+fn min_writes_a_smaller_case_that_fails_only_with_the_fault() {
+    let dir = folder();
+    let json = expect(&dir, "min divide.trace --fault cdq-for-cqo --json", 0).json();
+    assert_eq!(json, json!({ "path": "divide.min.trace", "ops": 2, "stage": "emit" }));
+    assert_eq!(Case::parse(&read(&dir, "divide.min.trace")).unwrap().op_count(), 2);
+    expect(&dir, "run divide.min.trace --fault cdq-for-cqo", 1);
+    expect(&dir, "run divide.min.trace", 0);
+
+    expect(&dir, "min divide.trace --fault cdq-for-cqo -o new/small.trace", 0);
+    assert_eq!(read(&dir, "new/small.trace"), read(&dir, "divide.min.trace"));
+    assert_eq!(read(&dir, "divide.trace"), DIVIDE);
+}
+
+#[test]
+fn min_refuses_a_case_that_passes() {
+    let dir = folder();
+    assert_holds(&expect(&dir, "min divide.trace", 2).err, &["nothing to minimize", "--fault"]);
+    assert!(!dir.path().join("divide.min.trace").exists());
+}
+
+#[test]
+fn min_turns_a_libfuzzer_input_into_a_case() {
+    let mut config = Config::default();
+    config.faults.push("cdq-for-cqo".into());
+    let (mut harness, mut random) = (Harness::new(config).unwrap(), fastrand::Rng::with_seed(1));
+    let crash = std::iter::repeat_with(|| (0..2000).map(|_| random.u8(..)).collect::<Vec<u8>>())
+        .take(5000)
+        .find(|bytes| harness.check(&sidexit::fuzzing::case_from(bytes)).verdict.finding().is_some())
+        .expect("no input shows the fault");
+    let dir = folder();
+    fs::write(dir.path().join("crash-1f0c"), &crash).unwrap();
+
+    assert_holds(&expect(&dir, "min crash-1f0c", 2).err, &["as a libFuzzer input"]);
+    expect(&dir, "min crash-1f0c --fault cdq-for-cqo", 0);
+    let small = Case::parse(&read(&dir, "crash-1f0c.min.trace")).unwrap();
+    assert!(small.op_count() < sidexit::fuzzing::case_from(&crash).op_count());
+    expect(&dir, "run crash-1f0c.min.trace --fault cdq-for-cqo", 1);
+    expect(&dir, "run crash-1f0c.min.trace", 0);
+}
+
+#[test]
+fn gen_prints_a_case_that_depends_on_the_seed_alone_and_runs() {
+    let dir = folder();
+    let [first, again, other] = [7, 7, 8].map(|seed| expect(&dir, &format!("gen --seed {seed}"), 0).out);
+    assert_eq!(first, again);
+    assert_ne!(first, other);
+    assert_eq!(expect(&dir, "gen --seed 7 --json", 0).json()["text"], first);
+    fs::write(dir.path().join("made.trace"), first).unwrap();
+    assert_ne!(expect(&dir, "run made.trace --json", 0).json()["cases"][0]["runs"], json!([]));
+
+    let ops = Case::parse(&expect(&dir, "gen --seed 7 --ops 2000", 0).out).unwrap().op_count();
+    assert!((1000..4000).contains(&ops), "{ops}");
+}
+
+#[test]
+fn show_prints_every_unit_at_every_stage() {
+    let dir = folder();
+    let [ir, select, alloc, asm] = ["ir", "select", "alloc", "asm"].map(|stage| {
+        let json = expect(&dir, &format!("show count.trace --stage {stage} --json"), 0).json();
+        let units: Vec<_> = json["units"].as_array().unwrap().iter().map(|unit| &unit["unit"]).collect();
+        assert_eq!(units, ["loop count", "bridge g1"]);
+        expect(&dir, &format!("show count.trace --stage {stage}"), 0).out
+    });
+    assert_holds(&ir, &["loop count [i0]", "i1 = int_add(i0, 1)", "bridge g1 ["]);
+    assert_holds(&select, &[":reg", "cmp.i"]);
+    assert_holds(&alloc, &["cmp.i"]);
+    assert!(!alloc.contains(":reg"), "an operand has no location:\n{alloc}");
+    let under_guard = asm.split_once("guard_true(i2, descr=g1)").unwrap().1.split_once("jump(").unwrap().0;
+    assert_holds(under_guard, &["cmp ", "jg "]);
+}
+
+#[test]
+fn show_takes_a_fault() {
+    let dir = folder();
+    assert_holds(&expect(&dir, "show divide.trace --stage asm", 0).out, &[" cqo"]);
+    assert_holds(&expect(&dir, "show divide.trace --stage asm --fault cdq-for-cqo", 0).out, &[" cdq"]);
+}
+
+#[test]
+fn explain_names_the_op_its_instructions_the_registers_and_the_stage() {
+    let dir = folder();
+    let text = expect(&dir, "explain divide.trace --fault cdq-for-cqo", 1).out;
+    assert_holds(&text, &["in loop divide (line 5):\n  i4 = int_div(i2, i1)", " cdq\n", " idiv ", "Blame: emit"]);
+    let registers = text.split_once("Unicorn's registers").expect(&text).1;
+    assert_holds(registers, &["rax 0000001fffffffff", "rdx 00000000ffffffff"]);
+
+    let json = expect(&dir, "explain divide.trace --fault cdq-for-cqo --json", 1).json();
+    assert_eq!(json!([json["status"], json["stage"], json["line"]]), json!(["finding", "emit", 8]));
+    assert_holds(&expect(&dir, "explain divide.trace", 0).out, &["all witnesses agree"]);
+}
+
+#[test]
+fn faults_lists_the_catalogue() {
+    let dir = folder();
+    let (text, json) = (expect(&dir, "faults", 0).out, expect(&dir, "faults --json", 0).json());
+    let (faults, names) = (json.as_array().unwrap(), || CATALOGUE.iter().map(|fault| fault.name));
+    assert!(faults.iter().map(|fault| fault["name"].as_str().unwrap()).eq(names()));
+    assert!(text.lines().map(|line| line.split(' ').next().unwrap()).eq(names()));
+    for fault in faults {
+        assert!(["select", "alloc", "emit", "osr", "runtime"].contains(&fault["stage"].as_str().unwrap()), "{fault}");
+        assert!(!fault["about"].as_str().unwrap().is_empty(), "{fault}");
+    }
+}
+
+#[test]
+fn promote_adds_the_results_of_the_interpreter_and_overwrites_no_other_case() {
+    let dir = folder();
+    assert_eq!(expect(&dir, "promote divide.trace --json", 0).json()["path"], "regressions/divide.trace");
+    let promoted = read(&dir, "regressions/divide.trace");
+    assert!(promoted.starts_with("# A wide dividend.\n"), "{promoted}");
+    assert_holds(&promoted, &["=> done [-68719476735, 25]"]);
+    expect(&dir, "run regressions", 0);
+    expect(&dir, "run regressions --fault cdq-for-cqo", 1);
+
+    expect(&dir, "promote divide.trace", 0);
+    assert_holds(&expect(&dir, "promote count.trace --name divide", 2).err, &["holds another case", "--name"]);
+    assert_holds(&expect(&dir, "promote count.trace --name ../up", 2).err, &["is no file name"]);
+    assert_eq!(read(&dir, "regressions/divide.trace"), promoted);
+}
+
+#[test]
+fn spans_go_to_stderr_and_leave_the_json_whole() {
+    let dir = folder();
+    let quiet = expect(&dir, "run count.trace --json", 0);
+    let loud = finish(command(dir.path(), "run count.trace --json").env("RUST_LOG", "debug"));
+    assert_eq!((loud.status, loud.json()), (0, quiet.json()));
+    assert_holds(&loud.err, &[":compile{", ":select:", ":allocate:", ":verify:", ":emit:", ":native:", ":unicorn:"]);
+    assert_eq!(quiet.err, "");
+}

@@ -1,0 +1,104 @@
+//! The report, as a browser reads it. Needs `chromium` on the path.
+
+mod common;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use common::{command, command_of, finish, sidexit};
+use serde_json::Value;
+
+/// If this ran, it would empty the page.
+const COMMENT: &str = "</pre><script>document.body.remove()</script><img src=x.png> &lt;";
+const FOLDER: &str = "<marquee id='a'>&amp; \"b\"";
+
+/// The page as Chromium prints it once loaded. There, a `<` in text is always `&lt;`.
+fn dom(page: &Path) -> String {
+    let profile = tempfile::tempdir().unwrap();
+    let mut chromium = command_of(
+        "chromium",
+        profile.path(),
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+         --disable-component-update --disable-sync --dump-dom",
+    );
+    chromium.arg(format!("--user-data-dir={}", profile.path().display()));
+    chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+    let output = chromium.arg(format!("file://{}", page.display())).output().expect("cannot start `chromium`");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// What lies inside each element that opens with `<{start}>`.
+fn inside<'a>(dom: &'a str, start: &str) -> Vec<&'a str> {
+    let end = format!("</{}>", start.split(' ').next().unwrap());
+    dom.split(&format!("<{start}>")).skip(1).map(|rest| rest.split_once(&end).unwrap().0).collect()
+}
+
+/// The text of the first such element, which must hold no other.
+fn text(dom: &str, start: &str) -> String {
+    let inner = inside(dom, start)[0];
+    assert!(!inner.contains('<'), "{inner}");
+    inner.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
+#[test]
+fn a_browser_shows_the_whole_campaign_and_takes_no_text_for_markup() {
+    let dir = tempfile::tempdir().unwrap();
+    let ran = finish(command(dir.path(), "fuzz --json --seed 1 --fault cdq-for-cqo --first --out").arg(FOLDER));
+    assert_eq!(ran.status, 1, "{}", ran.err);
+    let summary = ran.json();
+    let finding = dir.path().join(summary["findings"][0]["path"].as_str().unwrap());
+    let case = format!("# {COMMENT}\n{}", fs::read_to_string(&finding).unwrap());
+    fs::write(&finding, &case).unwrap();
+
+    let ran = finish(command(dir.path(), "report --json").arg(FOLDER));
+    assert_eq!((ran.status, &ran.json()["path"]), (0, &Value::from(format!("{FOLDER}/report.html"))));
+    // Away from its folder, it has nothing to lean on.
+    let page = dir.path().join("moved.html");
+    fs::rename(dir.path().join(FOLDER).join("report.html"), &page).unwrap();
+    let dom = dom(&page);
+
+    assert_eq!(text(&dom, "title"), format!("sidexit: {FOLDER}"));
+    assert_eq!(text(&dom, "h1"), format!("Campaign {FOLDER}"));
+    assert_eq!(text(&dom, r#"pre class="case""#), case);
+
+    let tags: Vec<&str> = dom.split('<').skip(1).map(|rest| rest.split_once('>').unwrap().0).collect();
+    let names: BTreeSet<&str> = tags.iter().map(|tag| tag.split(' ').next().unwrap()).collect();
+    for name in ["script", "img", "marquee", "link", "iframe", "object", "embed"] {
+        assert!(!names.contains(name), "the page has a <{name}>");
+    }
+    for markup in tags.iter().chain(&inside(&dom, "style")) {
+        assert!(["src=", "href=", "url(", "@import"].iter().all(|link| !markup.contains(link)), "{markup}");
+    }
+
+    let lines: Vec<_> = tags.iter().filter(|tag| tag.starts_with("polyline ")).collect();
+    assert_eq!(lines.len(), 3);
+    assert!(lines.iter().all(|line| line.matches(',').count() >= 2 && !line.contains("NaN")), "{lines:?}");
+    assert_eq!(inside(&dom, "figcaption")[2], "Findings: 1");
+
+    let heat = inside(&dom, r#"table class="heat""#)[0];
+    assert!(heat.contains(r#"title="int_lt, guard_true: "#), "{heat}");
+    assert!(heat.contains("--heat:1.00") && heat.contains("--heat:0.00"), "{heat}");
+
+    let missed = inside(inside(&dom, r#"ul class="missed""#)[0], "li");
+    assert_eq!(Value::from(missed), summary["never_reached"]);
+
+    let explanation = text(&dom, r#"pre class="explanation""#);
+    assert!(explanation.contains(" cdq") && explanation.contains("Blame: emit"), "{explanation}");
+
+    // The command must work as it is shown, quotes and all.
+    let replay = format!(r#"sidexit() {{ "$0" "$@"; }}; {}"#, text(&dom, r#"pre class="command""#));
+    let ran = finish(command_of("sh", dir.path(), "-c").args([&replay, env!("CARGO_BIN_EXE_sidexit")]));
+    assert!(ran.status == 1 && ran.out.starts_with("finding"), "{replay}\n{}{}", ran.out, ran.err);
+}
+
+#[test]
+fn a_campaign_of_no_cases_has_a_report() {
+    let dir = tempfile::tempdir().unwrap();
+    for args in ["fuzz --cases 0 --out empty", "report empty"] {
+        assert_eq!(sidexit(dir.path(), args).status, 0);
+    }
+    let page = fs::read_to_string(dir.path().join("empty/report.html")).unwrap();
+    assert!(page.contains("<li>int_add on i</li>") && !page.contains("NaN"), "{page}");
+}
