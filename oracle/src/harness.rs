@@ -272,7 +272,8 @@ impl Harness {
 
     fn compile(&mut self, play: &mut Play<'_>, step: &Step, unit: &Unit) -> Result<Option<Finding>, Invalid> {
         let over_limit = |cause: String| Err(Invalid { line: step.line(), cause });
-        let limit_ms = 2000 + (unit.ops.len() + unit.value_count()) as u64;
+        // An OSR copy may be far larger than its source.
+ let limit_ms = 2000 + (unit.ops.len() + unit.value_count()) as u64 * if let Step::Osr(_) = step { 20 } else { 1 };
         let found = |symptom: Symptom, message: String, detail: String| {
             Ok(Some(Finding { detail, ..Finding::new(symptom, message) }))
         };

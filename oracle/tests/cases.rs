@@ -125,3 +125,27 @@ fn a_case_that_is_invalid_later_is_no_finding() {
     let then_invalid = Case::parse(&format!("{wrong}loop g []\ni0 = strlen(null)\nfinish()\nrun g()")).unwrap();
     assert!(matches!(harness.check(&then_invalid).verdict, Verdict::Invalid { line: 6, .. }));
 }
+
+#[test]
+fn units_that_would_blow_up_are_refused() {
+    let numbered = |count: usize, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+    let live = numbered(5000, &|k| format!("p{k} = newstr(1)\n")) + "finish(" + &numbered(5000, &|k| format!("p{k}, "));
+    assert!(Case::parse(&format!("[]\n{live})")).unwrap_err().cause.contains("stack maps"));
+    let short_lived = numbered(5000, &|k| format!("p{k} = newstr(1)\nkeepalive(p{k})\n"));
+    assert_eq!(verdict(&format!("[]\n{short_lived}finish()\nrun main()")), Verdict::Agreed);
+
+    let chain = numbered(3000, &|k| format!("block b{k}()\ni{k} = same_as(1)\ngoto b{}()\n", k + 1));
+    let all = numbered(3000, &|k| format!("i{k}, "));
+    let entered = format!("[]\ngoto b0()\n{chain}block b3000()\nfinish({all})\nosr g [] from main at b0");
+    assert!(Case::parse(&entered).unwrap_err().cause.contains("carries values"));
+}
+
+#[test]
+fn an_entry_into_a_very_deep_nest_is_peeled_only_in_part() {
+    let depth = 600;
+    let heads: String = (0..depth).map(|k| format!("block h{k}()\ngoto h{}()\n", k + 1)).collect();
+    let ends: String = (0..depth).map(|k| format!("block e{}()\nbranch i0 ? h{k}() : e{k}()\n", k + 1)).collect();
+    let text =
+        format!("[i0]\ngoto h0()\n{heads}block h{depth}()\ngoto e{depth}()\n{ends}block e0()\nfinish(7, descr=done)\n");
+    assert_eq!(verdict(&format!("{text}osr g [i0] from main at h{depth}\nrun g(0) => done [7]")), Verdict::Agreed);
+}

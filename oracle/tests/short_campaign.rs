@@ -1,4 +1,4 @@
-//! A short campaign with no planted fault. `scripts/mutants` runs it as its only test.
+//! A short campaign with no planted fault.
 
 mod common;
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::cfg::{Cfg, NodeId};
 use super::declarations::{Declarations, Entry, ExitState};
 use super::typing::{Typing, expect_types};
-use super::{Descr, ExitId, IrError, Opcode, Operand, Unit, Value};
+use super::{Descr, Effect, ExitId, IrError, Opcode, Operand, Type, Unit, Value};
 
 #[derive(Clone, Copy, Debug)]
 struct Definition {
@@ -33,6 +33,7 @@ impl Checker {
         check_header(declarations, entry, unit)?;
         self.cfg.compute(unit)?;
         self.define_values(unit)?;
+        check_stack_map_size(unit)?;
         self.exits.clear();
         self.listed_by.clear();
         self.listed_by.resize(unit.value_count(), u32::MAX);
@@ -142,6 +143,34 @@ impl Checker {
         };
         Err(IrError::about(unit, Some(at), value, problem))
     }
+}
+
+/// Stack maps grow with live references times safepoints, which the limit on ops does not bound.
+fn check_stack_map_size(unit: &Unit) -> Result<(), IrError> {
+    if unit.ops.len() * unit.value_count() <= Unit::MAX_ROOTS {
+        return Ok(());
+    }
+    // For each reference, the safepoints before its first mention and before its last.
+    let mut spans: Vec<Option<(usize, usize)>> = vec![None; unit.value_count()];
+    let mut mention = |value: Value, safepoints: usize| {
+        if let Some(span) = spans.get_mut(value.index()).filter(|_| value.ty() == Type::Ref) {
+            span.get_or_insert((safepoints, safepoints)).1 = safepoints;
+        }
+    };
+    unit.inputs.iter().for_each(|&input| mention(input, 0));
+    let mut safepoints = 0;
+    for op in &unit.ops {
+        op.for_each_use(|operand| operand.value().into_iter().for_each(|value| mention(value, safepoints)));
+        safepoints += usize::from(matches!(op.opcode.effect(), Effect::Allocate | Effect::Call));
+        op.defs().for_each(|value| mention(value, safepoints));
+    }
+    if spans.iter().flatten().map(|(first, last)| last - first).sum::<usize>() <= Unit::MAX_ROOTS {
+        return Ok(());
+    }
+    Err(IrError::on_line(
+        unit.line,
+        format!("the unit's stack maps would list more than {} references", Unit::MAX_ROOTS),
+    ))
 }
 
 fn check_header(declarations: &Declarations, entry: Entry, unit: &Unit) -> Result<(), IrError> {

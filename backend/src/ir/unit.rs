@@ -168,6 +168,8 @@ pub struct Unit {
 impl Unit {
     /// The most ops that a unit may hold.
     pub const MAX_OPS: usize = 250_000;
+    /// The most references that may be live across a unit's calls and allocations, summed over those.
+    pub const MAX_ROOTS: usize = 10_000_000;
     /// The most inputs that a loop may have.
     pub const MAX_INPUTS: usize = 65_536;
     /// The most arguments that a call to a function may pass.

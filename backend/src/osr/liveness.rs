@@ -64,6 +64,17 @@ impl<'a> Liveness<'a> {
         liveness
     }
 
+    /// For each node, at most how many operands it takes to carry values into a copy of it.
+    /// A small unit cannot come near a limit, and gets zeros.
+    pub fn carrying_costs(&self, unit: &Unit) -> Vec<usize> {
+        let mut costs = vec![0; self.cfg.nodes.len()];
+        if unit.ops.len() * unit.value_count() > 100_000 {
+            let is_redefined = |value: Value| self.reached[self.homes[value.index()]];
+            self.for_each_live_in(is_redefined, |_, node| costs[node] += 1 + self.cfg.preds(node).len());
+        }
+        costs
+    }
+
     /// Visits each pair of a `chosen` value and a reached node that it is live into.
     pub fn for_each_live_in(&self, chosen: impl Fn(Value) -> bool, mut visit: impl FnMut(Value, NodeId)) {
         let mut seen: Vec<Option<Value>> = vec![None; self.cfg.nodes.len()];

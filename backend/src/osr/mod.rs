@@ -14,6 +14,11 @@ use crate::ir::cfg::{Cfg, NodeId};
 use crate::ir::{BlockId, IrError, Operand, Unit, Value};
 use liveness::Liveness;
 
+/// The most pairs of a value and a block or an edge that it is live into, behind an entry.
+const MAX_CARRIED: usize = 4_000_000;
+/// Each round removes the idle parameters of one more level of loops. Any left cost only speed.
+const MAX_FOLD_ROUNDS: usize = 8;
+
 /// A value at the entry, and the constant that it is fixed to, if any.
 pub type EntryValue = (Value, Option<Operand>);
 
@@ -46,7 +51,17 @@ pub(crate) fn check_entry(unit: &Unit, block: BlockId, values: &[EntryValue]) ->
             return Err(IrError::about(unit, None, value, "is fixed to something other than a constant of its type"));
         }
     }
-    match values_at(unit, block)?.into_iter().find(|value| !listed.contains(value)) {
+    let cfg = Cfg::of(unit)?;
+    let node = entry_node(unit, &cfg, block)?;
+    let liveness = Liveness::new(unit, &cfg, node);
+    if liveness.carrying_costs(unit).iter().sum::<usize>() > MAX_CARRIED || unit.ops.len() > Unit::MAX_OPS / 2 {
+        let (ops, pairs) = (Unit::MAX_OPS / 2, MAX_CARRIED);
+        return Err(IrError::on_line(
+            unit.line,
+            format!("an entry copies at most {ops} ops, and carries values into blocks at most {pairs} times"),
+        ));
+    }
+    match cfg.params(unit, node).chain(liveness.at_entry).find(|value| !listed.contains(value)) {
         Some(missing) => {
             let predicate = format!("is live at block {} and missing from the list", unit.block_name(block));
             Err(IrError::about(unit, None, missing, &predicate))
@@ -69,7 +84,10 @@ pub(crate) fn transform<E: From<IrError>>(
     let node = entry_node(unit, &cfg, block)?;
     let mut entered = peel::enter_at(unit, &cfg, node, values, faults);
     check(&entered)?;
-    while fold::fold(&mut entered)? {
+    for _ in 0..MAX_FOLD_ROUNDS {
+        if !fold::fold(&mut entered)? {
+            break;
+        }
         check(&entered)?;
     }
     Ok(entered)

@@ -8,8 +8,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::EntryValue;
 use super::liveness::{Liveness, copied_succs};
+use super::{EntryValue, MAX_CARRIED};
 use crate::faults::{Fault, Faults};
 use crate::ir::cfg::{Cfg, NodeId};
 use crate::ir::{BlockId, Const, Descr, Edge, Op, Opcode, Operand, Type, Unit, Value};
@@ -23,10 +23,10 @@ struct Nest {
 }
 
 impl Nest {
-    fn around(unit: &Unit, cfg: &Cfg, entry: NodeId) -> Nest {
+    fn around(unit: &Unit, cfg: &Cfg, entry: NodeId, carrying_costs: &[usize]) -> Nest {
         let mut nest = Nest { headers: Vec::new(), innermost: vec![usize::MAX; cfg.nodes.len()] };
         let mut seen = vec![usize::MAX; cfg.nodes.len()];
-        let mut copied_ops = unit.ops.len();
+        let (mut copied_ops, mut carried) = (unit.ops.len(), 0);
         let dominators = std::iter::successors(cfg.nodes[entry].idom, |&node| cfg.nodes[node].idom);
         for header in dominators.filter(|&node| !cfg.nodes[node].is_label) {
             let mut stack: Vec<NodeId> =
@@ -43,8 +43,9 @@ impl Nest {
                 continue;
             }
             copied_ops += body.iter().map(|&node| cfg.nodes[node].ops.len() + 1).sum::<usize>();
+            carried += body.iter().map(|&node| carrying_costs[node]).sum::<usize>();
             // Loops left unpeeled get a second entry, which costs speed and nothing else.
-            if copied_ops > Unit::MAX_OPS / 2 {
+            if copied_ops > Unit::MAX_OPS / 2 || carried > MAX_CARRIED {
                 break;
             }
             body.iter().for_each(|&node| nest.innermost[node] = nest.innermost[node].min(nest.headers.len()));
@@ -77,8 +78,8 @@ struct Copier<'a> {
 }
 
 pub(super) fn enter_at(source: &Unit, cfg: &Cfg, entry: NodeId, values: &[EntryValue], faults: Faults) -> Unit {
-    let nest = Nest::around(source, cfg, entry);
     let liveness = Liveness::new(source, cfg, entry);
+    let nest = Nest::around(source, cfg, entry, &liveness.carrying_costs(source));
     let mut has_several_definitions: Vec<bool> =
         liveness.homes.iter().map(|&home| nest.innermost[home] < nest.headers.len()).collect();
     liveness.at_entry.iter().for_each(|value| has_several_definitions[value.index()] = true);

@@ -23,13 +23,25 @@ struct Hunt {
 fn hunt(fault: &FaultInfo, seed: u64) -> Hunt {
     let dir = tempfile::tempdir().unwrap();
     let sidexit = |args: String| common::sidexit(dir.path(), &args);
-    let summary = sidexit(format!("fuzz --json --jobs 1 --first --seed {seed} --cases {PATIENCE} --fault {}", fault.name)).json();
+    let summary =
+        sidexit(format!("fuzz --json --jobs 1 --first --seed {seed} --cases {PATIENCE} --fault {}", fault.name)).json();
     let finding = &summary["findings"][0];
     let path = finding["path"].as_str().unwrap_or_else(|| panic!("{} is not found with seed {seed}", fault.name));
-    assert_eq!([format!("run {path} --fault {}", fault.name), format!("run {path}")].map(|args| sidexit(args).status), [1, 0], "{}", fault.name);
+    assert_eq!(
+        [format!("run {path} --fault {}", fault.name), format!("run {path}")].map(|args| sidexit(args).status),
+        [1, 0],
+        "{}",
+        fault.name
+    );
     let minimize_seconds = number(&finding["minimize_seconds"]);
     let (cases, seconds) = (number(&finding["first_case"]) + 1.0, number(&summary["seconds"]) - minimize_seconds);
-    Hunt { cases, seconds, ops: number(&finding["ops"]), minimize_seconds, blamed_rightly: finding["stage"] == fault.stage }
+    Hunt {
+        cases,
+        seconds,
+        ops: number(&finding["ops"]),
+        minimize_seconds,
+        blamed_rightly: finding["stage"] == fault.stage,
+    }
 }
 
 fn median_and_most(values: impl Iterator<Item = f64>) -> (f64, f64) {
@@ -44,12 +56,21 @@ fn row(fault: &FaultInfo) -> (Vec<Hunt>, String) {
     let reports = survey["findings"].as_array().unwrap();
     let share = 100.0 * reports.iter().map(|report| number(&report["hits"])).sum::<f64>() / SURVEY as f64;
     let unverified = campaign(&format!("--first --no-verify --seed 1 --cases {PATIENCE} --fault {}", fault.name));
-    let unverified = unverified["findings"][0]["first_case"].as_u64().map_or("no".into(), |index| (index + 1).to_string());
-    let [cases, seconds, ops] = [|hunt: &Hunt| hunt.cases, |hunt: &Hunt| hunt.seconds, |hunt: &Hunt| hunt.ops].map(|of| median_and_most(hunts.iter().map(of)));
+    let unverified =
+        unverified["findings"][0]["first_case"].as_u64().map_or("no".into(), |index| (index + 1).to_string());
+    let [cases, seconds, ops] = [|hunt: &Hunt| hunt.cases, |hunt: &Hunt| hunt.seconds, |hunt: &Hunt| hunt.ops]
+        .map(|of| median_and_most(hunts.iter().map(of)));
     let right = hunts.iter().filter(|hunt| hunt.blamed_rightly).count();
     let row = format!(
         "| `{}` | {} / {} | {:.1} | {share:.2}% | {} / {} | {} {right}/5 | {} | {unverified} |",
-        fault.name, cases.0, cases.1, seconds.0, ops.0, ops.1, fault.stage, reports.len()
+        fault.name,
+        cases.0,
+        cases.1,
+        seconds.0,
+        ops.0,
+        ops.1,
+        fault.stage,
+        reports.len()
     );
     (hunts, row)
 }
@@ -69,12 +90,23 @@ pub fn run() {
     });
     let mut rows = done.into_inner().unwrap();
     rows.sort_by_key(|row| row.0);
-    println!("| Fault | Cases to find | Seconds | Cases broken | Ops | Blamed | Reports | Verifier off |\n|---|--:|--:|--:|--:|---|--:|--:|");
+    println!(
+        "| Fault | Cases to find | Seconds | Cases broken | Ops | Blamed | Reports | Verifier off |\n|---|--:|--:|--:|--:|---|--:|--:|"
+    );
     rows.iter().for_each(|(_, (_, row))| println!("{row}"));
     let hunts = || rows.iter().flat_map(|(_, (hunts, _))| hunts);
-    let [cases, ops, minimizing] = [|hunt: &Hunt| hunt.cases, |hunt: &Hunt| hunt.ops, |hunt: &Hunt| hunt.minimize_seconds].map(|of| median_and_most(hunts().map(of)));
+    let [cases, ops, minimizing] =
+        [|hunt: &Hunt| hunt.cases, |hunt: &Hunt| hunt.ops, |hunt: &Hunt| hunt.minimize_seconds]
+            .map(|of| median_and_most(hunts().map(of)));
     println!(
         "\nOver all {} hunts, median / most: {} / {} cases to find, {} / {} ops, {:.1} / {:.1} s to minimize. The blamed stage is right in {}.",
-        hunts().count(), cases.0, cases.1, ops.0, ops.1, minimizing.0, minimizing.1, hunts().filter(|hunt| hunt.blamed_rightly).count()
+        hunts().count(),
+        cases.0,
+        cases.1,
+        ops.0,
+        ops.1,
+        minimizing.0,
+        minimizing.1,
+        hunts().filter(|hunt| hunt.blamed_rightly).count()
     );
 }

@@ -48,9 +48,12 @@ fn speed() {
     let ops = (0..10_000).map(|index| generator.numbered(1, index, None).op_count()).sum::<usize>() as f64 / 1e4;
     println!("Cases have {ops:.1} ops on average.\n");
     println!("| Witnesses | Cases | Cases per CPU second | Worker's peak memory |\n|---|--:|--:|--:|");
-    for (witnesses, every, cases) in [("three", 1, 3000), ("three", 1, 30_000), ("no Unicorn", 0, 10_000), ("no Unicorn", 0, 100_000)] {
+    for (witnesses, every, cases) in
+        [("three", 1, 3000), ("three", 1, 30_000), ("no Unicorn", 0, 10_000), ("no Unicorn", 0, 100_000)]
+    {
         let summary = campaign(&format!("--seed 1 --cases {cases} --emulate-every {every}"));
-        let (rate, megabytes) = (f64::from(cases) / number(&summary["cpu_seconds"]), number(&summary["worker_peak_bytes"]) / 1e6);
+        let (rate, megabytes) =
+            (f64::from(cases) / number(&summary["cpu_seconds"]), number(&summary["worker_peak_bytes"]) / 1e6);
         println!("| {witnesses} | {cases} | {rate:.0} | {megabytes:.0} MB |");
     }
 }
@@ -76,7 +79,12 @@ fn churn() {
                     label.0 = cycle;
                 }
             }
-            if position == 0 { jit.compile_loop(LoopId(cycle), "", &unit) } else { jit.compile_bridge(sidexit::backend::ir::ExitId(2 * cycle), "", &unit) }.unwrap();
+            if position == 0 {
+                jit.compile_loop(LoopId(cycle), "", &unit)
+            } else {
+                jit.compile_bridge(sidexit::backend::ir::ExitId(2 * cycle), "", &unit)
+            }
+            .unwrap();
         }
         if cycle > 16 {
             jit.free(&[LoopId(cycle - 16)]).unwrap();

@@ -41,4 +41,3 @@ pub fn finish(command: &mut Command) -> Ran {
 pub fn sidexit(dir: &Path, args: &str) -> Ran {
     finish(&mut command(dir, args))
 }
-
