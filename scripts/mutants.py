@@ -121,7 +121,7 @@ def is_caught(number: int | None, cases: int) -> bool:
             while campaign.poll() is None and not any(Path(folder).glob("findings/*.trace")):
                 time.sleep(0.02)
             campaign.kill()
-        return any(Path(folder).glob("findings/*.trace"))
+        return campaign.returncode != 0
 
 
 def main() -> None:

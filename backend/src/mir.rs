@@ -106,6 +106,8 @@ pub struct RegisterFile {
     /// Free between instructions for sequencing moves, and destroyed by every instruction.
     pub int_scratch: Reg,
     pub float_scratch: Reg,
+    /// The lowest slot that an allocator should choose.
+    pub first_slot: u32,
     /// An integer register that passes an argument in every convention that uses registers.
     pub(crate) argument: Reg,
     pub(crate) name: fn(Reg) -> &'static str,

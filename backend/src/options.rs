@@ -69,6 +69,8 @@ pub struct Options {
     pub disabled: Vec<Optimization>,
     /// Pads code so that each jump within a unit spans at least this many bytes.
     pub jump_span: u8,
+    /// Leaves so many slots of each frame unused, which gives a small unit a large frame.
+    pub reserved_slots: u16,
     /// Counts how often each entry, label and bridge is reached.
     pub counters: bool,
     /// Runs the allocation verifier on every compile.
@@ -83,6 +85,7 @@ impl Default for Options {
             features: Features::default(),
             disabled: Vec::new(),
             jump_span: 0,
+            reserved_slots: 0,
             counters: false,
             verify: true,
             faults: Faults::default(),

@@ -9,7 +9,7 @@ use crate::ir::cfg::Cfg;
 use crate::ir::check::Checker;
 use crate::ir::declarations::Declarations;
 use crate::ir::{BlockId, Entry, IrError, LabelId, Layouts, Line, LoopId, Unit};
-use crate::mir::{Allocation, Location, Reg, RegisterFile};
+use crate::mir::{Allocation, Location, RegisterFile};
 use crate::osr::{self, EntryValue};
 use crate::runtime::Linker;
 use crate::runtime::unit::{Emitted, Input, LabelTarget, Shared};
@@ -102,9 +102,10 @@ impl Default for Pipeline {
 }
 
 impl Pipeline {
-    pub fn choose_registers(&mut self, registers: &[Reg]) -> Result<(), CompileError> {
-        x64::check_register_file(registers).map_err(CompileError::Options)?;
-        self.registers = x64::register_file(registers);
+    pub fn choose_registers(&mut self, options: &Options) -> Result<(), CompileError> {
+        x64::check_register_file(&options.registers).map_err(CompileError::Options)?;
+        self.registers =
+            RegisterFile { first_slot: options.reserved_slots.into(), ..x64::register_file(&options.registers) };
         Ok(())
     }
 

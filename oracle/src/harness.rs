@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sidexit_backend::case::{Case, Data, Expected, Run, Step};
 use sidexit_backend::faults::Faults;
 use sidexit_backend::ir::{Const, Entry, GlobalId, Unit};
-use sidexit_backend::{Allocator, CompileError, CompiledUnit, Features, Jit, Options};
+use sidexit_backend::{Allocator, CompileError, CompiledUnit, Counter, Features, Jit, Options};
 
 use crate::coverage::Recorder;
 use crate::verdict::{Finding, RunResult, Symptom, Verdict};
@@ -193,6 +193,7 @@ impl Harness {
         self.jit.reset(options).expect("a valid case has a valid register file");
         self.jit.linker_mut().clear();
         self.interpreter.reset();
+        self.interpreter.counts = case.settings.options.counters.then(FxHashMap::default);
         self.recorder.reset(case);
         self.native.world.reset(case.settings.nursery);
         self.emulated.world.reset(case.settings.nursery);
@@ -273,7 +274,8 @@ impl Harness {
     fn compile(&mut self, play: &mut Play<'_>, step: &Step, unit: &Unit) -> Result<Option<Finding>, Invalid> {
         let over_limit = |cause: String| Err(Invalid { line: step.line(), cause });
         // An OSR copy may be far larger than its source.
- let limit_ms = 2000 + (unit.ops.len() + unit.value_count()) as u64 * if let Step::Osr(_) = step { 20 } else { 1 };
+        let limit_ms =
+            2000 + (unit.ops.len() + unit.value_count()) as u64 * if let Step::Osr(_) = step { 20 } else { 1 };
         let found = |symptom: Symptom, message: String, detail: String| {
             Ok(Some(Finding { detail, ..Finding::new(symptom, message) }))
         };
@@ -355,7 +357,7 @@ impl Harness {
         });
         let ran = tracing::debug_span!("native")
             .in_scope(|| self.native.run(&self.jit, run, effort, play.frame_size, on_cpu));
-        let native = (Witness::Native, judge(ran, on_cpu));
+        let native = (Witness::Native, judge(ran, on_cpu).or_else(|| wrong_count(&self.jit, &self.interpreter)));
         let machines = || [Some(&native), emulated.as_ref()].into_iter().flatten();
 
         play.report.native_runs += 1;
@@ -387,6 +389,24 @@ impl Harness {
         self.emulator_trap = emulated.and_then(|machine| machine.1);
         Some(Finding { machines, ..Finding::new(symptom, message) })
     }
+}
+
+/// Compares the debug counters, which the CPU has counted in, with the interpreter's counts.
+fn wrong_count(jit: &Jit<Placement>, interpreter: &Interpreter) -> Option<Trap> {
+    let expected = interpreter.counts.as_ref()?;
+    let loops = expected.keys().filter_map(|counter| if let Counter::Entry(id) = counter { Some(*id) } else { None });
+    let counted: FxHashMap<Counter, u64> = loops.flat_map(|id| jit.counters(id)).collect();
+    // A loop that never ran may have labels that others jump to, and its counters are not asked for.
+    let is_wrong = |counter: &&Counter| {
+        counted
+            .get(counter)
+            .map_or(matches!(counter, Counter::Entry(_)), |count| *count != expected.get(counter).copied().unwrap_or(0))
+    };
+    let wrong = expected.keys().chain(counted.keys()).find(is_wrong)?;
+    Some(Trap::new(
+        Symptom::WrongResult,
+        format!("the debug counter {wrong:?} is {:?}, not {:?}", counted.get(wrong), expected.get(wrong)),
+    ))
 }
 
 fn unmet_expectation(run: &Run, outcome: &Outcome, case: &Case, placement: &Placement) -> Option<Finding> {

@@ -34,7 +34,7 @@ impl Allocator for LinearScan {
     fn allocate(&mut self, code: &Code, registers: &RegisterFile, faults: Faults, allocation: &mut Allocation) {
         self.liveness.compute(code);
         scan::scan(code, registers, faults, &mut self.liveness, &mut self.plan, &mut allocation.locations);
-        self.slots.assign(code, faults, &self.liveness, &mut self.plan, allocation);
+        self.slots.assign(code, registers.first_slot, faults, &self.liveness, &mut self.plan, allocation);
         stack_maps::build(code, faults, &self.liveness, &self.plan, allocation);
         self.sequencer.sequence(code, registers, faults, &self.liveness, &self.plan, allocation);
     }

@@ -22,6 +22,7 @@ impl Slots {
     pub fn assign(
         &mut self,
         code: &Code,
+        first_slot: u32,
         faults: Faults,
         liveness: &Liveness,
         plan: &mut Plan,
@@ -30,7 +31,7 @@ impl Slots {
         self.busy.clear();
         self.active.clear();
         self.freed.clear();
-        self.never_used = 0;
+        self.never_used = first_slot;
         for input in code.params(0) {
             let forgotten = faults.has(Fault::BridgeFloatSlot) && code.ty(input.vreg).is_float();
             if let Some(slot) = plan.values[input.vreg.index()].slot.filter(|_| !forgotten) {

@@ -160,7 +160,7 @@ impl Step {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
-    /// The text holds the registers, features, disabled optimizations and jump span.
+    /// The text holds all of these but `verify` and `faults`.
     pub options: Options,
     /// The bytes allocated between two collections; 0 collects at every allocation.
     pub nursery: Option<u32>,
@@ -168,6 +168,7 @@ pub struct Settings {
 
 impl Settings {
     pub const MAX_NURSERY: u32 = 65_536;
+    pub const MAX_RESERVED_SLOTS: u16 = 1300;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -358,13 +358,17 @@ fn version(cursor: &mut Cursor<'_>) -> Parsed<()> {
 }
 
 fn setting(settings: &mut Settings, cursor: &mut Cursor<'_>) -> Parsed<()> {
-    let keys = ["target", "registers", "features", "without", "jump_span", "nursery"];
+    let keys = ["target", "registers", "features", "without", "jump_span", "reserved_slots", "counters", "nursery"];
     let key = one_of(cursor, "a setting", keys.map(|key| (key, key)))?;
     let start = { *cursor }.atom("a value")?;
     let options = &mut settings.options;
     match key {
         "target" => return one_of(cursor, "a target", [("x86_64", ())]),
         "jump_span" => options.jump_span = cursor.number("a span", u8::MAX.into())? as u8,
+        "reserved_slots" => {
+            options.reserved_slots = cursor.number("a count", Settings::MAX_RESERVED_SLOTS.into())? as u16
+        }
+        "counters" => options.counters = one_of(cursor, "a switch", [("on", true), ("off", false)])?,
         "nursery" => settings.nursery = Some(cursor.number("a size", Settings::MAX_NURSERY.into())? as u32),
         _ => {}
     }

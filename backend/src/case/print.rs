@@ -145,6 +145,11 @@ fn print_settings(settings: &Settings, f: &mut impl Write) -> fmt::Result {
         ("features", if options.features.bmi2 { "bmi2".into() } else { String::new() }),
         ("without", options.disabled.iter().map(|optimization| optimization.name()).collect::<Vec<_>>().join(" ")),
         ("jump_span", if options.jump_span == 0 { String::new() } else { options.jump_span.to_string() }),
+        (
+            "reserved_slots",
+            if options.reserved_slots == 0 { String::new() } else { options.reserved_slots.to_string() },
+        ),
+        ("counters", if options.counters { "on".into() } else { String::new() }),
         ("nursery", settings.nursery.map(|size| size.to_string()).unwrap_or_default()),
     ];
     lines.iter().filter(|(_, value)| !value.is_empty()).try_for_each(|(key, value)| writeln!(f, "set {key} {value}"))

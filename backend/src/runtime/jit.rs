@@ -54,7 +54,7 @@ pub struct CompiledUnit {
 }
 
 /// A place that [`Options::counters`] counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Counter {
     Entry(LoopId),
     Label(LabelId),
@@ -153,7 +153,7 @@ impl<L: Linker> Jit<L> {
 
     /// Forgets all code and structs and takes new options. This is far cheaper than a new `Jit`.
     pub fn reset(&mut self, options: Options) -> Result<(), CompileError> {
-        self.pipeline.choose_registers(&options.registers)?;
+        self.pipeline.choose_registers(&options)?;
         if std::mem::replace(&mut self.options, options).faults != self.options.faults {
             self.write_stubs();
         }

@@ -64,6 +64,7 @@ pub(crate) fn register_file(chosen: &[Reg]) -> RegisterFile {
         allocatable: ALLOCATABLE_SET,
         int_scratch: SCRATCH,
         float_scratch: FLOAT_SCRATCH,
+        first_slot: 0,
         argument: RCX,
         name,
     }

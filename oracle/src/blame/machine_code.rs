@@ -75,7 +75,10 @@ impl Investigator {
             return at(Some(pc), Stage::Emit, "a label is entered with a frame of another size");
         }
         let last_pc = self.steps.iter().rfind(|step| self.emitted_at(step.pc).is_some()).map(|step| step.pc);
-        match trap.as_ref().map(|trap| (trap.symptom, trap.cause.contains("its frame"))) {
+        match trap
+            .as_ref()
+            .map(|trap| (trap.symptom, trap.cause.contains("its frame") || trap.cause.contains("guard page")))
+        {
             Some((Symptom::Convention, _)) => {
                 return at(last_pc, Stage::Emit, "the code breaks the calling convention");
             }
@@ -225,9 +228,7 @@ fn encoding_flaw(unit: &Inspected, code: &[u8]) -> Option<(&'static str, u64)> {
         .filter(|emitted| !patched.iter().any(|patch| patch.start < emitted.code.end && emitted.moves < patch.end))
     {
         for instruction in decode::instructions(bytes_at(emitted.moves, emitted.code.end), emitted.moves) {
-            let is_own = instruction.ip() >= emitted.code.start
-                && emitted.name != "params"
-                && instruction.mnemonic() != Mnemonic::Nop;
+            let is_own = instruction.ip() >= emitted.code.start && instruction.mnemonic() != Mnemonic::Nop;
             let evidence = match bytes_at(instruction.ip(), instruction.next_ip()) {
                 _ if instruction.is_invalid() => MISREAD,
                 [0x40..=0x4f, 0x66 | 0xf2 | 0xf3, ..] => "a REX prefix stands where it is ignored",

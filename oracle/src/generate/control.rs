@@ -118,7 +118,7 @@ impl Writer<'_, '_, '_> {
         };
         Target {
             block: self.builder.new_block(),
-            params: (0..self.choose.between(most.min(1), most)).map(|_| like(self)).collect(),
+            params: (0..self.choose.between(0, most)).map(|_| like(self)).collect(),
         }
     }
 

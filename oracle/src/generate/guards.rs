@@ -47,6 +47,10 @@ impl Writer<'_, '_, '_> {
                 if self.choose.chance(50) {
                     self.define(result, Shape::Number(ty));
                 }
+                if self.choose.chance(25) {
+                    let mask = self.operand(Shape::Number(ty));
+                    return self.builder.op(Opcode::IntAnd, &[result.into(), mask]).into();
+                }
                 let sign_test = self.choose.pick(&[
                     Opcode::IntLt,
                     Opcode::IntLe,

@@ -248,5 +248,7 @@ fn draw_settings(choose: &mut Choices<'_, '_>, case: &mut Case, allocates: bool)
     options.features.bmi2 = choose.chance(40);
     options.disabled = if choose.chance(10) { vec![choose.pick(Optimization::ALL)] } else { Vec::new() };
     options.jump_span = if choose.chance(10) { choose.between(124, 132) as u8 } else { 0 };
+    options.reserved_slots = if choose.chance(8) { choose.pick(&[14, 500, 505, 1015, 1300]) } else { 0 };
+    options.counters = choose.chance(8);
     case.settings.nursery = (allocates && choose.chance(75)).then(|| choose.pick(&[0, 0, 32, 64, 256]));
 }

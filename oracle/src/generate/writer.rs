@@ -133,10 +133,13 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         let generic =
             on.or_else(|| self.choose.among(usable.collect::<SmallVec<[Type; 5]>>().into_iter())).unwrap_or(Type::I64);
         let mut args: SmallVec<[Operand; 2]> = SmallVec::new();
+        // Some bugs need two extremes at once.
+        let in_a_corner = generic.is_int() && self.choose.chance(6);
         for &place in info.args {
             let ty = if let Place::Is(ty) = place { ty } else { generic };
             let arg = match args.first() {
                 _ if place == Place::ByteCount => Const::new(ty, self.choose.pick(&[1, 2, 4])).into(),
+                _ if in_a_corner && place == Place::Int => self.extreme(ty),
                 Some(&first) if self.choose.chance(6) => first,
                 _ if opcode == Opcode::FloatToBits => self.operand(Shape::Exact(ty)),
                 _ if ty == Type::Ref && info.args.len() == 2 => self.comparable_reference(),
@@ -159,6 +162,12 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             _ => None,
         };
         Some((value, shape.unwrap_or(Shape::any(ty))))
+    }
+
+    fn extreme(&mut self, ty: Type) -> Operand {
+        let lowest = 1 << (ty.bits() - 1);
+        let extreme = Const::new(ty, self.choose.pick(&[lowest, lowest, u64::MAX, u64::MAX, 0, 1, lowest - 1])).into();
+        if self.choose.chance(50) { extreme } else { self.builder.op(Opcode::SameAs, &[extreme]).into() }
     }
 
     pub fn shape_of(&self, operand: Operand) -> Option<Shape> {

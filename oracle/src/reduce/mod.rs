@@ -36,10 +36,16 @@ fn size(case: &Case) -> [u64; 5] {
         weight += step.unit().map_or(0, |(_, unit)| unit.inputs.len());
     }
     let (settings, options) = (&case.settings, &case.settings.options);
-    let unusual = [options.features.bmi2, options.jump_span != 0, settings.nursery.is_some()]
-        .into_iter()
-        .filter(|&set| set)
-        .count();
+    let unusual = [
+        options.features.bmi2,
+        options.jump_span != 0,
+        options.reserved_slots != 0,
+        options.counters,
+        settings.nursery.is_some(),
+    ]
+    .into_iter()
+    .filter(|&set| set)
+    .count();
     let settings = unusual + options.disabled.len() + options.registers.len();
     [case.op_count() as u64, case.steps.len() as u64, operands + weight as u64, settings as u64, constant_bits]
 }

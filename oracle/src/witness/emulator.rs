@@ -31,6 +31,8 @@ struct Watch {
     stubs: Range<u64>,
     heap: [Range<u64>; 3],
     buffers: Vec<Range<u64>>,
+    /// The lowest address of the stack that this run has touched.
+    deepest: u64,
     in_stubs: bool,
     blocks_left: u64,
     trap: Option<(Symptom, String)>,
@@ -164,7 +166,15 @@ fn on_access(engine: &mut Unicorn<'_, Watch>, kind: MemType, address: u64, size:
         let buffer = watch.buffers[..watch.buffers.partition_point(|buffer| buffer.start <= address)].last();
         (!watch.heap.iter().chain(buffer).any(covers)).then(|| "outside every object and buffer".into())
     };
-    if let Some(place) = outside {
+    let (deepest, in_stack) = (watch.deepest, covers(&watch.stack));
+    if in_stack {
+        engine.get_data_mut().deepest = deepest.min(address);
+    }
+    let skips_a_page = || {
+        (in_stack && address + PAGE < deepest)
+            .then(|| "so far below all that it has touched that it could miss the stack's guard page".into())
+    };
+    if let Some(place) = outside.or_else(skips_a_page) {
         stop(
             engine,
             Symptom::BadAccess,
@@ -197,6 +207,7 @@ impl Processor for Emulator {
     fn begin(&mut self, work: u64) {
         // No step of the interpreter comes near this many blocks.
         self.engine.get_data_mut().blocks_left = 1000 + 64 * work;
+        self.engine.get_data_mut().deepest = self.engine.get_data().stack.end;
         self.engine.get_data_mut().steps.clear();
     }
 

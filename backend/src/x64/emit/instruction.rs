@@ -61,7 +61,8 @@ impl Emission<'_> {
 
     pub(super) fn instruction(&mut self) {
         match self.input.selected.kinds[self.inst] {
-            Kind::Params | Kind::Keep => {}
+            Kind::Params => self.count_entry_or_label(),
+            Kind::Keep => {}
             Kind::Goto => self.goto(0),
             Kind::Jump(label) => self.jump_to_other_unit(label),
             Kind::Return => self.leave_directly(),

@@ -158,8 +158,9 @@ impl Emission<'_> {
         if from != to {
             self.asm.lea(Type::I64, RSP, Rm::at(RBP, -(to as i32)));
         }
-        // Touch each new page in turn, so that the frame cannot step over the stack's guard page.
-        for depth in (from + 4096..=to).step_by(4096) {
+        // Touch each new page in turn, so that the frame cannot step over the stack's guard page. The
+        // steps count from `rbp`, as the bottom of the old frame may never have been touched.
+        for depth in ((from + 1).next_multiple_of(4096)..=to).step_by(4096) {
             self.asm.test(Type::I32, Rm::at(RBP, -(depth as i32)), SCRATCH);
         }
     }
@@ -171,7 +172,6 @@ impl Emission<'_> {
         } else {
             self.asm.bind(self.blocks[self.block]);
         }
-        let mut label = None;
         if let (true, Some(&Descr::Label(id))) =
             (block.is_label, input.unit.ops.get(block.ops.start).map(|op| &op.descr))
         {
@@ -180,9 +180,13 @@ impl Emission<'_> {
             self.out
                 .labels
                 .push((id, LabelTarget { address: self.asm.offset().into(), frame_size: self.frame_size, locations }));
-            label = Some(id);
         }
-        if let Some(counter) = (self.block == 0 || block.is_label).then(|| (input.counter)(label)).flatten() {
+    }
+
+    fn count_entry_or_label(&mut self) {
+        let is_label = self.input.selected.code.blocks[self.block].is_label;
+        let label = self.out.labels.last().map(|label| label.0).filter(|_| is_label);
+        if let Some(counter) = (self.block == 0 || is_label).then(|| (self.input.counter)(label)).flatten() {
             self.asm.alu_immediate(Alu::Add, Type::I64, Rm::Rip(Target::Absolute(counter)), 1);
         }
     }

@@ -128,7 +128,7 @@ fn details(case: &Case) -> Vec<Edit> {
             (0..unit.inputs.len()).rev().flat_map(|input| VISITS.map(|visit| Edit::DropInput(step, input, visit))),
         );
     }
-    edits.extend((0..5 + case.settings.options.registers.len()).map(Edit::RestoreSetting));
+    edits.extend((0..7 + case.settings.options.registers.len()).map(Edit::RestoreSetting));
     for (index, step) in case.steps.iter().enumerate() {
         edits.extend(matches!(step, Step::Struct { .. }).then_some(Edit::DropLastField(index)));
         let mut constants = 0;

@@ -199,7 +199,9 @@ pub(super) fn restore_setting(settings: &mut Settings, which: usize) -> Option<(
         2 => options.disabled.clear(),
         3 => options.jump_span = 0,
         4 => settings.nursery = None,
-        _ => drop(options.registers.remove(options.registers.len().checked_sub(which - 4)?)),
+        5 => options.reserved_slots = 0,
+        6 => options.counters = false,
+        _ => drop(options.registers.remove(options.registers.len().checked_sub(which - 6)?)),
     }
     Some(())
 }

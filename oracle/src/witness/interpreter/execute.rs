@@ -1,5 +1,6 @@
 //! Steps through a run: control flow, guards and frames.
 
+use sidexit_backend::Counter;
 use sidexit_backend::case::{Run, Step};
 use sidexit_backend::ir::{Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value};
 
@@ -135,6 +136,10 @@ impl<'a> Execution<'a> {
         }
     }
 
+    fn count(&mut self, counter: Counter) {
+        self.state.counts.iter_mut().for_each(|counts| *counts.entry(counter).or_default() += 1);
+    }
+
     fn go_to(&mut self, at: Position) {
         self.frame.unit = self.steps[at.step].unit().expect("the step has a unit").1;
         self.frame.at = at;
@@ -148,6 +153,7 @@ impl<'a> Execution<'a> {
 
     /// Starts an activation of a loop with what was passed.
     fn enter(&mut self, id: LoopId) -> Checked<()> {
+        self.count(Counter::Entry(id));
         let (program, depth) = (&self.state.program, self.callers.len());
         let (step, base) = (program.loops[&id], depth * program.widest);
         if depth == MAX_DEPTH || (depth > 0 && base + program.widest > MAX_STACK_VALUES) {
@@ -201,6 +207,10 @@ impl<'a> Execution<'a> {
             PtrEq | PtrNe => self.set(op.result, Val::plain((self.same_bits(op)? == (op.opcode == PtrEq)).into())),
             SameAs | FinishRegion => self.set(op.result, self.read(op.args[0])),
             ForceToken => self.set(op.result, Val { bits: self.frame.activation, mark: Mark::Token }),
+            Label if !self.frame.in_copy => {
+                let Descr::Label(label) = op.descr else { unreachable!("a label has a name") };
+                self.count(Counter::Label(label));
+            }
             ForceSpill | Keepalive | BeginRegion | Label | Block => {}
             New | NewWithVtable | GetfieldGc | SetfieldGc | NewArray | NewArrayClear | ArraylenGc | GetarrayitemGc
             | SetarrayitemGc | RawLoad | RawStore | Newstr | Strlen | Strgetitem | Strsetitem | Copystrcontent
@@ -295,6 +305,7 @@ impl<'a> Execution<'a> {
         let Some(&step) = self.state.program.bridges.get(&exit.id).filter(|_| !self.frame.in_copy) else {
             return self.leave(guard, observer);
         };
+        self.count(Counter::Bridge(exit.id));
         self.pass(exit.args.iter().flatten())?;
         self.go_to(Position { step, op: 0 });
         self.receive(self.frame.unit.inputs.iter().copied());

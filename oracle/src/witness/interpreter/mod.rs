@@ -8,6 +8,7 @@ mod execute;
 mod heap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use sidexit_backend::Counter;
 use sidexit_backend::case::{Data, Run, Step};
 use sidexit_backend::ir::{BlockId, Descr, Entry, ExitId, GlobalId, LabelId, Line, LoopId, Op, Opcode, Operand};
 
@@ -113,6 +114,8 @@ pub(crate) struct Interpreter {
     stack: Vec<Val>,
     passed: Vec<Val>,
     numbering: Numbering,
+    /// How often each entry, label and bridge was reached, if that is wanted.
+    pub counts: Option<FxHashMap<Counter, u64>>,
 }
 
 impl Interpreter {

@@ -27,12 +27,13 @@ fn traps(harness: &mut Harness, code: &[u8]) -> [Option<Symptom>; 2] {
 fn broken_code_is_caught_and_the_machines_live_on() {
     use Symptom::{BadAccess, Convention, Crash, Hang};
     let mut harness = Harness::new(Config::default()).unwrap();
-    let table: [(_, &[u8], _); 11] = [
+    let table: [(_, &[u8], _); 12] = [
         ("ret", &[0xc3], [None, None]),
         ("a read of the buffer's last byte", &[0x8a, 0x47, 0xff, 0xc3], [None, None]),
         ("a read past its end", &[0x8a, 0x07, 0xc3], [Some(Crash), Some(BadAccess)]),
         ("a read before its start", &[0x8a, 0x47, 0xf7, 0xc3], [None, Some(BadAccess)]),
         ("a write below the frame", &[0x88, 0x44, 0x24, 0xc0, 0xc3], [None, Some(BadAccess)]),
+        ("a push far below the last", &[0x66, 0x81, 0xec, 0x00, 0x20, 0x55, 0xcc], [Some(Crash), Some(BadAccess)]),
         ("a read through poison", &[0x8a, 0x00, 0xc3], [Some(Crash), Some(Crash)]),
         ("rbx is not restored", &[0x31, 0xdb, 0xc3], [Some(Convention), Some(Convention)]),
         ("rsp is not restored", &[0xc2, 0x10, 0x00], [Some(Convention), Some(Convention)]),
