@@ -52,9 +52,12 @@ pub(crate) fn listing(investigator: &mut Investigator, case: &Case, stage: Listi
         if investigator.compile(case, index).is_none() {
             return (texts, Some(format!("the unit on line {} does not compile", step.line().0)));
         }
-        let unit = investigator.units.pop().expect("the unit was compiled");
+        let mut unit = investigator.units.pop().expect("the unit was compiled");
         let text = match stage {
-            Listing::Ir => case.names.unit_text(&unit.unit),
+            Listing::Ir => {
+                unit.unit.drop_unreachable_blocks().expect("the unit has compiled");
+                case.names.unit_text(&unit.unit)
+            }
             Listing::Select => investigator.harness.jit.dump(sidexit_backend::Stage::Select),
             Listing::Alloc => investigator.harness.jit.dump(sidexit_backend::Stage::Alloc),
             Listing::Asm => investigator.disassembly(case, &unit),

@@ -224,11 +224,31 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    /// Whether selection may ask this of an allocator at all.
+    fn is_well_formed(&self, Operand { vreg, role, policy }: Operand) -> bool {
+        let first = || self.code.operands_of(self.inst)[0];
+        match (role, policy) {
+            (Role::Use | Role::LateUse, policy) => policy != Policy::SameAsFirst,
+            _ if self.code.is_constant(vreg) => false,
+            (_, Policy::Register | Policy::Fixed(Location::Reg(_))) => true,
+            (Role::Def, Policy::SameAsFirst) => (first().role, first().policy) == (Role::Use, Policy::Register),
+            (role, policy) => role == Role::Def && matches!(policy, Policy::Any | Policy::Fixed(Location::Slot(_))),
+        }
+    }
+
     fn check_operands(&self, written: &mut FxHashSet<Location>) -> Result<(), Rejection> {
         let inst = &self.code.insts[self.inst];
         let mut written_regs = RegSet::default();
         written.clear();
         for (operand, location) in self.operands(self.inst).filter(|(operand, _)| operand.vreg != VReg::HOLE) {
+            if !self.is_well_formed(operand) {
+                let Operand { vreg, role, policy } = operand;
+                return self.reject(
+                    Violation::Policy,
+                    location,
+                    format!("{vreg} cannot be a {role:?} with the policy {policy:?}"),
+                );
+            }
             let usable = (self.file.allocatable - inst.clobbers) & RegSet::class(self.code.ty(operand.vreg));
             let in_register = location.reg().is_some_and(|reg| usable.contains(reg));
             let obeys = match operand.policy {
@@ -386,5 +406,44 @@ impl<'a> Walk<'a> {
             expected: Some(vreg),
             detail: format!("expected {vreg} in {}, which holds {content}", self.name(location)),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mir::{Block, Inst, VRegInfo};
+
+    /// What the verifier says of one instruction with this one operand, in a register.
+    fn objection(role: Role, policy: Policy, constant: Option<u64>) -> Option<String> {
+        let file = crate::x64::register_file(&[]);
+        let code = Code {
+            blocks: vec![Block { insts: 0..1, ..Block::default() }],
+            insts: vec![Inst { operands: 0..1, ..Inst::default() }],
+            operands: vec![Operand { vreg: VReg(0), role, policy }],
+            vregs: vec![VRegInfo { ty: Type::I64, constant }],
+            succs: Vec::new(),
+        };
+        let allocation = Allocation { locations: vec![Location::Reg(file.preferred[0])], ..Allocation::default() };
+        Verifier::default().verify(&code, &file, &allocation).err().map(|rejection| rejection.detail)
+    }
+
+    #[test]
+    fn a_policy_must_suit_its_role() {
+        assert_eq!(objection(Role::Def, Policy::Register, None), None);
+        let unsuited = [
+            (Role::Use, Policy::SameAsFirst, None),
+            (Role::Temp, Policy::SameAsFirst, None),
+            (Role::Temp, Policy::Any, None),
+            (Role::Temp, Policy::Register, Some(1)),
+            (Role::Def, Policy::Register, Some(1)),
+            (Role::Def, Policy::SameAsFirst, None),
+        ];
+        for (role, policy, constant) in unsuited {
+            assert_eq!(
+                objection(role, policy, constant),
+                Some(format!("v0 cannot be a {role:?} with the policy {policy:?}"))
+            );
+        }
     }
 }
