@@ -9,6 +9,7 @@ which runs when SIDEXIT_MUTANT holds that mutant's number.
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -129,8 +130,9 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=6, help="sample every N-th mutant")
     parser.add_argument("--first", type=int, default=0, help="start the sample at this one")
     parser.add_argument("--cases", type=int, default=3000, help="the length of each campaign")
+    parser.add_argument("--only", default="", help="keep the mutants whose names match this pattern")
     args = parser.parse_args()
-    sampled = list_mutants(args.every, args.first)
+    sampled = [mutant for mutant in list_mutants(args.every, args.first) if re.search(args.only, mutant.name)]
     mutants = build(sampled)
     if is_caught(None, args.cases):
         raise SystemExit("error: the campaign has a finding with no mutant")

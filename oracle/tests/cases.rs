@@ -149,3 +149,16 @@ fn an_entry_into_a_very_deep_nest_is_peeled_only_in_part() {
         format!("[i0]\ngoto h0()\n{heads}block h{depth}()\ngoto e{depth}()\n{ends}block e0()\nfinish(7, descr=done)\n");
     assert_eq!(verdict(&format!("{text}osr g [i0] from main at h{depth}\nrun g(0) => done [7]")), Verdict::Agreed);
 }
+
+#[test]
+fn an_earlier_case_does_not_decide_a_later_one() {
+    let mut config = Config::default();
+    config.faults.push("force-skips-floats".into());
+    let mut harness = Harness::new(config).unwrap();
+    // With the fault, forcing looks for the float where the stubs save registers.
+    let unsaved = "set registers rax rcx rdx xmm6 xmm7\n[f0]\np0 = force_token()\n\
+                   call_may_force(@force, p0, 1, abi=win64)\nguard_not_forced() [f0, f0]\nfinish()\nrun main(0.0)";
+    for _ in 0..2 {
+        assert!(harness.check(&Case::parse(unsaved).unwrap()).verdict.finding().is_some());
+    }
+}

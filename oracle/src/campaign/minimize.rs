@@ -38,7 +38,12 @@ pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Min
         });
         error.map_or(Ok(()), Err)?;
     }
-    let verdict = worker.check(&case.to_string(), Mode::REPLAY, Inquiry::None)?.report.verdict;
+    // It has to fail in a new process too, not only after all that this one has run.
+    worker.restart();
+    let mut verdict = worker.check(&case.to_string(), Mode::REPLAY, Inquiry::None)?.report.verdict;
+    if verdict.finding().is_none() {
+        (case, verdict) = (Case::parse(text)?, Verdict::Finding(finding));
+    }
     let blame = original.blame.iter().map(|blame| format!("Blame: {}, because {}", blame.stage, blame.evidence));
     let comment: String = [verdict.to_string()]
         .into_iter()

@@ -248,6 +248,11 @@ impl Worker<'_> {
         }
     }
 
+    /// Makes the next request go to a new process.
+    pub fn restart(&mut self) {
+        self.process = None;
+    }
+
     /// Checks a case. A death counts as a finding only if a fresh worker dies of the case too.
     pub fn check(&mut self, text: &str, mode: Mode, inquiry: Inquiry) -> Result<Checked> {
         let request = Request::Check { text: text.into(), mode, inquiry };

@@ -48,7 +48,7 @@ pub(super) fn run(paths: &[PathBuf], config: Config) -> Result<Output> {
             Ok((runs, Some(message))) => {
                 writeln!(text, "finding  {message}")?;
                 // Wild code may have damaged the worker.
-                worker = crew.worker();
+                worker.restart();
                 (Status::Finding, runs, Some(message))
             }
             Err(error) => {

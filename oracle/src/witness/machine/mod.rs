@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use sidexit_backend::case::Run;
 use sidexit_backend::ir::{Abi, Const, Operand, Type};
-use sidexit_backend::{BadFrame, ExitValue, Jit, Memory, context};
+use sidexit_backend::{BadFrame, ExitValue, Jit, Memory, context, x64};
 
 use super::arena::{self, GuestMemory};
 use super::interpreter::Effort;
@@ -135,6 +135,8 @@ impl<P: Processor> Machine<P> {
         ] {
             memory.set_context_word(hook, placement.fixed_gate(gate));
         }
+        // What an earlier case left where the stubs save registers must not decide this one.
+        x64::ALLOCATABLE.iter().for_each(|&reg| memory.set_context_word(context::register(reg), POISON));
         let mut registers = convention::poisoned();
         (registers.pc, registers.int[RDI], registers.int[RSP]) = (function, argument, stack.end - 24);
         memory.write(registers.int[RSP], placement.fixed_gate(Gate::Return));
