@@ -18,6 +18,9 @@ use crate::generate::Generator;
 use crate::harness::{Config, Harness, Mode, Report};
 use crate::verdict::{Finding, Symptom, Verdict};
 
+/// Unicorn's memory creeps up with the code that it has translated, so a worker is retired in time.
+const EPOCHS_PER_PROCESS: u32 = 40;
+
 /// Changes each harness that a worker makes.
 pub type Customize = fn(&mut Harness);
 
@@ -168,6 +171,7 @@ struct Process {
     child: Child,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
+    epochs: u32,
     cpu_micros: u64,
 }
 
@@ -207,7 +211,7 @@ impl Worker<'_> {
             .spawn()
             .context("cannot start a worker")?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).context("the worker has no pipes")?;
-        Ok(Process { child, input, output: BufReader::new(output), cpu_micros: 0 })
+        Ok(Process { child, input, output: BufReader::new(output), epochs: 0, cpu_micros: 0 })
     }
 
     /// Gives the answer, or how the worker died. `starting` hears of each case that it announces.
@@ -284,7 +288,10 @@ impl Worker<'_> {
             match (self.ask(&Request::Epoch(task.clone()), |index, text| last = Some((index, text)))?, last) {
                 (Ok(Answer::Done(mut done)), _) => {
                     fatal.into_iter().for_each(|(blame, index, case)| done.add_hit(blame, index, &case));
-                    self.process.take_if(|_| done.tainted);
+                    self.process.take_if(|process| {
+                        process.epochs += 1;
+                        done.tainted || process.epochs == EPOCHS_PER_PROCESS
+                    });
                     return Ok(done);
                 }
                 (Ok(other), _) => bail!("a worker answers an epoch with {other:?}"),
