@@ -231,6 +231,10 @@ impl Harness {
         match *step {
             Step::Struct { parent, ref fields, .. } => _ = self.jit.declare_struct(parent, fields),
             Step::Invalidate { target, .. } => self.jit.invalidate(target),
+            Step::Answers { function, ref answers, .. } => {
+                self.native.world.set_answers(function, answers);
+                self.emulated.world.set_answers(function, answers);
+            }
             Step::Data { id, data, .. } => return self.add_data(id, data),
             _ => {}
         }
@@ -239,8 +243,11 @@ impl Harness {
 
     fn add_data(&mut self, id: GlobalId, data: Data) -> io::Result<u64> {
         let size = match data {
-            Data::Object(class) => self.jit.layouts()[class].size,
-            _ => 0,
+            Data::Buffer(size) => size,
+            _ => data
+                .object()
+                .and_then(|(class, len)| self.jit.layouts().size_of(class, len))
+                .expect("the case is valid"),
         };
         let place = self.jit.linker_mut().place(id, data, size);
         if let Data::Buffer(_) = data {

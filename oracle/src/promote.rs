@@ -1,6 +1,6 @@
 //! Turns a case into a regression test.
 
-use sidexit_backend::case::{Case, Data, Expected, Step};
+use sidexit_backend::case::{Case, Expected, Step};
 
 use crate::witness::interpreter::{Interpreter, Invalid, Limits};
 use crate::witness::outcome::{Datum, Outcome};
@@ -12,7 +12,7 @@ pub(crate) fn with_expectations(case: &Case, max_steps: u64) -> Result<Case, Inv
     for (index, step) in promoted.steps.iter_mut().enumerate() {
         interpreter.declare(step, index, (index as u64 + 1) << 32);
         match step {
-            Step::Data { id, data: Data::Object(_) | Data::Array(..), .. } => fixed.push(*id),
+            Step::Data { id, data, .. } if data.object().is_some() => fixed.push(*id),
             Step::Run(run) => {
                 let (exit, _) = interpreter.run(
                     &case.steps,

@@ -13,9 +13,11 @@ pub use cursor::ParseError;
 pub use names::Names;
 
 use crate::Options;
-use crate::ir::{BlockId, Const, Entry, ExitId, GlobalId, Item, Line, LoopId, Operand, StructId, Type, Unit, Value};
+use crate::ir::{
+    BlockId, Class, Const, Entry, ExitId, GlobalId, Item, Line, LoopId, Operand, StructId, Type, Unit, Value,
+};
 
-/// The functions that a case can call.
+/// The functions that every case can call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Helper {
     Weigh,
@@ -27,15 +29,19 @@ pub enum Helper {
 
 impl Helper {
     pub const ALL: [Helper; 5] = [Helper::Weigh, Helper::Poke, Helper::Raise, Helper::Collect, Helper::Force];
-    /// The first id of a buffer or an object. Those below are kept for helpers.
+    /// The first id of a buffer, an object or an external function. Those below are kept for helpers.
     pub const FIRST_DATA_GLOBAL: u32 = 32;
 
     pub fn name(self) -> &'static str {
         ["weigh", "poke", "raise", "collect", "force"][self as usize]
     }
 
+    pub fn id(self) -> GlobalId {
+        GlobalId(self as u32)
+    }
+
     pub fn operand(self) -> Operand {
-        Operand::Global(GlobalId(self as u32), Type::I64)
+        Operand::Global(self.id(), Type::I64)
     }
 
     pub fn of(operand: Operand) -> Option<Helper> {
@@ -50,6 +56,10 @@ pub enum Data {
     Buffer(u64),
     Object(StructId),
     Array(Item, u64),
+    /// An array of structs.
+    Records(StructId, u64),
+    Str(u64),
+    Unicode(u64),
 }
 
 impl Data {
@@ -57,6 +67,27 @@ impl Data {
     pub fn ty(self) -> Type {
         if matches!(self, Data::Buffer(_)) { Type::I64 } else { Type::Ref }
     }
+
+    /// The class and the length, unless it is a buffer. A struct has the length 0.
+    pub fn object(self) -> Option<(Class, u64)> {
+        Some(match self {
+            Data::Buffer(_) => return None,
+            Data::Object(id) => (Class::Struct(id), 0),
+            Data::Array(item, len) => (Class::Array(item), len),
+            Data::Records(id, len) => (Class::Records(id), len),
+            Data::Str(len) => (Class::Str, len),
+            Data::Unicode(len) => (Class::Unicode, len),
+        })
+    }
+}
+
+/// What an external function does at one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// Returns a constant.
+    Give(Operand),
+    /// Makes a fixed struct the pending exception, and returns zero.
+    Raise(GlobalId),
 }
 
 /// One value after `=>`.
@@ -113,6 +144,17 @@ pub enum Step {
         data: Data,
         line: Line,
     },
+    /// Declares an external function, which has no answers yet.
+    Function {
+        id: GlobalId,
+        line: Line,
+    },
+    /// Replaces a function's answers. Each call takes the next, and the last one repeats.
+    Answers {
+        function: GlobalId,
+        answers: Vec<Answer>,
+        line: Line,
+    },
     Loop {
         id: LoopId,
         unit: Unit,
@@ -148,7 +190,11 @@ impl Step {
 
     pub fn line(&self) -> Line {
         match self {
-            Step::Struct { line, .. } | Step::Data { line, .. } | Step::Invalidate { line, .. } => *line,
+            Step::Struct { line, .. }
+            | Step::Data { line, .. }
+            | Step::Function { line, .. }
+            | Step::Answers { line, .. }
+            | Step::Invalidate { line, .. } => *line,
             Step::Loop { unit, .. } | Step::Bridge { unit, .. } => unit.line,
             Step::Osr(osr) => osr.line,
             Step::Run(run) => run.line,

@@ -4,8 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, ParseError, Parsed, Word, lines};
 use super::parse_op::OpenUnit;
-use super::{Case, Data, Expected, Helper, Osr, Run, Settings, Step, literal};
-use crate::ir::{BlockId, Entry, ExitId, GlobalId, Item, LabelId, Layouts, LoopId, Operand, StructId, Type, Value};
+use super::{Answer, Case, Data, Expected, Helper, Osr, Run, Settings, Step, literal};
+use crate::ir::{
+    BlockId, Descr, Entry, ExitId, GlobalId, Item, LabelId, Layouts, LoopId, Operand, StructId, Type, Value,
+};
 use crate::{Optimization, x64};
 
 impl Case {
@@ -71,8 +73,23 @@ pub(super) struct Parser<'a> {
     pub scopes: FxHashMap<Entry, UnitScope<'a>>,
 }
 
-const KEYWORDS: [&str; 11] =
-    ["version", "set", "struct", "buffer", "object", "array", "loop", "bridge", "run", "invalidate", "osr"];
+const KEYWORDS: [&str; 15] = [
+    "version",
+    "set",
+    "struct",
+    "buffer",
+    "object",
+    "array",
+    "string",
+    "unicode",
+    "function",
+    "answers",
+    "loop",
+    "bridge",
+    "run",
+    "invalidate",
+    "osr",
+];
 
 impl<'a> Parser<'a> {
     fn statement(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
@@ -111,6 +128,11 @@ impl<'a> Parser<'a> {
                 let step = match other {
                     "struct" => self.struct_step(cursor)?,
                     "run" => self.run(cursor)?,
+                    "function" => {
+                        let name = self.unused_global(cursor)?;
+                        Step::Function { id: self.new_global(name, Type::I64), line: cursor.line }
+                    }
+                    "answers" => self.answers(cursor)?,
                     "osr" => self.osr(cursor)?,
                     "invalidate" => Step::Invalidate { target: self.known_loop(cursor)?, line: cursor.line },
                     _ => self.data_step(other, cursor)?,
@@ -162,6 +184,15 @@ impl<'a> Parser<'a> {
         look_up(&self.structs, name, "struct")
     }
 
+    /// Reads what an array holds. An item type's name wins over a struct's.
+    pub fn array_descr(&self, name: Word<'a>) -> Parsed<Descr> {
+        let item = Item::ALL.into_iter().find(|item| item.name() == name.text).map(Descr::Item);
+        item.or_else(|| self.structs.get(name.text).map(|&id| Descr::Struct(id))).ok_or_else(|| {
+            let items = Item::ALL.map(Item::name).join(", ");
+            name.error(format!("expected an item type ({items}) or a struct, found {}", name.quoted()))
+        })
+    }
+
     pub fn known_field(&self, owner: StructId, name: Word<'a>) -> Parsed<u32> {
         self.field(Some(owner), name.text)
             .ok_or_else(|| name.error(format!("the struct has no field {}", name.quoted())))
@@ -203,7 +234,7 @@ impl<'a> Parser<'a> {
         let Some(name) = word.text.strip_prefix('@') else { return literal::parse(word, required).map(Operand::Const) };
         let helper = Helper::ALL.iter().find(|helper| helper.name() == name).map(|helper| helper.operand());
         let global = helper.or_else(|| self.data.get(name).copied());
-        global.ok_or_else(|| word.error(format!("{} is no helper, buffer, object or array", word.quoted())))
+        global.ok_or_else(|| word.error(format!("{} is no helper, function, buffer, object or array", word.quoted())))
     }
 
     fn struct_step(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Step> {
@@ -238,21 +269,52 @@ impl<'a> Parser<'a> {
         Ok(Step::Struct { parent, fields, line: cursor.line })
     }
 
-    fn data_step(&mut self, keyword: &str, cursor: &mut Cursor<'a>) -> Parsed<Step> {
+    fn unused_global(&self, cursor: &mut Cursor<'a>) -> Parsed<&'a str> {
         let name = cursor.name("a name")?;
-        refuse_repeat(
-            name,
-            self.data.contains_key(name.text) || Helper::ALL.iter().any(|helper| helper.name() == name.text),
-        )?;
+        let is_helper = Helper::ALL.iter().any(|helper| helper.name() == name.text);
+        refuse_repeat(name, is_helper || self.data.contains_key(name.text)).map(|()| name.text)
+    }
+
+    fn new_global(&mut self, name: &'a str, ty: Type) -> GlobalId {
+        let id = GlobalId(Helper::FIRST_DATA_GLOBAL + self.data.len() as u32);
+        self.data.insert(name, Operand::Global(id, ty));
+        self.case.names.data.push(name.into());
+        id
+    }
+
+    fn data_step(&mut self, keyword: &str, cursor: &mut Cursor<'a>) -> Parsed<Step> {
+        let name = self.unused_global(cursor)?;
+        let length = |cursor: &mut Cursor<'a>| cursor.number("a length", Case::MAX_DATA_BYTES);
         let data = match keyword {
             "buffer" => Data::Buffer(cursor.number("a size", Case::MAX_DATA_BYTES)?),
             "object" => Data::Object(self.known_struct(cursor.name("a struct's name")?)?),
-            _ => Data::Array(item(cursor)?, cursor.number("a length", Case::MAX_DATA_BYTES)?),
+            "string" => Data::Str(length(cursor)?),
+            "unicode" => Data::Unicode(length(cursor)?),
+            _ => match self.array_descr(cursor.name("an item type")?)? {
+                Descr::Item(item) => Data::Array(item, length(cursor)?),
+                Descr::Struct(id) => Data::Records(id, length(cursor)?),
+                _ => unreachable!("an array holds items or structs"),
+            },
         };
-        let id = GlobalId(Helper::FIRST_DATA_GLOBAL + self.data.len() as u32);
-        self.data.insert(name.text, Operand::Global(id, data.ty()));
-        self.case.names.data.push(name.text.into());
-        Ok(Step::Data { id, data, line: cursor.line })
+        Ok(Step::Data { id: self.new_global(name, data.ty()), data, line: cursor.line })
+    }
+
+    fn answers(&self, cursor: &mut Cursor<'a>) -> Parsed<Step> {
+        let Operand::Global(function, _) = look_up(&self.data, cursor.name("a function's name")?, "function")? else {
+            unreachable!("a declared name is a global")
+        };
+        let answers = cursor.list("[", "]", |cursor| {
+            let word = cursor.atom("an answer")?;
+            if word.text != "raise" {
+                return self.constant(word, None).map(Answer::Give);
+            }
+            let word = cursor.atom("a fixed object")?;
+            match self.constant(word, None)? {
+                Operand::Global(id, _) => Ok(Answer::Raise(id)),
+                _ => Err(word.error(format!("expected a fixed object, found {}", word.quoted()))),
+            }
+        })?;
+        Ok(Step::Answers { function, answers, line: cursor.line })
     }
 
     fn run(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Step> {

@@ -226,6 +226,11 @@ impl<'a> Parser<'a> {
                     found.words.pop().ok_or_else(|| name.error(format!("{} needs a struct's name", opcode.name())))?;
                 Descr::Struct(self.known_struct(class)?)
             }
+            Takes::ArrayClass => {
+                let held = found.words.pop();
+                self.array_descr(held.ok_or_else(|| name.error(format!("{} needs an item type", opcode.name())))?)?
+            }
+            Takes::Array => self.array_descr(text()?.name("an item type")?)?,
             Takes::Struct => Descr::Struct(self.known_struct(text()?.name("a struct's name")?)?),
             Takes::Item | Takes::RawItem => Descr::Item(item(&mut text()?)?),
             Takes::Loop => Descr::Loop(self.known_loop(&mut text()?)?),

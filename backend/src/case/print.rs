@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Case, Data, Expected, Names, Osr, Run, Settings, Step};
+use super::{Answer, Case, Data, Expected, Names, Osr, Run, Settings, Step};
 use crate::ir::{Abi, Descr, Edge, Exit, Op, Opcode, Operand, Place, StructId, Takes, Type, Unit};
 use crate::x64;
 
@@ -55,7 +55,8 @@ impl Names {
             Descr::None => {}
             Descr::Block(block) => return format!("block {}({})", unit.block_name(*block), args.join(", ")),
             Descr::Edges(edges) => return self.terminator(unit, op.opcode, &args.concat(), edges),
-            Descr::Struct(id) if info.takes == Takes::Class => args.push(self.struct_(*id)),
+            Descr::Struct(id) if matches!(info.takes, Takes::Class | Takes::ArrayClass) => args.push(self.struct_(*id)),
+            Descr::Item(item) if info.takes == Takes::ArrayClass => args.push(item.name().into()),
             Descr::Struct(id) => args.push(format!("descr={}", self.struct_(*id))),
             Descr::Field(owner, index) => {
                 args.push(format!("descr={}.{}", self.struct_(*owner), self.field(*owner, *index)))
@@ -124,6 +125,13 @@ impl Names {
         format!("run {}({args}){}", self.loop_(run.target), expect.unwrap_or_default())
     }
 
+    fn answer(&self, answer: Answer) -> String {
+        match answer {
+            Answer::Give(constant) => self.operand(&Unit::default(), constant, false),
+            Answer::Raise(exception) => format!("raise @{}", self.global(exception)),
+        }
+    }
+
     fn osr(&self, osr: &Osr, source: &Unit) -> String {
         let values = list(&osr.values, |&(value, fixed)| {
             let fixed = fixed.map_or(String::new(), |fixed| format!("={}", self.operand(source, fixed, true)));
@@ -177,7 +185,17 @@ impl fmt::Display for Case {
                     (name, Data::Buffer(size)) => writeln!(f, "buffer {name} {size}")?,
                     (name, Data::Object(class)) => writeln!(f, "object {name} {}", names.struct_(class))?,
                     (name, Data::Array(item, len)) => writeln!(f, "array {name} {} {len}", item.name())?,
+                    (name, Data::Records(id, len)) => writeln!(f, "array {name} {} {len}", names.struct_(id))?,
+                    (name, Data::Str(len)) => writeln!(f, "string {name} {len}")?,
+                    (name, Data::Unicode(len)) => writeln!(f, "unicode {name} {len}")?,
                 },
+                Step::Function { id, .. } => writeln!(f, "function {}", names.global(*id))?,
+                Step::Answers { function, answers, .. } => writeln!(
+                    f,
+                    "answers {} [{}]",
+                    names.global(*function),
+                    list(answers, |&answer| names.answer(answer))
+                )?,
                 Step::Loop { id, unit } => write!(f, "\nloop {} {}", names.loop_(*id), names.unit_text(unit))?,
                 Step::Bridge { guard, unit } => write!(f, "\nbridge {} {}", names.exit(*guard), names.unit_text(unit))?,
                 Step::Osr(osr) => writeln!(f, "{}", names.osr(osr, self.unit(osr.source).unwrap_or(&Unit::default())))?,

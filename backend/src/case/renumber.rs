@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::{Case, Expected, Helper, Names, Step};
+use super::{Answer, Case, Expected, Helper, Names, Step};
 use crate::ir::{Descr, Entry, Operand, Unit, Value};
 
 #[derive(Debug)]
@@ -97,7 +97,16 @@ impl Case {
         for step in &mut self.steps {
             match step {
                 Step::Struct { .. } => {}
-                Step::Data { id, .. } => global.data(&mut id.0),
+                Step::Data { id, .. } | Step::Function { id, .. } => global.data(&mut id.0),
+                Step::Answers { function, answers, .. } => {
+                    global.data(&mut function.0);
+                    for answer in answers {
+                        match answer {
+                            Answer::Give(constant) => global.operand(&mut Local::default(), constant),
+                            Answer::Raise(exception) => global.data(&mut exception.0),
+                        }
+                    }
+                }
                 Step::Invalidate { target, .. } => global.loops.apply(&mut target.0),
                 Step::Loop { id, unit } => {
                     global.loops.apply(&mut id.0);

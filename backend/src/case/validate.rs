@@ -1,13 +1,12 @@
 //! The rules of a whole case: the IR check on each unit, and what the steps ask of each other.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Case, Data, Helper, Osr, Run, Step};
+use super::{Answer, Case, Data, Helper, Osr, Run, Step};
 use crate::ir::check::Checker;
 use crate::ir::declarations::Declarations;
-use crate::ir::layout::ITEMS_OFFSET;
 use crate::ir::typing::expect_types;
-use crate::ir::{Entry, GlobalId, IrError, Line, Op, Opcode, Operand, Takes, Type, Unit};
+use crate::ir::{Class, Entry, GlobalId, IrError, Item, Line, Op, Opcode, Operand, Takes, Type, Unit};
 use crate::{osr, x64};
 
 impl Case {
@@ -24,7 +23,8 @@ struct Validator<'a> {
     declarations: Declarations,
     checker: Checker,
     units: FxHashMap<Entry, &'a Unit>,
-    data: FxHashMap<GlobalId, Type>,
+    data: FxHashMap<GlobalId, Data>,
+    functions: FxHashSet<GlobalId>,
     buffers: usize,
     buffer_bytes: u64,
     object_bytes: u64,
@@ -41,6 +41,8 @@ impl<'a> Validator<'a> {
                 .map(drop)
                 .ok_or_else(|| here("the struct has no such parent, or passes a limit")),
             Step::Data { id, data, .. } => self.data(*id, *data).map_err(|cause| here(&cause)),
+            Step::Function { id, .. } => self.unused(*id).map(|()| _ = self.functions.insert(*id)).map_err(here),
+            Step::Answers { function, answers, .. } => self.answers(*function, answers).map_err(here),
             Step::Loop { id, unit } => self.unit(Entry::Loop(*id), unit),
             Step::Bridge { guard, unit } => self.unit(Entry::Bridge(*guard), unit),
             Step::Osr(osr) => self.osr(osr),
@@ -51,19 +53,25 @@ impl<'a> Validator<'a> {
         }
     }
 
+    fn unused(&self, id: GlobalId) -> Result<(), &'static str> {
+        let taken = id.0 < Helper::FIRST_DATA_GLOBAL || self.data.contains_key(&id) || self.functions.contains(&id);
+        if taken { Err("the name is already taken") } else { Ok(()) }
+    }
+
     fn data(&mut self, id: GlobalId, data: Data) -> Result<(), String> {
-        if id.0 < Helper::FIRST_DATA_GLOBAL || self.data.insert(id, data.ty()).is_some() {
-            return Err("the name is already taken".into());
-        }
+        self.unused(id)?;
+        self.data.insert(id, data);
+        let layouts = &self.declarations.layouts;
+        let size_of = |(class, len): (Class, u64)| layouts.size_of(class, len).unwrap_or(u64::MAX);
         let (total, size) = match data {
             Data::Buffer(size) => (&mut self.buffer_bytes, size),
-            Data::Object(class) => {
-                (&mut self.object_bytes, self.declarations.layouts.get(class).ok_or("no such struct")?.size.into())
+            Data::Object(id) | Data::Records(id, _) if layouts.get(id).is_none() => return Err("no such struct".into()),
+            // However narrow a field is, a witness may need a word for it.
+            Data::Records(id, len) => {
+                let words = len.saturating_mul(layouts[id].fields.len().max(1) as u64);
+                (&mut self.object_bytes, size_of((Class::Array(Item::I64), words)))
             }
-            Data::Array(item, len) => (
-                &mut self.object_bytes,
-                len.saturating_mul(item.size().into()).saturating_add(u64::from(ITEMS_OFFSET) + 7) & !7,
-            ),
+            _ => (&mut self.object_bytes, data.object().map_or(0, size_of)),
         };
         *total = total.saturating_add(size);
         self.buffers += usize::from(matches!(data, Data::Buffer(_)));
@@ -76,11 +84,33 @@ impl<'a> Validator<'a> {
         Ok(())
     }
 
+    fn answers(&self, function: GlobalId, answers: &[Answer]) -> Result<(), &'static str> {
+        if !self.functions.contains(&function) {
+            return Err("only an external function has answers");
+        }
+        answers.iter().try_for_each(|&answer| match answer {
+            Answer::Give(Operand::Value(_)) => Err("an answer is a constant"),
+            Answer::Give(constant) => self.constant(constant),
+            Answer::Raise(id) if matches!(self.data.get(&id), Some(Data::Object(_))) => Ok(()),
+            Answer::Raise(_) => Err("only a fixed struct can be raised"),
+        })
+    }
+
+    fn call(&self, op: &Op, function: usize) -> Result<(), &'static str> {
+        match op.args[function] {
+            Operand::Global(id, _) if self.functions.contains(&id) => Ok(()),
+            _ => helper_call(op, function),
+        }
+    }
+
     /// Checks an operand that is not the function of a call.
     fn constant(&self, operand: Operand) -> Result<(), &'static str> {
         match operand {
             Operand::Global(..) if Helper::of(operand).is_some() => Err("a helper can only be called"),
-            Operand::Global(id, ty) if self.data.get(&id) != Some(&ty) => Err("no such buffer or object"),
+            Operand::Global(id, _) if self.functions.contains(&id) => Err("a function can only be called"),
+            Operand::Global(id, ty) if self.data.get(&id).map(|data| data.ty()) != Some(ty) => {
+                Err("no such buffer or object")
+            }
             Operand::Const(constant) if constant.ty == Type::Ref && constant.bits != 0 => {
                 Err("a reference is null or an @name")
             }
@@ -94,7 +124,7 @@ impl<'a> Validator<'a> {
         for at in cfg.order.iter().flat_map(|&node| cfg.nodes[node].ops.clone()) {
             let op = &unit.ops[at];
             let function = (op.opcode.info().takes == Takes::Call).then(|| op.opcode.info().args.len() - 1);
-            let (mut result, mut position) = (function.map_or(Ok(()), |function| helper_call(op, function)), 0);
+            let (mut result, mut position) = (function.map_or(Ok(()), |function| self.call(op, function)), 0);
             op.for_each_use(|operand| {
                 if operand.value().is_none() && Some(position) != function {
                     result = result.and(self.constant(operand));
@@ -138,7 +168,8 @@ impl<'a> Validator<'a> {
 
 fn helper_call(op: &Op, function: usize) -> Result<(), &'static str> {
     use Type::{F64, I32, I64, Ref};
-    let helper = Helper::of(op.args[function]).ok_or("a case calls only @weigh, @poke, @raise, @collect and @force")?;
+    let helper = Helper::of(op.args[function])
+        .ok_or("a case calls only @weigh, @poke, @raise, @collect, @force and its own functions")?;
     let types: smallvec::SmallVec<[Type; 32]> = op.args[function + 1..].iter().map(|arg| arg.ty()).collect();
     match (helper, &types[..]) {
         (Helper::Weigh, _) if op.result.is_some_and(|result| result.ty() == Ref) => Err("@weigh gives a number"),

@@ -1,7 +1,8 @@
 //! How objects lie in memory.
 //!
 //! Every object starts with a 32-bit class and 32 bits of flags. An array or a string follows
-//! them with a 64-bit length and its items. Objects are aligned to 8 bytes.
+//! them with a 64-bit length and its items. Objects are aligned to 8 bytes. The items of an array of
+//! structs are records: a struct's fields without the header, padded to the widest of them.
 
 use super::{Item, StructId};
 
@@ -20,10 +21,14 @@ pub enum Class {
     Str,
     Unicode,
     Struct(StructId),
+    /// An array of structs.
+    Records(StructId),
 }
 
 impl Class {
-    const FIRST_STRUCT: u32 = 16;
+    /// Taken as signed, the numbers from this one up are those of structs and of nothing else.
+    pub(crate) const FIRST_STRUCT: u32 = 16;
+    const FIRST_RECORDS: u32 = 1 << 31;
 
     /// The number in the object's header. It is never zero.
     pub fn number(self) -> u32 {
@@ -32,16 +37,17 @@ impl Class {
             Class::Unicode => 2,
             Class::Array(item) => 3 + item as u32,
             Class::Struct(id) => Class::FIRST_STRUCT + id.0,
+            Class::Records(id) => Class::FIRST_RECORDS + id.0,
         }
     }
 
-    /// The item type, unless this is a struct.
+    /// The item type, unless this is a struct or an array of them.
     pub fn item(self) -> Option<Item> {
         match self {
             Class::Array(item) => Some(item),
             Class::Str => Some(Item::U8),
             Class::Unicode => Some(Item::U32),
-            Class::Struct(_) => None,
+            Class::Struct(_) | Class::Records(_) => None,
         }
     }
 }
@@ -52,6 +58,13 @@ pub struct Field {
     pub offset: u32,
 }
 
+impl Field {
+    /// Where the field of the first record lies in an array of structs.
+    pub fn offset_in_array(self) -> u32 {
+        ITEMS_OFFSET + self.offset - HEADER_SIZE
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Layout {
@@ -60,6 +73,8 @@ pub struct Layout {
     pub fields: Vec<Field>,
     /// In bytes, with the header and the padding.
     pub size: u32,
+    /// The bytes from one record to the next; never zero.
+    pub stride: u32,
 }
 
 /// The structs declared so far.
@@ -86,7 +101,9 @@ impl Layouts {
             fields.push(Field { item, offset });
             end = offset + item.size();
         }
-        self.0.push(Layout { parent, fields, size: end.next_multiple_of(8) });
+        let alignment = fields.iter().map(|field| field.item.size()).max().unwrap_or(1);
+        let stride = (end - HEADER_SIZE).max(1).next_multiple_of(alignment);
+        self.0.push(Layout { parent, fields, size: end.next_multiple_of(8), stride });
         Some(StructId(self.0.len() as u32 - 1))
     }
 
@@ -98,6 +115,19 @@ impl Layouts {
         self.get(id)?.fields.get(index as usize).copied()
     }
 
+    /// The bytes from one item to the next, unless `class` is a struct.
+    pub fn stride(&self, class: Class) -> Option<u32> {
+        if let Class::Records(id) = class { Some(self.get(id)?.stride) } else { class.item().map(Item::size) }
+    }
+
+    /// The bytes of a struct, or of an array or a string with `len` items, if 64 bits can count them.
+    pub fn size_of(&self, class: Class, len: u64) -> Option<u64> {
+        match class {
+            Class::Struct(id) => Some(self.get(id)?.size.into()),
+            _ => Some(len.checked_mul(self.stride(class)?.into())?.checked_add(u64::from(ITEMS_OFFSET) + 7)? & !7),
+        }
+    }
+
     /// Whether `class` is `ancestor` or an extension of it.
     pub fn extends(&self, class: StructId, ancestor: StructId) -> bool {
         std::iter::successors(Some(class), |&id| self.get(id)?.parent).any(|id| id == ancestor)
@@ -105,12 +135,14 @@ impl Layouts {
 
     /// The class that a header's number stands for.
     pub fn class_numbered(&self, number: u32) -> Option<Class> {
+        let declared = |first: u32| Some(StructId(number - first)).filter(|&id| self.get(id).is_some());
         match number {
             0 => None,
             1 => Some(Class::Str),
             2 => Some(Class::Unicode),
             3..Class::FIRST_STRUCT => Item::ALL.get(number as usize - 3).copied().map(Class::Array),
-            _ => Some(StructId(number - Class::FIRST_STRUCT)).filter(|&id| self.get(id).is_some()).map(Class::Struct),
+            Class::FIRST_STRUCT..Class::FIRST_RECORDS => declared(Class::FIRST_STRUCT).map(Class::Struct),
+            _ => declared(Class::FIRST_RECORDS).map(Class::Records),
         }
     }
 

@@ -9,6 +9,8 @@ pub enum Place {
     Int,
     /// `f` or `s`, the same throughout the op.
     Float,
+    /// `i` or `p`, the same throughout the op.
+    Word,
     /// Any type, the same throughout the op.
     Any,
     Is(Type),
@@ -16,12 +18,14 @@ pub enum Place {
     Element,
     /// The constant 1, 2 or 4, of the op's integer type.
     ByteCount,
+    /// The `i` constant 1, 2, 4 or 8.
+    Scale,
 }
 
 impl Place {
     /// Whether the place takes the type that the op is used on.
     pub fn is_generic(self) -> bool {
-        matches!(self, Place::Int | Place::Float | Place::Any | Place::ByteCount)
+        matches!(self, Place::Int | Place::Float | Place::Word | Place::Any | Place::ByteCount)
     }
 
     /// Whether a generic place can take `ty`.
@@ -29,6 +33,8 @@ impl Place {
         match self {
             Place::Int | Place::ByteCount => ty.is_int(),
             Place::Float => ty.is_float(),
+            Place::Word => matches!(ty, Type::I64 | Type::Ref),
+            Place::Scale => ty == Type::I64,
             Place::Is(required) => ty == required,
             Place::Any | Place::Element => true,
         }
@@ -47,6 +53,10 @@ pub enum Takes {
     Field,
     /// `descr=i16`
     Item,
+    /// What an array holds: `descr=i16` or `descr=Point`.
+    Array,
+    /// The same as the last argument.
+    ArrayClass,
     /// An item type other than `ref`.
     RawItem,
     /// A function, then any arguments; `abi=` and `ret=`. The result is optional.
@@ -108,7 +118,7 @@ macro_rules! op_table {
         }
 
         static TABLE: &[OpInfo] = {
-            use Place::{Any, ByteCount, Element, Float, Int};
+            use Place::{Any, ByteCount, Element, Float, Int, Scale, Word};
             &[$(OpInfo {
                 name: $name,
                 args: &[$($arg),*],
@@ -197,16 +207,22 @@ op_table! {
     Keepalive "keepalive" (P), Nothing, Hint;
     BeginRegion "begin_region" (), Nothing, Hint;
     FinishRegion "finish_region" (Any) -> Any, Nothing, Hint;
+    EnterPortalFrame "enter_portal_frame" (I, I), Nothing, Hint;
+    LeavePortalFrame "leave_portal_frame" (I), Nothing, Hint;
 
     New "new" () -> P, Struct, Allocate;
     NewWithVtable "new_with_vtable" () -> P, Struct, Allocate;
     GetfieldGc "getfield_gc" (P) -> Element, Field, Read;
     SetfieldGc "setfield_gc" (P, Element), Field, Write;
-    NewArray "new_array" (I) -> P, Item, Allocate;
-    NewArrayClear "new_array_clear" (I) -> P, Item, Allocate;
-    ArraylenGc "arraylen_gc" (P) -> I, Item, Read;
+    NewArray "new_array" (I) -> P, Array, Allocate;
+    NewArrayClear "new_array_clear" (I) -> P, Array, Allocate;
+    ArraylenGc "arraylen_gc" (P) -> I, Array, Read;
     GetarrayitemGc "getarrayitem_gc" (P, I) -> Element, Item, Read;
     SetarrayitemGc "setarrayitem_gc" (P, I, Element), Item, Write;
+    GetinteriorfieldGc "getinteriorfield_gc" (P, I) -> Element, Field, Read;
+    SetinteriorfieldGc "setinteriorfield_gc" (P, I, Element), Field, Write;
+    GcLoadIndexed "gc_load_indexed" (P, I, Scale, I) -> Element, RawItem, Read;
+    GcStoreIndexed "gc_store_indexed" (P, I, Element, Scale, I), RawItem, Write;
     RawLoad "raw_load" (I, I) -> Element, RawItem, Read;
     RawStore "raw_store" (I, I, Element), RawItem, Write;
     Newstr "newstr" (I) -> P, Nothing, Allocate;
@@ -218,13 +234,17 @@ op_table! {
     Unicodelen "unicodelen" (P) -> I, Nothing, Read;
     Unicodegetitem "unicodegetitem" (P, I) -> I, Nothing, Read;
     Unicodesetitem "unicodesetitem" (P, I, I), Nothing, Write;
+    Copyunicodecontent "copyunicodecontent" (P, P, I, I, I), Nothing, Write;
 
     Call "call" (I) -> Any, Call, Call;
     CallMayForce "call_may_force" (I) -> Any, Call, Call;
     CallReleaseGil "call_release_gil" (I) -> Any, Call, Call;
     CondCall "cond_call" (Int, I), Call, Call;
+    CondCallValue "cond_call_value" (Word, I) -> Word, Call, Call;
     CallAssembler "call_assembler" () -> Any, Loop, Call;
     ForceToken "force_token" () -> P, Nothing, Pure;
+    SaveException "save_exception" () -> P, Nothing, Write;
+    RestoreException "restore_exception" (P), Nothing, Write;
 
     GuardTrue "guard_true" (Int), Nothing, Guard;
     GuardFalse "guard_false" (Int), Nothing, Guard;
@@ -236,6 +256,8 @@ op_table! {
     GuardClass "guard_class" (P), Class, Guard;
     GuardNonnullClass "guard_nonnull_class" (P), Class, Guard;
     GuardSubclass "guard_subclass" (P), Class, Guard;
+    GuardIsObject "guard_is_object" (P), Nothing, Guard;
+    GuardGcType "guard_gc_type" (P), ArrayClass, Guard;
     GuardNoException "guard_no_exception" (), Nothing, Guard;
     GuardException "guard_exception" () -> P, Class, Guard;
     GuardNotForced "guard_not_forced" (), Nothing, Guard;

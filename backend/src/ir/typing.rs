@@ -31,9 +31,9 @@ impl Typing<'_> {
         self.require(given == wanted || (given > wanted && op.opcode.is_variadic()), || {
             format!("{} takes {}, and has {given}", info.name, counted(wanted, "operand"))
         })?;
-        // A call's result is free of its operands, and optional.
+        // A call's result is optional, and mostly free of its operands.
         let result = match (info.result, op.result) {
-            (Some(_), _) if info.effect == Effect::Call => None,
+            (Some(Place::Any), _) | (Some(_), None) if info.effect == Effect::Call => None,
             (Some(place), Some(value)) => Some((place, Operand::Value(value))),
             (None, None) => None,
             (Some(_), None) if info.effect == Effect::Guard => None,
@@ -47,6 +47,7 @@ impl Typing<'_> {
             let ty = operand.ty();
             let required = match place {
                 Place::Is(required) => required,
+                Place::Scale => Type::I64,
                 Place::Element => op.item(&self.declarations.layouts).map_or(ty, Item::value_type),
                 _ if place.admits(ty) => *generic.get_or_insert(ty),
                 Place::Float => generic.unwrap_or(Type::F64),
@@ -59,6 +60,10 @@ impl Typing<'_> {
                 let valid = operand.constant().is_some_and(|count| matches!(count.bits, 1 | 2 | 4));
                 self.require(valid, || format!("the byte count of {} is the constant 1, 2 or 4", info.name))?;
             }
+            if place == Place::Scale {
+                let valid = operand.constant().is_some_and(|scale| matches!(scale.bits, 1 | 2 | 4 | 8));
+                self.require(valid, || format!("the scale of {} is the constant 1, 2, 4 or 8", info.name))?;
+            }
         }
         Ok(())
     }
@@ -66,8 +71,8 @@ impl Typing<'_> {
     fn check_descr(&self, op: &Op) -> Result<(), IrError> {
         let (info, known) = (op.opcode.info(), self.declarations);
         match (info.takes, &op.descr) {
-            (Takes::Nothing, Descr::None) | (Takes::Item, Descr::Item(_)) => Ok(()),
-            (Takes::Struct | Takes::Class, &Descr::Struct(id)) => {
+            (Takes::Nothing, Descr::None) | (Takes::Item | Takes::Array | Takes::ArrayClass, Descr::Item(_)) => Ok(()),
+            (Takes::Struct | Takes::Class | Takes::Array | Takes::ArrayClass, &Descr::Struct(id)) => {
                 self.require(known.layouts.get(id).is_some(), || "no such struct is declared".into())
             }
             (Takes::Field, Descr::Field(..)) => {
@@ -117,6 +122,7 @@ impl Typing<'_> {
         self.require(op.args.len() - fixed <= Unit::MAX_CALL_ARGS, || {
             format!("a call passes at most {} arguments", Unit::MAX_CALL_ARGS)
         })?;
+        self.require(ret.is_none() || op.opcode != Opcode::CondCallValue, || "cond_call_value takes no ret=".into())?;
         let fits =
             |item: Item| item.value_type() == Type::I64 && op.result.is_none_or(|result| result.ty() == Type::I64);
         self.require(ret.is_none_or(fits), || "ret= names an integer type, and its result is an i".into())

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Abi, BlockId, ExitId, Item, LabelId, Layouts, LoopId, Opcode, Operand, StructId, Type, Value};
+use super::{Abi, BlockId, Class, ExitId, Item, LabelId, Layouts, LoopId, Opcode, Operand, StructId, Type, Value};
 
 /// A position in a source file; 0 when there is none. All lines compare equal.
 #[derive(Clone, Copy, Debug, Default, Eq)]
@@ -113,6 +113,17 @@ impl Op {
             Descr::Field(owner, index) => Some(layouts.field(owner, index)?.item),
             Descr::Item(item) => Some(item),
             _ => None,
+        }
+    }
+
+    /// The class that an op on an array or a string is about.
+    pub fn array_class(&self) -> Class {
+        use Opcode::{Copyunicodecontent, Newunicode, Unicodegetitem, Unicodelen, Unicodesetitem};
+        match (self.opcode, &self.descr) {
+            (_, &Descr::Item(item)) => Class::Array(item),
+            (_, &(Descr::Struct(id) | Descr::Field(id, _))) => Class::Records(id),
+            (Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem | Copyunicodecontent, _) => Class::Unicode,
+            _ => Class::Str,
         }
     }
 

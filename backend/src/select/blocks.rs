@@ -187,6 +187,7 @@ impl<I: Isa> Selector<'_, I> {
     fn select_op(&mut self, op: &Op) {
         match op.opcode {
             Opcode::Label | Opcode::Block | Opcode::BeginRegion | Opcode::FinishRegion => {}
+            Opcode::EnterPortalFrame | Opcode::LeavePortalFrame => {}
             Opcode::Goto | Opcode::Switch if op.edges().len() == 1 => self.goto(&op.edges()[0].args),
             Opcode::Jump => self.jump(op),
             Opcode::Finish => self.finish(op),

@@ -122,6 +122,8 @@ pub(crate) enum Op {
         stack_words: u8,
         callee_pops: bool,
         only_if: Option<Cond>,
+        /// The first operand is no argument, but the result if the call is not made.
+        has_fallback: bool,
     },
     CallLoop(LoopId),
     /// Gives as many zeroed bytes as the first argument says.

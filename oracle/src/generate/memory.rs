@@ -13,7 +13,7 @@ impl Writer<'_, '_, '_> {
             (_, Takes::RawItem) => return self.raw_access(opcode),
             (Copystrcontent, _) => return self.copy_string(),
             (_, Takes::Struct | Takes::Field) => Class::Struct(self.any_struct()),
-            (_, Takes::Item) => self.array_class(),
+            (_, Takes::Item | Takes::Array) => self.array_class(),
             (Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem, _) => Class::Unicode,
             _ => Class::Str,
         };
@@ -22,7 +22,7 @@ impl Writer<'_, '_, '_> {
         }
         let mut args = vec![self.object(class)];
         let (descr, shape) = match class {
-            Class::Struct(owner) => {
+            Class::Struct(owner) | Class::Records(owner) => {
                 let index = self.choose.below(self.plan.fields[owner.index()].len());
                 (Descr::Field(owner, index as u32), self.plan.fields[owner.index()][index])
             }
@@ -89,6 +89,7 @@ impl Writer<'_, '_, '_> {
                 );
             }
             Class::Array(item) => (self.choose.pick(&[Opcode::NewArray, Opcode::NewArrayClear]), Descr::Item(item)),
+            Class::Records(id) => (self.choose.pick(&[Opcode::NewArray, Opcode::NewArrayClear]), Descr::Struct(id)),
             Class::Str => (Opcode::Newstr, Descr::None),
             Class::Unicode => (Opcode::Newunicode, Descr::None),
         };

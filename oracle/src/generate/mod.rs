@@ -21,6 +21,7 @@ use sidexit_backend::osr;
 
 use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
 pub(crate) use choices::Choices;
+pub(crate) use plan::NOT_GENERATED;
 use plan::{Plan, Shape};
 use tune::Trial;
 use writer::{Catalog, Writer};

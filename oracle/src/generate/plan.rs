@@ -85,6 +85,22 @@ pub(super) struct Plan {
     pub fuel_floor: i64,
 }
 
+pub(crate) const NOT_GENERATED: [Opcode; 10] = {
+    use Opcode::*;
+    [
+        GetinteriorfieldGc,
+        SetinteriorfieldGc,
+        GcLoadIndexed,
+        GcStoreIndexed,
+        Copyunicodecontent,
+        CondCallValue,
+        SaveException,
+        RestoreException,
+        GuardIsObject,
+        GuardGcType,
+    ]
+};
+
 /// Which families of ops a case may use.
 #[derive(Clone, Copy, Debug)]
 struct Families {
@@ -102,6 +118,7 @@ impl Families {
         has_types
             && match (info.effect, info.takes) {
                 (Effect::Header | Effect::Terminator, _) => false,
+                _ if NOT_GENERATED.contains(&opcode) => false,
                 (_, Takes::RawItem) => self.raw,
                 (Effect::Call, _) => self.calls,
                 _ if opcode == Opcode::GuardNoException => self.calls,

@@ -57,6 +57,7 @@ pub(super) fn for_each_call(case: &mut Case, id: LoopId, mut change: impl FnMut(
 /// Gives `None` if the case is beyond mending.
 pub(super) fn tidy(case: &mut Case) -> Option<()> {
     let (mut loops, mut labels, mut guards) = (FxHashSet::default(), FxHashSet::default(), FxHashSet::default());
+    let mut functions = FxHashSet::default();
     let mut fresh_exit = unused_exit(case).0;
     let mut index = 0;
     while index < case.steps.len() {
@@ -67,6 +68,8 @@ pub(super) fn tidy(case: &mut Case) -> Option<()> {
             Step::Bridge { guard, .. } => guards.contains(&guard),
             Step::Osr(_) => mend_osr(case, index).is_some_and(|id| loops.insert(id)),
             Step::Loop { id, .. } => loops.insert(id),
+            Step::Function { id, .. } => functions.insert(id),
+            Step::Answers { function, .. } => functions.contains(&function),
             Step::Struct { .. } | Step::Data { .. } => true,
         };
         if !stays {

@@ -79,7 +79,7 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
                 |forced| Const::new(ty, (forced[position] >> (64 - ty.bits())) as u64).to_string(),
             ),
             (Takes::Field, _) => "@o".into(),
-            (Takes::Item, Type::Ref) => "@a".into(),
+            (Takes::Item | Takes::Array, Type::Ref) => "@a".into(),
             (Takes::RawItem, _) if position == 0 => "@b".into(),
             (Takes::RawItem, _) => choose.below(9).to_string(),
             _ => choose.below(3).to_string(),
@@ -99,7 +99,7 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
     match info.takes {
         Takes::Struct => args.push("descr=B".into()),
         Takes::Field => args.push("descr=A.x".into()),
-        Takes::Item | Takes::RawItem => args.push(format!("descr={}", item.name())),
+        Takes::Item | Takes::Array | Takes::RawItem => args.push(format!("descr={}", item.name())),
         Takes::Loop => {
             args.extend([operand(&mut draft, cell, Type::I64, drawn(choose, Type::I64), true), "descr=callee".into()])
         }

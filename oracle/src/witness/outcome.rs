@@ -3,8 +3,8 @@
 use std::fmt;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Helper, Names};
-use sidexit_backend::ir::{Class, Const, ExitId, Type};
+use sidexit_backend::case::Names;
+use sidexit_backend::ir::{Class, Const, ExitId, GlobalId, Type};
 
 /// One value of an outcome.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,11 +60,11 @@ pub(crate) struct Outcome {
     pub exit: Option<ExitId>,
     pub values: Vec<Datum>,
     pub exception: Datum,
-    /// Each helper called, and where its arguments start in `arguments`. `@force` adds what it read.
-    pub calls: Vec<(Helper, usize)>,
+    /// Each function called, and where its arguments start in `arguments`. `@force` adds what it read.
+    pub calls: Vec<(GlobalId, usize)>,
     pub arguments: Vec<Datum>,
     pub objects: Vec<ObjectEnd>,
-    /// Fields, and the items of float and reference arrays.
+    /// Fields, those of records, and the items of float and reference arrays.
     pub cells: Vec<Datum>,
     /// The items of integer arrays and strings.
     pub bytes: Vec<u8>,
@@ -93,8 +93,8 @@ impl Outcome {
         self.buffers.clear();
     }
 
-    pub fn start_call(&mut self, helper: Helper) {
-        self.calls.push((helper, self.arguments.len()));
+    pub fn start_call(&mut self, function: GlobalId) {
+        self.calls.push((function, self.arguments.len()));
     }
 
     pub fn end_object(&mut self, class: Class) {
@@ -129,8 +129,8 @@ impl Outcome {
             .filter(|&at| at < self.arguments.len().min(seen.arguments.len()))
         {
             let call = self.calls.partition_point(|call| call.1 <= at) - 1;
-            let (helper, first) = self.calls[call];
-            let what = format!("value {} of helper call {} (@{})", at - first + 1, call + 1, helper.name());
+            let (function, first) = self.calls[call];
+            let what = format!("value {} of helper call {} (@{})", at - first + 1, call + 1, names.global(function));
             return contrast(what, shown(seen.arguments.get(at)), shown(self.arguments.get(at)));
         }
         if self.exit != seen.exit {
@@ -142,7 +142,8 @@ impl Outcome {
         }
         if self.calls != seen.calls || self.arguments.len() != seen.arguments.len() {
             let at = first_difference(&self.calls, &seen.calls, |ours, theirs| ours == theirs).unwrap_or(0);
-            let helper = |outcome: &Outcome| shown(outcome.calls.get(at).map(|call| format!("@{}", call.0.name())));
+            let helper =
+                |outcome: &Outcome| shown(outcome.calls.get(at).map(|call| format!("@{}", names.global(call.0))));
             return contrast(format!("helper call {}", at + 1), helper(seen), helper(self));
         }
         if !same(self.exception, seen.exception) {
@@ -219,6 +220,7 @@ impl Numbering {
 
 #[cfg(test)]
 mod tests {
+    use sidexit_backend::case::Helper;
     use sidexit_backend::ir::Item;
 
     use super::*;
@@ -229,7 +231,7 @@ mod tests {
             exit: Some(ExitId(0)),
             values: vec![number(1), Datum::AnyNan(Type::F64)],
             exception: Datum::Object(0),
-            calls: vec![(Helper::Weigh, 0), (Helper::Collect, 1)],
+            calls: vec![(Helper::Weigh.id(), 0), (Helper::Collect.id(), 1)],
             arguments: vec![number(2)],
             objects: vec![
                 ObjectEnd { class: Class::Array(Item::Ref), cells: 1, bytes: 0 },

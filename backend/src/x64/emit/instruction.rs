@@ -125,7 +125,7 @@ impl Emission<'_> {
             (Op::Guard(cond), _) => self.guard(cond),
             (Op::Branch(cond), _) => self.branch(cond),
             (Op::Switch, _) => self.switch(ty, self.reg(first), self.with_role(Role::Temp)),
-            (Op::Call { address, stack_words, callee_pops, only_if }, _) => {
+            (Op::Call { address, stack_words, callee_pops, only_if, .. }, _) => {
                 self.call(address, if callee_pops { stack_words } else { 0 }, only_if)
             }
             (Op::CallLoop(id), _) => self.call_loop(id),

@@ -16,6 +16,11 @@ pub(super) struct Place {
     pub disp: i64,
 }
 
+/// Whether an addressing mode can multiply `index` by `stride` on its own.
+pub(super) fn fits_a_mode(index: ir::Operand, stride: u32) -> bool {
+    matches!(stride, 1 | 2 | 4 | 8) || index.constant().is_some()
+}
+
 impl<'a> Lowering<'a> {
     /// The place `base + (index << shift) + disp`, with as much folded in as one mode can hold.
     pub(super) fn place(&mut self, base: Source, index: Option<Source>, shift: u8, disp: i64) -> Place {
@@ -36,6 +41,34 @@ impl<'a> Lowering<'a> {
             }
         }
         place
+    }
+
+    /// The place `base + index * stride + disp`. Unless [`fits_a_mode`] holds, this emits a multiplication.
+    pub(super) fn strided_place(&mut self, base: Source, index: Source, stride: u32, disp: i64) -> Place {
+        let shift = stride.trailing_zeros().min(3) as u8;
+        if stride == 1 << shift {
+            return self.place(base, Some(index), shift, disp);
+        }
+        let mut constant_part = Place::default();
+        let scaled = self.strip_offset(index, 0, &mut constant_part).map(|rest| {
+            let factor = Source::Const(i64::from(stride >> shift).into());
+            self.intermediate(Type::I64, |this, scaled| this.product(scaled, rest, factor))
+        });
+        self.place(base, scaled, shift, disp.wrapping_add(constant_part.disp.wrapping_mul(stride.into())))
+    }
+
+    /// The place `base + (index << shift) + offset + disp`. Unless `index` or `offset` is a constant,
+    /// this emits their sum.
+    pub(super) fn offset_place(&mut self, [base, index, offset]: [Source; 3], shift: u8, disp: i64) -> Place {
+        match (index.constant(), offset.constant()) {
+            (_, Some(offset)) => self.place(base, Some(index), shift, disp.wrapping_add(offset.signed())),
+            (Some(index), _) => self.place(base, Some(offset), 0, disp.wrapping_add(index.signed() << shift)),
+            (None, None) => {
+                let sum = self.place(offset, Some(index), shift, 0);
+                let sum = self.intermediate(Type::I64, |this, into| this.lea(into, sum));
+                self.place(base, Some(sum), 0, disp)
+            }
+        }
     }
 
     fn foldable(&self, source: Source) -> Option<&'a ir::Op> {

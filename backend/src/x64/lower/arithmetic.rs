@@ -79,7 +79,11 @@ impl Lowering<'_> {
 
     pub(super) fn multiply(&mut self, op: &ir::Op) {
         let args = self.args(op);
-        let ([left, right], result) = (self.commuted(args), self.result(op));
+        let [left, right] = self.commuted(args);
+        self.product(self.result(op), left, right);
+    }
+
+    pub(super) fn product(&mut self, result: VReg, left: Source, right: Source) {
         match self.immediate(right) {
             Some(factor @ (3 | 5 | 9)) if left.constant().is_none() => {
                 self.lea(result, Place { base: Some(left), index: Some(left), shift: factor.ilog2() as u8, disp: 0 });

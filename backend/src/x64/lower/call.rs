@@ -15,12 +15,7 @@ use crate::x64::regs::{ALLOCATABLE_SET, RAX, xmm};
 impl Lowering<'_> {
     pub(super) fn call(&mut self, op: &ir::Op) {
         let Descr::Call { abi, ret } = op.descr else { unreachable!("a call has a convention") };
-        let only_if = (op.opcode == Opcode::CondCall).then(|| {
-            let [condition] = self.args(op);
-            let cond = self.truth(condition, false);
-            self.keep_flags();
-            cond
-        });
+        let only_if = self.call_condition(op);
         let (function, args) = op.args[usize::from(only_if.is_some())..].split_first().expect("a call has a function");
         let types: SmallVec<[Type; 32]> = args.iter().map(|arg| arg.ty()).collect();
         let address = match *function {
@@ -36,10 +31,30 @@ impl Lowering<'_> {
             self.read(source, Policy::Fixed(arguments.next(arg.ty())));
         }
         self.clobber(abi::clobbers(abi));
-        let call =
-            Op::Call { address, stack_words: arguments.words as u8, callee_pops: abi == Abi::CalleePops, only_if };
+        let (stack_words, has_fallback) = (arguments.words as u8, op.opcode == Opcode::CondCallValue);
+        let call = Op::Call { address, stack_words, callee_pops: abi == Abi::CalleePops, only_if, has_fallback };
         let narrow = ret.filter(|&item| item.is_narrow() && (item.is_signed() || !self.has(Fault::NarrowResultDirty)));
         self.finish_call(op, call, narrow, true);
+    }
+
+    /// Sets the flags for a conditional call, and gives the condition on which it is made.
+    fn call_condition(&mut self, op: &ir::Op) -> Option<Cond> {
+        let cond = match op.opcode {
+            Opcode::CondCall => {
+                let [condition] = self.args(op);
+                self.truth(condition, false)
+            }
+            // No convention passes an argument in the result's register, so the value can wait there.
+            Opcode::CondCallValue => {
+                let [value] = self.args(op);
+                self.test(value);
+                self.read(value, fixed(RAX));
+                Cond::E
+            }
+            _ => return None,
+        };
+        self.keep_flags();
+        Some(cond)
     }
 
     pub(super) fn call_loop(&mut self, op: &ir::Op) {

@@ -1,9 +1,9 @@
 //! Loads, stores, allocation and class checks.
 
-use super::address::Place;
+use super::address::{Place, fits_a_mode};
 use super::{Lowering, Source, fixed};
 use crate::faults::Fault;
-use crate::ir::layout::{ITEMS_OFFSET, LENGTH_OFFSET};
+use crate::ir::layout::{Field, ITEMS_OFFSET, LENGTH_OFFSET};
 use crate::ir::{self, Class, Const, Descr, Item, Opcode, Type};
 use crate::mir::{Policy, RegSet, Safepoint, VReg};
 use crate::runtime::context;
@@ -29,34 +29,46 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The place and type of a load or a store.
+    fn stride(&self, op: &ir::Op) -> u32 {
+        self.around.layouts.stride(op.array_class()).expect("an array has items")
+    }
+
+    /// The place and type of a load or a store. Finding the place may take an instruction.
     pub(super) fn accessed(&mut self, op: &ir::Op) -> (Place, Item) {
-        let ([base], item) = (self.args(op), self.item(op));
-        let place = match (op.opcode, &op.descr) {
-            (_, &Descr::Field(owner, index)) => {
-                self.place(base, None, 0, self.around.layouts[owner].fields[index as usize].offset.into())
+        use Opcode::*;
+        let ([base], item, layouts) = (self.args(op), self.item(op), self.around.layouts);
+        let field = if let Descr::Field(owner, index) = op.descr { layouts.field(owner, index) } else { None };
+        let place = match (op.opcode, field) {
+            (GetfieldGc | SetfieldGc, Some(field)) => self.place(base, None, 0, field.offset.into()),
+            (ArraylenGc | Strlen | Unicodelen, _) => self.place(base, None, 0, LENGTH_OFFSET.into()),
+            (RawLoad | RawStore, _) => {
+                let offset = self.source(op.args[1]);
+                self.place(base, Some(offset), 0, 0)
             }
-            (Opcode::ArraylenGc | Opcode::Strlen | Opcode::Unicodelen, _) => {
-                self.place(base, None, 0, LENGTH_OFFSET.into())
+            (GcLoadIndexed | GcStoreIndexed, _) => {
+                let [_, index, .., scale, offset] = op.args[..] else { unreachable!("the op has been checked") };
+                let shift = scale.constant().expect("a scale is a constant").bits.ilog2() as u8;
+                let terms = [base, self.source(index), self.source(offset)];
+                self.offset_place(terms, shift, ITEMS_OFFSET.into())
             }
-            (opcode, _) => {
-                let index = Some(self.source(op.args[1]));
-                let is_raw = matches!(opcode, Opcode::RawLoad | Opcode::RawStore);
-                if is_raw {
-                    self.place(base, index, 0, 0)
-                } else {
-                    self.place(base, index, item.size().ilog2() as u8, ITEMS_OFFSET.into())
-                }
+            _ => {
+                let (index, first) = (self.source(op.args[1]), field.map_or(ITEMS_OFFSET, Field::offset_in_array));
+                self.strided_place(base, index, self.stride(op), first.into())
             }
         };
         (place, item)
     }
 
-    /// The load behind `source`, if it can be a memory operand: it needs no extension.
+    /// The load behind `source`, if it can be a memory operand: it needs no extension, and its place no instruction.
     pub(super) fn load_operand(&self, source: Source) -> Option<&'a ir::Op> {
         self.foldable_load(source).filter(|load| {
+            let has_mode = match load.opcode {
+                Opcode::GetinteriorfieldGc => fits_a_mode(load.args[1], self.stride(load)),
+                Opcode::GcLoadIndexed => load.args[1].constant().or(load.args[3].constant()).is_some(),
+                _ => true,
+            };
             let item = self.item(load);
-            !item.is_narrow() || (item == Item::U32 && self.has(Fault::WideFoldedLoad))
+            has_mode && (!item.is_narrow() || (item == Item::U32 && self.has(Fault::WideFoldedLoad)))
         })
     }
 
@@ -72,7 +84,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn store(&mut self, op: &ir::Op) {
-        let value = self.source(*op.args.last().expect("a store has a value"));
+        let value = self.source(op.args[if op.opcode == Opcode::SetfieldGc { 1 } else { 2 }]);
         let ([object], (place, item)) = (self.args(op), self.accessed(op));
         // A constant is null or never moves, so the collector need not hear of it.
         if item == Item::Ref && value.constant().is_none() && !self.is_young(object) {
@@ -113,41 +125,50 @@ impl<'a> Lowering<'a> {
         self.allocate(self.result(op), number(self.around.layouts[id].size), Class::Struct(id));
     }
 
-    pub(super) fn new_array(&mut self, op: &ir::Op, class: Class) {
+    pub(super) fn new_array(&mut self, op: &ir::Op) {
         let [length] = self.args(op);
-        let shift = class.item().expect("an array has items").size().ilog2() as u8;
-        let place = self.place(number(ITEMS_OFFSET + 7), Some(length), shift, 0);
+        let place = self.strided_place(number(ITEMS_OFFSET + 7), length, self.stride(op), 0);
         let size = if place.base.or(place.index).is_none() {
             number(place.disp as u64 & !7)
         } else {
             let unrounded = self.intermediate(Type::I64, |this, size| this.lea(size, place));
             self.intermediate(Type::I64, |this, size| this.in_place(size, Op::Alu(Alu::And), unrounded, Arg::Imm(-8)))
         };
-        self.allocate(self.result(op), size, class);
+        self.allocate(self.result(op), size, op.array_class());
         self.initialize(self.result(op), LENGTH_OFFSET, Item::I64, length);
     }
 
     pub(super) fn copy_string(&mut self, op: &ir::Op) {
         let [from, to, from_at, to_at, count] = self.args(op);
+        let stride = self.stride(op);
+        let bytes = match count.constant() {
+            _ if stride == 1 => count,
+            Some(count) => number(count.bits.wrapping_mul(stride.into())),
+            None => self.intermediate(Type::I64, |this, bytes| this.product(bytes, count, number(stride))),
+        };
         // No collection can come between these inner pointers and the copy.
         let [from, to] = [(from, from_at), (to, to_at)].map(|(string, at)| {
-            let place = self.place(string, Some(at), 0, ITEMS_OFFSET.into());
+            let place = self.strided_place(string, at, stride, ITEMS_OFFSET.into());
             self.intermediate(Type::I64, |this, pointer| this.lea(pointer, place))
         });
-        for (source, reg) in [(from, RSI), (to, RDI), (count, RCX)] {
+        for (source, reg) in [(from, RSI), (to, RDI), (bytes, RCX)] {
             self.read(source, fixed(reg));
         }
         self.clobber(RegSet::of(&[RSI, RDI, RCX]));
         self.emit_op(Op::CopyBytes, Type::I64, [Arg::None; 2]);
     }
 
-    fn compare_class(&mut self, op: &ir::Op, object: Source) {
+    fn compare_header(&mut self, object: Source, number: u32) {
+        let place = self.place(object, None, 0, 0);
+        let header = self.memory(place);
+        self.emit_op(Op::Alu(Alu::Cmp), Type::I32, [header, Arg::Imm(number as i32)]);
+    }
+
+    pub(super) fn compare_class(&mut self, op: &ir::Op, object: Source) {
         let Descr::Struct(id) = op.descr else { unreachable!("a class guard names a struct") };
         let class = Arg::Imm(Class::Struct(id).number() as i32);
         if op.opcode == Opcode::GuardClass {
-            let place = self.place(object, None, 0, 0);
-            let header = self.memory(place);
-            return self.emit_op(Op::Alu(Alu::Cmp), Type::I32, [header, class]);
+            return self.compare_header(object, Class::Struct(id).number());
         }
         let object = self.register(object);
         if op.opcode == Opcode::GuardSubclass {
@@ -163,16 +184,14 @@ impl<'a> Lowering<'a> {
         self.guard(op, Cond::E);
     }
 
-    pub(super) fn guard_exception(&mut self, op: &ir::Op) {
-        let pending = in_context(context::EXCEPTION);
-        if op.opcode == Opcode::GuardNoException {
-            self.emit_op(Op::Alu(Alu::Cmp), Type::I64, [pending, Arg::Imm(0)]);
-            return self.guard(op, Cond::E);
-        }
-        let exception = if op.result.is_some() { self.result(op) } else { self.new_vreg(Type::Ref) };
-        self.emit_into(exception, Policy::Register, Op::Load(Item::Ref), [pending, Arg::None]);
-        self.compare_class(op, Source::VReg(exception));
-        self.guard(op, Cond::E);
-        self.store_to(pending, Item::Ref, Source::Const(Const::NULL));
+    /// The guards that take any object.
+    pub(super) fn guard_kind(&mut self, op: &ir::Op) {
+        let [object] = self.args(op);
+        let (number, passes) = match op.opcode {
+            Opcode::GuardIsObject => (Class::FIRST_STRUCT, Cond::Ge),
+            _ => (op.array_class().number(), Cond::E),
+        };
+        self.compare_header(object, number);
+        self.guard(op, passes);
     }
 }

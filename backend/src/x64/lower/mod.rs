@@ -5,13 +5,14 @@ mod arithmetic;
 mod call;
 mod compare;
 mod divide;
+mod exception;
 mod memory;
 
 use super::X64;
 use super::inst::{Alu, Arg, Base, Cond, Inst, Op, Shift, Sse};
 use crate::Optimization;
 use crate::faults::Fault;
-use crate::ir::{self, Class, Item, Opcode, Type};
+use crate::ir::{self, Item, Opcode, Type};
 use crate::mir::{Location, Policy, Reg, VReg};
 use crate::select::{Kind, Selector, Source};
 
@@ -66,16 +67,16 @@ impl Lowering<'_> {
             FloatToWord32 => self.float_to_word32(op),
 
             New | NewWithVtable => self.new_struct(op),
-            NewArray | NewArrayClear => self.new_array(op, Class::Array(self.item(op))),
-            Newstr => self.new_array(op, Class::Str),
-            Newunicode => self.new_array(op, Class::Unicode),
-            GetfieldGc | ArraylenGc | GetarrayitemGc | RawLoad | Strlen | Strgetitem | Unicodelen | Unicodegetitem => {
-                self.load(op)
-            }
-            SetfieldGc | SetarrayitemGc | RawStore | Strsetitem | Unicodesetitem => self.store(op),
-            Copystrcontent => self.copy_string(op),
+            NewArray | NewArrayClear | Newstr | Newunicode => self.new_array(op),
+            GetfieldGc | ArraylenGc | GetarrayitemGc | GetinteriorfieldGc | GcLoadIndexed | RawLoad | Strlen
+            | Strgetitem | Unicodelen | Unicodegetitem => self.load(op),
+            SetfieldGc | SetarrayitemGc | SetinteriorfieldGc | GcStoreIndexed | RawStore | Strsetitem
+            | Unicodesetitem => self.store(op),
+            Copystrcontent | Copyunicodecontent => self.copy_string(op),
 
-            Call | CallMayForce | CallReleaseGil | CondCall => self.call(op),
+            Call | CallMayForce | CallReleaseGil | CondCall | CondCallValue => self.call(op),
+            SaveException => self.save_exception(op),
+            RestoreException => self.restore_exception(op),
             CallAssembler => self.call_loop(op),
             // The low bit tells the collector that this is no object.
             ForceToken => {
@@ -87,6 +88,7 @@ impl Lowering<'_> {
             GuardNoOverflow => self.guard(op, Cond::No),
             GuardOverflow => self.guard(op, Cond::O),
             GuardClass | GuardNonnullClass | GuardSubclass => self.guard_class(op),
+            GuardIsObject | GuardGcType => self.guard_kind(op),
             GuardNoException | GuardException => self.guard_exception(op),
             GuardNotForced => self.guard_not_forced(op),
             GuardAlwaysFails => {
@@ -96,8 +98,8 @@ impl Lowering<'_> {
             Branch => self.branch(op),
             Switch => self.switch(op),
 
-            SameAs | ForceSpill | Keepalive | BeginRegion | FinishRegion | GuardNotInvalidated | Label | Block
-            | Jump | Finish | Goto => {
+            SameAs | ForceSpill | Keepalive | BeginRegion | FinishRegion | EnterPortalFrame | LeavePortalFrame
+            | GuardNotInvalidated | Label | Block | Jump | Finish | Goto => {
                 unreachable!("{} is selected alike on every target", op.opcode.name())
             }
         }

@@ -332,13 +332,15 @@ impl<'a> Simulator<'a> {
                     host.load(from.wrapping_add(at), 1).and_then(|byte| host.store(to.wrapping_add(at), 1, byte))
                 });
             }
+            Op::Call { only_if: Some(cond), has_fallback: true, .. } if !self.holds(cond)? => self.frames.operand(0),
             Op::Call { only_if: Some(cond), .. } if !self.holds(cond)? => return Ok(()),
-            Op::Call { address, .. } => {
+            Op::Call { address, has_fallback, .. } => {
                 let args: Vec<Const> = self
                     .frames
                     .operands()
                     .iter()
                     .filter(|operand| operand.role == Role::Use)
+                    .skip(has_fallback.into())
                     .filter_map(|operand| self.frames.read(operand.vreg))
                     .collect();
                 self.frames.frame_mut().forced = false;

@@ -12,7 +12,7 @@ use crate::witness::interpreter::Position;
 
 /// Declarations go only one at a time, since much depends on them.
 pub(super) fn drop_steps(case: &mut Case, steps: Range<usize>) -> Option<()> {
-    let is_declaration = |step: &Step| matches!(step, Step::Struct { .. } | Step::Data { .. });
+    let is_declaration = |step: &Step| matches!(step, Step::Struct { .. } | Step::Data { .. } | Step::Function { .. });
     if let [Step::Struct { .. }] = case.steps[steps.clone()] {
         let dropped =
             case.steps[..steps.start].iter().filter(|step| matches!(step, Step::Struct { .. })).count() as u32;
@@ -30,7 +30,9 @@ pub(super) fn drop_steps(case: &mut Case, steps: Range<usize>) -> Option<()> {
 
 fn for_each_struct(case: &mut Case, mut change: impl FnMut(&mut StructId)) {
     for step in &mut case.steps {
-        if let Step::Struct { parent: Some(id), .. } | Step::Data { data: Data::Object(id), .. } = step {
+        if let Step::Struct { parent: Some(id), .. }
+        | Step::Data { data: Data::Object(id) | Data::Records(id, _), .. } = step
+        {
             change(id);
         }
         for op in step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops) {

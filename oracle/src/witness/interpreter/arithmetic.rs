@@ -113,7 +113,7 @@ fn conversion(opcode: Opcode, bits: u64) -> Option<Val> {
 
 /// The result of an arithmetic op whose first operand has type `ty`, and whether it overflowed.
 #[inline]
-pub(super) fn evaluate(opcode: Opcode, ty: Type, left: Val, right: Val) -> (Val, bool) {
+pub(crate) fn evaluate(opcode: Opcode, ty: Type, left: Val, right: Val) -> (Val, bool) {
     let integer = |result: Option<(u64, bool)>| result.map(|(bits, overflowed)| (Val::plain(bits), overflowed));
     let result = match ty {
         Type::I64 | Type::Ref => integer(wide_op(opcode, left.bits, right.bits)),

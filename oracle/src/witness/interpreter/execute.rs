@@ -2,11 +2,11 @@
 
 use sidexit_backend::Counter;
 use sidexit_backend::case::{Run, Step};
-use sidexit_backend::ir::{Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value};
+use sidexit_backend::ir::{Class, Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value};
 
 use super::heap::Checked;
 use super::{
-    Effort, Interpreter, Invalid, Limits, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer, Position, Val, arithmetic,
+    Effort, Interpreter, Invalid, Limits, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer, Position, Val, evaluate,
 };
 use crate::witness::outcome::Outcome;
 
@@ -211,16 +211,22 @@ impl<'a> Execution<'a> {
                 let Descr::Label(label) = op.descr else { unreachable!("a label has a name") };
                 self.count(Counter::Label(label));
             }
-            ForceSpill | Keepalive | BeginRegion | Label | Block => {}
+            ForceSpill | Keepalive | BeginRegion | EnterPortalFrame | LeavePortalFrame | Label | Block => {}
             New | NewWithVtable | GetfieldGc | SetfieldGc | NewArray | NewArrayClear | ArraylenGc | GetarrayitemGc
-            | SetarrayitemGc | RawLoad | RawStore | Newstr | Strlen | Strgetitem | Strsetitem | Copystrcontent
-            | Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem => {
-                self.access(op)?;
+            | SetarrayitemGc | GetinteriorfieldGc | SetinteriorfieldGc | Newstr | Strlen | Strgetitem | Strsetitem
+            | Copystrcontent | Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem | Copyunicodecontent => {
+                self.access(op)?
             }
-            Call | CallMayForce | CallReleaseGil | CondCall => self.call_helper(op)?,
+            RawLoad | RawStore | GcLoadIndexed | GcStoreIndexed => self.access_bytes(op)?,
+            SaveException => {
+                let exception = std::mem::take(&mut self.exception);
+                self.set(op.result, exception);
+            }
+            RestoreException => self.set_exception(self.read(op.args[0]))?,
+            Call | CallMayForce | CallReleaseGil | CondCall | CondCallValue => self.call(op)?,
             GuardTrue | GuardFalse | GuardValue | GuardNoOverflow | GuardOverflow | GuardNonnull | GuardIsnull
-            | GuardClass | GuardNonnullClass | GuardSubclass | GuardNoException | GuardException | GuardNotForced
-            | GuardNotInvalidated | GuardAlwaysFails => {
+            | GuardClass | GuardNonnullClass | GuardSubclass | GuardIsObject | GuardGcType | GuardNoException
+            | GuardException | GuardNotForced | GuardNotInvalidated | GuardAlwaysFails => {
                 let passes = self.passes(op)?;
                 if !observer.guard(self.frame.at, op, self.values(), passes) {
                     observer.op(self.frame.at, op, self.values());
@@ -247,7 +253,7 @@ impl<'a> Execution<'a> {
         let (first, last) = (op.args[0], op.args[op.args.len() - 1]);
         let (left, right) = (self.read(first), self.read(last));
         let mut result;
-        (result, self.overflowed) = arithmetic::evaluate(op.opcode, first.ty(), left, right);
+        (result, self.overflowed) = evaluate(op.opcode, first.ty(), left, right);
         match (op.opcode, left.mark, right.mark) {
             (_, Mark::Plain, Mark::Plain) => {}
             (Opcode::IntAdd | Opcode::IntSub, address @ Mark::Address(_), Mark::Plain)
@@ -281,6 +287,8 @@ impl<'a> Execution<'a> {
                 self.frame.in_copy || !self.state.program.invalidated.contains(&exit_of(op).id)
             }
             Opcode::GuardAlwaysFails => false,
+            Opcode::GuardIsObject => matches!(self.state.heap.class_of(self.read(op.args[0]))?, Class::Struct(_)),
+            Opcode::GuardGcType => self.state.heap.class_of(self.read(op.args[0]))? == op.array_class(),
             _ => self.has_class(op)?,
         })
     }

@@ -41,7 +41,7 @@ fn packed_item(class: Class) -> Option<Item> {
 }
 
 /// What a load gives after `bits` was stored as an `item`.
-pub(super) fn narrowed(item: Item, bits: u64) -> u64 {
+pub(crate) fn narrowed(item: Item, bits: u64) -> u64 {
     match item {
         Item::I8 => bits as i8 as u64,
         Item::U8 => (bits as u8).into(),
@@ -80,10 +80,9 @@ impl Heap {
     }
 
     pub(super) fn add_fixed(&mut self, data: Data) -> Val {
-        let object = match data {
-            Data::Object(id) => self.add_object(Class::Struct(id), self.layouts[id].fields.len()),
-            Data::Array(item, len) => self.add_object(Class::Array(item), len as usize),
-            Data::Buffer(_) => unreachable!("a buffer is no object"),
+        let object = match data.object().expect("a buffer is no object") {
+            (Class::Struct(id), _) => self.add_object(Class::Struct(id), self.layouts[id].fields.len()),
+            (class, len) => self.add_object(class, len as usize),
         };
         self.fixed.push(object.bits);
         object
@@ -96,21 +95,33 @@ impl Heap {
                 self.bytes.len() - len * item.size() as usize
             }
             None => {
-                self.cells.resize(self.cells.len() + len, Val::default());
-                self.cells.len() - len
+                let start = self.cells.len();
+                self.cells.resize(start + len * self.cells_per_item(class), Val::default());
+                start
             }
         };
         self.objects.push(Object { class, start, len });
         Val { bits: self.objects.len() as u64 - 1, mark: Mark::Object }
     }
 
-    fn size(class: Class, len: u64) -> u64 {
-        len.saturating_mul(packed_item(class).map_or(8, Item::size).into()).saturating_add(24)
+    fn cells_per_item(&self, class: Class) -> usize {
+        if let Class::Records(id) = class { self.layouts[id].fields.len() } else { 1 }
+    }
+
+    /// The fields and items of an object that holds more than integers.
+    fn cells_of(&self, Object { class, start, len }: Object) -> &[Val] {
+        if packed_item(class).is_some() { &[] } else { &self.cells[start..start + len * self.cells_per_item(class)] }
+    }
+
+    fn size(&self, class: Class, len: u64) -> u64 {
+        let item_size =
+            packed_item(class).map_or(8 * self.cells_per_item(class).max(1) as u64, |item| item.size().into());
+        len.saturating_mul(item_size).saturating_add(24)
     }
 
     pub(super) fn allocate(&mut self, class: Class, len: i64) -> Checked<Val> {
         let len = u64::try_from(len).map_err(|_| format!("the length {len} is negative"))?;
-        self.allocated = self.allocated.saturating_add(Heap::size(class, len));
+        self.allocated = self.allocated.saturating_add(self.size(class, len));
         if self.allocated > MAX_HEAP_BYTES {
             return Err(format!("the case allocates more than the limit of {} MiB", MAX_HEAP_BYTES >> 20));
         }
@@ -134,8 +145,12 @@ impl Heap {
         self.object(reference).ok().map(|object| (object.class, object.len))
     }
 
+    pub(super) fn class_of(&self, reference: Val) -> Checked<Class> {
+        Ok(self.object(reference)?.class)
+    }
+
     pub(super) fn struct_of(&self, reference: Val) -> Checked<StructId> {
-        match self.object(reference)?.class {
+        match self.class_of(reference)? {
             Class::Struct(id) => Ok(id),
             _ => Err("the object is no struct".into()),
         }
@@ -166,7 +181,8 @@ impl Heap {
                 if count == 1 { format!("index {index} is") } else { format!("{count} items from index {index} are") };
             return Err(format!("{extent} out of bounds for a length of {len}"));
         }
-        let (start, size) = (self.object(reference)?.start, packed_item(class).map_or(1, Item::size) as usize);
+        let start = self.object(reference)?.start;
+        let size = packed_item(class).map_or(self.cells_per_item(class), |item| item.size() as usize);
         Ok(start + index as usize * size..start + (index + count) as usize * size)
     }
 
@@ -185,16 +201,30 @@ impl Heap {
         Ok(())
     }
 
-    pub(super) fn copy_string(&mut self, [from, to, from_at, to_at, count]: [Val; 5]) -> Checked<()> {
-        let (from, to) = (
-            self.items(from, Class::Str, from_at, count.bits as i64)?,
-            self.items(to, Class::Str, to_at, count.bits as i64)?,
-        );
+    pub(super) fn record_field(&mut self, reference: Val, class: Class, index: Val, field: u32) -> Checked<&mut Val> {
+        let record = self.items(reference, class, index, 1)?;
+        Ok(&mut self.cells[record][field as usize])
+    }
+
+    /// The `size` bytes from byte `at` on among the items of a string or an array of integers.
+    pub(super) fn item_bytes(&mut self, reference: Val, at: i64, size: u32) -> Checked<&mut [u8]> {
+        let Object { class, start, len } = self.object(reference)?;
+        let item = packed_item(class).ok_or("the object is no string and no array of integers")?;
+        let len = len * item.size() as usize;
+        let found =
+            usize::try_from(at).ok().and_then(|at| self.bytes[start..start + len].get_mut(at..at + size as usize));
+        found.ok_or_else(|| format!("{size} bytes from byte {at} are out of bounds for {len} bytes of items"))
+    }
+
+    /// Gives the number of bytes that it copied.
+    pub(super) fn copy_string(&mut self, class: Class, [from, to, from_at, to_at, count]: [Val; 5]) -> Checked<u64> {
+        let (from, to) =
+            (self.items(from, class, from_at, count.bits as i64)?, self.items(to, class, to_at, count.bits as i64)?);
         if from.start < to.end && to.start < from.end {
             return Err("the source and the destination overlap".into());
         }
         self.bytes.copy_within(from, to.start);
-        Ok(())
+        Ok(to.len() as u64)
     }
 
     /// The `size` raw bytes at `address`, and the number of their buffer.
@@ -217,9 +247,9 @@ impl Heap {
             roots.iter().filter(|root| root.mark == Mark::Object && (root.bits as usize) < self.objects.len());
         objects.map(|root| &root.bits).chain(&self.fixed).for_each(|&object| _ = numbering.number(object));
         let mut total = 0;
-        while let Some(Object { class, start, len }) = numbering.next().map(|index| self.objects[index as usize]) {
-            total += Heap::size(class, len as u64);
-            let cells = if packed_item(class).is_some() { &[] } else { &self.cells[start..start + len] };
+        while let Some(object) = numbering.next().map(|index| self.objects[index as usize]) {
+            total += self.size(object.class, object.len as u64);
+            let cells = self.cells_of(object);
             cells.iter().filter(|cell| cell.mark == Mark::Object).for_each(|cell| _ = numbering.number(cell.bits));
         }
         total
@@ -253,18 +283,19 @@ impl Heap {
             value.map_or(Datum::Hole, |(value, ty)| Heap::datum(value, ty, |index| numbering.number(index)))
         }));
         outcome.exception = Heap::datum(exception, Type::Ref, |index| numbering.number(index));
-        while let Some(Object { class, start, len }) = numbering.next().map(|index| self.objects[index as usize]) {
+        while let Some(object @ Object { class, start, len }) =
+            numbering.next().map(|index| self.objects[index as usize])
+        {
             match packed_item(class) {
                 Some(item) => outcome.bytes.extend_from_slice(&self.bytes[start..start + len * item.size() as usize]),
-                None => outcome.cells.extend((0..len).map(|index| {
-                    let item = if let Class::Struct(id) = class {
-                        Some(self.layouts[id].fields[index].item)
+                None => outcome.cells.extend(self.cells_of(object).iter().enumerate().map(|(index, &cell)| {
+                    let item = if let Class::Struct(id) | Class::Records(id) = class {
+                        let fields = &self.layouts[id].fields;
+                        Some(fields[index % fields.len()].item)
                     } else {
                         class.item()
                     };
-                    Heap::datum(self.cells[start + index], item.map_or(Type::I64, Item::value_type), |index| {
-                        numbering.number(index)
-                    })
+                    Heap::datum(cell, item.map_or(Type::I64, Item::value_type), |index| numbering.number(index))
                 })),
             }
             outcome.end_object(class);

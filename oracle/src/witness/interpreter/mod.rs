@@ -3,9 +3,10 @@
 //! It also decides whether a case is valid, so it sees each run before any machine does.
 
 mod arithmetic;
-mod effects;
+mod calls;
 mod execute;
 mod heap;
+mod memory;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sidexit_backend::Counter;
@@ -13,7 +14,9 @@ use sidexit_backend::case::{Data, Run, Step};
 use sidexit_backend::ir::{BlockId, Descr, Entry, ExitId, GlobalId, LabelId, Line, LoopId, Op, Opcode, Operand};
 
 use super::outcome::{Numbering, Outcome};
-pub(crate) use heap::Heap;
+pub(crate) use arithmetic::evaluate;
+pub(crate) use calls::Answers;
+pub(crate) use heap::{Heap, narrowed};
 
 /// The most frames that `call_assembler` may nest.
 pub(crate) const MAX_DEPTH: usize = 10_000;
@@ -111,6 +114,7 @@ struct Program {
 pub(crate) struct Interpreter {
     program: Program,
     pub heap: Heap,
+    pub answers: Answers,
     stack: Vec<Val>,
     passed: Vec<Val>,
     numbering: Numbering,
@@ -133,6 +137,7 @@ impl Interpreter {
         globals.clear();
         *widest = 0;
         self.heap.clear();
+        self.answers.clear();
         self.stack.clear();
     }
 
@@ -145,12 +150,13 @@ impl Interpreter {
                 _ = program.globals.insert(id, self.heap.add_buffer(address, size))
             }
             Step::Data { id, data, .. } => _ = program.globals.insert(id, self.heap.add_fixed(data)),
+            Step::Answers { function, ref answers, .. } => self.answers.replace(function, answers),
             Step::Osr(ref osr) => _ = program.loops.insert(osr.id, index),
             Step::Invalidate { target, .. } => {
                 program.invalidated.extend(program.valid_guards.remove(&target).into_iter().flatten())
             }
             Step::Loop { .. } | Step::Bridge { .. } => program.add_unit(step, index),
-            Step::Run(_) => {}
+            Step::Function { .. } | Step::Run(_) => {}
         }
     }
 

@@ -36,9 +36,16 @@ pub(super) struct Object {
 impl Object {
     /// The address and type of each field or item.
     pub fn slots(self, layouts: &Layouts) -> impl Iterator<Item = (u64, Item)> {
-        let fields = if let Class::Struct(id) = self.class { &layouts[id].fields[..] } else { &[] };
-        let items = self.class.item().into_iter().flat_map(move |item| {
-            (0..self.len).map(move |index| (u64::from(ITEMS_OFFSET) + index * u64::from(item.size()), item))
+        let (fields, records) = match self.class {
+            Class::Struct(id) => (&layouts[id].fields[..], &[][..]),
+            Class::Records(id) => (&[][..], &layouts[id].fields[..]),
+            _ => (&[][..], &[][..]),
+        };
+        let stride = u64::from(layouts.stride(self.class).unwrap_or(0));
+        let items = (0..self.len).flat_map(move |index| {
+            let plain = self.class.item().map(|item| (ITEMS_OFFSET, item));
+            let in_first = records.iter().map(|field| (field.offset_in_array(), field.item)).chain(plain);
+            in_first.map(move |(offset, item)| (u64::from(offset) + index * stride, item))
         });
         fields
             .iter()
@@ -92,7 +99,7 @@ impl Collector {
     pub fn add_fixed(&mut self, memory: &mut GuestMemory, place: Range<u64>, class: Class, len: u64) {
         memory.fill(place.clone(), 0);
         memory.write(place.start, u64::from(class.number()) | BARRIER);
-        if class.item().is_some() {
+        if has_length(class) {
             memory.write(place.start + u64::from(LENGTH_OFFSET), len);
         }
         self.fixed.end = place.end;
@@ -194,15 +201,16 @@ impl Collector {
     }
 }
 
+fn has_length(class: Class) -> bool {
+    !matches!(class, Class::Struct(_))
+}
+
 fn object_in(space: &Range<u64>, memory: &GuestMemory, layouts: &Layouts, address: u64) -> Option<Object> {
     let header =
         Some(memory.read(address)).filter(|header| (header & !BARRIER) >> 32 == 0 && address.is_multiple_of(8))?;
     let class = layouts.class_numbered(header as u32)?;
-    let len = if class.item().is_some() { memory.read(address + u64::from(LENGTH_OFFSET)) } else { 0 };
-    let size = match class {
-        Class::Struct(id) => layouts[id].size.into(),
-        _ => len.checked_mul(class.item()?.size().into())?.checked_add(u64::from(ITEMS_OFFSET) + 7)? & !7,
-    };
+    let len = if has_length(class) { memory.read(address + u64::from(LENGTH_OFFSET)) } else { 0 };
+    let size = layouts.size_of(class, len)?;
     (size <= space.end - address).then_some(Object { address, class, size, len })
 }
 

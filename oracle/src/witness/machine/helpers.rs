@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use sidexit_backend::case::{Data, Helper, Run};
+use rustc_hash::FxHashMap;
+use sidexit_backend::case::{Answer, Data, Helper, Run};
 use sidexit_backend::ir::layout::ITEMS_OFFSET;
-use sidexit_backend::ir::{Class, Const, ExitId, Item, Layouts, Type};
+use sidexit_backend::ir::{Const, ExitId, GlobalId, Item, Layouts, Operand, Type};
 use sidexit_backend::{Jit, Memory, context};
 
 use super::convention::POISON;
@@ -29,23 +30,48 @@ pub(crate) struct World {
     pub memory: GuestMemory,
     pub collector: Collector,
     numbering: Numbering,
+    /// Each external function's answers, and how many calls it has had since it got them.
+    answers: FxHashMap<GlobalId, (Vec<Answer>, usize)>,
 }
 
 impl World {
     pub fn new(memory: GuestMemory) -> World {
-        World { memory, collector: Collector::default(), numbering: Numbering::default() }
+        World {
+            memory,
+            collector: Collector::default(),
+            numbering: Numbering::default(),
+            answers: FxHashMap::default(),
+        }
     }
 
     pub fn reset(&mut self, nursery: Option<u32>) {
         self.memory.strayed.set(None);
+        self.answers.clear();
         self.collector.reset(&mut self.memory, nursery);
     }
 
     pub fn add_data(&mut self, place: Range<u64>, data: Data) {
-        match data {
-            Data::Buffer(_) => self.memory.bytes_mut(place).fill(0),
-            Data::Object(id) => self.collector.add_fixed(&mut self.memory, place, Class::Struct(id), 0),
-            Data::Array(item, len) => self.collector.add_fixed(&mut self.memory, place, Class::Array(item), len),
+        match data.object() {
+            None => self.memory.bytes_mut(place).fill(0),
+            Some((class, len)) => self.collector.add_fixed(&mut self.memory, place, class, len),
+        }
+    }
+
+    pub fn set_answers(&mut self, function: GlobalId, answers: &[Answer]) {
+        self.answers.insert(function, (answers.to_vec(), 0));
+    }
+
+    /// Plays an external function, and gives the bits of its result.
+    fn answer(&mut self, placement: &Placement, function: GlobalId) -> u64 {
+        let Some((answers, calls)) = self.answers.get_mut(&function) else { return 0 };
+        *calls += 1;
+        match answers.get(*calls - 1).or(answers.last()) {
+            None => 0,
+            Some(&Answer::Give(constant)) => placement.bits(constant),
+            Some(&Answer::Raise(exception)) => {
+                self.memory.set_context_word(context::EXCEPTION, placement.bits(Operand::Global(exception, Type::Ref)));
+                0
+            }
         }
     }
 
@@ -94,7 +120,7 @@ impl World {
         }
     }
 
-    /// Runs a helper, and gives the word that it returns, with poison above a narrow result.
+    /// Runs a helper or an external function, and gives the word that it returns, with poison above a narrow result.
     pub fn call_helper(
         &mut self,
         jit: &Jit<Placement>,
@@ -104,10 +130,16 @@ impl World {
         outcome: &mut Outcome,
     ) -> Result<u64, Trap> {
         let (layouts, placement) = (jit.layouts(), jit.linker());
-        outcome.start_call(call.helper);
+        outcome.start_call(call.function);
         outcome.arguments.extend(args.iter().map(|&arg| self.datum(layouts, Some(arg), false)));
-        match call.helper {
-            Helper::Weigh => return Ok(weigh(call, args)),
+        let Some(helper) = Helper::ALL.get(call.function.index()) else {
+            frames.update_roots(&mut self.memory, &mut |memory, roots| {
+                self.collector.collect_young(memory, layouts, roots)
+            })?;
+            return Ok(with_dirt(call, self.answer(placement, call.function)));
+        };
+        match helper {
+            Helper::Weigh => return Ok(with_dirt(call, weigh(call, args))),
             Helper::Poke => {
                 let place = args[0].bits..args[0].bits.wrapping_add(8);
                 if !placement.in_buffer(&place) {
@@ -203,11 +235,15 @@ fn weigh(call: &HelperCall, args: &[Const]) -> u64 {
         .map(weight)
         .zip(1..)
         .fold(0i64, |sum, (weight, position)| sum.wrapping_add(weight.wrapping_mul(position)));
-    let (bits, mask) = match call.result {
-        Some(Type::F64) => ((sum as f64).to_bits(), u64::MAX),
-        Some(Type::F32) => ((sum as f64 as f32).to_bits().into(), Type::F32.mask()),
-        Some(Type::I32) => (sum as u64, Type::I32.mask()),
-        _ => (sum as u64, call.ret.map_or(u64::MAX, |item| u64::MAX >> (64 - 8 * item.size()))),
-    };
+    match call.result {
+        Some(Type::F64) => (sum as f64).to_bits(),
+        Some(Type::F32) => (sum as f64 as f32).to_bits().into(),
+        _ => sum as u64,
+    }
+}
+
+/// Puts poison above the bits that the call's result has.
+fn with_dirt(call: &HelperCall, bits: u64) -> u64 {
+    let mask = call.ret.map_or(call.result.map_or(0, Type::mask), |item| u64::MAX >> (64 - 8 * item.size()));
     bits & mask | POISON & !mask
 }

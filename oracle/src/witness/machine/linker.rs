@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Data, Helper};
-use sidexit_backend::ir::layout::ITEMS_OFFSET;
+use sidexit_backend::case::Data;
 use sidexit_backend::ir::{Abi, GlobalId, Item, Operand, Type};
 use sidexit_backend::{Linker, Signature};
 use smallvec::SmallVec;
@@ -14,10 +13,10 @@ use crate::witness::arena::{self, PAGE};
 pub(crate) const GATES: u64 = 65_536;
 pub(crate) const GATE_SIZE: u64 = 8;
 
-/// A helper as one call site sees it. As in C, each signature is a function of its own.
+/// A helper or an external function as one call site sees it. As in C, each signature is a function of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct HelperCall {
-    pub helper: Helper,
+    pub function: GlobalId,
     pub abi: Abi,
     pub args: SmallVec<[Type; 32]>,
     pub result: Option<Type>,
@@ -62,19 +61,15 @@ impl Placement {
     }
 
     /// Finds room for `data`. The case's limits make sure that there is some.
-    /// `struct_size` is the size of an object's struct.
-    pub fn place(&mut self, id: GlobalId, data: Data, struct_size: u32) -> Range<u64> {
-        let start = self.fixed.last().map_or(self.arena + arena::FIXED.start, |(_, last)| last.end);
-        let range = match data {
-            Data::Object(_) => start..start + u64::from(struct_size),
-            Data::Array(item, len) => {
-                start..start + (u64::from(ITEMS_OFFSET) + len * u64::from(item.size())).next_multiple_of(8)
-            }
-            Data::Buffer(size) => {
-                let end = self.buffers.last().map_or(self.arena + arena::BUFFERS.start, |last| last.end + PAGE)
-                    + size.max(1).next_multiple_of(PAGE);
-                end - size..end
-            }
+    /// `size` is its size in bytes.
+    pub fn place(&mut self, id: GlobalId, data: Data, size: u64) -> Range<u64> {
+        let range = if let Data::Buffer(_) = data {
+            let end = self.buffers.last().map_or(self.arena + arena::BUFFERS.start, |last| last.end + PAGE)
+                + size.max(1).next_multiple_of(PAGE);
+            end - size..end
+        } else {
+            let start = self.fixed.last().map_or(self.arena + arena::FIXED.start, |(_, last)| last.end);
+            start..start + size
         };
         match data {
             Data::Buffer(_) => self.buffers.push(range.clone()),
@@ -124,7 +119,7 @@ impl Linker for Placement {
 
     fn function(&mut self, id: GlobalId, signature: &Signature<'_>) -> u64 {
         let Signature { abi, args, result, ret, .. } = *signature;
-        let call = HelperCall { helper: Helper::ALL[id.index()], abi, args: args.into(), result, ret };
+        let call = HelperCall { function: id, abi, args: args.into(), result, ret };
         let number = self.gate_numbers.entry(call).or_insert_with_key(|call| {
             self.gates.push(Gate::Helper(call.clone()));
             self.gates.len() as u64 - 1
