@@ -11,7 +11,7 @@ triple=x86_64-unknown-linux-gnu
 cargo fuzz build --fuzz-dir fuzz_targets --sanitizer none --release --target "$triple"
 
 mkdir -p "$OUT"
-for target in differential allocator parser; do
+for target in differential allocator parser pypy_log; do
   cp "${CARGO_TARGET_DIR:-target}/$triple/release/$target" "$OUT/"
 done
 # Short inputs make only tiny cases.

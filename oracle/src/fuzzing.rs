@@ -8,6 +8,7 @@ use arbitrary::Unstructured;
 use sidexit_backend::case::{Case, Step};
 
 use crate::harness::{Config, Harness, Mode};
+use crate::import::{INVALID_CASE, Import};
 use crate::{Generator, Verdict};
 
 thread_local! {
@@ -58,4 +59,14 @@ pub fn parser(bytes: &[u8]) {
             assert!(again.units().eq(case.units()), "the units change in printing:\n{text}");
         }
     }
+}
+
+/// Imports any text as a PyPy log. Every unit must be accounted for, and no case may be refused.
+pub fn pypy_log(bytes: &[u8]) {
+    let log = String::from_utf8_lossy(bytes);
+    let mut import = Import::new(&log);
+    while import.next_case().is_some() {}
+    let summary = import.summary;
+    assert_eq!(summary.units, summary.units_imported + summary.skipped.len());
+    assert_eq!(summary.skipped.iter().find(|skipped| skipped.why.starts_with(INVALID_CASE)), None);
 }

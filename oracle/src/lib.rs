@@ -23,6 +23,7 @@ mod coverage;
 pub mod fuzzing;
 mod generate;
 mod harness;
+mod import;
 mod promote;
 mod reduce;
 mod report;

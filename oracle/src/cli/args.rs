@@ -106,6 +106,9 @@ Examples:
         #[arg(long)]
         name: Option<String>,
     },
+    /// Make cases from the traces of a real JIT
+    #[command(subcommand)]
+    Import(Import),
     /// Write DIR/report.html
     Report { dir: PathBuf },
     /// Join the folders of shards, or of campaigns with other seeds
@@ -118,6 +121,23 @@ Examples:
     },
     #[command(hide = true)]
     Worker { config: String },
+}
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Import {
+    /// One case for each loop in a PyPy log, with its bridges and all that they jump to or call
+    #[command(after_help = "\
+Example:
+  PYPYLOG=jit-log-opt:run.log pypy3 program.py
+  sidexit import pypy run.log --out cases
+  sidexit run cases
+  sidexit fuzz --corpus cases")]
+    Pypy {
+        log: PathBuf,
+        /// The folder for the cases, which are named after the log
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
 }
 
 #[derive(Debug, Args)]

@@ -3,6 +3,7 @@
 mod args;
 mod cases;
 mod fuzz;
+mod import;
 mod input;
 
 use std::io::{IsTerminal, Write};
@@ -17,7 +18,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 
 use crate::campaign::worker::{Customize, serve};
 use crate::{Generator, campaign, report};
-use args::{Cli, Command};
+use args::{Cli, Command, Import};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
@@ -94,6 +95,7 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
                     .collect(),
             ))
         }
+        Command::Import(Import::Pypy { log, out }) => import::pypy(&log, &out),
         Command::Report { dir } => {
             let path = dir.join("report.html");
             campaign::write_atomically(&path, &report::page(&dir, &campaign::read_state(&dir)?))?;

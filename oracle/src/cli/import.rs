@@ -1,0 +1,73 @@
+//! The `import` command.
+
+use std::fmt::Write;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use indicatif::ProgressBar;
+use serde_json::json;
+
+use super::cases::counted;
+use super::{Output, Status, note};
+use crate::campaign::write_atomically;
+use crate::import::{Import, MAX_BYTES};
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let too_large = || format!("{}:1:1: the log is larger than the limit of {} GiB", path.display(), MAX_BYTES >> 30);
+    let (file, mut bytes) = (File::open(path).with_context(unreadable)?, Vec::new());
+    ensure!(file.metadata().with_context(unreadable)?.len() <= MAX_BYTES, too_large());
+    file.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(unreadable)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
+    Ok(bytes)
+}
+
+pub(super) fn pypy(log: &Path, out: &Path) -> Result<Output> {
+    let bytes = read(log)?;
+    // A merge point quotes the program, whose text may be in any encoding.
+    let text = String::from_utf8_lossy(&bytes);
+    let mut import = Import::new(&text);
+    let advice = if text.contains('\0') { "it is not UTF-8 text, and PyPy writes one" } else { "PyPy writes them" };
+    ensure!(
+        import.summary.units > 0,
+        "{}:1:1: the file holds no optimized trace; {advice} with PYPYLOG=jit-log-opt:FILE, once a loop is hot",
+        log.display()
+    );
+
+    let (bar, mut paths) = (ProgressBar::new(import.loops_left() as u64), Vec::new());
+    while let Some((name, text)) = import.next_case() {
+        let mut file = log.file_stem().unwrap_or_default().to_os_string();
+        file.push(format!("-{name}.trace"));
+        write_atomically(&out.join(&file), &text)?;
+        paths.push(out.join(file).to_string_lossy().into_owned());
+        bar.inc(1);
+    }
+    bar.finish_and_clear();
+
+    let summary = &import.summary;
+    let mut text = String::new();
+    for skipped in &summary.skipped {
+        let unit: String = skipped.unit.chars().take(80).flat_map(char::escape_debug).collect();
+        writeln!(text, "{}:{}:1: skipped {unit}: {}", log.display(), skipped.line, skipped.why)?;
+    }
+    let mut json = json!(summary);
+    json["cases"] = json!(paths);
+    if paths.is_empty() {
+        note(&format!("{text}error: no unit of {} can be imported", log.display()));
+        return Ok(Output { status: Status::BadInput, text: String::new(), json });
+    }
+    writeln!(
+        text,
+        "{} in {}: {} of {}, whose runs reach {} of {} ({}%)",
+        counted(paths.len() as u64, "case"),
+        out.display(),
+        summary.units_imported,
+        counted(summary.units as u64, "unit"),
+        indicatif::HumanCount(summary.ops_reached as u64),
+        counted(summary.ops as u64, "op"),
+        100 * summary.ops_reached / summary.ops
+    )?;
+    Ok(Output::ok(text, json))
+}

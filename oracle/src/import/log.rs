@@ -1,0 +1,143 @@
+//! The syntax of a PyPy log: sections, and in those of optimized traces a header and one op a line.
+
+/// Why a unit cannot be imported, and the line of the log that shows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Flaw {
+    pub line: u32,
+    pub cause: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Header<'a> {
+    /// A loop or an entry bridge, by its number.
+    Loop(&'a str),
+    /// The address of the guard.
+    Bridge(&'a str),
+}
+
+/// The lines of one optimized trace.
+#[derive(Debug, Default)]
+pub(super) struct Section<'a> {
+    pub line: u32,
+    pub header: Option<Header<'a>>,
+    /// The header's text.
+    pub title: &'a str,
+    /// The inputs and then the ops, each with its line number and without its offset.
+    pub lines: Vec<(u32, &'a str)>,
+    pub is_whole: bool,
+}
+
+enum Marker<'a> {
+    Opens(&'a str),
+    Closes(&'a str),
+}
+
+/// Reads `[timestamp] {name` or `[timestamp] name}`, which a terminal gets in colour.
+fn marker(line: &str) -> Option<Marker<'_>> {
+    let line = line.trim_end_matches("\x1b[0m");
+    let (stamp, rest) = line.rsplit_once('[')?.1.split_once(']')?;
+    let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let rest = Some(rest.trim()).filter(|_| stamp.chars().all(|c| c.is_ascii_hexdigit() || c == '#'))?;
+    let opens = rest.strip_prefix('{').filter(is_name).map(Marker::Opens);
+    opens.or_else(|| rest.strip_suffix('}').filter(is_name).map(Marker::Closes))
+}
+
+fn holds_a_trace(section: &str) -> bool {
+    matches!(section, "jit-log-opt-loop" | "jit-log-opt-bridge")
+}
+
+fn header(title: &str) -> Option<Header<'_>> {
+    match title.split_whitespace().take(5).collect::<Vec<_>>()[..] {
+        ["Loop", number, ..] => Some(Header::Loop(number)),
+        ["bridge", "out", "of", "Guard", address] => Some(Header::Bridge(address)),
+        _ => None,
+    }
+}
+
+fn without_offset(line: &str) -> &str {
+    let prefixed = line.strip_prefix('+').and_then(|rest| rest.split_once(':'));
+    prefixed.filter(|(offset, _)| offset.parse::<u64>().is_ok()).map_or(line, |(_, op)| op.trim_start())
+}
+
+/// The sections of optimized traces, in order. Any other may lie around, between or inside them.
+pub(super) fn sections(log: &str) -> Vec<Section<'_>> {
+    let mut found: Vec<Section<'_>> = Vec::new();
+    let (mut is_open, mut nested) = (false, None);
+    // The program's own text is printed raw, so a header or a merge point may span lines.
+    let mut runs_on_until = None;
+    for (number, line) in (1..).zip(log.lines().flat_map(|line| line.split('\r')).map(str::trim)) {
+        let is_text = line.starts_with('#') || without_offset(line).starts_with(MERGE_POINT);
+        match (marker(line).filter(|_| !is_text), found.last_mut().filter(|_| is_open)) {
+            (Some(Marker::Opens(name)), _) if holds_a_trace(name) => {
+                found.push(Section { line: number, ..Section::default() });
+                (is_open, nested, runs_on_until) = (true, None, None);
+            }
+            (Some(Marker::Closes(name)), Some(section)) if holds_a_trace(name) => {
+                (section.is_whole, is_open) = (true, false);
+            }
+            (_, Some(_)) if runs_on_until.is_some() => _ = runs_on_until.take_if(|end| line.ends_with(*end)),
+            (Some(Marker::Opens(name)), _) => nested = nested.or(Some(name)),
+            (Some(Marker::Closes(name)), _) => _ = nested.take_if(|open| *open == name),
+            (None, Some(section)) if nested.is_none() => runs_on_until = section.add(number, line),
+            (None, _) => {}
+        }
+    }
+    found
+}
+
+pub(super) const MERGE_POINT: &str = "debug_merge_point(";
+
+impl<'a> Section<'a> {
+    /// Takes a line. If its text goes on in the next, gives the way that it will end.
+    fn add(&mut self, number: u32, line: &'a str) -> Option<&'static str> {
+        let end = match (line.strip_prefix('#'), without_offset(line)) {
+            (Some(title), _) if self.header.is_none() => {
+                (self.header, self.title) = (header(title), title.trim());
+                self.header.map(|_| "ops")
+            }
+            (Some(_), _) | (_, "" | "--end of the loop--") => None,
+            (_, op) => {
+                self.lines.push((number, op));
+                op.starts_with(MERGE_POINT).then_some("')")
+            }
+        };
+        end.filter(|end| !line.ends_with(end))
+    }
+}
+
+/// `result = name(args, descr=...) [fail args]`
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct OpLine<'a> {
+    pub result: Option<&'a str>,
+    pub name: &'a str,
+    pub args: Vec<&'a str>,
+    pub descr: Option<&'a str>,
+    pub fail_args: Vec<&'a str>,
+}
+
+/// Splits at the commas that no parenthesis encloses.
+fn items(text: &str) -> Vec<&str> {
+    let mut depth = 0i32;
+    let is_separator = |c: char| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == ',' && depth == 0
+    };
+    text.split(is_separator).map(str::trim).filter(|item| !item.is_empty()).collect()
+}
+
+/// Reads `[a, b]`.
+pub(super) fn list(text: &str) -> Option<Vec<&str>> {
+    Some(items(text.strip_prefix('[')?.strip_suffix(']')?))
+}
+
+pub(super) fn op_line(line: &str) -> Option<OpLine<'_>> {
+    let (head, rest) = line.split_once('(')?;
+    let (result, name) = head.split_once('=').map_or((None, head), |(result, name)| (Some(result.trim()), name));
+    let (call, fail_args) = match rest.ends_with(']') {
+        true => rest.rfind('[').and_then(|at| Some((rest[..at].trim_end(), list(&rest[at..])?)))?,
+        false => (rest, Vec::new()),
+    };
+    let call = call.strip_suffix(')')?;
+    let (args, descr) = call.split_once("descr=").map_or((call, None), |(args, descr)| (args, Some(descr.trim())));
+    Some(OpLine { result, name: name.trim(), args: items(args), descr, fail_args })
+}

@@ -1,0 +1,246 @@
+//! Makes up the heap, inputs and call results that a log lacks.
+//!
+//! A [`Scenario`] says which guards on a path fail, and what the path finds wherever it reads
+//! something that it has not written. [Walking](walk) it stops at the first guard or access that
+//! goes otherwise, and proposes [changes](wish) to those findings; a search tries them until the
+//! walk gets further. Each bridge is entered by a copy of a scenario that passes its guard.
+
+mod facts;
+mod heap;
+mod walk;
+mod wish;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use sidexit_backend::ir::{Effect, Opcode};
+
+use super::program::{Place, Program};
+pub(super) use facts::{Facts, Tag};
+pub(super) use heap::{Object, Origin, Slot};
+use walk::Stuck;
+pub(super) use walk::{Answer, Walk};
+
+/// The most walks that are spent on one obstacle.
+const PATIENCE: usize = 120;
+/// The most visits to a guard that are tried for failing it.
+const VISITS: usize = 4;
+/// How many guards without a bridge are made to fail in a loop. In a bridge it is one.
+const EXITS: usize = 3;
+
+/// Something that a scenario is free to choose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Unknown {
+    /// Whether a callee writes to the place that this load reads.
+    Rewritten(Place),
+    /// Which other `ConstPtr` this one is.
+    Identity(usize),
+    ConstantLength(usize),
+    /// What the op at this step of the path finds. Some ops find several things.
+    Found { step: u32, part: u32 },
+    /// The length of that.
+    Length { step: u32, part: u32 },
+}
+
+impl Unknown {
+    fn step(self) -> Option<u32> {
+        if let Unknown::Found { step, .. } | Unknown::Length { step, .. } = self { Some(step) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Choice {
+    /// A small number, a new object, or no exception.
+    Default,
+    /// A number; 0 is null too, and anything else raises an exception.
+    Bits(u64),
+    Constant(usize),
+    Alias(Unknown),
+}
+
+type Change = (Unknown, Choice);
+
+#[derive(Clone, Debug, Default)]
+struct Scenario {
+    entry: usize,
+    /// The steps at which a guard fails.
+    fails: BTreeSet<u32>,
+    /// The run ends at the jump after so many.
+    jumps: u32,
+    choices: FxHashMap<Unknown, Choice>,
+}
+
+/// Why a run is in the case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Enters(usize),
+    Fails(Place),
+}
+
+#[derive(Debug)]
+pub(super) struct Run {
+    pub purpose: Purpose,
+    pub walk: Walk,
+    scenario: Scenario,
+}
+
+struct Explorer<'a> {
+    program: &'a Program<'a>,
+    units: &'a BTreeSet<usize>,
+    facts: Facts,
+    runs: Vec<Run>,
+    reached: FxHashSet<Place>,
+    /// For each guard, the first runs that pass it and the steps at which they do.
+    visits: FxHashMap<Place, Vec<(usize, u32)>>,
+}
+
+/// Runs that reach all they can of `units`, and leave by some guards of `root` and its bridges.
+pub(super) fn explore(program: &Program<'_>, units: &BTreeSet<usize>, root: usize) -> (Vec<Run>, Facts) {
+    let (runs, facts) = explore_with(program, units, root, Facts::default());
+    if facts.rewritten.is_empty() {
+        return (runs, facts);
+    }
+    // A rewritten load is so in every run, those before the one that needed it too.
+    explore_with(program, units, root, Facts::rewriting(facts.rewritten))
+}
+
+fn explore_with(program: &Program<'_>, units: &BTreeSet<usize>, root: usize, facts: Facts) -> (Vec<Run>, Facts) {
+    let (runs, reached, visits) = Default::default();
+    let mut explorer = Explorer { program, units, facts, runs, reached, visits };
+    let mut tried: FxHashMap<usize, usize> = FxHashMap::default();
+    // A guard may fail only on the way from a later bridge, so those that are left get a second turn.
+    for &unit in units.iter().chain(units) {
+        let end = Place { unit, op: program.units[unit].ops.len() - 1 };
+        let tried = tried.entry(unit).or_default();
+        while !explorer.reached.contains(&end) {
+            let start = match program.units[unit].guard {
+                Some(guard) => explorer.failing(guard, *tried),
+                None => (*tried == 0).then(|| (Scenario { entry: unit, jumps: 1, ..Scenario::default() }, None)),
+            };
+            let Some((scenario, settled)) = start else { break };
+            *tried += 1;
+            let found = explorer.complete(scenario, settled);
+            let is_news = |(_, walk): &(Scenario, Walk)| walk.path.iter().any(|at| !explorer.reached.contains(at));
+            found.filter(is_news).into_iter().for_each(|found| explorer.keep(Purpose::Enters(unit), found));
+        }
+    }
+    units.iter().filter(|&&unit| program.units[unit].root == root).for_each(|&unit| explorer.add_exits(unit));
+    (explorer.runs, explorer.facts)
+}
+
+impl Explorer<'_> {
+    fn walk(&self, scenario: &Scenario) -> Result<Walk, Stuck> {
+        walk::walk(self.program, self.units, &self.facts, scenario)
+    }
+
+    fn keep(&mut self, purpose: Purpose, (scenario, walk): (Scenario, Walk)) {
+        self.facts.learn(&walk, &scenario);
+        self.reached.extend(&walk.path);
+        for (step, &at) in (0..).zip(&walk.path) {
+            if self.program.op(at).opcode.effect() == Effect::Guard && !scenario.fails.contains(&step) {
+                let visits = self.visits.entry(at).or_default();
+                // The paths of later runs start as those of earlier ones do.
+                let is_new = scenario.fails.last().is_none_or(|&last| last < step);
+                visits.extend((is_new && visits.len() < VISITS).then_some((self.runs.len(), step)));
+            }
+        }
+        self.runs.push(Run { purpose, walk, scenario });
+    }
+
+    /// A scenario that fails `guard` at one of its visits, and the step of that.
+    fn failing(&self, guard: Place, visit: usize) -> Option<(Scenario, Option<u32>)> {
+        let &(run, step) = self.visits.get(&guard)?.get(visit)?;
+        let Run { scenario, walk, .. } = &self.runs[run];
+        Some((self.turned(scenario.clone(), &walk.path, step), Some(step)))
+    }
+
+    /// `scenario` up to `step` of its path, with the guard there going the other way.
+    fn turned(&self, mut scenario: Scenario, path: &[Place], step: u32) -> Scenario {
+        if !scenario.fails.split_off(&step).contains(&step) {
+            scenario.fails.insert(step);
+        }
+        scenario.choices.retain(|unknown, _| unknown.step().is_none_or(|found| found <= step));
+        scenario.jumps = self.jumps_in(&path[..step as usize]) + 1;
+        scenario
+    }
+
+    fn jumps_in(&self, path: &[Place]) -> u32 {
+        path.iter().filter(|&&at| self.program.op(at).opcode == Opcode::Jump).count() as u32
+    }
+
+    fn add_exits(&mut self, unit: usize) {
+        let (program, wanted) = (self.program, if self.program.units[unit].guard.is_some() { 1 } else { EXITS });
+        let mut guards: Vec<Place> = (0..program.units[unit].ops.len()).map(|op| Place { unit, op }).collect();
+        guards.retain(|guard| self.visits.contains_key(guard) && !program.bridges.contains_key(guard));
+        fastrand::Rng::with_seed(guards.len() as u64).shuffle(&mut guards);
+        let end = self.runs.len() + wanted;
+        for guard in guards.into_iter().take(3 * wanted) {
+            let found = self.failing(guard, 0).and_then(|(scenario, step)| self.complete(scenario, step));
+            found.into_iter().for_each(|found| self.keep(Purpose::Fails(guard), found));
+            if self.runs.len() == end {
+                return;
+            }
+        }
+    }
+
+    /// Removes each obstacle in turn. Past the step `settled`, the path gives way where that fails.
+    fn complete(&self, mut scenario: Scenario, settled: Option<u32>) -> Option<(Scenario, Walk)> {
+        let (mut walked, mut detours) = (self.walk(&scenario), 0);
+        loop {
+            let stuck = match walked {
+                Ok(walk) => return Some((scenario, walk)),
+                Err(stuck) => stuck,
+            };
+            if let Some(further) = self.overcome(&mut scenario, &stuck) {
+                walked = further;
+                continue;
+            }
+            let free = settled.map_or(0, |step| step as usize + 1);
+            let rest = stuck.path.get(free..).filter(|rest| !rest.is_empty())?;
+            let guards = rest.iter().enumerate().filter(|(_, at)| self.program.op(**at).opcode.effect() == Effect::Guard);
+            detours += 1;
+            if self.jumps_in(rest) > 0 {
+                scenario.jumps = self.jumps_in(&stuck.path) - 1;
+            } else {
+                // A guard that could not be turned is where the last detour got stuck.
+                let (position, _) = guards.rev().nth(detours - 1).filter(|_| detours <= VISITS)?;
+                let passes = (free + position) as u32;
+                scenario.fails.split_off(&passes);
+                scenario = self.turned(scenario, &stuck.path, passes);
+            }
+            walked = self.walk(&scenario);
+        }
+    }
+
+    /// Changes `scenario` so that its walk gets past `stuck`, and gives that walk. A change that
+    /// breaks something earlier is followed up by changes for that; the likeliest chains go first.
+    fn overcome(&self, scenario: &mut Scenario, stuck: &Stuck) -> Option<Result<Walk, Stuck>> {
+        const NO_EFFECT: usize = 6;
+        const ADDS_OPS: usize = 12;
+        let mut queue = BinaryHeap::new();
+        let extend = |queue: &mut BinaryHeap<_>, cost: usize, chain: &[Change], stuck: &Stuck| {
+            let untouched = stuck.changes.iter().filter(|change| chain.iter().all(|made| made.0 != change.0));
+            for (rank, &change) in (1..).zip(untouched) {
+                let cost = cost + rank + if let Unknown::Rewritten(_) = change.0 { ADDS_OPS } else { 0 };
+                queue.push(Reverse((cost, [chain, &[change]].concat(), stuck.path.len())));
+            }
+        };
+        extend(&mut queue, 0, &[], stuck);
+        for _ in 0..PATIENCE {
+            let Reverse((cost, chain, was_stuck_at)) = queue.pop()?;
+            let swap = |&(unknown, choice): &Change| {
+                (unknown, scenario.choices.insert(unknown, choice).unwrap_or(Choice::Default))
+            };
+            let undo: Vec<Change> = chain.iter().map(swap).collect();
+            match self.walk(scenario) {
+                Err(again) if again.path.len() <= stuck.path.len() => {
+                    extend(&mut queue, cost + if again.path.len() == was_stuck_at { NO_EFFECT } else { 0 }, &chain, &again);
+                }
+                further => return Some(further),
+            }
+            scenario.choices.extend(undo);
+        }
+        None
+    }
+}
