@@ -19,6 +19,7 @@
 mod blame;
 mod campaign;
 pub mod cli;
+mod corpus;
 mod coverage;
 pub mod fuzzing;
 mod generate;

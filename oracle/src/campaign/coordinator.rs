@@ -1,6 +1,7 @@
 //! Deals out epochs, and enters their results into the folder in order.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
@@ -19,6 +20,8 @@ const SAVE_EVERY: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub(crate) struct Plan {
     pub recipe: Recipe,
+    /// Where the recipe's corpus lies.
+    pub corpus: Option<PathBuf>,
     /// `None` takes the folder's, or else `fresh_seed`.
     pub seed: Option<u64>,
     pub fresh_seed: u64,
@@ -47,6 +50,12 @@ fn open(folder: &Folder, plan: &Plan) -> Result<State> {
         part.seed
     );
     ensure!(plan.shard == part.shard, "{path} holds shard {}/{}; {advice}", part.shard.index, part.shard.count);
+    ensure!(
+        plan.recipe.corpus == state.recipe.corpus,
+        "{path} holds a campaign of {}, not of {}; {advice}",
+        state.recipe.origin(),
+        plan.recipe.origin()
+    );
     ensure!(
         plan.recipe == state.recipe,
         "{path} holds a campaign with the options {}; {advice}",
@@ -91,6 +100,7 @@ pub(crate) fn run(
             position,
             Task {
                 seed: part.seed,
+                corpus: plan.corpus.clone().map(PathBuf::into_os_string).zip(plan.recipe.corpus.clone()),
                 cases,
                 emulate_every,
                 stop_at_finding: plan.stop_at_finding,

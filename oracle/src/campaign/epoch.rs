@@ -1,13 +1,16 @@
 //! Runs the cases of one epoch, inside a worker.
 
+use std::ffi::OsString;
 use std::ops::Range;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sidexit_backend::case::Case;
 
 use super::state::Totals;
 use super::worker::Bench;
 use crate::blame::Blame;
+use crate::corpus::{Corpus, Mutator};
 use crate::coverage::Counts;
 use crate::harness::Mode;
 use crate::verdict::{Finding, Symptom, Verdict};
@@ -15,6 +18,8 @@ use crate::verdict::{Finding, Symptom, Verdict};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub seed: u64,
+    /// The folder and the digest of the corpus to mutate. A path would have to be UTF-8 to be sent.
+    pub corpus: Option<(OsString, String)>,
     pub cases: Range<u64>,
     pub emulate_every: u64,
     pub stop_at_finding: bool,
@@ -60,14 +65,20 @@ fn may_have_done_damage(finding: &Finding) -> bool {
     matches!(finding.symptom, Symptom::Crash | Symptom::Hang | Symptom::BadAccess | Symptom::CompilerPanic)
 }
 
-pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, &Case)) -> std::io::Result<Done> {
+pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, &Case)) -> Result<Done> {
+    if let (Some((folder, digest)), None) = (&task.corpus, &bench.mutator) {
+        bench.mutator = Some(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?));
+    }
     let (mut done, mut counts) = (Done::default(), Counts::default());
     for index in task.cases.clone() {
         done.totals.cases += 1;
         if task.skip.contains(&index) {
             continue;
         }
-        let case = bench.generator.numbered(task.seed, index, None);
+        let case = match &mut bench.mutator {
+            Some(mutator) => mutator.numbered(task.seed, index),
+            None => bench.generator.numbered(task.seed, index, None),
+        };
         if task.announce {
             announce(index, &case);
         }

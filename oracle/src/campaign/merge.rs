@@ -18,6 +18,14 @@ pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
     let mut kept_from: Vec<&Path> = Vec::new();
     for (source, state) in sources.iter().zip(&states) {
         ensure!(
+            state.recipe.corpus == merged.recipe.corpus,
+            "{} holds {}, and {} holds {}",
+            source.display(),
+            state.recipe.origin(),
+            sources[0].display(),
+            merged.recipe.origin()
+        );
+        ensure!(
             state.recipe == merged.recipe,
             "{} was run with other options than {}",
             source.display(),

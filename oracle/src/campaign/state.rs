@@ -50,6 +50,15 @@ pub(crate) struct Recipe {
     #[serde(flatten)]
     pub config: Config,
     pub emulate_every: u64,
+    /// The digest of the corpus whose mutants are the cases, if they are not generated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corpus: Option<String>,
+}
+
+impl Recipe {
+    pub fn origin(&self) -> String {
+        self.corpus.as_ref().map_or("generated cases".into(), |digest| format!("mutants of the corpus {digest}"))
+    }
 }
 
 /// One sequence of cases. A merged folder has several.

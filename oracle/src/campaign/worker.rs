@@ -14,6 +14,7 @@ use sidexit_backend::case::Case;
 
 use super::epoch::{self, Done, Task};
 use crate::blame::{Blame, Investigator, Listed, Listing, Stage, listing};
+use crate::corpus::Mutator;
 use crate::generate::Generator;
 use crate::harness::{Config, Harness, Mode, Report};
 use crate::verdict::{Finding, Symptom, Verdict};
@@ -68,6 +69,8 @@ struct Reply {
 pub(super) struct Bench {
     pub harness: Harness,
     pub generator: Generator,
+    /// Made for the first epoch, if the campaign has a corpus.
+    pub mutator: Option<Mutator>,
     investigator: Option<Investigator>,
     customize: Customize,
 }
@@ -132,7 +135,7 @@ pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
     std::panic::set_hook(Box::new(|panic| tracing::info!(%panic)));
     let mut bench = Harness::new(serde_json::from_str(config)?).map(|mut harness| {
         customize(&mut harness);
-        Bench { harness, generator: Generator::new(), investigator: None, customize }
+        Bench { harness, generator: Generator::new(), mutator: None, investigator: None, customize }
     });
     for line in io::stdin().lines() {
         let request = serde_json::from_str(&line?)?;

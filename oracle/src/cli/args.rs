@@ -41,6 +41,7 @@ pub(super) enum Command {
 Examples:
   sidexit fuzz --time 3600 --out week        run for an hour; the same --out resumes
   sidexit fuzz --seed 7 --cases 1000000 --shard 0/4 --out part0
+  sidexit fuzz --time 600 --corpus imported  mutate the cases in a folder
   sidexit fuzz --fault stale-flags --first")]
     Fuzz(Fuzz),
     /// Replay files or folders of cases on every witness
@@ -74,6 +75,9 @@ Examples:
         /// About how many ops it has [default: as in a campaign]
         #[arg(long, value_parser = clap::value_parser!(u32).range(1..=100_000))]
         ops: Option<u32>,
+        /// Print a mutant of the cases in this folder, as `fuzz --corpus` makes it
+        #[arg(long, value_name = "DIR", conflicts_with = "ops")]
+        corpus: Option<PathBuf>,
     },
     /// Print what a stage of the back end makes of a case
     #[command(after_help = "Example:\n  sidexit show my.trace --stage alloc")]
@@ -166,6 +170,9 @@ pub(super) struct Fuzz {
     /// Run part K of N, counting from 0
     #[arg(long, value_name = "K/N")]
     pub shard: Option<Shard>,
+    /// Mutate and splice the cases in this folder, instead of generating new ones
+    #[arg(long, value_name = "DIR")]
+    pub corpus: Option<PathBuf>,
     #[command(flatten)]
     pub checking: Checking,
 }

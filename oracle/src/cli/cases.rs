@@ -3,21 +3,17 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::input::{self, Source, located};
 use super::{Output, Status, note};
 use crate::blame::Listing;
 use crate::campaign::worker::{Crew, Inquiry, Worker};
 use crate::campaign::{minimize, write_atomically};
+use crate::corpus::input::{self, Source, invalid, located};
 use crate::harness::{Config, Mode};
 use crate::verdict::{RunResult, Verdict};
 use crate::{fuzzing, promote};
-
-fn invalid(path: &Path, text: &str, line: u32, cause: &str) -> anyhow::Error {
-    anyhow!(located(path, text, line, &format!("the case is invalid: {cause}")))
-}
 
 /// A case's runs, and what is wrong if it has a finding.
 fn replay(worker: &mut Worker<'_>, path: &Path) -> Result<(Vec<RunResult>, Option<String>)> {

@@ -13,6 +13,7 @@ use super::cases::counted;
 use super::{Output, Status, note};
 use crate::campaign::worker::Crew;
 use crate::campaign::{self, Folder, Plan, Recipe, Shard, State};
+use crate::corpus::Corpus;
 use crate::report::replay_command;
 
 /// Without a terminal, the status is a line every so many seconds.
@@ -37,8 +38,16 @@ fn status_line(state: &State) -> String {
 }
 
 pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
+    let config = args.checking.config();
+    let digest = args
+        .corpus
+        .as_ref()
+        .map(|folder| Corpus::load(folder, config.max_steps))
+        .transpose()?
+        .map(|corpus| corpus.digest());
     let plan = Plan {
-        recipe: Recipe { config: args.checking.config(), emulate_every: args.emulate_every },
+        recipe: Recipe { config, emulate_every: args.emulate_every, corpus: digest },
+        corpus: args.corpus.clone(),
         seed: args.seed,
         // Shards must agree on the seed.
         fresh_seed: if args.shard.is_some() { 0 } else { fastrand::u32(..).into() },

@@ -4,7 +4,6 @@ mod args;
 mod cases;
 mod fuzz;
 mod import;
-mod input;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
@@ -17,7 +16,8 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::FmtSpan;
 
 use crate::campaign::worker::{Customize, serve};
-use crate::{Generator, campaign, report};
+use crate::corpus::{Corpus, Mutator};
+use crate::{Config, Generator, campaign, report};
 use args::{Cli, Command, Import};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,8 +76,11 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
         Command::Show { file, stage, checking } => cases::show(&file, stage, checking.config()),
         Command::Explain { file, checking } => cases::explain(&file, checking.config()),
         Command::Promote { finding, dir, name } => cases::promote(&finding, &dir, name),
-        Command::Gen { seed, index, ops } => {
-            let mut case = Generator::new().numbered(seed, index, ops.map(|ops| ops as usize));
+        Command::Gen { seed, index, ops, corpus } => {
+            let mut case = match corpus {
+                Some(folder) => Mutator::new(Corpus::load(&folder, Config::default().max_steps)?).numbered(seed, index),
+                None => Generator::new().numbered(seed, index, ops.map(|ops| ops as usize)),
+            };
             case.renumber();
             let text = case.to_string();
             Ok(Output::ok(text.clone(), json!({ "seed": seed, "index": index, "ops": case.op_count(), "text": text })))

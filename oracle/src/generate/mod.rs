@@ -21,9 +21,9 @@ use sidexit_backend::osr;
 
 use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
 pub(crate) use choices::Choices;
-pub(crate) use plan::NOT_GENERATED;
+pub(crate) use plan::{NOT_GENERATED, draw_settings};
 use plan::{Plan, Shape};
-use tune::Trial;
+pub(crate) use tune::{Trial, opposite};
 use writer::{Catalog, Writer};
 
 /// Makes valid cases from bytes, the same ones on every machine.
@@ -79,7 +79,7 @@ impl Generator {
 }
 
 /// The random numbers of one case. They depend on nothing but the seed and the index.
-fn random_stream(seed: u64, index: u64) -> fastrand::Rng {
+pub(crate) fn random_stream(seed: u64, index: u64) -> fastrand::Rng {
     let mixed = |value: u64| fastrand::Rng::with_seed(value).u64(..);
     fastrand::Rng::with_seed(mixed(mixed(seed) ^ index))
 }

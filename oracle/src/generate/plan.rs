@@ -253,7 +253,7 @@ fn declare(case: &mut Case, data: Data) -> Operand {
     Operand::Global(id, data.ty())
 }
 
-fn draw_settings(choose: &mut Choices<'_, '_>, case: &mut Case, allocates: bool) {
+pub(crate) fn draw_settings(choose: &mut Choices<'_, '_>, case: &mut Case, allocates: bool) {
     let options = &mut case.settings.options;
     if choose.chance(85) {
         let mut registers = x64::ALLOCATABLE;

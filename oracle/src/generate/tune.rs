@@ -23,7 +23,7 @@ struct Visits {
 }
 
 #[derive(Debug)]
-pub(super) struct Trial {
+pub(crate) struct Trial {
     step: usize,
     guards: FxHashMap<usize, Visits>,
 }
@@ -37,7 +37,7 @@ impl Observer for Trial {
     }
 }
 
-fn opposite(guard: Opcode) -> Option<Opcode> {
+pub(crate) fn opposite(guard: Opcode) -> Option<Opcode> {
     let pairs = [
         (Opcode::GuardTrue, Opcode::GuardFalse),
         (Opcode::GuardNoOverflow, Opcode::GuardOverflow),

@@ -9,7 +9,9 @@ use sidexit_backend::case::{Case, Step};
 use sidexit_backend::ir::Operand;
 
 use edits::PASSES;
+pub(crate) use edits::for_each_struct;
 use observe::Observed;
+pub(crate) use tidy::{tidy, unused_exit};
 
 /// Compared in order. Every kept edit lowers it, so reduction ends.
 fn size(case: &Case) -> [u64; 5] {

@@ -17,7 +17,7 @@ pub(super) fn finish(id: ExitId, values: impl IntoIterator<Item = Operand>) -> O
     Op::new(Opcode::Finish, None, &[], Descr::None).with_exit(Exit::new(id, values.into_iter().map(Some)))
 }
 
-pub(super) fn unused_exit(case: &Case) -> ExitId {
+pub(crate) fn unused_exit(case: &Case) -> ExitId {
     ExitId(
         case.units()
             .flat_map(|(_, unit)| &unit.ops)
@@ -55,7 +55,7 @@ pub(super) fn for_each_call(case: &mut Case, id: LoopId, mut change: impl FnMut(
 }
 
 /// Gives `None` if the case is beyond mending.
-pub(super) fn tidy(case: &mut Case) -> Option<()> {
+pub(crate) fn tidy(case: &mut Case) -> Option<()> {
     let (mut loops, mut labels, mut guards) = (FxHashSet::default(), FxHashSet::default(), FxHashSet::default());
     let mut functions = FxHashSet::default();
     let mut fresh_exit = unused_exit(case).0;

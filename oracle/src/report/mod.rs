@@ -50,6 +50,7 @@ pub(crate) fn page(folder: &Path, state: &State) -> String {
                 h1 { "Campaign " (folder.display()) }
                 p {
                     @for part in &state.parts { "Seed " (part.seed) ", shard " (part.shard.index) "/" (part.shard.count) ". " }
+                    @if state.recipe.corpus.is_some() { "The cases are " (state.recipe.origin()) ". " }
                     @if !state.recipe.config.faults.is_empty() { "Planted: " (state.recipe.config.faults.join(", ")) "." }
                 }
                 dl.figures { @for (name, value) in figures { div { dd { (value) } dt { (name) } } } }

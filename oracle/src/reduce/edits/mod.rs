@@ -10,6 +10,7 @@ use sidexit_backend::ir::{Effect, Op, Opcode, Takes, Unit};
 
 use super::observe::{Observed, Visit};
 use crate::witness::interpreter::Position;
+pub(crate) use structure::for_each_struct;
 
 #[derive(Clone, Debug)]
 pub(super) enum Edit {

@@ -28,7 +28,7 @@ pub(super) fn drop_steps(case: &mut Case, steps: Range<usize>) -> Option<()> {
     Some(())
 }
 
-fn for_each_struct(case: &mut Case, mut change: impl FnMut(&mut StructId)) {
+pub(crate) fn for_each_struct(case: &mut Case, mut change: impl FnMut(&mut StructId)) {
     for step in &mut case.steps {
         if let Step::Struct { parent: Some(id), .. }
         | Step::Data { data: Data::Object(id) | Data::Records(id, _), .. } = step

@@ -9,12 +9,12 @@ use sidexit_backend::case::{Case, ParseError};
 use sidexit_backend::ir::Line;
 use walkdir::WalkDir;
 
-pub(super) struct Source {
+pub(crate) struct Source {
     pub text: String,
     pub case: Case,
 }
 
-pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(Case::MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
     read.with_context(|| format!("cannot read {}", path.display()))?;
@@ -27,7 +27,7 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
+pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
     let text = std::str::from_utf8(bytes).map_err(|error| {
         let good = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
         // Places are counted as the parser counts them.
@@ -39,17 +39,21 @@ pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
     Ok(Source { case: Case::parse(text).map_err(|error| anyhow!("{}:{error}", path.display()))?, text: text.into() })
 }
 
-pub(super) fn read(path: &Path) -> Result<Source> {
+pub(crate) fn read(path: &Path) -> Result<Source> {
     parse(path, &read_bytes(path)?)
 }
 
 /// `path:line:column: message`, for the statement on `line`.
-pub(super) fn located(path: &Path, text: &str, line: u32, message: &str) -> String {
+pub(crate) fn located(path: &Path, text: &str, line: u32, message: &str) -> String {
     format!("{}:{}", path.display(), ParseError::locate(text, Line(line), None, message.into()))
 }
 
+pub(crate) fn invalid(path: &Path, text: &str, line: u32, cause: &str) -> anyhow::Error {
+    anyhow!(located(path, text, line, &format!("the case is invalid: {cause}")))
+}
+
 /// The path itself, or each `.trace` file below it if it is a folder.
-pub(super) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }

@@ -1,0 +1,132 @@
+//! Makes a mutant: a slice, some rounds of changes that leave it valid, and new settings.
+
+use std::cmp::Reverse;
+
+use arbitrary::Unstructured;
+use sidexit_backend::case::{Case, Settings, Step};
+use sidexit_backend::ir::Effect;
+
+use super::edits::{Edit, vary_inputs};
+use super::rehearse::{LIMITS, Rehearsal, play};
+use super::scope::unit_at;
+use super::splice::{Spliced, splice};
+use super::{Corpus, slice};
+use crate::generate::{Choices, Trial, draw_settings, random_stream};
+use crate::reduce::tidy;
+use crate::witness::interpreter::{Interpreter, Limits, Position};
+
+const RANDOM_BYTES: usize = 8192;
+const MAX_ATTEMPTS: usize = 8;
+
+/// Makes valid mutants of a corpus, the same ones on every machine.
+#[derive(Debug)]
+pub(crate) struct Mutator {
+    corpus: Corpus,
+    interpreter: Interpreter,
+}
+
+impl Mutator {
+    pub fn new(corpus: Corpus) -> Mutator {
+        Mutator { corpus, interpreter: Interpreter::default() }
+    }
+
+    /// Case `index` of the campaign with this seed.
+    pub fn numbered(&mut self, seed: u64, index: u64) -> Case {
+        let _span = tracing::debug_span!("mutate").entered();
+        let mut bytes = [0; RANDOM_BYTES];
+        random_stream(seed, index).fill(&mut bytes);
+        let mut bytes = Unstructured::new(&bytes);
+        let mut choose = Choices::new(&mut bytes);
+        let host = choose.below(self.corpus.files.len());
+        let mut case = slice::draw(&mut choose, self.corpus.files[host].survey());
+        let rehearsal = loop {
+            match Rehearsal::of(&mut self.interpreter, &case, LIMITS) {
+                Ok(rehearsal) => break rehearsal,
+                Err(invalid_run) => _ = case.steps.remove(invalid_run),
+            }
+        };
+        let limits = Limits { max_steps: LIMITS.max_steps.min(1000 + 4 * rehearsal.longest_run), ..LIMITS };
+        let (corpus, interpreter) = (&self.corpus, &mut self.interpreter);
+        Mutation { choose, corpus, host, interpreter, limits, case, reached: rehearsal.reached }.finish()
+    }
+}
+
+struct Mutation<'m, 'a, 'b> {
+    choose: Choices<'a, 'b>,
+    corpus: &'m Corpus,
+    /// The file that the slice is from.
+    host: usize,
+    interpreter: &'m mut Interpreter,
+    limits: Limits,
+    case: Case,
+    /// Changes go where they will run.
+    reached: Vec<Position>,
+}
+
+impl Mutation<'_, '_, '_> {
+    fn finish(mut self) -> Case {
+        let rounds = self.choose.between(1, 3);
+        (0..MAX_ATTEMPTS).filter_map(|_| self.round()).take(rounds).for_each(drop);
+        if !self.choose.chance(5) {
+            let allocates =
+                self.case.units().flat_map(|(_, unit)| &unit.ops).any(|op| op.opcode.effect() == Effect::Allocate);
+            self.case.settings = Settings::default();
+            draw_settings(&mut self.choose, &mut self.case, allocates);
+        }
+        self.case.renumber();
+        self.case
+    }
+
+    /// Gives `None`, and leaves the case as it was, if the changes were no good.
+    fn round(&mut self) -> Option<()> {
+        let mut candidate = self.case.clone();
+        if self.choose.chance(30) {
+            self.splice(&mut candidate)?;
+        } else {
+            self.edit(&mut candidate);
+        }
+        mend(&mut candidate).filter(|()| candidate != self.case)?;
+        let reached = Rehearsal::of(self.interpreter, &candidate, self.limits).ok()?.reached;
+        // Most changes to a real trace fail an early guard, and the rest of it would never run.
+        let runs_enough = 3 * reached.len() >= 2 * self.reached.len() || self.choose.chance(15);
+        runs_enough.then(|| (self.case, self.reached) = (candidate, reached))
+    }
+
+    fn edit(&mut self, case: &mut Case) {
+        if self.choose.chance(40) {
+            vary_inputs(&mut self.choose, case);
+        }
+        let mut edits: Vec<(Position, Edit)> = Vec::new();
+        for _ in 0..self.choose.between(1, 4) {
+            let edit = self.choose.pick(Edit::TICKETS);
+            let suits =
+                |at: &&Position| case.steps[at.step].unit().is_some_and(|(_, unit)| edit.suits(&unit.ops[at.op]));
+            edits.extend(self.choose.among(self.reached.iter().filter(suits)).map(|&at| (at, edit)));
+        }
+        edits.sort_by_key(|(at, _)| Reverse((at.step, at.op)));
+        edits.dedup_by_key(|(at, _)| *at);
+        edits.into_iter().for_each(|(at, edit)| _ = edit.apply(&mut self.choose, case, at));
+    }
+
+    fn splice(&mut self, case: &mut Case) -> Option<()> {
+        let files = &self.corpus.files;
+        let donor = &files[(self.host + 1 + self.choose.below(files.len() - 1)) % files.len()].survey().case;
+        let at = *self.choose.among(self.reached.iter())?;
+        let Spliced { step, first_exit } = splice(&mut self.choose, case, at, donor)?;
+        let mut trial = Trial::new(step, unit_at(case, step), |exit| exit >= first_exit);
+        if !trial.is_empty() {
+            mend(case)?;
+            play(self.interpreter, case, self.limits, &mut trial).ok()?;
+            trial.tune(&mut self.choose, unit_at(case, step), &self.interpreter.heap);
+        }
+        Some(())
+    }
+}
+
+/// Lets OSR entries list what is now live. Gives `None` if the case breaks a static rule.
+fn mend(case: &mut Case) -> Option<()> {
+    if case.steps.iter().any(|step| matches!(step, Step::Osr(_))) {
+        tidy(case)?;
+    }
+    case.validate().ok()
+}

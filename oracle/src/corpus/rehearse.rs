@@ -1,0 +1,64 @@
+//! Plays a case on the interpreter alone, to learn whether it is valid and which ops run.
+
+use sidexit_backend::case::{Case, Step};
+use sidexit_backend::ir::Op;
+
+use crate::witness::interpreter::{Interpreter, Invalid, Limits, Observer, Position, Val};
+
+/// A longer run would hold up the campaign, and is left out of mutants.
+pub(super) const LIMITS: Limits = Limits { max_steps: 100_000, portable: true };
+
+pub(super) fn declare(interpreter: &mut Interpreter, step: &Step, index: usize) {
+    // Any address will do for a buffer, so long as they lie apart.
+    interpreter.declare(step, index, (index as u64 + 1) << 32);
+}
+
+/// Gives the steps that the longest run took, or the first invalid run by its index among the steps.
+pub(super) fn play(
+    interpreter: &mut Interpreter,
+    case: &Case,
+    limits: Limits,
+    observer: &mut impl Observer,
+) -> Result<u64, (usize, Invalid)> {
+    interpreter.reset();
+    let mut longest = 0;
+    for (index, step) in case.steps.iter().enumerate() {
+        declare(interpreter, step, index);
+        if let Step::Run(run) = step {
+            let ran = interpreter.run(&case.steps, run, limits, observer, None);
+            longest = longest.max(ran.map_err(|invalid| (index, invalid))?.1.work);
+        }
+    }
+    Ok(longest)
+}
+
+#[derive(Debug)]
+pub(super) struct Rehearsal {
+    /// The ops that ran, in order of position.
+    pub reached: Vec<Position>,
+    pub longest_run: u64,
+}
+
+/// For each step, which of its ops have run.
+struct Visited(Vec<Vec<bool>>);
+
+impl Observer for Visited {
+    fn op(&mut self, at: Position, _: &Op, _: &[Val]) {
+        self.0[at.step][at.op] = true;
+    }
+}
+
+impl Rehearsal {
+    /// Gives the index of the first invalid run, if there is one. The case must pass [`Case::validate`].
+    pub fn of(interpreter: &mut Interpreter, case: &Case, limits: Limits) -> Result<Rehearsal, usize> {
+        let unvisited = |step: &Step| vec![false; step.unit().map_or(0, |(_, unit)| unit.ops.len())];
+        let mut visited = Visited(case.steps.iter().map(unvisited).collect());
+        let longest_run = play(interpreter, case, limits, &mut visited).map_err(|(run, _)| run)?;
+        let reached = visited
+            .0
+            .iter()
+            .enumerate()
+            .flat_map(|(step, ops)| (0..ops.len()).filter(|&op| ops[op]).map(move |op| Position { step, op }));
+        Ok(Rehearsal { reached: reached.collect(), longest_run })
+    }
+}

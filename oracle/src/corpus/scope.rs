@@ -1,0 +1,68 @@
+//! What an edit may use at one place in a unit.
+
+use std::ops::Range;
+
+use sidexit_backend::case::{Case, Step};
+use sidexit_backend::ir::{Effect, GlobalId, Op, Opcode, Operand, Place, Type, Unit, Value};
+
+use crate::generate::Choices;
+
+pub(super) fn unit_at(case: &mut Case, step: usize) -> &mut Unit {
+    case.steps[step].unit_mut().expect("the step has a unit")
+}
+
+pub(super) fn declared_global(step: &Step) -> Option<GlobalId> {
+    if let Step::Data { id, .. } | Step::Function { id, .. } = *step { Some(id) } else { None }
+}
+
+/// Whether the second operand of an access is an index or an offset.
+pub(super) fn is_indexed(op: &Op) -> bool {
+    op.opcode.info().args.get(1) == Some(&Place::Is(Type::I64))
+}
+
+/// The ops from `at` up to the next label or block.
+pub(super) fn rest_of_block(unit: &Unit, at: usize) -> Range<usize> {
+    at..at + unit.ops[at..].iter().take_while(|op| op.opcode.effect() != Effect::Header).count()
+}
+
+/// The first place from `at` on where an op can be put without parting a pair or coming before a header.
+pub(super) fn gap_from(unit: &Unit, at: usize) -> usize {
+    let is_tied = |opcode: Opcode| opcode.follows_its_op() || opcode.effect() == Effect::Header;
+    at + unit.ops[at..].iter().take_while(|op| is_tied(op.opcode)).count()
+}
+
+/// Values that are in scope, the oldest first.
+#[derive(Debug)]
+pub(super) struct Scope(pub Vec<Value>);
+
+impl Scope {
+    /// Of the values of dominating blocks, it knows only those that this block has used.
+    pub fn before(unit: &Unit, at: usize) -> Scope {
+        let header = unit.ops[..at].iter().rposition(|op| op.opcode.effect() == Effect::Header);
+        let (mut values, mut listed) = (Vec::new(), vec![false; unit.value_count()]);
+        let mut add = |value: Value| {
+            if !std::mem::replace(&mut listed[value.index()], true) {
+                values.push(value);
+            }
+        };
+        unit.inputs.iter().filter(|_| header.is_none()).for_each(|&input| add(input));
+        for op in &unit.ops[header.unwrap_or(0)..at] {
+            op.for_each_use(|operand| operand.value().into_iter().for_each(&mut add));
+            op.defs().for_each(&mut add);
+        }
+        Scope(values)
+    }
+
+    /// A value of this type, often a recent one; or now and then a constant.
+    pub fn operand(&self, choose: &mut Choices<'_, '_>, ty: Type) -> Operand {
+        let reach = choose.pick(&[3, usize::MAX]);
+        let value = choose.among(self.0.iter().rev().filter(|value| value.ty() == ty).take(reach));
+        value.filter(|_| !choose.chance(8)).map_or_else(|| choose.constant(ty).into(), |&value| value.into())
+    }
+
+    /// Mostly a value, and else a constant, of any type.
+    pub fn any(&self, choose: &mut Choices<'_, '_>) -> Operand {
+        let (value, ty) = (choose.among(self.0.iter()), choose.pick(&Type::ALL));
+        value.filter(|_| !choose.chance(20)).map_or_else(|| choose.constant(ty).into(), |&value| value.into())
+    }
+}
