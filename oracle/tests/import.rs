@@ -251,7 +251,11 @@ fn an_address_that_is_used_again_means_its_latest_guard() {
 fn a_file_with_no_trace_names_the_setting() {
     for log in ["", "print(1)\n", "[1] {jit-summary\nTracing: 3\n[2] jit-summary}\n"] {
         let ran = import(log).ran;
-        assert!(ran.status == 2 && ran.err.contains("run.log:1:1") && ran.err.contains("PYPYLOG=jit-log-opt:"), "{}", ran.err);
+        assert!(
+            ran.status == 2 && ran.err.contains("run.log:1:1") && ran.err.contains("PYPYLOG=jit-log-opt:"),
+            "{}",
+            ran.err
+        );
     }
     assert_eq!(import(a_loop(1, "[]\nnonsense()")).ran.status, 2);
 }

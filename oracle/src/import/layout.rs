@@ -77,7 +77,11 @@ impl Layouts {
         _ = writeln!(layouts.declarations, "struct {PLAIN} {{}}");
         let (record, fields) = lay_out(program, RECORD, interior.into_iter().collect(), None);
         layouts.interior_fields.extend(fields);
-        _ = writeln!(layouts.declarations, "struct {RECORD} {{{}}}", if record.is_empty() { "word: i64" } else { &record });
+        _ = writeln!(
+            layouts.declarations,
+            "struct {RECORD} {{{}}}",
+            if record.is_empty() { "word: i64" } else { &record }
+        );
         families.into_iter().for_each(|(leader, tags)| layouts.declare(program, leader, &tags, &parents, &mut names));
         layouts
     }
@@ -142,7 +146,12 @@ fn adopt(parents: &mut Parents, class: usize, ancestor: usize) {
 }
 
 /// A struct's list of fields, and the descr of each. With a `size`, gaps are filled.
-fn lay_out(program: &Program<'_>, owner: &str, mut fields: Vec<usize>, size: Option<u32>) -> (String, Vec<(usize, String)>) {
+fn lay_out(
+    program: &Program<'_>,
+    owner: &str,
+    mut fields: Vec<usize>,
+    size: Option<u32>,
+) -> (String, Vec<(usize, String)>) {
     fields.sort_by_key(|&field| program.fields.items[field].offset);
     let (mut names, mut list, mut descrs, mut end) = (Names::default(), Vec::new(), Vec::new(), HEADER_SIZE);
     for number in fields.into_iter().map(Some).chain([None]) {

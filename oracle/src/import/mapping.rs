@@ -40,16 +40,18 @@ impl<'a> Translator<'a, '_> {
         let mut args = line.args.iter().map(|text| self.arg(text)).collect::<Translated<Vec<Arg>>>()?;
         let unreadable = || format!("{} cannot have the operands and descr that it has", line.name);
         let mut op = match (name, &args[..]) {
-            ("getfield_raw" | "setfield_raw" | "getarrayitem_raw" | "setarrayitem_raw" | "raw_load" | "raw_store", _) => {
-                self.raw_access(name, &args, line.descr.unwrap_or_default())?.ok_or_else(unreadable)?
-            }
+            (
+                "getfield_raw" | "setfield_raw" | "getarrayitem_raw" | "setarrayitem_raw" | "raw_load" | "raw_store",
+                _,
+            ) => self.raw_access(name, &args, line.descr.unwrap_or_default())?.ok_or_else(unreadable)?,
             ("gc_load_indexed" | "gc_store_indexed", _) => indexed_access(line, args).ok_or_else(unreadable)?,
             ("cast_singlefloat_to_float", &[bits]) => {
                 let single = self.reinterpret(bits, Item::U32, Item::F32)?;
                 Op::new(Opcode::FloatPromote, vec![single], Descr::None)
             }
             ("cast_float_to_singlefloat", _) => {
-                let single = self.add(Opcode::FloatDemote, Some(Type::F32), args, Descr::None)?.expect("it has a result");
+                let single =
+                    self.add(Opcode::FloatDemote, Some(Type::F32), args, Descr::None)?.expect("it has a result");
                 Op::new(Opcode::SameAs, vec![self.reinterpret(single, Item::F32, Item::U32)?], Descr::None)
             }
             // No case may depend on an object's address.
@@ -78,14 +80,15 @@ impl<'a> Translator<'a, '_> {
         let result = op.result.map(|result| result.ty());
         let functions = &mut self.linker.program.functions;
         if let Some(ty) = op.store_to_match().and(result) {
- functions.number(Function::writer(ty));
-}
+            functions.number(Function::writer(ty));
+        }
         match &mut op.descr {
             Descr::Call(function, _) => *function = functions.number(Function { result, ..functions.items[*function] }),
             // When a callee leaves by a guard, PyPy's interpreter gives the result, and that is not in the log.
             Descr::Loop(_) => {
                 let descr = Descr::Call(functions.number(Function { name: "resume", result }), None);
-                let resume = Op { result: op.result.take(), is_added: true, ..Op::new(Opcode::Call, Vec::new(), descr) };
+                let resume =
+                    Op { result: op.result.take(), is_added: true, ..Op::new(Opcode::Call, Vec::new(), descr) };
                 self.push(resume)?;
             }
             _ => {}

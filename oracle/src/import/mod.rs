@@ -99,7 +99,8 @@ impl<'a> Import<'a> {
                     // A loop that this one needs has had its turn, and was counted then.
                     self.reached.extend(reached.into_iter().filter(|place| units[place.unit].root == root));
                     self.summary.units_imported += family.len();
-                    self.summary.ops += family.iter().flat_map(|&unit| &units[unit].ops).filter(|op| !op.is_added).count();
+                    self.summary.ops +=
+                        family.iter().flat_map(|&unit| &units[unit].ops).filter(|op| !op.is_added).count();
                     self.summary.ops_reached = self.reached.len();
                     return Some((self.names.fresh(&units[root].name.replace(' ', "")), text));
                 }
@@ -170,7 +171,8 @@ impl Observer for Lines {
 
 /// The lines of the ops that run, and those of the runs that are invalid.
 fn replay(case: &Case) -> (FxHashSet<u32>, BTreeSet<u32>) {
-    let (mut interpreter, mut reached, mut invalid) = (Interpreter::default(), Lines(FxHashSet::default()), BTreeSet::new());
+    let (mut interpreter, mut reached, mut invalid) =
+        (Interpreter::default(), Lines(FxHashSet::default()), BTreeSet::new());
     let limits = Limits { max_steps: 1_000_000, portable: true };
     for (index, step) in case.steps.iter().enumerate() {
         interpreter.declare(step, index, (index as u64 + 1) << 32);

@@ -115,10 +115,13 @@ impl<'a> Printer<'a> {
             }
         }
         self.out.line(format!("buffer {FUEL} 16"));
-        buffers.into_iter().for_each(|buffer| self.out.line(format!("buffer {} {}", buffer_name(buffer), Buffer::SIZE)));
+        buffers
+            .into_iter()
+            .for_each(|buffer| self.out.line(format!("buffer {} {}", buffer_name(buffer), Buffer::SIZE)));
         for id in objects {
             let shape = self.facts.shapes.get(&Tag::Constant(id)).cloned().unwrap_or_default();
-            let class = self.layouts.struct_of(shape.class.or(shape.ancestors.first().copied()), Some(Tag::Constant(id)));
+            let class =
+                self.layouts.struct_of(shape.class.or(shape.ancestors.first().copied()), Some(Tag::Constant(id)));
             let length = self.facts.lengths.get(&id).map_or(0, |length| length.items);
             self.out.line(declaration(&format!("ptr{id}"), shape.kind, class, length));
         }
@@ -208,7 +211,10 @@ impl<'a> Printer<'a> {
             Descr::Label(label) => Some(&self.labels[&label][..]),
             Descr::Call(function, ret) => {
                 args.insert(info.args.len() - 1, format!("@{}", self.functions[&function]));
-                args.extend(ret.filter(|_| op.result.map(|result| result.ty()) == Some(Type::I64)).map(|item| format!("ret={}", item.name())));
+                args.extend(
+                    ret.filter(|_| op.result.map(|result| result.ty()) == Some(Type::I64))
+                        .map(|item| format!("ret={}", item.name())),
+                );
                 None
             }
         };

@@ -62,7 +62,11 @@ impl<'a, 'l> Translator<'a, 'l> {
     pub fn arg(&mut self, text: &'a str) -> Translated<Arg> {
         let program = &mut self.linker.program;
         if value_name(text).is_some() {
-            return self.values.get(text).map(|&value| Arg::Value(value)).ok_or_else(|| format!("{text} is not in scope"));
+            return self
+                .values
+                .get(text)
+                .map(|&value| Arg::Value(value))
+                .ok_or_else(|| format!("{text} is not in scope"));
         }
         Ok(match (wrapped(text, "ConstPtr"), wrapped(text, "ConstClass")) {
             (Some("null"), _) => Arg::Const(Const::NULL),

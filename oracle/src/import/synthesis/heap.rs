@@ -175,7 +175,9 @@ impl Walker<'_> {
         let Object { origin, born, .. } = self.walk.heap.objects[object];
         match self.walk.heap.cells.get(&(object, slot)) {
             Some(&cell) => cell,
-            None if matches!(origin, Origin::Site(_) | Origin::Allocated) => self.store(object, slot, Term::known(0), born),
+            None if matches!(origin, Origin::Site(_) | Origin::Allocated) => {
+                self.store(object, slot, Term::known(0), born)
+            }
             None => {
                 let value = self.find(part, item);
                 self.walk.heap.initial.push((object, slot, value));
@@ -223,7 +225,7 @@ impl Walker<'_> {
             (NewArray | NewArrayClear | Newstr | Newunicode, Descr::Kind(kind)) => {
                 self.within(Term::known(0), args[0], Term::known(if args[0].is_known() { MAX_LENGTH } else { LONG }))?;
                 let shape = Shape { kind: Some(kind), ..Shape::default() };
-let reference = self.walk.heap.add(Origin::Allocated, shape, self.step());
+                let reference = self.walk.heap.add(Origin::Allocated, shape, self.step());
                 self.walk.heap.objects[reference as usize - 1].length = Some(args[0]);
                 return Ok(Term::known(reference));
             }
@@ -260,7 +262,8 @@ let reference = self.walk.heap.add(Origin::Allocated, shape, self.step());
             let value = self.reload(op, object, slot, item);
             return Ok(self.terms.loaded(value, index));
         };
-        let value = if narrowed(item, value.bits) == value.bits { value } else { Term::known(narrowed(item, value.bits)) };
+        let value =
+            if narrowed(item, value.bits) == value.bits { value } else { Term::known(narrowed(item, value.bits)) };
         Ok(self.store(object, slot, value, self.step()).0)
     }
 

@@ -38,9 +38,15 @@ pub(super) enum Unknown {
     Identity(usize),
     ConstantLength(usize),
     /// What the op at this step of the path finds. Some ops find several things.
-    Found { step: u32, part: u32 },
+    Found {
+        step: u32,
+        part: u32,
+    },
     /// The length of that.
-    Length { step: u32, part: u32 },
+    Length {
+        step: u32,
+        part: u32,
+    },
 }
 
 impl Unknown {
@@ -198,7 +204,8 @@ impl Explorer<'_> {
             }
             let free = settled.map_or(0, |step| step as usize + 1);
             let rest = stuck.path.get(free..).filter(|rest| !rest.is_empty())?;
-            let guards = rest.iter().enumerate().filter(|(_, at)| self.program.op(**at).opcode.effect() == Effect::Guard);
+            let guards =
+                rest.iter().enumerate().filter(|(_, at)| self.program.op(**at).opcode.effect() == Effect::Guard);
             detours += 1;
             if self.jumps_in(rest) > 0 {
                 scenario.jumps = self.jumps_in(&stuck.path) - 1;
@@ -235,7 +242,12 @@ impl Explorer<'_> {
             let undo: Vec<Change> = chain.iter().map(swap).collect();
             match self.walk(scenario) {
                 Err(again) if again.path.len() <= stuck.path.len() => {
-                    extend(&mut queue, cost + if again.path.len() == was_stuck_at { NO_EFFECT } else { 0 }, &chain, &again);
+                    extend(
+                        &mut queue,
+                        cost + if again.path.len() == was_stuck_at { NO_EFFECT } else { 0 },
+                        &chain,
+                        &again,
+                    );
                 }
                 further => return Some(further),
             }

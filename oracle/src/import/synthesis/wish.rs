@@ -43,9 +43,15 @@ pub(super) enum Node {
     /// Whether two references are the same, or with `false` whether they differ.
     Same(bool, Term, Term),
     /// A value that was found at a computed index.
-    Loaded { value: Term, index: Term },
+    Loaded {
+        value: Term,
+        index: Term,
+    },
     /// A value that a callee could have overwritten before this load.
-    Stale { value: Term, at: Place },
+    Stale {
+        value: Term,
+        at: Place,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -207,10 +213,12 @@ impl Walker<'_> {
             let (first_rank, changes) = match self.terms.0[*node as usize] {
                 (Node::Unknown(unknown, item), now) => {
                     let near = guesses.iter().flat_map(|guess| [guess.wrapping_add(1), guess.wrapping_sub(1)]);
-                    let small = (0..12).map(|n| if item == Item::F64 { (f64::from(n) - 4.0).to_bits() } else { n as u64 });
+                    let small =
+                        (0..12).map(|n| if item == Item::F64 { (f64::from(n) - 4.0).to_bits() } else { n as u64 });
                     let mut values: Vec<u64> = Vec::new();
                     for bits in guesses.iter().copied().chain(near).chain(small).map(|bits| narrowed(item, bits)) {
-                        let is_new = values.len() < PROPOSALS_FOR_EACH_UNKNOWN && bits != now && !values.contains(&bits);
+                        let is_new =
+                            values.len() < PROPOSALS_FOR_EACH_UNKNOWN && bits != now && !values.contains(&bits);
                         values.extend(Some(bits).filter(|bits| is_new && helps(bits)));
                     }
                     (0, values.into_iter().map(|bits| (unknown, Choice::Bits(bits))).collect())
