@@ -38,11 +38,12 @@ fn verdict(text: &str) -> Verdict {
 #[track_caller]
 fn refuses(ops: &str, why: &str) {
     let text = format!(
-        "struct A {{x: i64}}\nstruct B: A {{y: f64}}\nobject a A\narray v i16 3\nbuffer b 8\nloop f []\n{ops}\nfinish()\nrun f()"
+        "struct A {{x: i64}}\nstruct B: A {{y: f64}}\nobject a A\narray v i16 3\nbuffer b 8\n\
+         array r B 2\narray floats f64 2\nstring s 4\nunicode u 4\nfunction g\nanswers g [1.5]\nloop f []\n{ops}\nfinish()\nrun f()"
     );
     let Verdict::Invalid { line, cause } = verdict(&text) else { panic!("it is accepted") };
     assert!(cause.contains(why), "{cause}");
-    assert_eq!(line as usize, 6 + ops.lines().count());
+    assert_eq!(line as usize, 12 + ops.lines().count());
 }
 
 #[test]
@@ -63,10 +64,48 @@ fn bad_accesses_are_invalid() {
 }
 
 #[test]
+fn bad_uses_of_the_ops_of_a_vm_are_invalid() {
+    refuses("i0 = getinteriorfield_gc(@r, 2, descr=B.x)", "index 2 is out of bounds for a length of 2");
+    refuses("i0 = getinteriorfield_gc(@r, 0, descr=A.x)", "of this type");
+    refuses("setinteriorfield_gc(@a, 0, 1, descr=A.x)", "of this type");
+    refuses("i0 = gc_load_indexed(@s, 1, 2, 1, descr=i16)", "2 bytes from byte 3 are out of bounds");
+    refuses("gc_store_indexed(@v, 0, 7, 8, -1, descr=u8)", "out of bounds");
+    refuses("f0 = gc_load_indexed(@floats, 0, 8, 0, descr=f64)", "no array of integers");
+    refuses("copyunicodecontent(@u, @u, 0, 1, 2)", "overlap");
+    refuses("copyunicodecontent(@s, @u, 0, 0, 1)", "of this type");
+    refuses("restore_exception(@v)", "no struct");
+    refuses("guard_is_object(null) []", "null");
+    refuses("p0 = force_token()\nguard_gc_type(p0, i16) []", "token");
+    refuses("i0 = call(@g)", "the function answers");
+    refuses("p0 = cond_call_value(null, @g)", "the function answers");
+}
+
+#[test]
+fn ill_formed_functions_and_scales_are_refused_before_any_run() {
+    let declared = "struct A {}\nobject a A\nstring s 8\nfunction g\n";
+    for (wrong, why) in [
+        ("answers a [1]", "only an external function"),
+        ("answers g [raise @s]", "only a fixed struct"),
+        ("answers g [@g]", "can only be called"),
+        ("[]\ni0 = gc_load_indexed(@s, 0, 3, 0, descr=u8)\nfinish()", "1, 2, 4 or 8"),
+        ("[i0]\ni1 = gc_load_indexed(@s, 0, i0, 0, descr=u8)\nfinish()", "1, 2, 4 or 8"),
+        ("[]\np0 = gc_load_indexed(@s, 0, 1, 0, descr=ref)\nfinish()", "no references"),
+        ("[]\ni0 = cond_call_value(0, @g, ret=i8)\nfinish()", "takes no ret="),
+        ("[]\np0 = cond_call_value(null, @weigh)\nfinish()", "gives a number"),
+    ] {
+        let cause = Case::parse(&format!("{declared}{wrong}")).unwrap_err().cause;
+        assert!(cause.contains(why), "{wrong}: {cause}");
+    }
+}
+
+#[test]
 fn the_bits_of_a_made_nan_stay_hidden() {
-    for exposing in
-        ["i0 = convert_float_bytes_to_longlong(f1)", "raw_store(@b, 0, f1, descr=f64)", "guard_value(f1, 1.0) []"]
-    {
+    for exposing in [
+        "i0 = convert_float_bytes_to_longlong(f1)",
+        "raw_store(@b, 0, f1, descr=f64)",
+        "gc_store_indexed(@u, 0, f1, 1, 0, descr=f64)",
+        "guard_value(f1, 1.0) []",
+    ] {
         refuses(&format!("f0 = float_sqrt(-1.0)\nf1 = float_neg(f0)\n{exposing}"), "exposes the bits");
     }
 }

@@ -115,6 +115,21 @@ fn a_case_depends_on_its_seed_and_index_alone() {
 }
 
 #[test]
+fn the_reducer_keeps_only_the_answer_that_matters() {
+    let text = "struct A {}\nobject e A\nfunction f\nfunction unused\nanswers unused [1, 2]\n\
+                answers f [3, raise @e, 0x4000000, 4]\n[]\ni0 = call(@f)\nfinish(i0)\nrun main()\nrun main()\nrun main()";
+    let mut harness = Harness::new(Config::default()).unwrap();
+    let reduced = sidexit::reduce(&Case::parse(text).unwrap(), 1000, |case| {
+        let is_large = |value: &String| value.parse::<i64>().is_ok_and(|value| value >= 1000);
+        let gives_a_large_value = harness.check(case).runs.iter().any(|run| run.values.iter().any(is_large));
+        Some(gives_a_large_value && case.to_string().contains("call("))
+    });
+    let text = reduced.to_string();
+    let answers: Vec<&str> = text.lines().filter(|line| line.starts_with("answers")).collect();
+    assert!(matches!(answers[..], [only] if only.ends_with(" [1024]")), "{text}");
+}
+
+#[test]
 fn no_corrupted_allocation_that_the_verifier_accepts_is_wrong() {
     let tally = common::corrupt::corrupt_allocations(5000, true);
     assert_eq!(tally.escaped, [""; 0]);

@@ -1,7 +1,7 @@
-//! Calls to helpers and to loops, exceptions and forcing.
+//! Calls to helpers, to external functions and to loops, and forcing.
 
 use sidexit_backend::case::Helper;
-use sidexit_backend::ir::{Abi, Class, Descr, Item, Op, Opcode, Operand, Type, Unit, Value};
+use sidexit_backend::ir::{Abi, Class, Const, Descr, GlobalId, Item, Op, Opcode, Operand, Type, Unit, Value};
 
 use super::guards::Purpose;
 use super::plan::Shape;
@@ -9,8 +9,10 @@ use super::writer::Writer;
 
 impl Writer<'_, '_, '_> {
     pub fn call(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
-        if opcode == Opcode::CallAssembler {
-            return self.call_loop();
+        match opcode {
+            Opcode::CallAssembler => return self.call_loop(),
+            Opcode::CondCallValue => return self.call_unless_known(),
+            _ => {}
         }
         let helper = match self.choose.below(10) {
             0..=3 if opcode == Opcode::CallMayForce => Helper::Force,
@@ -20,7 +22,46 @@ impl Writer<'_, '_, '_> {
             _ => Helper::Weigh,
         };
         let args = self.helper_args(helper);
-        self.call_helper(opcode, helper, &args)
+        match self.choose.among(self.plan.functions.iter()) {
+            Some(&function) if helper == Helper::Weigh && self.choose.chance(45) => {
+                self.call_external(opcode, function, &args)
+            }
+            _ => self.call_helper(opcode, helper, &args),
+        }
+    }
+
+    fn call_external(
+        &mut self,
+        opcode: Opcode,
+        (function, shape): (GlobalId, Shape),
+        args: &[Operand],
+    ) -> Option<(Value, Shape)> {
+        let result = self.call_function(opcode, Operand::Global(function, Type::I64), args, Some(shape));
+        if self.plan.guards.contains(&Opcode::GuardNoException) && self.choose.chance(40) {
+            let guard = Op::new(Opcode::GuardNoException, None, &[], Descr::None);
+            self.push_guard(guard, Purpose::Protects, result.map(|result| result.0));
+        }
+        result
+    }
+
+    /// A `cond_call_value` on a value that is often zero or null.
+    fn call_unless_known(&mut self) -> Option<(Value, Shape)> {
+        let integer = Shape::Number(Type::I64);
+        let usable = self.plan.functions.iter().filter(|(_, shape)| matches!(shape.ty(), Type::I64 | Type::Ref));
+        let (function, shape) = match self.choose.among(usable).filter(|_| self.choose.chance(75)) {
+            Some(&(function, shape)) => (Operand::Global(function, Type::I64), shape),
+            None => (Helper::Weigh.operand(), integer),
+        };
+        let mut known = self.operand(shape);
+        if self.choose.chance(50) && shape == integer {
+            let mask = self.choose.pick(&[1, 1, 1 << 32, i64::MIN]);
+            known = self.with_constant(Opcode::IntAnd, known, mask);
+        } else if self.choose.chance(25) && shape != integer {
+            known = self.builder.op(Opcode::SameAs, &[Const::NULL.into()]).into();
+        }
+        let operands = [vec![known, function], self.helper_args(Helper::Weigh)].concat();
+        let (descr, result) = (Descr::Call { abi: self.abi(), ret: None }, self.choose.chance(90).then_some(shape));
+        self.push_call(Opcode::CondCallValue, &operands, descr, result, false)
     }
 
     fn helper_args(&mut self, helper: Helper) -> Vec<Operand> {
@@ -63,22 +104,28 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn call_helper(&mut self, opcode: Opcode, helper: Helper, args: &[Operand]) -> Option<(Value, Shape)> {
+        let gives = (helper == Helper::Weigh).then(|| Shape::Number(self.number_type()));
+        self.call_function(opcode, helper.operand(), args, gives)
+    }
+
+    fn call_function(
+        &mut self,
+        opcode: Opcode,
+        function: Operand,
+        args: &[Operand],
+        gives: Option<Shape>,
+    ) -> Option<(Value, Shape)> {
         let condition = (opcode == Opcode::CondCall).then(|| self.condition());
-        let operands: Vec<Operand> =
-            condition.into_iter().chain([helper.operand()]).chain(args.iter().copied()).collect();
-        let ty = (helper == Helper::Weigh && condition.is_none() && self.choose.chance(85)).then(|| self.number_type());
-        let ret = (ty == Some(Type::I64) && self.choose.chance(35)).then(|| self.choose.pick(&Item::ALL[..6]));
-        let descr = Descr::Call {
-            abi: self.choose.pick(&[Abi::SysV, Abi::SysV, Abi::Win64, Abi::Win64, Abi::CalleePops]),
-            ret,
-        };
-        self.push_call(
-            opcode,
-            &operands,
-            descr,
-            ty.map(Shape::Number),
-            matches!(opcode, Opcode::CallMayForce | Opcode::CallReleaseGil),
-        )
+        let operands: Vec<Operand> = condition.into_iter().chain([function]).chain(args.iter().copied()).collect();
+        let result = gives.filter(|_| condition.is_none() && self.choose.chance(85));
+        let narrows = result == Some(Shape::Number(Type::I64)) && self.choose.chance(35);
+        let descr = Descr::Call { ret: narrows.then(|| self.choose.pick(&Item::ALL[..6])), abi: self.abi() };
+        let may_force = matches!(opcode, Opcode::CallMayForce | Opcode::CallReleaseGil);
+        self.push_call(opcode, &operands, descr, result, may_force)
+    }
+
+    fn abi(&mut self) -> Abi {
+        self.choose.pick(&[Abi::SysV, Abi::SysV, Abi::Win64, Abi::Win64, Abi::CalleePops])
     }
 
     fn push_call(
@@ -112,20 +159,5 @@ impl Writer<'_, '_, '_> {
             inputs.iter().map(|&shape| if shape == Shape::Fuel { fuel } else { self.existing(shape, 15) }).collect();
         let (result, may_force) = (self.plan.result.filter(|_| !self.choose.chance(10)), self.choose.chance(40));
         self.push_call(Opcode::CallAssembler, &args, Descr::Loop(target), result, may_force)
-    }
-
-    pub fn raise_and_catch(&mut self) {
-        let class = self.any_struct();
-        if self.choose.chance(92) {
-            let exception = self.object(Class::Struct(class));
-            let opcode = self.choose.pick(&[Opcode::Call, Opcode::Call, Opcode::Call, Opcode::CondCall]);
-            self.call_helper(opcode, Helper::Raise, &[exception]);
-            self.interlude(30);
-        }
-        let caught = self.choose.chance(85).then(|| self.builder.unit_mut().new_value(Type::Ref));
-        self.push_guard(Op::new(Opcode::GuardException, caught, &[], Descr::Struct(class)), Purpose::Protects, None);
-        caught
-            .into_iter()
-            .for_each(|caught| _ = self.define(caught, Shape::Object { class: Class::Struct(class), nullable: false }));
     }
 }

@@ -4,7 +4,7 @@ use sidexit_backend::ir::{
     Class, Const, Descr, Exit, ExitId, FrameState, Op, Opcode, Operand, Place, StructId, Takes, Type, Value,
 };
 
-use super::plan::Shape;
+use super::plan::{Shape, string_or_records};
 use super::writer::{GuardInfo, Writer};
 
 /// What a guard is for.
@@ -106,6 +106,7 @@ impl Writer<'_, '_, '_> {
                 self.guard(opcode, &[reference], Purpose::Tunable);
             }
             Opcode::GuardException => self.raise_and_catch(),
+            Opcode::GuardIsObject | Opcode::GuardGcType => self.kind_guard(opcode),
             _ if opcode.info().takes == Takes::Class => self.class_guard(opcode),
             // All that follows it is dead, so it is kept rare.
             Opcode::GuardAlwaysFails if !self.choose.chance(8) => {}
@@ -134,6 +135,26 @@ impl Writer<'_, '_, '_> {
             .for_each(|object| _ = self.define(object, Shape::Object { class: Class::Struct(class), nullable: false }));
     }
 
+    /// A guard that takes an object of any class. Mostly it gets one that passes.
+    fn kind_guard(&mut self, opcode: Opcode) {
+        let (passing, descr) = match opcode {
+            Opcode::GuardIsObject => (Class::Struct(self.any_struct()), Descr::None),
+            _ => match if self.choose.chance(35) { self.records_class() } else { self.array_class() } {
+                Class::Array(item) => (Class::Array(item), Descr::Item(item)),
+                Class::Records(id) => (Class::Records(id), Descr::Struct(id)),
+                other => unreachable!("{other:?} is no array"),
+            },
+        };
+        let class = match self.choose.below(10) {
+            0 => Class::Struct(self.any_struct()),
+            1 => self.array_class(),
+            2 | 3 => string_or_records(self.choose, self.plan.fields.len()),
+            _ => passing,
+        };
+        let object = self.object(class);
+        self.push_guard(Op::new(opcode, None, &[object], descr), Purpose::Tunable, None);
+    }
+
     pub fn overflow_guard(&mut self, result: Value) {
         let op = Op::new(self.choose.pick(&[Opcode::GuardNoOverflow, Opcode::GuardOverflow]), None, &[], Descr::None);
         self.push_guard(op, Purpose::Tunable, Some(result));
@@ -143,7 +164,7 @@ impl Writer<'_, '_, '_> {
         self.push_guard(Op::new(opcode, None, args, Descr::None), purpose, None);
     }
 
-    /// Gives `op` an exit and appends it. `newest` is a number that is not in scope yet.
+    /// Gives `op` an exit and appends it. `newest` is a value that is not in scope yet.
     pub fn push_guard(&mut self, op: Op, purpose: Purpose, newest: Option<Value>) {
         let mut args = self.state(purpose == Purpose::Ends);
         args.extend(
@@ -203,8 +224,7 @@ impl Writer<'_, '_, '_> {
         self.last_state.extend(args.iter().flatten().filter_map(|arg: &(Operand, Shape)| arg.0.value()));
         while !repeats && self.choose.chance(20) {
             let ty = self.number_type();
-            let constant = Some((self.choose.constant(ty).into(), Shape::Exact(ty)))
-                .map(|(constant, shape)| (constant, if ty.is_int() { Shape::Number(ty) } else { shape }));
+            let constant = Some((self.choose.constant(ty).into(), Shape::exact(ty)));
             let arg = if self.choose.chance(30) {
                 self.choose.among(args.iter().copied()).flatten().or(constant)
             } else {

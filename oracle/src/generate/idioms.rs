@@ -94,11 +94,15 @@ impl Writer<'_, '_, '_> {
             Opcode::RawLoad => Opcode::RawStore,
             Opcode::GetfieldGc => Opcode::SetfieldGc,
             Opcode::GetarrayitemGc => Opcode::SetarrayitemGc,
+            Opcode::GetinteriorfieldGc => Opcode::SetinteriorfieldGc,
+            Opcode::GcLoadIndexed => Opcode::GcStoreIndexed,
             Opcode::Strgetitem => Opcode::Strsetitem,
             Opcode::Unicodegetitem => Opcode::Unicodesetitem,
             _ => return,
         };
-        let args = [&load.args[..], &[self.existing(shape, 30)]].concat();
+        // The value comes after the object and the index, and before any scale.
+        let mut args = load.args;
+        args.insert(args.len().min(2), self.existing(shape, 30));
         self.builder.effect(store, &args, load.descr);
     }
 

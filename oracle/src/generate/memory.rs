@@ -10,8 +10,14 @@ impl Writer<'_, '_, '_> {
     pub fn access(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
         use Opcode::*;
         let class = match (opcode, opcode.info().takes) {
-            (_, Takes::RawItem) => return self.raw_access(opcode),
-            (Copystrcontent, _) => return self.copy_string(),
+            (RawLoad | RawStore, _) => return self.raw_access(opcode),
+            (GcLoadIndexed | GcStoreIndexed, _) => return self.indexed_access(opcode),
+            (Copystrcontent, _) => return self.copy_string(opcode, Class::Str),
+            (Copyunicodecontent, _) => return self.copy_string(opcode, Class::Unicode),
+            (SaveException, _) => return Some(self.save_exception()),
+            (RestoreException, _) => return self.restore_exception(),
+            (GetinteriorfieldGc | SetinteriorfieldGc, _) => self.records_class(),
+            (_, Takes::Array) if self.choose.chance(20) => self.records_class(),
             (_, Takes::Struct | Takes::Field) => Class::Struct(self.any_struct()),
             (_, Takes::Item | Takes::Array) => self.array_class(),
             (Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem, _) => Class::Unicode,
@@ -22,6 +28,7 @@ impl Writer<'_, '_, '_> {
         }
         let mut args = vec![self.object(class)];
         let (descr, shape) = match class {
+            Class::Records(id) if opcode == ArraylenGc => (Descr::Struct(id), Shape::Number(Type::I64)),
             Class::Struct(owner) | Class::Records(owner) => {
                 let index = self.choose.below(self.plan.fields[owner.index()].len());
                 (Descr::Field(owner, index as u32), self.plan.fields[owner.index()][index])
@@ -42,21 +49,26 @@ impl Writer<'_, '_, '_> {
         Some((self.builder.typed(opcode, shape.ty(), &args, descr), shape))
     }
 
-    /// Mostly the class of an array that is at hand.
-    fn array_class(&mut self) -> Class {
+    pub fn array_class(&mut self) -> Class {
+        self.class_at_hand(|class| matches!(class, Class::Array(_)))
+            .unwrap_or_else(|| Class::Array(self.choose.pick(&self.plan.items)))
+    }
+
+    pub fn records_class(&mut self) -> Class {
+        self.class_at_hand(|class| matches!(class, Class::Records(_)))
+            .unwrap_or_else(|| Class::Records(self.any_struct()))
+    }
+
+    /// Mostly the class of a recent value or a fixed object, if `wanted` accepts one.
+    pub fn class_at_hand(&mut self, wanted: fn(Class) -> bool) -> Option<Class> {
         let in_scope = self
             .scope
             .iter()
             .rev()
             .take(24)
             .filter_map(|var| if let Shape::Object { class, .. } = var.shape { Some(class) } else { None });
-        let at_hand = in_scope
-            .chain(self.plan.fixed.iter().map(|fixed| fixed.1))
-            .filter(|class| matches!(class, Class::Array(_)));
-        self.choose
-            .among(at_hand)
-            .filter(|_| self.choose.chance(80))
-            .unwrap_or_else(|| Class::Array(self.choose.pick(&self.plan.items)))
+        let at_hand = in_scope.chain(self.plan.fixed.iter().map(|fixed| fixed.1)).filter(|&class| wanted(class));
+        self.choose.among(at_hand).filter(|_| self.choose.chance(80))
     }
 
     /// A value to store. A reference is often new, since that is what barriers are about.
@@ -136,7 +148,7 @@ impl Writer<'_, '_, '_> {
     }
 
     /// An integer from 0 to below `bound`, which is a power of two.
-    fn index(&mut self, bound: usize) -> Operand {
+    pub fn index(&mut self, bound: usize) -> Operand {
         if self.choose.chance(40) {
             return (self.choose.below(bound) as i64).into();
         }
@@ -150,81 +162,19 @@ impl Writer<'_, '_, '_> {
         if offset { self.with_constant(Opcode::IntAdd, index, span) } else { index }
     }
 
-    fn copy_string(&mut self) -> Option<(Value, Shape)> {
+    fn copy_string(&mut self, opcode: Opcode, class: Class) -> Option<(Value, Shape)> {
         let half = self.plan.min_len.div_ceil(2);
-        let from = self.object(Class::Str);
+        let from = self.object(class);
         let [from_at, count] = [self.index(half), self.index(half)];
         // Within one string, the halves are apart.
         let (to, to_at) = if self.choose.chance(30) {
-            (self.object(Class::Str), (self.plan.min_len as i64 - half as i64).into())
+            (self.object(class), (self.plan.min_len as i64 - half as i64).into())
         } else {
-            let (to, shape) = self.allocate(Class::Str, false);
+            let (to, shape) = self.allocate(class, false);
             (self.define(to, shape).into(), self.index(half))
         };
         let from_at = if to_at.constant().is_some() { 0i64.into() } else { from_at };
-        self.builder.effect(Opcode::Copystrcontent, &[from, to, from_at, to_at, count], Descr::None);
-        None
-    }
-
-    /// A base, how far from its buffer's start that points, and the buffer's size.
-    fn raw_base(&mut self) -> (Operand, i64, i64) {
-        let buffer = self.choose.below(self.plan.buffers.len());
-        let (start, size) = self.plan.buffers[buffer];
-        let at_hand = self
-            .choose
-            .chance(50)
-            .then(|| self.variable(|shape| matches!(shape, Shape::Address { buffer: other, .. } if other == buffer)));
-        if let Some((value, Shape::Address { offset, .. })) = at_hand.flatten().map(|var| (var.value, var.shape)) {
-            return (value.into(), offset, size);
-        }
-        let (base, offset) = match self.choose.below(4) {
-            0 => return (start, 0, size),
-            1 => (self.builder.op(Opcode::SameAs, &[start]).into(), 0),
-            _ => {
-                let offset = self.choose.integer(Type::I64);
-                (self.with_constant(Opcode::IntAdd, start, offset), offset)
-            }
-        };
-        base.value().into_iter().for_each(|value| _ = self.define(value, Shape::Address { buffer, offset }));
-        (base, offset, size)
-    }
-
-    /// Two operands whose sum is the address of `width` bytes in a buffer, often its first or last.
-    pub fn raw_address(&mut self, width: i64) -> [Operand; 2] {
-        let (base, base_offset, size) = self.raw_base();
-        let shift = self.choose.below(4) as i64;
-        let varies = size - width >= 3 << shift && self.choose.chance(45);
-        let room = size - width - if varies { 3 << shift } else { 0 };
-        let anywhere = self.choose.below(room as usize + 1) as i64;
-        let constant = self.choose.pick(&[0, 0, room, room, anywhere]).wrapping_sub(base_offset);
-        if !varies {
-            return [base, constant.into()];
-        }
-        let mut offset = self.index(4);
-        if shift > 0 {
-            offset = if self.choose.chance(70) {
-                self.with_constant(Opcode::IntLshift, offset, shift)
-            } else {
-                self.with_constant(Opcode::IntMul, offset, 1 << shift)
-            };
-        }
-        [base, if constant == 0 { offset } else { self.with_constant(Opcode::IntAdd, offset, constant) }]
-    }
-
-    fn raw_access(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
-        let item =
-            self.choose.among(self.plan.items.iter().copied().filter(|&item| item != Item::Ref)).unwrap_or(Item::I64);
-        let mut address = self.raw_address(item.size().into());
-        if self.choose.chance(10) {
-            address.reverse();
-        }
-        let ty = item.value_type();
-        let shape = if ty.is_float() { Shape::Exact(ty) } else { Shape::Number(ty) };
-        if opcode == Opcode::RawLoad {
-            return Some((self.builder.typed(opcode, ty, &address, Descr::Item(item)), shape));
-        }
-        let value = self.operand(shape);
-        self.builder.effect(opcode, &[address[0], address[1], value], Descr::Item(item));
+        self.builder.effect(opcode, &[from, to, from_at, to_at, count], Descr::None);
         None
     }
 }

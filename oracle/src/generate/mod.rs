@@ -4,9 +4,11 @@
 //! that failed gets a bridge, and the runs are repeated. Code is valid by construction, from the
 //! [shape](plan::Shape) of each value; a trial run then [tunes](tune) its guards.
 
+mod bytes;
 mod calls;
 mod choices;
 mod control;
+mod exceptions;
 mod guards;
 mod idioms;
 mod memory;
@@ -21,7 +23,7 @@ use sidexit_backend::osr;
 
 use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
 pub(crate) use choices::Choices;
-pub(crate) use plan::{NOT_GENERATED, draw_settings};
+pub(crate) use plan::draw_settings;
 use plan::{Plan, Shape};
 pub(crate) use tune::{Trial, opposite};
 use writer::{Catalog, Writer};
@@ -139,6 +141,10 @@ impl History<'_, '_, '_> {
             if self.plan.guards.contains(&Opcode::GuardNotInvalidated) && self.choose.chance(30) {
                 self.invalidate()?;
             }
+            if let Some(&function) = self.choose.among(self.plan.functions.iter()).filter(|_| self.choose.chance(25)) {
+                let answers = self.plan.answers(&mut self.choose, function);
+                self.push(answers);
+            }
         }
         Some(())
     }
@@ -171,12 +177,12 @@ impl History<'_, '_, '_> {
         let mut trial = Trial::new(index, step.unit().expect("the step has a unit").1, tunable);
         self.push(step);
         if !trial.is_empty() {
-            let before = self.interpreter.heap.clone();
+            let before = (self.interpreter.heap.clone(), self.interpreter.answers.clone());
             runs.iter().for_each(|run| _ = self.interpreter.run(&self.case.steps, run, self.limits, &mut trial, None));
             let unit = self.case.steps[index].unit_mut().expect("the step has a unit");
             let removed = trial.tune(&mut self.choose, unit, &self.interpreter.heap);
             self.catalog.guards.retain(|guard| !removed.contains(&guard.id));
-            self.interpreter.heap = before;
+            (self.interpreter.heap, self.interpreter.answers) = before;
         }
         if self.plan.control_rate > 0 && self.choose.chance(25) {
             shuffle_blocks(&mut self.choose, self.case.steps[index].unit_mut().expect("the step has a unit"));

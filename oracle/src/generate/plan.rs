@@ -2,7 +2,7 @@
 //!
 //! Each case leaves most features out (swarm testing), so that those it keeps meet each other often.
 
-use sidexit_backend::case::{Case, Data, Helper, Step};
+use sidexit_backend::case::{Answer, Case, Data, Helper, Step};
 use sidexit_backend::ir::{
     Class, Effect, GlobalId, Item, Layouts, Line, Opcode, Operand, Place, StructId, Takes, Type,
 };
@@ -46,6 +46,11 @@ impl Shape {
         if ty == Type::Ref { Shape::Opaque } else { Shape::Number(ty) }
     }
 
+    /// The shape of a number whose bits may be looked at.
+    pub fn exact(ty: Type) -> Shape {
+        if ty.is_float() { Shape::Exact(ty) } else { Shape::Number(ty) }
+    }
+
     /// A shape that this one fits and that a constant can fit too.
     pub fn loosened(self) -> Shape {
         match self {
@@ -79,27 +84,13 @@ pub(super) struct Plan {
     pub min_len: usize,
     pub fixed: Vec<(Operand, Class)>,
     pub buffers: Vec<(Operand, i64)>,
+    /// Each external function, and the shape of all its answers. Zero fits it, since one that raises gives that.
+    pub functions: Vec<(GlobalId, Shape)>,
     /// If loops are called, every exit's first value has this shape.
     pub result: Option<Shape>,
     /// Loops count their fuel down to about this.
     pub fuel_floor: i64,
 }
-
-pub(crate) const NOT_GENERATED: [Opcode; 10] = {
-    use Opcode::*;
-    [
-        GetinteriorfieldGc,
-        SetinteriorfieldGc,
-        GcLoadIndexed,
-        GcStoreIndexed,
-        Copyunicodecontent,
-        CondCallValue,
-        SaveException,
-        RestoreException,
-        GuardIsObject,
-        GuardGcType,
-    ]
-};
 
 /// Which families of ops a case may use.
 #[derive(Clone, Copy, Debug)]
@@ -118,10 +109,10 @@ impl Families {
         has_types
             && match (info.effect, info.takes) {
                 (Effect::Header | Effect::Terminator, _) => false,
-                _ if NOT_GENERATED.contains(&opcode) => false,
-                (_, Takes::RawItem) => self.raw,
+                (_, Takes::RawItem) if matches!(opcode, Opcode::RawLoad | Opcode::RawStore) => self.raw,
                 (Effect::Call, _) => self.calls,
                 _ if opcode == Opcode::GuardNoException => self.calls,
+                _ if matches!(opcode, Opcode::SaveException | Opcode::RestoreException) => self.calls && self.heap,
                 _ => !opcode.follows_its_op() && (self.heap || !places().any(|&place| place == Place::Is(Type::Ref))),
             }
     }
@@ -139,10 +130,15 @@ impl Plan {
         let (mut ops, mut guards) = (vec![Opcode::IntAdd], vec![Opcode::GuardTrue, Opcode::GuardFalse]);
         for &opcode in Opcode::ALL.iter().filter(|&&opcode| families.allow(opcode, &number_types)) {
             // There are far fewer ops with effects than without, so they get more tickets.
+            let is_indexed = opcode.info().args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)]);
             let (list, percent, tickets) = match opcode.effect() {
                 Effect::Guard => (&mut guards, 50, 1),
                 Effect::Pure | Effect::Overflow | Effect::Hint => (&mut ops, density, 1),
+                _ if opcode == Opcode::CondCallValue => (&mut ops, 40, 1 + density as usize / 60),
                 Effect::Call => (&mut ops, 60, 1 + density as usize / 30),
+                _ if is_indexed && matches!(opcode.info().takes, Takes::RawItem | Takes::Field) => {
+                    (&mut ops, 40, 1 + density as usize / 60)
+                }
                 _ if opcode.info().takes == Takes::RawItem => (&mut ops, 90, 2 + density as usize / 10),
                 _ if opcode.info().takes == Takes::Field => (&mut ops, 80, 2 + density as usize / 20),
                 _ => (&mut ops, 50, 1),
@@ -174,6 +170,7 @@ impl Plan {
             min_len: choose.pick(&[1, 2, 4, 4, 8, 32]),
             fixed: Vec::new(),
             buffers: Vec::new(),
+            functions: Vec::new(),
             fuel_floor: choose.pick(&[0, 0, 0, 3, -2, i32::MAX.into()]),
         };
         draw_settings(choose, case, families.heap);
@@ -184,7 +181,35 @@ impl Plan {
             let size = choose.pick(&[8, 16, 24, 37, 64, 300]);
             plan.buffers.push((declare(case, Data::Buffer(size)), size as i64));
         }
+        for _ in 0..if families.calls { choose.pick(&[0, 1, 2, 3]) } else { 0 } {
+            plan.declare_function(choose, case);
+        }
         plan
+    }
+
+    fn declare_function(&mut self, choose: &mut Choices<'_, '_>, case: &mut Case) {
+        let shape = match choose.among(self.fixed.iter()).filter(|_| choose.chance(55)) {
+            Some(&(_, class)) => Shape::Object { class, nullable: true },
+            None => Shape::exact(choose.pick(&self.number_types)),
+        };
+        let id = next_global(case);
+        self.functions.push((id, shape));
+        case.steps.push(Step::Function { id, line: Line::default() });
+        case.steps.push(self.answers(choose, (id, shape)));
+    }
+
+    /// A step that gives a function new answers.
+    pub fn answers(&self, choose: &mut Choices<'_, '_>, (function, shape): (GlobalId, Shape)) -> Step {
+        let exceptions = self.fixed.iter().filter_map(|fixed| match *fixed {
+            (Operand::Global(id, _), Class::Struct(_)) => Some(id),
+            _ => None,
+        });
+        let (count, raise_rate) = (choose.below(7), choose.pick(&[0, 0, 25]));
+        let answer = |_| match choose.among(exceptions.clone()).filter(|_| choose.chance(raise_rate)) {
+            Some(exception) => Answer::Raise(exception),
+            None => Answer::Give(self.constant(choose, shape)),
+        };
+        Step::Answers { function, answers: (0..count).map(answer).collect(), line: Line::default() }
     }
 
     fn declare_heap(&mut self, choose: &mut Choices<'_, '_>, case: &mut Case) {
@@ -193,6 +218,7 @@ impl Plan {
         let reference = |choose: &mut Choices<'_, '_>| match choose.below(8) {
             0..=4 => Shape::Object { class: Class::Struct(StructId(choose.below(structs) as u32)), nullable: true },
             5 => Shape::Object { class: Class::Array(choose.pick(&self.items)), nullable: true },
+            6 if choose.chance(50) => Shape::Object { class: string_or_records(choose, structs), nullable: true },
             _ => Shape::Opaque,
         };
         self.element = reference(choose);
@@ -217,6 +243,15 @@ impl Plan {
             let item = choose.pick(&self.items);
             self.fixed
                 .push((declare(case, Data::Array(item, (self.min_len + choose.below(2)) as u64)), Class::Array(item)));
+        }
+        for _ in 0..choose.pick(&[0, 0, 1, 2]) {
+            let (class, len) = (string_or_records(choose, structs), (self.min_len + choose.below(2)) as u64);
+            let data = match class {
+                Class::Records(id) => Data::Records(id, len),
+                Class::Str => Data::Str(len),
+                _ => Data::Unicode(len),
+            };
+            self.fixed.push((declare(case, data), class));
         }
     }
 
@@ -247,8 +282,18 @@ impl Plan {
     }
 }
 
+/// A string, a unicode string, or an array of one of the first `structs` structs.
+pub(super) fn string_or_records(choose: &mut Choices<'_, '_>, structs: usize) -> Class {
+    let records = Class::Records(StructId(choose.below(structs) as u32));
+    choose.pick(&[Class::Str, Class::Unicode, records, records])
+}
+
+fn next_global(case: &Case) -> GlobalId {
+    GlobalId(Helper::FIRST_DATA_GLOBAL + case.steps.len() as u32)
+}
+
 fn declare(case: &mut Case, data: Data) -> Operand {
-    let id = GlobalId(Helper::FIRST_DATA_GLOBAL + case.steps.len() as u32);
+    let id = next_global(case);
     case.steps.push(Step::Data { id, data, line: Line::default() });
     Operand::Global(id, data.ty())
 }

@@ -105,6 +105,8 @@ impl Trial {
 fn expect_first(guard: &mut Op, seen: &[Val], heap: &Heap) -> bool {
     let Some(&first) = seen.first() else { return false };
     match (&mut guard.descr, heap.shape(first)) {
+        // The class that it sees is known beforehand, so it fails on purpose.
+        _ if matches!(guard.opcode, Opcode::GuardIsObject | Opcode::GuardGcType) => false,
         (Descr::Struct(expected), Some((Class::Struct(class), _))) => {
             *expected = class;
             seen.iter().all(|&other| heap.shape(other).is_some_and(|shape| shape.0 == Class::Struct(class)))

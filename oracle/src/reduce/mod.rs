@@ -5,7 +5,7 @@ mod edits;
 mod observe;
 mod tidy;
 
-use sidexit_backend::case::{Case, Step};
+use sidexit_backend::case::{Answer, Case, Step};
 use sidexit_backend::ir::Operand;
 
 use edits::PASSES;
@@ -26,6 +26,10 @@ fn size(case: &Case) -> [u64; 5] {
             Step::Run(run) => run.args.iter().copied().for_each(&mut count),
             Step::Osr(osr) => osr.values.iter().for_each(|&(value, fixed)| count(fixed.unwrap_or(value.into()))),
             Step::Struct { fields, .. } => weight += fields.len(),
+            Step::Answers { answers, .. } => answers.iter().for_each(|&answer| match answer {
+                Answer::Give(constant) => count(constant),
+                Answer::Raise(_) => weight += 1,
+            }),
             _ => {}
         }
         for op in step.unit().iter().flat_map(|(_, unit)| &unit.ops) {

@@ -72,9 +72,7 @@ impl Cell {
                 );
             }
         }
-        cells.retain(|cell| {
-            cell.can_be() && ![cell.op, cell.guard].iter().any(|op| crate::generate::NOT_GENERATED.contains(op))
-        });
+        cells.retain(|cell| cell.can_be());
         cells
     }
 

@@ -16,11 +16,18 @@ struct Draft {
     ops: String,
     /// The op's result, or else an input.
     subject: (String, Type),
+    /// What `A.x` and the array `@a` hold.
+    item: Item,
+}
+
+/// A constant that has its type wherever it stands.
+fn with_ending(constant: String, ty: Type) -> String {
+    if matches!(ty, Type::I32 | Type::F32) { format!("{constant}_{}", ty.letter()) } else { constant }
 }
 
 fn operand(draft: &mut Draft, cell: Cell, ty: Type, constant: String, inline: bool) -> String {
     if inline && cell.form == OperandForm::Constant {
-        return if matches!(ty, Type::I32 | Type::F32) { format!("{constant}_{}", ty.letter()) } else { constant };
+        return with_ending(constant, ty);
     }
     let name = format!("{}{}", ty.letter(), draft.inputs.len());
     if cell.form == OperandForm::Spilled {
@@ -39,7 +46,8 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
     let (info, generic) = (cell.op.info(), cell.ty.unwrap_or(Type::I64));
     let item = choose.pick(&Item::ALL[..Item::ALL.len() - usize::from(info.takes == Takes::RawItem)]);
     let declarations = format!(
-        "struct A {{x: {0}}}\nstruct B: A {{}}\nstruct C {{}}\nobject o B\narray a {0} 4\nbuffer b 16\nloop callee [i0]\ni1 = int_neg(i0)\nfinish(i1)\n",
+        "struct A {{x: {0}}}\nstruct B: A {{}}\nstruct C {{}}\nobject o B\narray a {0} 4\narray r A 4\nstring t 32\nbuffer b 16\n\
+         loop callee [i0]\ni1 = int_neg(i0)\nfinish(i1)\n",
         item.name()
     );
     let mut draft = Draft {
@@ -47,8 +55,21 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
         inputs: vec![("i90".into(), "1".into())],
         ops: String::new(),
         subject: ("i90".into(), Type::I64),
+        item,
     };
-    let is_access = matches!(info.effect, Effect::Read | Effect::Write | Effect::Allocate);
+    let is_access =
+        matches!(info.effect, Effect::Read | Effect::Write | Effect::Allocate) && cell.op != Opcode::RestoreException;
+    let is_copy = matches!(cell.op, Opcode::Copystrcontent | Opcode::Copyunicodecontent);
+    let is_indexed = info.args.contains(&Place::Scale);
+    // `@weigh` gives no reference.
+    let is_external = info.takes == Takes::Call && (generic == Type::Ref || choose.chance(30));
+    match cell.op {
+        Opcode::SaveException => draft.ops += &format!("call(@raise, {})\n", drawn(choose, Type::Ref)),
+        Opcode::GcLoadIndexed => (0..4).for_each(|word| {
+            draft.ops += &format!("gc_store_indexed(@t, {word}, {}, 8, 0, descr=i64)\n", choose.bits() as i64)
+        }),
+        _ => {}
+    }
     let mut args: Vec<String> = Vec::new();
     for (position, &place) in info.args.iter().enumerate() {
         let ty = match place {
@@ -57,16 +78,21 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
             _ => generic,
         };
         let is_last = position + 1 == info.args.len();
-        let is_stored = is_last && info.effect == Effect::Write && cell.op != Opcode::Copystrcontent;
+        let is_stored = place == Place::Element || (is_last && info.effect == Effect::Write && !is_copy && !is_indexed);
         let constant = match (info.takes, ty) {
             _ if place == Place::ByteCount => {
                 args.push(choose.pick(&["1", "2", "4"]).into());
                 continue;
             }
-            (Takes::Call, _) if is_last => {
-                args.push("@weigh".into());
+            _ if place == Place::Scale => {
+                args.push(choose.pick(&["1", "2", "4", "8"]).into());
                 continue;
             }
+            (Takes::Call, _) if is_last => {
+                args.push(if is_external { "@f" } else { "@weigh" }.into());
+                continue;
+            }
+            (Takes::Call, Type::I64) if place == Place::Word && choose.chance(50) => "0".into(),
             (Takes::Nothing, Type::Ref) if is_access => {
                 let new = if info.name.contains("unicode") { "newunicode" } else { "newstr" };
                 draft.ops +=
@@ -78,10 +104,11 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
                 || drawn(choose, ty),
                 |forced| Const::new(ty, (forced[position] >> (64 - ty.bits())) as u64).to_string(),
             ),
-            (Takes::Field, _) => "@o".into(),
+            (Takes::Field, Type::Ref) if info.args.get(1) == Some(&Place::Is(Type::I64)) => "@r".into(),
+            (Takes::Field, Type::Ref) => "@o".into(),
             (Takes::Item | Takes::Array, Type::Ref) => "@a".into(),
-            (Takes::RawItem, _) if position == 0 => "@b".into(),
-            (Takes::RawItem, _) => choose.below(9).to_string(),
+            (Takes::RawItem, _) if position == 0 => if is_indexed { "@t" } else { "@b" }.into(),
+            (Takes::RawItem, _) if !is_indexed || is_last => choose.below(9).to_string(),
             _ => choose.below(3).to_string(),
         };
         let repeats = cell.form == OperandForm::Twice
@@ -108,7 +135,13 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
             let arg = operand(&mut draft, cell, ty, drawn(choose, ty), true);
             args.extend(std::iter::repeat_n(arg, 1 + usize::from(cell.form == OperandForm::Twice)));
             args.push(format!("abi={}", choose.pick(&Abi::ALL).name()));
-            result = result.map(|_| choose.pick(&Type::ALL[..4]));
+            if info.result == Some(Place::Any) {
+                result = Some(choose.pick(&Type::ALL[..4 + usize::from(is_external)]));
+            }
+            if is_external {
+                let answer = result.map_or(String::new(), |ty| with_ending(drawn(choose, ty), ty));
+                draft.declarations += &format!("function f\nanswers f [{answer}]\n");
+            }
         }
         _ => {}
     }
@@ -121,11 +154,16 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
 }
 
 /// The ways to set up the guard: the ops before it and its arguments.
-fn setups(cell: Cell, (subject, ty): &(String, Type), seen: Option<Const>) -> Vec<(String, String)> {
+fn setups(
+    cell: Cell,
+    Draft { subject: (subject, ty), item, .. }: &Draft,
+    seen: Option<Const>,
+) -> Vec<(String, String)> {
     let direct = |args: &str| (String::new(), args.to_string());
     let after = |ops: String, args: &str| (ops + "\n", args.to_string());
     let references =
         || [direct(subject), after("p60 = same_as(@o)".into(), "p60"), after("p60 = same_as(null)".into(), "p60")];
+    let objects = || references().into_iter().chain([after("p60 = same_as(@a)".into(), "p60")]);
     match cell.guard {
         Opcode::GuardTrue | Opcode::GuardFalse if ty.is_int() => {
             vec![direct(subject), after(format!("i60 = int_is_zero({subject})"), "i60")]
@@ -151,7 +189,13 @@ fn setups(cell: Cell, (subject, ty): &(String, Type), seen: Option<Const>) -> Ve
             .into_iter()
             .flat_map(|(ops, object)| ["A", "B", "C"].map(|class| (ops.clone(), format!("{object}, {class}"))))
             .collect(),
-        Opcode::GuardNoException => vec![direct(""), after("call(@raise, @o)".into(), "")],
+        Opcode::GuardIsObject => objects().collect(),
+        Opcode::GuardGcType => objects()
+            .flat_map(|(ops, object)| [item.name(), "A"].map(|held| (ops.clone(), format!("{object}, {held}"))))
+            .collect(),
+        Opcode::GuardNoException => {
+            vec![direct(""), after("call(@raise, @o)".into(), ""), after("restore_exception(null)".into(), "")]
+        }
         Opcode::GuardException => ["A", "B"].map(|class| after("call(@raise, @o)".into(), class)).into(),
         Opcode::GuardNoOverflow | Opcode::GuardOverflow if cell.op.effect() != Effect::Overflow => {
             [1, i64::MAX].map(|addend| after(format!("i60 = int_add_ovf(i90, {addend})"), "")).into()
@@ -190,7 +234,7 @@ pub(super) fn case(cell: Cell, choose: &mut Choices<'_, '_>) -> Case {
         let seen = (cell.guard == Opcode::GuardValue).then(|| completed("", "passed")).flatten();
         let seen = seen.and_then(|case| if let Expected::Bits(bits) = case.runs().next()?.expect.as_ref()?.1[0] { Some(bits) } else { None });
         let fail_args = if cell.form == OperandForm::Twice { format!("{subject}, i90, {subject}") } else { format!("{subject}, i90") };
-        setups(cell, &draft.subject, seen).into_iter().find_map(|(ops, args)| {
+        setups(cell, &draft, seen).into_iter().find_map(|(ops, args)| {
             let guard = format!("{ops}{}({args}{}descr=failed) [{fail_args}]\n", cell.guard.name(), if args.is_empty() { "" } else { ", " });
             completed(&guard, if cell.passes { "passed" } else { "failed" })
         })

@@ -40,8 +40,8 @@ impl Term {
 pub(super) enum Node {
     Unknown(Unknown, Item),
     Op(Opcode, Type, Term, Term),
-    /// Whether two references are the same, or with `false` whether they differ.
-    Same(bool, Term, Term),
+    /// A comparison of two references.
+    Same(Term, Term),
     /// A value that was found at a computed index.
     Loaded {
         value: Term,
@@ -117,7 +117,7 @@ impl Terms {
     }
 
     pub fn compare_references(&mut self, same: bool, left: Term, right: Term) -> Term {
-        self.add(((left.bits == right.bits) == same).into(), Node::Same(same, left, right))
+        self.add(((left.bits == right.bits) == same).into(), Node::Same(left, right))
     }
 
     pub fn loaded(&mut self, value: Term, index: Term) -> Term {
@@ -223,7 +223,7 @@ impl Walker<'_> {
                     }
                     (0, values.into_iter().map(|bits| (unknown, Choice::Bits(bits))).collect())
                 }
-                (Node::Same(_, left, right), now) if helps(&(now ^ 1)) => {
+                (Node::Same(left, right), now) if helps(&(now ^ 1)) => {
                     let differ = || [self.renew(left), self.renew(right)].concat();
                     (0, if left.bits == right.bits { differ() } else { self.unite(left, right) })
                 }

@@ -43,6 +43,7 @@ pub(super) enum Edit {
     /// Shrinks the n-th constant of a step, in the m-th way.
     ShrinkConstant(usize, usize, usize),
     DropLastField(usize),
+    DropAnswers(usize, Range<usize>),
     RestoreSetting(usize),
 }
 
@@ -132,6 +133,9 @@ fn details(case: &Case) -> Vec<Edit> {
     edits.extend((0..7 + case.settings.options.registers.len()).map(Edit::RestoreSetting));
     for (index, step) in case.steps.iter().enumerate() {
         edits.extend(matches!(step, Step::Struct { .. }).then_some(Edit::DropLastField(index)));
+        if let Step::Answers { answers, .. } = step {
+            edits.extend(chunks(answers.len()).map(|dropped| Edit::DropAnswers(index, dropped)));
+        }
         let mut constants = 0;
         values::for_each_constant(&mut step.clone(), |_| constants += 1);
         edits.extend(
@@ -181,6 +185,7 @@ impl Edit {
             }
             Edit::ShrinkConstant(step, constant, way) => values::shrink_constant(&mut case.steps[step], constant, way),
             Edit::DropLastField(step) => structure::drop_last_field(&mut case.steps[step]),
+            Edit::DropAnswers(step, answers) => values::drop_answers(&mut case.steps[step], answers),
             Edit::RestoreSetting(which) => structure::restore_setting(&mut case.settings, which),
         }
     }

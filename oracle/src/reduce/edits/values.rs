@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::case::{Case, Step};
+use sidexit_backend::case::{Answer, Case, Step};
 use sidexit_backend::ir::{Const, Descr, Effect, Entry, Op, Opcode, Operand, Type, Unit, Value};
 
 use super::unit_mut;
@@ -124,6 +124,12 @@ pub(super) fn drop_arg(
     Some(())
 }
 
+pub(super) fn drop_answers(step: &mut Step, dropped: Range<usize>) -> Option<()> {
+    let Step::Answers { answers, .. } = step else { return None };
+    answers.drain(dropped);
+    Some(())
+}
+
 pub(super) fn for_each_constant(step: &mut Step, mut visit: impl FnMut(&mut Const)) {
     let mut operand = |operand: &mut Operand| {
         if let Operand::Const(constant) = operand {
@@ -133,6 +139,10 @@ pub(super) fn for_each_constant(step: &mut Step, mut visit: impl FnMut(&mut Cons
     match step {
         Step::Run(run) => run.args.iter_mut().for_each(operand),
         Step::Osr(osr) => osr.values.iter_mut().filter_map(|value| value.1.as_mut()).for_each(operand),
+        Step::Answers { answers, .. } => answers
+            .iter_mut()
+            .filter_map(|answer| if let Answer::Give(constant) = answer { Some(constant) } else { None })
+            .for_each(operand),
         _ => {
             step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops).for_each(|op| op.for_each_use_mut(&mut operand))
         }
