@@ -10,7 +10,7 @@ use std::process::Stdio;
 use common::{Ran, command, sidexit};
 use serde_json::{Value, json};
 use sidexit::backend::case::Case;
-use sidexit::backend::ir::Opcode;
+use sidexit::backend::ir::{Entry, Opcode};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -132,10 +132,13 @@ fn a_slice_has_the_setup_and_the_answers_of_its_run_and_little_else() {
     let runs = (0..8).map(|n| format!("answers get{n} [@a{n}]\nrun walk{n}()\n"));
     let dir = with_corpus(&[(0..8).map(group).chain(runs).collect::<String>()]);
     let mutants = mutants(&dir, "corpus", 10);
-    for case in &mutants {
-        assert!(case.op_count() < 500 && case.steps.len() < 20, "{case}");
-        assert!(case.runs().count() == 2, "{case}");
-    }
+    assert!(mutants.iter().all(|case| case.op_count() < 500 && case.steps.len() < 20));
+    // Without its setup or its answers a walk would be invalid, and left out.
+    let runs_a_walk = |case: &&Case| {
+        case.runs().any(|run| case.unit(Entry::Loop(run.target)).is_some_and(|unit| unit.ops.len() > 200))
+    };
+    let walks: Vec<&Case> = mutants.iter().filter(|case| has(case, Opcode::GuardSubclass)).collect();
+    assert!(walks.len() > 5 && walks.iter().all(runs_a_walk));
 }
 
 #[test]

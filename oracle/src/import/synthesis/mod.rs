@@ -202,6 +202,7 @@ impl Explorer<'_> {
                 walked = further;
                 continue;
             }
+            self.log_obstacle(&stuck);
             let free = settled.map_or(0, |step| step as usize + 1);
             let rest = stuck.path.get(free..).filter(|rest| !rest.is_empty())?;
             let guards =
@@ -218,6 +219,13 @@ impl Explorer<'_> {
             }
             walked = self.walk(&scenario);
         }
+    }
+
+    fn log_obstacle(&self, stuck: &Stuck) {
+        let Some(&at) = stuck.path.last() else { return };
+        let (unit, op) = (&self.program.units[at.unit], self.program.op(at));
+        let result = op.result.map(|result| unit.numbers[result.index()]);
+        tracing::debug!(unit.name, op = op.opcode.name(), result, guard = op.address, ?stuck.changes, "no way past");
     }
 
     /// Changes `scenario` so that its walk gets past `stuck`, and gives that walk. A change that

@@ -117,6 +117,7 @@ impl Walker<'_> {
             self.walk.path.push(at);
             args.clear();
             args.extend(op.args.iter().map(|&arg| self.read(arg)));
+            self.check_exposed(op, &args)?;
             let fails = self.scenario.fails.contains(&self.step());
             let result = match (op.opcode.effect(), op.descr) {
                 (Effect::Terminator, Descr::Label(label)) => {
@@ -143,6 +144,15 @@ impl Walker<'_> {
             at.op += 1;
         }
         Err(Vec::new())
+    }
+
+    /// No run may look at the bits of a NaN that arithmetic made.
+    fn check_exposed(&self, op: &Op<'_>, args: &[Term]) -> Step<()> {
+        use Opcode::*;
+        let exposes = matches!(op.opcode, RawStore | GcStoreIndexed | FloatToBits | GuardValue);
+        let is_nan = |term: &Term| !term.is_known() && f64::from_bits(term.bits).is_nan();
+        let nan = args.iter().zip(&op.args).find(|(term, arg)| exposes && arg.ty() == Type::F64 && is_nan(term));
+        nan.map_or(Ok(()), |(&term, _)| Err(self.wish(term, Goal::Ordered)))
     }
 
     fn execute(&mut self, op: &Op<'_>, args: &[Term]) -> Step<Term> {

@@ -6,7 +6,7 @@
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::ir::{Item, Opcode, Type};
+use sidexit_backend::ir::{self, Item, Opcode, Type};
 
 use super::heap::Origin;
 use super::walk::Walker;
@@ -59,6 +59,8 @@ pub(super) enum Goal {
     Between(u64, u64),
     NonZero,
     Overflow(bool),
+    /// A double that is no NaN.
+    Ordered,
 }
 
 impl Goal {
@@ -67,6 +69,7 @@ impl Goal {
             Goal::Between(least, most) => (least..=most).contains(&bits),
             Goal::NonZero => bits != 0,
             Goal::Overflow(wanted) => overflowed == wanted,
+            Goal::Ordered => !f64::from_bits(bits).is_nan(),
         }
     }
 
@@ -89,8 +92,8 @@ fn inverses(ty: Type, wanted: u64, own: u64, other: u64) -> Vec<u64> {
     if ty.is_float() {
         let (t, x) = (f64::from_bits(wanted), f64::from_bits(other));
         let guesses = [t - x, t + x, x - t, t / x, t * x, x / t, t, -t, t.sqrt(), wanted as i64 as f64];
-        let beside = [x + 1.0, x - 1.0, x, 2.0 * x, 0.0, f64::INFINITY, f64::NAN];
-        return guesses.into_iter().chain(beside).map(f64::to_bits).collect();
+        let (beside, extremes) = ([x + 1.0, x - 1.0, x], [2.0 * x, 0.0, f64::INFINITY, f64::NAN]);
+        return beside.into_iter().chain(guesses).chain(extremes).map(f64::to_bits).collect();
     }
     let (t, x, now) = (wanted as i64, other as i64, own as i64);
     let beside = [1, -1, 0, 4, -4].map(|distance| x.wrapping_add(distance));
@@ -101,6 +104,15 @@ fn inverses(ty: Type, wanted: u64, own: u64, other: u64) -> Vec<u64> {
         shifted, t.wrapping_shr(x as u32), t, t.wrapping_neg(), !t, f64::from_bits(wanted) as i64, 0, 1, -1, i64::MAX, i64::MIN,
     ];
     beside.into_iter().chain(guesses).map(|guess| guess as u64).collect()
+}
+
+/// An operand by which the op comes close to `wanted`. A product or a float seldom hits a number exactly.
+fn nearest(opcode: Opcode, ty: Type, wanted: u64, other: u64, gives: impl Fn(u64) -> u64) -> Option<u64> {
+    if !matches!(opcode.info().result, Some(ir::Place::Float | ir::Place::Is(Type::F64))) {
+        return (wanted as i64).checked_div(other as i64).map(|near| near as u64).filter(|_| ty.is_int());
+    }
+    let miss = |&guess: &u64| (f64::from_bits(gives(guess)) - f64::from_bits(wanted)).abs().to_bits();
+    inverses(ty, wanted, other, other).into_iter().min_by_key(miss)
 }
 
 impl Terms {
@@ -153,9 +165,9 @@ impl Terms {
                             let goal = if node == root { goal } else { Goal::Between(target, target) };
                             let mut values = inverses(ty, target, own.bits, other.bits);
                             values.retain(|&guess| goal.is_met(gives(guess)));
-                            // A product seldom hits a number exactly.
-                            let near = (target as i64).checked_div(other.bits as i64).map(|near| near as u64);
-                            values.extend(near.filter(|_| values.is_empty() && ty.is_int()));
+                            if values.is_empty() {
+                                values.extend(nearest(opcode, ty, target, other.bits, |guess| gives(guess).0));
+                            }
                             values.into_iter().take(if wanted.len() == 1 { 3 } else { 1 })
                         };
                         pass_down(own, wanted.iter().flat_map(fitting).collect());
