@@ -165,6 +165,7 @@ fn raw_memory_and_packed_bytes_are_mapped() {
     let body = "[i0, i1, p2]
         i3 = getfield_raw_i(139000000, descr=<FieldS ticker.c_value 0>)
         guard_value(i3, -9, descr=<Guard0x10>) []
+        check_memory_error(i0)
         i4 = getarrayitem_raw_i(i0, i1, descr=<ArrayU 4>)
         f5 = cast_singlefloat_to_float(i4)
         i6 = cast_float_to_singlefloat(f5)

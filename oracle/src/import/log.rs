@@ -63,7 +63,7 @@ fn without_offset(line: &str) -> &str {
 pub(super) fn sections(log: &str) -> Vec<Section<'_>> {
     let mut found: Vec<Section<'_>> = Vec::new();
     let (mut is_open, mut nested) = (false, None);
-    // The program's own text is printed raw, so a header or a merge point may span lines.
+    // The program's own text is printed raw, so a loop's header or a merge point may span lines.
     let mut runs_on_until = None;
     for (number, line) in (1..).zip(log.lines().flat_map(|line| line.split('\r')).map(str::trim)) {
         let is_text = line.starts_with('#') || without_offset(line).starts_with(MERGE_POINT);
@@ -93,7 +93,7 @@ impl<'a> Section<'a> {
         let end = match (line.strip_prefix('#'), without_offset(line)) {
             (Some(title), _) if self.header.is_none() => {
                 (self.header, self.title) = (header(title), title.trim());
-                self.header.map(|_| "ops")
+                matches!(self.header, Some(Header::Loop(_))).then_some("ops")
             }
             (Some(_), _) | (_, "" | "--end of the loop--") => None,
             (_, op) => {

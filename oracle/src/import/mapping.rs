@@ -28,6 +28,8 @@ fn our_name(name: &str) -> &str {
         // Like the cached hash, the length is a word of the string's header.
         "strhash" => "strlen",
         "unicodehash" => "unicodelen",
+        // It leaves the trace if a raw allocation gave null.
+        "check_memory_error" => "guard_true",
         other => other,
     }
 }
