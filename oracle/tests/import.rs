@@ -116,6 +116,55 @@ fn a_bridge_is_entered_past_a_hole_and_an_endless_loop_is_bounded() {
 }
 
 #[test]
+fn a_path_that_only_a_later_lap_takes_is_reached() {
+    let body = "[]
+        i0 = same_as_i(0)
+        label(i0, descr=TargetToken(5))
+        i1 = int_add(i0, 1)
+        i2 = int_ge(i1, 4)
+        guard_true(i2, descr=<Guard0x10>) [i1]
+        finish(i1, descr=<Done>)";
+    import(a_loop(1, body) + &a_bridge("0x10", "[i0]\njump(i0, descr=TargetToken(5))")).assert_wholly_reached();
+}
+
+#[test]
+fn a_bridge_is_entered_though_no_run_gets_to_the_end_of_its_loop_at_once() {
+    let body = "[i0, i1]
+        guard_true(i0, descr=<Guard0x10>) [i1]
+        i2 = same_as_i(0)
+        label(i2, descr=TargetToken(5))
+        guard_true(i2, descr=<Guard0x18>) []
+        finish(i2, descr=<Done>)";
+    let again = a_bridge("0x18", "[]\njump(1, descr=TargetToken(5))");
+    import(a_loop(1, body) + &a_bridge("0x10", "[i0]\nfinish(i0, descr=<Done>)") + &again).assert_wholly_reached();
+}
+
+#[test]
+fn the_bridge_of_an_invalidated_guard_is_entered_past_an_earlier_one() {
+    let body = "[p0, i1]
+        guard_not_invalidated(descr=<Guard0x10>) []
+        guard_not_invalidated(descr=<Guard0x18>) [p0, i1]
+        finish(i1, descr=<Done>)";
+    let imported = import(a_loop(1, body) + &a_bridge("0x18", DONE));
+    imported.assert_wholly_reached();
+    assert_eq!(imported.case("loop1").matches("guard_not_invalidated(").count(), 2);
+}
+
+#[test]
+fn a_float_guard_on_a_converted_integer_goes_both_ways() {
+    let body = "[i0]
+        f1 = cast_int_to_float(i0)
+        f2 = float_truediv(f1, 70.000000)
+        f3 = float_mul(f2, f2)
+        i4 = float_gt(f3, 7.000000)
+        guard_true(i4, descr=<Guard0x10>) [f3]
+        finish(f3, descr=<Done>)";
+    let imported = import(a_loop(1, body));
+    imported.assert_wholly_reached();
+    assert!(imported.exits().contains(&"g10".into()));
+}
+
+#[test]
 fn guards_without_a_bridge_are_made_to_fail() {
     assert!(import(a_loop(1, COUNT)).exits().contains(&"ga0".into()));
 }
@@ -189,6 +238,11 @@ fn what_a_callee_writes_is_made_up_too() {
         p1 = getfield_gc_r(p0, descr=<FieldP builder.buffer 16>)
         i2 = strlen(p1)
         guard_value(i2, 3, descr=<Guard0x10>) []
+        p3 = new_array_clear(0, descr=<ArrayP 8>)
+        setfield_gc(p0, p3, descr=<FieldP builder.pieces 8>)
+        cond_call(1, ConstClass(grow), p0, descr=<Callv 0 r EF=5>)
+        p4 = getfield_gc_r(p0, descr=<FieldP builder.pieces 8>)
+        setarrayitem_gc(p4, 0, p1, descr=<ArrayP 8>)
         finish(p1, descr=<Done>)";
     import(a_loop(1, body)).assert_wholly_reached();
 }

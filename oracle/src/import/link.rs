@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use sidexit_backend::ir::{Effect, Opcode, Type, Unit as IrUnit};
 
 use super::log::{self, Flaw, Header, Section};
-use super::program::{Descr, Place, Program, Unit};
+use super::program::{Descr, Function, Place, Program, Unit};
 use super::translate::Translator;
 
 #[derive(Debug, Default)]
@@ -42,6 +42,9 @@ impl<'a> Linker<'a> {
         let guards = unit.ops.iter().enumerate().filter(|(_, op)| op.opcode.effect() == Effect::Guard);
         self.guards.extend(guards.map(|(op, guard)| (guard.address, Place { unit: index, op })));
         self.program.bridges.extend(unit.guard.map(|guard| (guard, index)));
+        if unit.guard.is_some_and(|guard| self.program.op(guard).opcode == Opcode::GuardNotInvalidated) {
+            self.program.functions.number(Function::INVALIDATED);
+        }
         self.program.units.push(unit);
         Ok(())
     }

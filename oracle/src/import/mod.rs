@@ -98,6 +98,11 @@ impl<'a> Import<'a> {
                 Ok((text, reached)) => {
                     // A loop that this one needs has had its turn, and was counted then.
                     self.reached.extend(reached.into_iter().filter(|place| units[place.unit].root == root));
+                    for &unit in &family {
+                        let is_missed = |&op: &usize| !self.reached.contains(&Place { unit, op });
+                        let missed = (0..units[unit].ops.len()).filter(|&op| !units[unit].ops[op].is_added);
+                        tracing::debug!(unit = units[unit].name, ops_missed = missed.filter(is_missed).count());
+                    }
                     self.summary.units_imported += family.len();
                     self.summary.ops +=
                         family.iter().flat_map(|&unit| &units[unit].ops).filter(|op| !op.is_added).count();

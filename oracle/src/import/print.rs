@@ -100,6 +100,7 @@ impl<'a> Printer<'a> {
                 }
                 let rewritten = op.result.filter(|_| self.facts.rewritten.contains(&Place { unit, op: index }));
                 functions.extend(rewritten.map(|loaded| program.writer(loaded.ty())));
+                functions.extend(program.invalidator(Place { unit, op: index }));
                 match (op.opcode, op.descr) {
                     (_, Descr::Loop(target)) => _ = self.called.insert(target),
                     (_, Descr::Call(function, _)) => _ = functions.insert(function),
@@ -173,7 +174,14 @@ impl<'a> Printer<'a> {
                 let store = Op::new(store, op.args.clone(), op.descr);
                 self.out.line(self.op(unit, &store, place, Some(written)) + "  # added");
             }
-            self.out.line(self.op(unit, op, place, None) + if op.is_added { "  # added" } else { "" });
+            if let Some(function) = self.program.invalidator(place) {
+                let (answer, state) = (spare + 6 + position as u64, self.list(unit, op.fail_args.iter().copied()));
+                self.out.line(format!("i{answer} = call(@{})  # added", self.functions[&function]));
+                self.out.line(format!("guard_false(i{answer}, descr={}) [{state}]  # added", self.guards[&place]));
+                self.out.line(format!("{}() [{state}]", op.opcode.name()));
+            } else {
+                self.out.line(self.op(unit, op, place, None) + if op.is_added { "  # added" } else { "" });
+            }
             self.places.extend((!op.is_added).then_some((self.out.lines, place)));
         }
     }

@@ -43,6 +43,8 @@ pub(super) struct Function<'a> {
 }
 
 impl Function<'_> {
+    pub const INVALIDATED: Self = Function { name: "invalidated", result: Some(Type::I64) };
+
     pub fn writer(ty: Type) -> Self {
         Function { name: "callee_wrote", result: Some(ty) }
     }
@@ -185,6 +187,13 @@ impl<'a> Program<'a> {
     /// The function that gives what a callee has written, for a value of this type.
     pub fn writer(&self, ty: Type) -> usize {
         self.functions.numbers[&Function::writer(ty)]
+    }
+
+    /// For a `guard_not_invalidated` with a bridge, the function that says whether to take that. An `invalidate`
+    /// step would not do: it fails every such guard, those on the way to this one too.
+    pub fn invalidator(&self, guard: Place) -> Option<usize> {
+        let is_bridged = self.op(guard).opcode == Opcode::GuardNotInvalidated && self.bridges.contains_key(&guard);
+        is_bridged.then(|| self.functions.numbers[&Function::INVALIDATED])
     }
 
     /// The units that `unit` cannot be compiled without.

@@ -270,7 +270,9 @@ impl Walker<'_> {
     fn indexed(&mut self, args: &[Term], kind: Kind) -> Step<usize> {
         let object = self.object(args[0], kind)?;
         let length = self.length(object)?;
-        self.within(args[1], Term::known(1), length).map(|()| object)
+        let within = self.within(args[1], Term::known(1), length);
+        // A callee may have put a longer array in its place.
+        within.map(|()| object).map_err(|changes| changes.into_iter().chain(self.reroutes(args[0])).collect())
     }
 
     /// Raw cells are aligned, so that they do not overlap in part.

@@ -28,6 +28,8 @@ const PATIENCE: usize = 120;
 const VISITS: usize = 4;
 /// How many guards without a bridge are made to fail in a loop. In a bridge it is one.
 const EXITS: usize = 3;
+/// How many more jumps a run may take to reach what it missed.
+const LAPS: u32 = 4;
 
 /// Something that a scenario is free to choose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -116,7 +118,7 @@ fn explore_with(program: &Program<'_>, units: &BTreeSet<usize>, root: usize, fac
     let mut explorer = Explorer { program, units, facts, runs, reached, visits };
     let mut tried: FxHashMap<usize, usize> = FxHashMap::default();
     // A guard may fail only on the way from a later bridge, so those that are left get a second turn.
-    for &unit in units.iter().chain(units) {
+    for (turn, &unit) in units.iter().chain(units).enumerate() {
         let end = Place { unit, op: program.units[unit].ops.len() - 1 };
         let tried = tried.entry(unit).or_default();
         while !explorer.reached.contains(&end) {
@@ -127,8 +129,11 @@ fn explore_with(program: &Program<'_>, units: &BTreeSet<usize>, root: usize, fac
             let Some((scenario, settled)) = start else { break };
             *tried += 1;
             let found = explorer.complete(scenario, settled);
-            let is_news = |(_, walk): &(Scenario, Walk)| walk.path.iter().any(|at| !explorer.reached.contains(at));
-            found.filter(is_news).into_iter().for_each(|found| explorer.keep(Purpose::Enters(unit), found));
+            explorer.keep_if_new(unit, found);
+        }
+        if turn >= units.len() && !explorer.reached.contains(&end) {
+            let found = explorer.prolong(unit);
+            explorer.keep_if_new(unit, found);
         }
     }
     units.iter().filter(|&&unit| program.units[unit].root == root).for_each(|&unit| explorer.add_exits(unit));
@@ -146,12 +151,43 @@ impl Explorer<'_> {
         for (step, &at) in (0..).zip(&walk.path) {
             if self.program.op(at).opcode.effect() == Effect::Guard && !scenario.fails.contains(&step) {
                 let visits = self.visits.entry(at).or_default();
-                // The paths of later runs start as those of earlier ones do.
-                let is_new = scenario.fails.last().is_none_or(|&last| last < step);
+                // The paths of later runs mostly start as those of earlier ones do.
+                let is_new = visits.is_empty() || scenario.fails.last().is_none_or(|&last| last < step);
                 visits.extend((is_new && visits.len() < VISITS).then_some((self.runs.len(), step)));
             }
         }
         self.runs.push(Run { purpose, walk, scenario });
+    }
+
+    fn keep_if_new(&mut self, unit: usize, found: Option<(Scenario, Walk)>) {
+        if let Some(found) = found.filter(|(_, walk)| walk.path.iter().any(|at| !self.reached.contains(at))) {
+            self.keep(Purpose::Enters(unit), found);
+        }
+    }
+
+    /// Sends a run that came close to `unit` round some more times, failing each guard that it cannot pass.
+    /// A test of a counter, such as `i % 3`, goes its other ways only on later laps.
+    fn prolong(&self, unit: usize) -> Option<(Scenario, Walk)> {
+        let close = self.program.units[unit].guard.unwrap_or(Place { unit, op: 0 });
+        let goes_on = |run: &&Run| run.walk.jumps == run.scenario.jumps && run.walk.path.contains(&close);
+        let mut scenario = self.runs.iter().find(goes_on)?.scenario.clone();
+        scenario.jumps += LAPS;
+        let mut walked = self.walk(&scenario);
+        loop {
+            let stuck = match walked {
+                Ok(walk) => return Some((scenario, walk)),
+                Err(stuck) => stuck,
+            };
+            if let Some(further) = self.overcome(&mut scenario, &stuck) {
+                walked = further;
+                continue;
+            }
+            let is_guard = self.program.op(*stuck.path.last()?).opcode.effect() == Effect::Guard;
+            if !(is_guard && scenario.fails.insert(stuck.path.len() as u32 - 1)) {
+                scenario.jumps = self.jumps_in(&stuck.path).checked_sub(1)?;
+            }
+            walked = self.walk(&scenario);
+        }
     }
 
     /// A scenario that fails `guard` at one of its visits, and the step of that.

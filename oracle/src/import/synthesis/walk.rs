@@ -220,6 +220,10 @@ impl Walker<'_> {
     /// Makes a guard pass or fail, and gives its result.
     fn guard(&mut self, op: &Op<'_>, args: &[Term], passes: bool) -> Step<Term> {
         use Opcode::*;
+        if let Some(function) = self.walk.path.last().and_then(|&at| self.program.invalidator(at)) {
+            self.walk.answers.push((function, Answer::Gives((!passes).into())));
+            return Ok(Term::default());
+        }
         match (op.opcode, op.descr) {
             (GuardTrue | GuardFalse, _) => self.require(args[0], passes == (op.opcode == GuardTrue))?,
             (GuardValue | GuardNonnull | GuardIsnull, _) => {

@@ -260,7 +260,7 @@ impl Walker<'_> {
         }
     }
 
-    fn reroutes(&self, reference: Term) -> impl Iterator<Item = Change> {
+    pub fn reroutes(&self, reference: Term) -> impl Iterator<Item = Change> {
         self.terms.history(reference).take(4).flat_map(|node| self.reroute(node))
     }
 
