@@ -4,13 +4,14 @@
 
 use std::ops::Range;
 
+use crate::emit::tables::{Patch, Stored, Tables};
 use crate::ir::{Const, Entry, ExitId, Unit, Value};
 use crate::mir::{Allocation, Code, Location, Reg, RegSet, Role, VReg};
-use crate::runtime::unit::{Patch, Stored, Tables};
 use crate::select::{Arrival, Kind};
-use crate::x64::X64;
-pub use crate::x64::simulate::{Frames, Host, Simulator};
-use crate::{CompiledUnit, Jit, Linker, select};
+use crate::simulate::AnyKind;
+pub use crate::simulate::{Frames, Host, Simulator};
+use crate::target::{PerTarget, on_target};
+use crate::{CompiledUnit, Jit, Linker};
 
 /// One selected instruction, after emission.
 #[derive(Clone, Debug)]
@@ -40,7 +41,7 @@ pub struct Inspected {
     pub compiled: CompiledUnit,
     /// In code order.
     pub emitted: Vec<Emitted>,
-    pub(crate) kinds: Vec<Kind<<X64 as select::Isa>::Inst>>,
+    pub(crate) kinds: Vec<AnyKind>,
     /// The exit of each instruction that has one.
     pub(crate) exits: Vec<Option<ExitId>>,
     allocation: Allocation,
@@ -51,23 +52,32 @@ pub struct Inspected {
 impl<L: Linker> Jit<L> {
     /// The compile that has just turned `unit` into `compiled`.
     pub fn inspect(&self, entry: Entry, unit: Unit, compiled: CompiledUnit) -> Inspected {
-        let (selected, allocation, offsets) =
-            (&self.pipeline.selected, &self.pipeline.allocation, &self.pipeline.emitted.inst_offsets);
+        let (pipeline, code) = (&self.pipeline, on_target!(&self.pipeline.stages, |own| &own.selected.code));
+        let (allocation, offsets) = (&pipeline.allocation, &pipeline.emitted.inst_offsets);
+        let kinds: Vec<AnyKind> = match &pipeline.stages {
+            PerTarget::X64(own) => {
+                own.selected.kinds.iter().map(|kind| kind.map(PerTarget::X64, PerTarget::X64)).collect()
+            }
+            PerTarget::A64(own) => {
+                own.selected.kinds.iter().map(|kind| kind.map(PerTarget::A64, PerTarget::A64)).collect()
+            }
+        };
+        let exit_of = |inst: usize| on_target!(&pipeline.stages, |own| own.selected.exit_of(&unit, inst));
         let ends = offsets.iter().skip(1).map(|&(_, moves, _)| moves).chain([compiled.end_offset]);
         let address = |offset: u32| compiled.address + u64::from(offset);
         let emitted = offsets.iter().zip(ends).map(|(&(inst, moves, own), end)| {
-            let (inst, info) = (inst as usize, &selected.code.insts[inst as usize]);
+            let (inst, info) = (inst as usize, &code.insts[inst as usize]);
             let placed = || {
                 info.operand_range()
-                    .filter_map(|index| Some((selected.code.operands[index], allocation.locations[index].reg()?)))
+                    .filter_map(|index| Some((code.operands[index], allocation.locations[index].reg()?)))
             };
             let mut registers = info.clobbers;
             placed().for_each(|(_, reg)| registers.insert(reg));
             Emitted {
                 inst,
                 op: info.origin as usize,
-                name: selected.describe(inst, &vec![String::new(); info.operands.len()]).0,
-                text: selected.inst_text(inst, Some(allocation), &self.pipeline.registers),
+                name: on_target!(&pipeline.stages, |own| own.selected.name(inst)),
+                text: pipeline.inst_text(inst),
                 moves: address(moves),
                 code: address(own)..address(end),
                 inputs: placed()
@@ -75,7 +85,7 @@ impl<L: Linker> Jit<L> {
                     .map(|(operand, reg)| (operand.vreg, reg))
                     .collect(),
                 output: placed()
-                    .find(|(operand, _)| operand.role == Role::Def && selected.kinds[inst] != Kind::Params)
+                    .find(|(operand, _)| operand.role == Role::Def && kinds[inst] != Kind::Params)
                     .map(|(operand, reg)| (operand.vreg, reg)),
                 registers,
             }
@@ -83,11 +93,11 @@ impl<L: Linker> Jit<L> {
         Inspected {
             entry,
             emitted: emitted.collect(),
-            exits: (0..selected.kinds.len()).map(|inst| selected.exit_of(&unit, inst).map(|exit| exit.id)).collect(),
+            exits: (0..kinds.len()).map(|inst| exit_of(inst).map(|exit| exit.id)).collect(),
             unit,
-            code: selected.code.clone(),
+            code: code.clone(),
             compiled,
-            kinds: selected.kinds.clone(),
+            kinds,
             allocation: allocation.clone(),
             tables: self.pipeline.emitted.tables.clone(),
             arrivals: self.pipeline.arrivals.clone(),

@@ -1,4 +1,4 @@
-//! A JIT back end for x86-64 Linux: SSA in, machine code out, with guards, bridges, inline
+//! A JIT back end for x86-64 and AArch64 Linux: SSA in, machine code out, with guards, bridges, inline
 //! allocation, stack maps, forcing, invalidation and on-stack replacement.
 //!
 //! ```
@@ -24,8 +24,10 @@
 //! [`Jit`] is the place to start. [`case`] reads and writes the `.trace` text, [`Stream`] shows
 //! what selection chose, and [`mir`] is the contract for another [`Allocator`].
 
+mod a64;
 mod alloc;
 pub mod case;
+mod emit;
 pub mod faults;
 #[cfg(feature = "inspect")]
 #[doc(hidden)]
@@ -37,7 +39,10 @@ pub mod osr;
 mod pipeline;
 mod runtime;
 mod select;
-pub mod x64;
+#[cfg(feature = "inspect")]
+mod simulate;
+mod target;
+mod x64;
 
 pub use alloc::verify::Violation;
 pub use alloc::{Allocator, LinearScan};
@@ -48,3 +53,4 @@ pub use runtime::{
     Memory, NoHeap, PerfMap, ProfileAgent, Signature, Unlinked, context,
 };
 pub use select::{Instruction, Stream};
+pub use target::Target;

@@ -42,10 +42,12 @@ impl RegSet {
     pub(crate) const ALL: RegSet = RegSet(u64::MAX);
 
     pub(crate) const fn of(regs: &[Reg]) -> RegSet {
-        match regs {
-            [] => RegSet(0),
-            [first, rest @ ..] => RegSet(1 << first.0 | RegSet::of(rest).0),
+        let (mut set, mut at) = (0, 0);
+        while at < regs.len() {
+            set |= 1 << regs[at].0;
+            at += 1;
         }
+        RegSet(set)
     }
 
     /// All registers that can hold a value of type `ty`.
@@ -186,6 +188,12 @@ pub enum Policy {
     SameAsFirst,
     /// An argument of a goto. It is read from the location of its block parameter.
     Edge,
+}
+
+impl Policy {
+    pub(crate) fn fixed(reg: Reg) -> Policy {
+        Policy::Fixed(Location::Reg(reg))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! What a client may choose about the code that is generated.
 
+use crate::Target;
 use crate::faults::Faults;
 use crate::mir::Reg;
 
@@ -11,6 +12,7 @@ pub enum Optimization {
     ConstantDivision,
     ConstantShifts,
     LoadFolding,
+    OperandFusion,
     AddressModes,
     FlagReuse,
     Immediates,
@@ -24,6 +26,7 @@ impl Optimization {
         Optimization::ConstantDivision,
         Optimization::ConstantShifts,
         Optimization::LoadFolding,
+        Optimization::OperandFusion,
         Optimization::FlagReuse,
         Optimization::AddressModes,
         Optimization::Immediates,
@@ -36,6 +39,7 @@ impl Optimization {
             Optimization::ConstantDivision => "constant_division",
             Optimization::ConstantShifts => "constant_shifts",
             Optimization::LoadFolding => "load_folding",
+            Optimization::OperandFusion => "operand_fusion",
             Optimization::AddressModes => "address_modes",
             Optimization::FlagReuse => "flag_reuse",
             Optimization::Immediates => "immediates",
@@ -48,31 +52,39 @@ impl Optimization {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Features {
-    /// Shifts by any register.
+    /// On x86-64, shifts by any register.
     pub bmi2: bool,
 }
 
 impl Features {
     /// Those of this CPU.
     pub fn host() -> Features {
-        Features { bmi2: std::arch::is_x86_feature_detected!("bmi2") }
+        #[cfg(target_arch = "x86_64")]
+        return Features { bmi2: std::arch::is_x86_feature_detected!("bmi2") };
+        #[cfg(not(target_arch = "x86_64"))]
+        Features::default()
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
+    pub target: Target,
     /// The registers that the allocator may choose, in order of preference. Empty means all.
     /// Otherwise it holds at least three integer and two float registers.
     pub registers: Vec<Reg>,
     pub features: Features,
     pub disabled: Vec<Optimization>,
-    /// Pads code so that each jump within a unit spans at least this many bytes.
-    pub jump_span: u8,
+    /// Pads code so that the jumps within a unit span at least this many bytes, until it has grown large.
+    pub jump_span: u32,
     /// Leaves so many slots of each frame unused, which gives a small unit a large frame.
     pub reserved_slots: u16,
+    /// Leaves so many words unused below the slots, which puts those far from the stack pointer.
+    pub frame_padding: u16,
     /// Counts how often each entry, label and bridge is reached.
     pub counters: bool,
+    /// Runs the IR check on every unit. Without it, an invalid unit gives a panic or wrong code.
+    pub check: bool,
     /// Runs the allocation verifier on every compile.
     pub verify: bool,
     pub faults: Faults,
@@ -81,11 +93,14 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Options {
         Options {
+            target: Target::HOST,
+            check: true,
             registers: Vec::new(),
             features: Features::default(),
             disabled: Vec::new(),
             jump_span: 0,
             reserved_slots: 0,
+            frame_padding: 0,
             counters: false,
             verify: true,
             faults: Faults::default(),

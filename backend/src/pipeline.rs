@@ -3,7 +3,10 @@
 use rustc_hash::FxHashMap;
 use tracing::debug_span;
 
+use crate::a64::A64;
 use crate::alloc::verify::{Verifier, Violation};
+use crate::emit::tables::{Emitted, Input, LabelTarget, Shared};
+use crate::emit::{Emit, Emitter};
 use crate::faults::Faults;
 use crate::ir::cfg::Cfg;
 use crate::ir::check::Checker;
@@ -12,10 +15,11 @@ use crate::ir::{BlockId, Entry, IrError, LabelId, Layouts, Line, LoopId, Unit};
 use crate::mir::{Allocation, Location, RegisterFile};
 use crate::osr::{self, EntryValue};
 use crate::runtime::Linker;
-use crate::runtime::unit::{Emitted, Input, LabelTarget, Shared};
+
 use crate::select::{self, Arrival, Selected, Surroundings};
-use crate::x64::{self, X64};
-use crate::{Allocator, LinearScan, Options};
+use crate::target::{PerTarget, on_target};
+use crate::x64::X64;
+use crate::{Allocator, LinearScan, Options, Target};
 
 /// A stage that has a text dump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,15 +75,26 @@ pub(crate) struct Request<'a> {
     pub counter: &'a dyn Fn(Option<LabelId>) -> Option<u64>,
 }
 
+/// The stages that know the instruction set.
+pub(crate) struct TargetStages<I: Emit> {
+    pub selected: Selected<I>,
+    emitter: Emitter<I>,
+}
+
+impl<I: Emit> Default for TargetStages<I> {
+    fn default() -> Self {
+        TargetStages { selected: Selected::default(), emitter: Emitter::default() }
+    }
+}
+
 /// The stages and their results. Their memory is reused from one compile to the next.
 pub(crate) struct Pipeline {
     checker: Checker,
     pub registers: RegisterFile,
-    pub selected: Selected<X64>,
+    pub stages: PerTarget<TargetStages<X64>, TargetStages<A64>>,
     pub allocator: Box<dyn Allocator>,
     pub allocation: Allocation,
     verifier: Verifier,
-    emitter: x64::Emitter,
     pub emitted: Emitted,
     /// Where the bridge compiled last was told that its inputs are.
     pub arrivals: Vec<Arrival>,
@@ -89,12 +104,12 @@ impl Default for Pipeline {
     fn default() -> Pipeline {
         Pipeline {
             checker: Checker::default(),
-            registers: x64::register_file(&[]),
-            selected: Selected::default(),
+            registers: Target::X86_64.register_file(&[]),
+            stages: PerTarget::X64(TargetStages::default()),
             allocator: Box::new(LinearScan::default()),
             allocation: Allocation::default(),
             verifier: Verifier::default(),
-            emitter: x64::Emitter::default(),
+
             emitted: Emitted::default(),
             arrivals: Vec::new(),
         }
@@ -102,14 +117,31 @@ impl Default for Pipeline {
 }
 
 impl Pipeline {
-    pub fn choose_registers(&mut self, options: &Options) -> Result<(), CompileError> {
-        x64::check_register_file(&options.registers).map_err(CompileError::Options)?;
+    pub fn configure(&mut self, options: &Options) -> Result<(), CompileError> {
+        let target = options.target;
+        target.check_register_file(&options.registers).map_err(CompileError::Options)?;
         self.registers =
-            RegisterFile { first_slot: options.reserved_slots.into(), ..x64::register_file(&options.registers) };
+            RegisterFile { first_slot: options.reserved_slots.into(), ..target.register_file(&options.registers) };
+        match (target, &self.stages) {
+            (Target::X86_64, PerTarget::A64(_)) => self.stages = PerTarget::X64(TargetStages::default()),
+            (Target::Aarch64, PerTarget::X64(_)) => self.stages = PerTarget::A64(TargetStages::default()),
+            _ => {}
+        }
         Ok(())
     }
 
-    pub fn check(&mut self, declarations: &Declarations, entry: Entry, unit: &Unit) -> Result<(), IrError> {
+    /// Takes a unit in, with the IR check or without.
+    pub fn admit(
+        &mut self,
+        options: &Options,
+        declarations: &Declarations,
+        entry: Entry,
+        unit: &Unit,
+    ) -> Result<(), IrError> {
+        if options.check { self.check(declarations, entry, unit) } else { self.checker.cfg.compute(unit) }
+    }
+
+    fn check(&mut self, declarations: &Declarations, entry: Entry, unit: &Unit) -> Result<(), IrError> {
         debug_span!("check").in_scope(|| self.checker.check(declarations, entry, unit))
     }
 
@@ -152,45 +184,58 @@ impl Pipeline {
             label_locations: &label_locations,
             arrivals: guard.map(|guard| guard.0),
         };
-        debug_span!("select").in_scope(|| select::select(unit, &self.checker.cfg, surroundings, &mut self.selected));
+        debug_span!("select").in_scope(|| {
+            on_target!(&mut self.stages, |own| select::select(unit, &self.checker.cfg, surroundings, &mut own.selected))
+        });
 
-        let (selected, allocation) = (&self.selected, &mut self.allocation);
+        let code = on_target!(&self.stages, |own| &own.selected.code);
         debug_span!("allocate")
-            .in_scope(|| self.allocator.allocate(&selected.code, &self.registers, options.faults, allocation));
+            .in_scope(|| self.allocator.allocate(code, &self.registers, options.faults, &mut self.allocation));
 
         if options.verify {
-            let verdict =
-                debug_span!("verify").in_scope(|| self.verifier.verify(&selected.code, &self.registers, allocation));
-            verdict.map_err(|rejection| {
-                CompileError::Allocation(VerifyError {
-                    line: unit.ops[selected.code.insts[rejection.inst].origin as usize].line,
-                    instruction: selected.inst_text(rejection.inst, Some(allocation), &self.registers),
-                    likely_cause: self.verifier.likely_cause(&selected.code, &self.registers, allocation, &rejection),
-                    violation: rejection.violation,
-                    location: rejection.location,
-                    detail: rejection.detail,
-                })
-            })?;
+            debug_span!("verify").in_scope(|| self.verify(unit)).map_err(CompileError::Allocation)?;
         }
 
-        let parent_frame_size = guard.map(|guard| guard.1);
-        let input = Input {
-            unit,
-            entry,
-            selected,
-            allocation,
-            options,
-            shared,
-            labels,
-            loop_address,
-            counter,
-            parent_frame_size,
-        };
-        debug_span!("emit").in_scope(|| self.emitter.emit(&input, &mut self.emitted));
+        let _span = debug_span!("emit").entered();
+        let (allocation, parent_frame_size) = (&self.allocation, guard.map(|guard| guard.1));
+        on_target!(&mut self.stages, |own| {
+            let selected = &own.selected;
+            let input = Input {
+                unit,
+                entry,
+                selected,
+                allocation,
+                options,
+                shared,
+                labels,
+                loop_address,
+                counter,
+                parent_frame_size,
+            };
+            own.emitter.emit(&input, &mut self.emitted);
+        });
         Ok(())
     }
 
+    fn verify(&mut self, unit: &Unit) -> Result<(), VerifyError> {
+        let code = on_target!(&self.stages, |own| &own.selected.code);
+        self.verifier.verify(code, &self.registers, &self.allocation).map_err(|rejection| VerifyError {
+            line: unit.ops[code.insts[rejection.inst].origin as usize].line,
+            instruction: self.inst_text(rejection.inst),
+            likely_cause: self.verifier.likely_cause(code, &self.registers, &self.allocation, &rejection),
+            violation: rejection.violation,
+            location: rejection.location,
+            detail: rejection.detail,
+        })
+    }
+
+    /// An instruction with its locations.
+    pub fn inst_text(&self, inst: usize) -> String {
+        on_target!(&self.stages, |own| own.selected.inst_text(inst, Some(&self.allocation), &self.registers))
+    }
+
     pub fn dump(&self, stage: Stage) -> String {
-        self.selected.dump((stage == Stage::Alloc).then_some(&self.allocation), &self.registers)
+        let allocation = (stage == Stage::Alloc).then_some(&self.allocation);
+        on_target!(&self.stages, |own| own.selected.dump(allocation, &self.registers))
     }
 }

@@ -6,7 +6,7 @@ use sidexit_backend::case::Case;
 use sidexit_backend::faults::Faults;
 use sidexit_backend::ir::{Builder, Descr, ExitId, LabelId, LoopId, Op, Opcode, Type, Value};
 use sidexit_backend::mir::{Allocation, Code, Location, Move, Operand, Policy, RegisterFile, Role};
-use sidexit_backend::{Allocator, CompileError, Jit, LinearScan, NoHeap, Options, Violation, x64};
+use sidexit_backend::{Allocator, CompileError, Jit, LinearScan, NoHeap, Options, Target, Violation};
 
 /// In these tests `;` ends a line.
 fn lines(text: &str) -> String {
@@ -192,7 +192,9 @@ mod allocation {
     const DESTROYED: &str = "what an instruction left when it destroyed the register";
 
     fn reg(name: &str) -> Location {
-        Location::Reg(x64::ALLOCATABLE.into_iter().find(|&reg| x64::name(reg) == name).unwrap())
+        Location::Reg(
+            Target::X86_64.registers().iter().copied().find(|&reg| Target::X86_64.register_name(reg) == name).unwrap(),
+        )
     }
 
     /// A correct allocation, to be spoiled. Operands are named by their index in the code, and the
@@ -272,7 +274,7 @@ mod allocation {
         let refused = compile(text, tamper).unwrap_err();
         let CompileError::Allocation(error) = &refused else { panic!("{refused}") };
         let place = match error.location {
-            Location::Reg(reg) => x64::name(reg).to_string(),
+            Location::Reg(reg) => Target::X86_64.register_name(reg).to_string(),
             Location::Slot(slot) => format!("slot{slot}"),
             _ => String::new(),
         };

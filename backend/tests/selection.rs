@@ -5,7 +5,7 @@
 use sidexit_backend::case::{Case, Step};
 use sidexit_backend::ir::{Const, Layouts, Opcode, Type, Unit};
 use sidexit_backend::mir::{Location, Operand, Policy, Role, VReg};
-use sidexit_backend::{Instruction, Optimization, Options, Stream, x64};
+use sidexit_backend::{Instruction, Optimization, Options, Stream, Target};
 
 struct Selected {
     unit: Unit,
@@ -47,7 +47,9 @@ impl Selected {
 }
 
 fn fixed(name: &str) -> Policy {
-    Policy::Fixed(Location::Reg(x64::ALLOCATABLE.into_iter().find(|&reg| x64::name(reg) == name).unwrap()))
+    Policy::Fixed(Location::Reg(
+        Target::X86_64.registers().iter().copied().find(|&reg| Target::X86_64.register_name(reg) == name).unwrap(),
+    ))
 }
 
 fn policies(operands: &[Operand]) -> Vec<Policy> {
@@ -204,7 +206,7 @@ fn a_convention_fixes_arguments_and_clobbers() {
         let code = select(&format!("[i0, f1]\ni2 = call(@weigh, i0, f1, 1, 2, 3, abi={abi})\nfinish(i2)"));
         let call = code.instruction("call");
         assert_eq!((policies(&call.inputs), policies(&call.outputs)), (expected.to_vec(), vec![fixed("rax")]));
-        let destroys = |name| call.clobbers.iter().any(|reg| x64::name(reg) == name);
+        let destroys = |name| call.clobbers.iter().any(|reg| Target::X86_64.register_name(reg) == name);
         assert_eq!(["r10", "rsi", "rbx"].map(destroys), [true, destroys_rsi, false], "{abi}");
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use iced_x86::{Code, Instruction, OpKind, Register};
 use rustc_hash::FxHashMap;
 use sidexit_backend::case::{Case, Step};
 use sidexit_backend::ir::{Effect, Op, Opcode, Operand, Type};
 
+use crate::witness::decode::{Encoding, Instruction};
 use crate::witness::interpreter::{Observer, Position, Val};
 
 const EXECUTED: u8 = 1;
@@ -14,14 +14,14 @@ const PASSED: u8 = 2;
 const FAILED: u8 = 4;
 
 /// Something that a case can reach.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Feature {
     /// An op that ran, its type, and for its first two operands whether each is a constant or a repeat.
     Op { opcode: Opcode, ty: Option<Type>, forms: [Form; 2] },
     /// A guard that passed or failed, and the op that it tests or else the op before it.
     Guard { guard: Opcode, on: Option<Opcode>, passed: bool },
     /// An emitted instruction, and where its memory operand points.
-    Instruction { code: Code, memory: Memory },
+    Instruction { code: Encoding, memory: Memory },
     /// A kind of case.
     Shape(Shape),
 }
@@ -68,7 +68,7 @@ impl std::fmt::Display for Feature {
                 on.map_or("-", Opcode::name),
                 if passed { "passed" } else { "failed" }
             ),
-            Feature::Instruction { code, memory } => write!(f, "instruction {code:?} {memory:?}"),
+            Feature::Instruction { code, memory } => write!(f, "instruction {code} {memory:?}"),
             Feature::Shape(shape) => write!(f, "shape {}", ["branches", "bridge", "osr", "invalidate"][shape as usize]),
         }
     }
@@ -80,7 +80,7 @@ pub(crate) struct Recorder {
     /// Where each step's ops start in `visits`.
     starts: Vec<usize>,
     visits: Vec<u8>,
-    instructions: Vec<(Code, Memory)>,
+    instructions: Vec<(Encoding, Memory)>,
     producers: Vec<Option<Opcode>>,
 }
 
@@ -109,15 +109,7 @@ impl Recorder {
 
     #[inline]
     pub fn instruction(&mut self, instruction: &Instruction) {
-        let memory = match instruction.memory_base() {
-            _ if ![instruction.op0_kind(), instruction.op1_kind()].contains(&OpKind::Memory) => Memory::None,
-            Register::RBP => Memory::Frame,
-            Register::RSP => Memory::Outgoing,
-            Register::RIP => Memory::Context,
-            _ if instruction.memory_index() == Register::None => Memory::Based,
-            _ => Memory::Indexed,
-        };
-        self.instructions.push((instruction.code(), memory));
+        self.instructions.extend(instruction.form());
     }
 
     /// How many of the case's ops ran at least once.
@@ -181,7 +173,7 @@ impl Feature {
                 [0, opcode as u64, ty.map_or(0, |ty| ty as u64 + 1), (forms[0] as u64) << 8 | forms[1] as u64]
             }
             Feature::Guard { guard, on, passed } => [1, guard as u64, number(on), passed.into()],
-            Feature::Instruction { code, memory } => [2, code as u64, memory as u64, 0],
+            Feature::Instruction { code, memory } => [2, code.key(), 0, memory as u64],
             Feature::Shape(shape) => [3, shape as u64, 0, 0],
         };
         kind << 48 | third << 32 | second << 16 | first

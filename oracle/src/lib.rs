@@ -29,6 +29,7 @@ mod promote;
 mod reduce;
 mod report;
 pub mod strategies;
+pub mod subject;
 mod verdict;
 mod witness;
 

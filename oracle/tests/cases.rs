@@ -2,22 +2,53 @@
 
 use std::path::Path;
 
-use sidexit::backend::case::Case;
+use sidexit::backend::Target;
+use sidexit::backend::case::{Case, Step};
+use sidexit::backend::ir::Abi;
 use sidexit::{Config, Harness, Symptom, Verdict};
 
+/// Our back end on each target with each allocator, then Cranelift.
+fn configs() -> Vec<Config> {
+    let mut configs = Vec::new();
+    for (&target, allocator) in
+        Target::ALL.iter().flat_map(|target| ["linear_scan", "ion", "fastalloc"].map(|name| (target, name)))
+    {
+        let config = configs.push_mut(Config::default());
+        (config.target, config.options) = (Some(target), [("allocator".into(), allocator.into())].into());
+    }
+    if cfg!(feature = "cranelift") {
+        let config = configs.push_mut(Config::default());
+        (config.target, config.subject) = (Some(Target::X86_64), Some("cranelift".into()));
+    }
+    configs
+}
+
+fn suits_cranelift(case: &Case) -> bool {
+    !case.steps.iter().any(|step| matches!(step, Step::Osr(_))) && !case.to_string().contains(Abi::CalleePops.name())
+}
+
 fn replay(folder: &str) {
-    let (mut harness, mut count) = (Harness::new(Config::default()).unwrap(), 0);
-    for entry in walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)) {
-        let path = entry.unwrap().into_path();
-        if path.extension().is_some_and(|ending| ending == "trace") {
-            let case = Case::parse(&std::fs::read_to_string(&path).unwrap())
+    let entries = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+    let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
+    let paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|ending| ending == "trace")).collect();
+    assert!(!paths.is_empty());
+    for config in configs() {
+        let mut harness = Harness::new(config.clone()).unwrap();
+        for path in &paths {
+            let case = Case::parse(&std::fs::read_to_string(path).unwrap())
                 .unwrap_or_else(|error| panic!("{}:{error}", path.display()));
-            let report = harness.check(&case);
-            assert_eq!((report.verdict, report.emulated), (Verdict::Agreed, true), "{}", path.display());
-            count += 1;
+            if config.subject.is_none() || suits_cranelift(&case) {
+                let report = harness.check(&case);
+                assert_eq!(
+                    (report.verdict, report.emulated),
+                    (Verdict::Agreed, true),
+                    "{}: {config:?}",
+                    path.display()
+                );
+                assert_eq!(report.native, config.target == Some(Target::HOST));
+            }
         }
     }
-    assert!(count > 0);
 }
 
 #[test]
@@ -28,6 +59,21 @@ fn regressions() {
 #[test]
 fn scenarios() {
     replay("tests/cases");
+}
+
+/// Their slots lie past the reach of every short offset, from either end of the frame.
+#[test]
+fn thousands_of_values_are_live_at_once() {
+    let numbered = |line: &dyn Fn(usize) -> String| (1..9000).map(line).collect::<String>();
+    let (made, summed) = (
+        numbered(&|k| format!("i{k} = int_mul(i0, {k})\n")),
+        numbered(&|k| format!("i{} = int_add(i{}, i{k})\n", 9001 + k, 9000 + k)),
+    );
+    let text =
+        format!("[i0]\n{made}i9001 = same_as(0)\n{summed}finish(i18000, descr=done)\nrun main(2) => done [80991000]");
+    for &target in Target::ALL {
+        assert_eq!(verdict(&format!("set target {target}\n{text}")), Verdict::Agreed);
+    }
 }
 
 fn verdict(text: &str) -> Verdict {

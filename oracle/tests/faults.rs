@@ -6,7 +6,7 @@ use sidexit::backend::faults::CATALOGUE;
 
 #[test]
 fn every_fault_is_found_blamed_and_minimized() {
-    assert_eq!(CATALOGUE.len(), 42);
+    assert_eq!(CATALOGUE.len(), 49);
     let dir = tempfile::tempdir().unwrap();
     for fault in CATALOGUE {
         let sidexit = |args: String| common::sidexit(dir.path(), &args);

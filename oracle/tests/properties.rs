@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config as ProptestConfig, RngAlgorithm, TestRng, TestRunner};
+use sidexit::backend::Target;
 use sidexit::backend::case::Case;
 use sidexit::backend::ir::Type;
 use sidexit::strategies::{self, Cell};
@@ -18,17 +19,30 @@ fn runner(cases: u32) -> TestRunner {
     TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
 }
 
-#[test]
-fn every_cell_of_the_matrix_agrees_and_takes_its_exit() {
-    let (mut harness, mut runner, cells) = (Harness::new(Config::default()).unwrap(), runner(1), Cell::all());
+fn every_cell_agrees_and_takes_its_exit(target: Target) {
+    let mut config = Config::default();
+    config.target = Some(target);
+    let (mut harness, mut runner, cells) = (Harness::new(config).unwrap(), runner(1), Cell::all());
+    let mut witnesses = vec![Witness::Interpreter, Witness::Native, Witness::Unicorn];
+    witnesses.retain(|&witness| witness != Witness::Native || target == Target::HOST);
     assert!(cells.len() > 15_000);
     for cell in cells {
         let sample = cell.cases().new_tree(&mut runner).unwrap().current();
         let report = harness.check(&sample.case);
         assert_eq!(report.verdict, Verdict::Agreed, "{sample:?}");
         assert_eq!(report.runs[0].exit, if cell.passes { "passed" } else { "failed" });
-        assert_eq!(report.runs[0].witnesses, [Witness::Interpreter, Witness::Native, Witness::Unicorn]);
+        assert_eq!(report.runs[0].witnesses, witnesses);
     }
+}
+
+#[test]
+fn the_matrix_holds_on_x86_64() {
+    every_cell_agrees_and_takes_its_exit(Target::X86_64);
+}
+
+#[test]
+fn the_matrix_holds_on_aarch64() {
+    every_cell_agrees_and_takes_its_exit(Target::Aarch64);
 }
 
 #[test]

@@ -5,17 +5,20 @@ mod literal;
 mod names;
 mod parse;
 mod parse_op;
+mod parse_setting;
 mod print;
 mod renumber;
 mod validate;
 
+use std::collections::BTreeMap;
+
 pub use cursor::ParseError;
 pub use names::Names;
 
-use crate::Options;
 use crate::ir::{
     BlockId, Class, Const, Entry, ExitId, GlobalId, Item, Line, LoopId, Operand, StructId, Type, Unit, Value,
 };
+use crate::{Options, Target};
 
 /// The functions that every case can call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -203,18 +206,47 @@ impl Step {
 }
 
 /// The `set` lines of a case. None of them changes what a run must give.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
-    /// The text holds all of these but `verify` and `faults`.
+    /// The text holds all of these but `check`, `verify` and `faults`.
     pub options: Options,
     /// The bytes allocated between two collections; 0 collects at every allocation.
     pub nursery: Option<u32>,
+    /// The compiler under test, if it is not this back end.
+    pub subject: Option<String>,
+    /// Options of that compiler, by name. Only a harness knows what they mean.
+    pub choices: BTreeMap<String, String>,
+}
+
+/// A case means the same on every host, so its default target is not the host's.
+impl Default for Settings {
+    fn default() -> Settings {
+        let options = Options { target: Target::X86_64, ..Options::default() };
+        Settings { options, nursery: None, subject: None, choices: BTreeMap::new() }
+    }
 }
 
 impl Settings {
     pub const MAX_NURSERY: u32 = 65_536;
     pub const MAX_RESERVED_SLOTS: u16 = 1300;
+    pub const MAX_FRAME_PADDING: u16 = 4200;
+
+    /// The largest `jump_span`: a little past the reach of the target's conditional jumps in their short form.
+    pub fn max_jump_span(target: Target) -> u32 {
+        match target {
+            Target::X86_64 => 255,
+            Target::Aarch64 => (1 << 20) + 64,
+        }
+    }
+
+    /// Changes the target, and drops what was set for another.
+    pub fn retarget(&mut self, target: Target) {
+        let options = &mut self.options;
+        if std::mem::replace(&mut options.target, target) != target {
+            (options.registers, options.features, options.jump_span) = Default::default();
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -4,11 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, ParseError, Parsed, Word, lines};
 use super::parse_op::OpenUnit;
-use super::{Answer, Case, Data, Expected, Helper, Osr, Run, Settings, Step, literal};
+use super::parse_setting::setting;
+use super::{Answer, Case, Data, Expected, Helper, Osr, Run, Step, literal};
 use crate::ir::{
     BlockId, Descr, Entry, ExitId, GlobalId, Item, LabelId, Layouts, LoopId, Operand, StructId, Type, Value,
 };
-use crate::{Optimization, x64};
 
 impl Case {
     /// Parses and [validates](Case::validate) the text of a `.trace` file.
@@ -417,36 +417,4 @@ fn version(cursor: &mut Cursor<'_>) -> Parsed<()> {
             Case::VERSION
         ))),
     }
-}
-
-fn setting(settings: &mut Settings, cursor: &mut Cursor<'_>) -> Parsed<()> {
-    let keys = ["target", "registers", "features", "without", "jump_span", "reserved_slots", "counters", "nursery"];
-    let key = one_of(cursor, "a setting", keys.map(|key| (key, key)))?;
-    let start = { *cursor }.atom("a value")?;
-    let options = &mut settings.options;
-    match key {
-        "target" => return one_of(cursor, "a target", [("x86_64", ())]),
-        "jump_span" => options.jump_span = cursor.number("a span", u8::MAX.into())? as u8,
-        "reserved_slots" => {
-            options.reserved_slots = cursor.number("a count", Settings::MAX_RESERVED_SLOTS.into())? as u16
-        }
-        "counters" => options.counters = one_of(cursor, "a switch", [("on", true), ("off", false)])?,
-        "nursery" => settings.nursery = Some(cursor.number("a size", Settings::MAX_NURSERY.into())? as u32),
-        _ => {}
-    }
-    while !cursor.is_done() {
-        match key {
-            "registers" => {
-                options.registers.push(one_of(cursor, "a register", x64::ALLOCATABLE.map(|reg| (x64::name(reg), reg)))?)
-            }
-            "features" => options.features.bmi2 = one_of(cursor, "a feature", [("bmi2", true)])?,
-            "without" => {
-                let choices = Optimization::ALL.iter().map(|&optimization| (optimization.name(), optimization));
-                options.disabled.push(one_of(cursor, "an optimization", choices)?);
-            }
-            _ => break,
-        }
-        cursor.eat(",");
-    }
-    x64::check_register_file(&options.registers).map_err(|cause| start.error(cause))
 }

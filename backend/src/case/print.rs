@@ -3,8 +3,8 @@
 use std::fmt::{self, Write};
 
 use super::{Answer, Case, Data, Expected, Names, Osr, Run, Settings, Step};
+use crate::Target;
 use crate::ir::{Abi, Descr, Edge, Exit, Op, Opcode, Operand, Place, StructId, Takes, Type, Unit};
-use crate::x64;
 
 fn list<T>(items: impl IntoIterator<Item = T>, show: impl FnMut(T) -> String) -> String {
     items.into_iter().map(show).collect::<Vec<_>>().join(", ")
@@ -148,19 +148,25 @@ impl Names {
 
 fn print_settings(settings: &Settings, f: &mut impl Write) -> fmt::Result {
     let options = &settings.options;
+    let unless_zero = |number: u32| if number == 0 { String::new() } else { number.to_string() };
+    let registers: Vec<&str> = options.registers.iter().map(|&reg| options.target.register_name(reg)).collect();
     let lines = [
-        ("registers", options.registers.iter().map(|&reg| x64::name(reg)).collect::<Vec<_>>().join(" ")),
+        ("target", if options.target == Target::X86_64 { String::new() } else { options.target.to_string() }),
+        ("subject", settings.subject.clone().unwrap_or_default()),
+        ("registers", registers.join(" ")),
         ("features", if options.features.bmi2 { "bmi2".into() } else { String::new() }),
         ("without", options.disabled.iter().map(|optimization| optimization.name()).collect::<Vec<_>>().join(" ")),
-        ("jump_span", if options.jump_span == 0 { String::new() } else { options.jump_span.to_string() }),
-        (
-            "reserved_slots",
-            if options.reserved_slots == 0 { String::new() } else { options.reserved_slots.to_string() },
-        ),
+        ("jump_span", unless_zero(options.jump_span)),
+        ("reserved_slots", unless_zero(options.reserved_slots.into())),
+        ("frame_padding", unless_zero(options.frame_padding.into())),
         ("counters", if options.counters { "on".into() } else { String::new() }),
         ("nursery", settings.nursery.map(|size| size.to_string()).unwrap_or_default()),
     ];
-    lines.iter().filter(|(_, value)| !value.is_empty()).try_for_each(|(key, value)| writeln!(f, "set {key} {value}"))
+    lines
+        .iter()
+        .filter(|(_, value)| !value.is_empty())
+        .try_for_each(|(key, value)| writeln!(f, "set {key} {value}"))?;
+    settings.choices.iter().try_for_each(|(name, value)| writeln!(f, "set option {name} {value}"))
 }
 
 impl fmt::Display for Case {

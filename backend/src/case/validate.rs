@@ -7,12 +7,13 @@ use crate::ir::check::Checker;
 use crate::ir::declarations::Declarations;
 use crate::ir::typing::expect_types;
 use crate::ir::{Class, Entry, GlobalId, IrError, Item, Line, Op, Opcode, Operand, Takes, Type, Unit};
-use crate::{osr, x64};
+use crate::osr;
 
 impl Case {
     /// Checks all that can be known without running the case.
     pub fn validate(&self) -> Result<(), IrError> {
-        x64::check_register_file(&self.settings.options.registers).map_err(|cause| IrError::on_line(Line(0), cause))?;
+        let options = &self.settings.options;
+        options.target.check_register_file(&options.registers).map_err(|cause| IrError::on_line(Line(0), cause))?;
         let mut validator = Validator::default();
         self.steps.iter().try_for_each(|step| validator.step(step))
     }

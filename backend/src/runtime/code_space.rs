@@ -14,7 +14,7 @@ use super::context;
 
 pub(super) const CODE_SIZE: u32 = 512 << 20;
 const ALIGNMENT: u32 = 16;
-/// `int3`: a stray jump into freed code traps.
+/// `int3` on x86-64, and four of them are undefined on AArch64: a stray jump into freed code traps.
 const TRAP: u8 = 0xcc;
 
 #[derive(Debug)]
@@ -95,6 +95,18 @@ impl CodeSpace {
     pub fn write(&self, offset: u32, bytes: &[u8]) {
         // SAFETY: `prepare` checks the range, and no Rust reference covers the mapping.
         unsafe { self.prepare(offset, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+        self.flush(offset, bytes.len());
+    }
+
+    /// An AArch64 CPU does not see writes to code by itself.
+    fn flush(&self, offset: u32, len: usize) {
+        unsafe extern "C" {
+            fn __clear_cache(start: u64, end: u64);
+        }
+        if cfg!(target_arch = "aarch64") {
+            // SAFETY: the range is in the executable view, which `prepare` has checked.
+            unsafe { __clear_cache(self.address(offset), self.address(offset) + len as u64) };
+        }
     }
 
     fn prepare(&self, offset: u32, len: usize) -> *mut u8 {
@@ -112,14 +124,15 @@ impl CodeSpace {
         self.written.borrow_mut().drain(..).for_each(visit);
     }
 
-    pub fn allocate(&mut self, size: usize) -> Option<Range<u32>> {
+    /// Finds room below the offset `limit`.
+    pub fn allocate(&mut self, size: usize, limit: u32) -> Option<Range<u32>> {
         let size = u32::try_from(size).ok()?.checked_next_multiple_of(ALIGNMENT)?;
         if let Some((&start, &len)) = self.holes.iter().take(64).find(|&(_, &len)| len >= size) {
             self.holes.remove(&start);
             self.holes.extend((len > size).then_some((start + size, len - size)));
             return Some(start..start + size);
         }
-        let end = self.top.checked_add(size).filter(|&end| end <= CODE_SIZE)?;
+        let end = self.top.checked_add(size).filter(|&end| end <= CODE_SIZE.min(limit))?;
         Some(std::mem::replace(&mut self.top, end)..end)
     }
 
@@ -127,6 +140,7 @@ impl CodeSpace {
         let len = (end - start) as usize;
         // SAFETY: as in `write`.
         unsafe { self.prepare(start, len).write_bytes(TRAP, len) };
+        self.flush(start, len);
         end += self.holes.remove(&end).unwrap_or(0);
         if let Some((&before, _)) = self.holes.range(..start).next_back().filter(|&(before, len)| before + len == start)
         {

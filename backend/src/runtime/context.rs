@@ -36,7 +36,17 @@ pub const fn argument(position: usize) -> u64 {
     ARGUMENTS + 8 * position as u64
 }
 
-/// Offsets from a frame's base, which holds the caller's base.
+/// Offsets from a frame's base. Frames are alike on every target:
+///
+/// ```text
+/// base + 8    the return address
+/// base        the caller's base
+/// base - 8    the site of the call under way (low half) and the forced flag (high half)
+/// base - 16   slot 0, then the other slots
+/// the bottom  the stack arguments of calls
+/// ```
+///
+/// Between units every register is caller-saved, and arguments pass through the context.
 pub(crate) const FRAME_SITE: i32 = -8;
 pub(crate) const FRAME_FORCED: i32 = -4;
 

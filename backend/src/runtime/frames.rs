@@ -5,7 +5,7 @@
 use super::Linker;
 use super::context::{self, ENTRY_SITE, FRAME_SITE};
 use super::jit::Jit;
-use super::unit::{Site, Stored, Tables};
+use crate::emit::tables::{Site, Stored, Tables};
 use crate::ir::{Const, ExitId, FrameState};
 use crate::mir::Location;
 

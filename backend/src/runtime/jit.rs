@@ -8,15 +8,16 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::code_space::{CODE_SIZE, CodeSpace};
-use super::unit::{Emitted, LabelTarget, Patch, Shared, Site, Stored, Tables, relocate};
+
 use super::{Linker, ProfileAgent, Unlinked, context};
+use crate::emit::tables::{Emitted, LabelTarget, Patch, Shared, Site, Stored, Tables, relocate};
 use crate::faults::Fault;
 use crate::ir::declarations::Declarations;
 use crate::ir::{BlockId, Class, Descr, Entry, ExitId, Item, LabelId, Layouts, LoopId, Opcode, StructId, Unit};
 use crate::osr::EntryValue;
 use crate::pipeline::{CompileError, Pipeline, Request, Stage};
 use crate::select::Arrival;
-use crate::{Allocator, Options, x64};
+use crate::{Allocator, Options};
 
 /// The code space starts with the table of parent classes, then the stubs, then the units.
 const STUBS: u32 = 128 << 10;
@@ -141,20 +142,17 @@ impl<L: Linker> Jit<L> {
     }
 
     fn write_stubs(&mut self) {
-        let bytes;
-        (bytes, self.shared) = x64::stubs::build(
-            self.space.address(STUBS),
-            self.space.context(),
-            self.space.address(0),
-            self.options.faults,
-        );
+        (self.shared.context, self.shared.parents) = (self.space.context(), self.space.address(0));
+        let build = self.options.target.description().stubs;
+        let bytes = build(self.space.address(STUBS), &mut self.shared, self.options.faults);
         self.space.write(STUBS, &bytes);
     }
 
     /// Forgets all code and structs and takes new options. This is far cheaper than a new `Jit`.
     pub fn reset(&mut self, options: Options) -> Result<(), CompileError> {
-        self.pipeline.choose_registers(&options)?;
-        if std::mem::replace(&mut self.options, options).faults != self.options.faults {
+        self.pipeline.configure(&options)?;
+        let before = std::mem::replace(&mut self.options, options);
+        if (before.target, before.faults) != (self.options.target, self.options.faults) {
             self.write_stubs();
         }
         self.space.truncate(UNITS);
@@ -174,6 +172,10 @@ impl<L: Linker> Jit<L> {
 
     pub fn set_profile_agent(&mut self, agent: Box<dyn ProfileAgent>) {
         self.agent = Some(agent);
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     pub fn linker(&self) -> &L {
@@ -203,7 +205,7 @@ impl<L: Linker> Jit<L> {
 
     /// Compiles a unit that starts from a guard's own locations, and patches the guard to go there.
     pub fn compile_bridge(&mut self, guard: ExitId, name: &str, unit: &Unit) -> Result<CompiledUnit, CompileError> {
-        self.pipeline.check(&self.declarations, Entry::Bridge(guard), unit)?;
+        self.pipeline.admit(&self.options, &self.declarations, Entry::Bridge(guard), unit)?;
         let number = self.guards[&guard];
         let (&offset, parent) = self.units.range(..=number).next_back().expect("the guard is installed");
         let stored = &parent.tables.values[parent.tables.sites[(number - offset) as usize].values.clone()];
@@ -263,7 +265,7 @@ impl<L: Linker> Jit<L> {
         let _span = tracing::debug_span!("compile", name, ops = unit.ops.len()).entered();
         // A bridge was checked before its guard was looked up.
         if guard.is_none() {
-            self.pipeline.check(&self.declarations, entry, unit)?;
+            self.pipeline.admit(&self.options, &self.declarations, entry, unit)?;
         }
         let counters = RefCell::new(Vec::new());
         let counter = |label: Option<LabelId>| {
@@ -273,7 +275,7 @@ impl<L: Linker> Jit<L> {
             let own = if let Entry::Bridge(guard) = entry { Counter::Bridge(guard) } else { Counter::Entry(owner) };
             self.space.write_context(offset, 0);
             counters.borrow_mut().push((offset, label.map_or(own, Counter::Label)));
-            Some(self.space.context() + offset)
+            Some(offset)
         };
         self.pipeline.compile(Request {
             unit,
@@ -287,7 +289,7 @@ impl<L: Linker> Jit<L> {
             loop_address: &|id| self.space.address(self.families[&id].units[0]),
             counter: &counter,
         })?;
-        let range = self.space.allocate(self.pipeline.emitted.bytes.len()).ok_or(CompileError::OutOfCodeMemory)?;
+        let range = self.reserve(self.pipeline.emitted.bytes.len())?;
         self.families.entry(owner).or_default().counters.append(&mut counters.into_inner());
         let compiled = self.install(entry, owner, range);
         self.note_needs(owner, unit);
@@ -298,11 +300,15 @@ impl<L: Linker> Jit<L> {
         Ok(compiled)
     }
 
+    fn reserve(&mut self, size: usize) -> Result<Range<u32>, CompileError> {
+        self.space.allocate(size, self.options.target.description().reach).ok_or(CompileError::OutOfCodeMemory)
+    }
+
     fn install(&mut self, entry: Entry, owner: LoopId, range: Range<u32>) -> CompiledUnit {
         let Emitted { bytes, relocations, tables, labels, op_offsets, hot_size, code_size, frame_size, .. } =
             &mut self.pipeline.emitted;
         let (offset, address) = (range.start, self.space.address(range.start));
-        relocate(bytes, relocations, address, offset);
+        relocate(self.options.target, bytes, relocations, address, offset);
         self.space.write(offset, bytes);
         let family = self.families.entry(owner).or_default();
         family.units.push(offset);
@@ -348,18 +354,23 @@ impl<L: Linker> Jit<L> {
     fn patch(&self, unit: &Installed, index: u32) {
         let (site, patches) = (&unit.tables.sites[index as usize], &unit.tables.patches);
         let target = site.bridge.unwrap_or(self.space.address(unit.range.start + site.stub));
+        let description = self.options.target.description();
+        let distance_from = |at: u32| target.wrapping_sub(self.space.address(unit.range.start + at)) as i64;
+        let write_jump = |at: u32| self.space.write(unit.range.start + at, &(description.jump)(distance_from(at)));
         for &(_, patch) in
             patches[patches.partition_point(|patch| patch.0 < index)..].iter().take_while(|patch| patch.0 == index)
         {
             match patch {
-                Patch::Displacement(at) => {
-                    let at = unit.range.start + at;
-                    self.space.write(at, &(target.wrapping_sub(self.space.address(at + 4)) as u32).to_le_bytes());
+                Patch::Jump(end) => {
+                    let (at, mut field) = (unit.range.start + end - 4, [0; 4]);
+                    self.space.read(at, &mut field);
+                    match (description.aim)(u32::from_le_bytes(field), distance_from(end)) {
+                        Some(aimed) => self.space.write(at, &aimed.to_le_bytes()),
+                        // A jump of short reach still reaches its own stub.
+                        None => write_jump(site.stub),
+                    }
                 }
-                Patch::Invalidation(at) if site.invalidated.get() => {
-                    let at = unit.range.start + at;
-                    self.space.write(at, &x64::jump_bytes(self.space.address(at), target));
-                }
+                Patch::Invalidation(at) if site.invalidated.get() => write_jump(at),
                 Patch::Invalidation(_) => {}
             }
         }
@@ -419,8 +430,12 @@ impl<L: Linker> Jit<L> {
 
     /// The counts of a loop and its bridges, in the order that they were compiled.
     pub fn counters(&self, id: LoopId) -> Vec<(Counter, u64)> {
-        let counters = self.families.get(&id).into_iter().flat_map(|family| &family.counters);
-        counters.map(|&(offset, counter)| (counter, self.space.read_context(offset))).collect()
+        self.counter_offsets(id).map(|(offset, counter)| (counter, self.space.read_context(offset))).collect()
+    }
+
+    /// Where in the [`context`] those counts are, for a client that runs the code by other means.
+    pub fn counter_offsets(&self, id: LoopId) -> impl Iterator<Item = (u64, Counter)> {
+        self.families.get(&id).into_iter().flat_map(|family| &family.counters).copied()
     }
 
     /// The bytes of code memory that units take.
@@ -476,5 +491,20 @@ impl<L: Linker> Jit<L> {
     /// The unit compiled last, as text. It is there after a rejected allocation too.
     pub fn dump(&self, stage: Stage) -> String {
         self.pipeline.dump(stage)
+    }
+}
+
+#[cfg(feature = "inspect")]
+#[doc(hidden)]
+impl<L: Linker> Jit<L> {
+    /// Keeps another compiler's bytes in the code space until the next reset, and gives their address.
+    pub fn install_foreign(&mut self, bytes: &[u8]) -> Result<u64, CompileError> {
+        let range = self.reserve(bytes.len())?;
+        self.space.write(range.start, bytes);
+        Ok(self.space.address(range.start))
+    }
+
+    pub fn overwrite_foreign(&self, address: u64, bytes: &[u8]) {
+        self.space.write((address - self.space.address(0)) as u32, bytes);
     }
 }

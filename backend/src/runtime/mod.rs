@@ -6,7 +6,6 @@ mod frames;
 mod jit;
 mod native;
 mod profile;
-pub(crate) mod unit;
 
 pub use frames::{BadFrame, ExitValue, InlinedFrame, Memory};
 pub use jit::{AddressSpace, CompiledUnit, Counter, FreeError, Jit};

@@ -3,6 +3,7 @@
 use super::frames::{ExitValue, Memory};
 use super::jit::Jit;
 use super::{Linker, context};
+use crate::Target;
 use crate::ir::LoopId;
 
 /// This process's memory.
@@ -82,8 +83,9 @@ impl<L: Linker> Jit<L> {
     /// it calls must have the signature of the call, and its recursion must fit the stack.
     ///
     /// # Panics
-    /// If the loop is not compiled, or takes another number of inputs.
+    /// If the loop is not compiled, takes another number of inputs, or is for another target than this CPU.
     pub unsafe fn run(&self, id: LoopId, args: &[u64], heap: &dyn Heap) -> ExitValue {
+        assert_eq!(self.options().target, Target::HOST, "this CPU cannot run the code");
         assert_eq!(Some(args.len()), self.input_count(id), "the loop must be compiled, and take these inputs");
         args.iter().enumerate().for_each(|(position, &bits)| self.set_context(context::argument(position), bits));
         let hooks: [(u64, Hook<L>); 3] = [

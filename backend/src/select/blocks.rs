@@ -1,12 +1,13 @@
-//! Selects blocks, edges and the ops that are the same on every target.
+//! Selects blocks, edges, jumps and finishes.
 
 use rustc_hash::FxHashMap;
 
-use super::{Arrival, Isa, Kind, Selector, Source};
+use super::{Arrival, Isa, Kind, Place, Selector, Source};
 use crate::faults::Fault;
 use crate::ir::cfg::NodeId;
-use crate::ir::{Descr, Effect, Op, Opcode, Operand, Type};
+use crate::ir::{Descr, Effect, Item, Op, Opcode, Operand, Type};
 use crate::mir::{Block, Location, Policy, Role, VReg};
+use crate::runtime::context;
 
 impl<I: Isa> Selector<'_, I> {
     pub(super) fn select_blocks(&mut self) {
@@ -171,12 +172,12 @@ impl<I: Isa> Selector<'_, I> {
         for (position, input) in self.unit.inputs.iter().enumerate() {
             let vreg = VReg(input.index() as u32);
             if self.around.arrivals.is_none() && self.lives_on(Source::VReg(vreg)) {
-                I::load_argument(self, position, vreg);
+                I::load(self, vreg, Item::holding(input.ty()), Place::in_context(context::argument(position)));
             }
         }
     }
 
-    fn goto(&mut self, args: &[Operand]) {
+    pub(super) fn goto(&mut self, args: &[Operand]) {
         for &arg in args {
             let source = self.source(arg);
             self.read(source, Policy::Edge);
@@ -184,32 +185,7 @@ impl<I: Isa> Selector<'_, I> {
         self.emit(Kind::Goto);
     }
 
-    fn select_op(&mut self, op: &Op) {
-        match op.opcode {
-            Opcode::Label | Opcode::Block | Opcode::BeginRegion | Opcode::FinishRegion => {}
-            Opcode::EnterPortalFrame | Opcode::LeavePortalFrame => {}
-            Opcode::Goto | Opcode::Switch if op.edges().len() == 1 => self.goto(&op.edges()[0].args),
-            Opcode::Jump => self.jump(op),
-            Opcode::Finish => self.finish(op),
-            Opcode::SameAs => {
-                let [source] = self.args(op);
-                self.copy(self.result(op), source, Policy::Any);
-            }
-            Opcode::ForceSpill | Opcode::Keepalive => {
-                if let [source @ Source::VReg(_)] = self.args(op) {
-                    self.read(source, if op.opcode == Opcode::ForceSpill { Policy::Slot } else { Policy::Recorded });
-                    self.emit(Kind::Keep);
-                }
-            }
-            Opcode::GuardNotInvalidated => {
-                self.fail_args(op);
-                self.emit(Kind::Invalidation);
-            }
-            _ => I::lower(self, op),
-        }
-    }
-
-    fn jump(&mut self, op: &Op) {
+    pub(super) fn jump(&mut self, op: &Op) {
         let Descr::Label(label) = op.descr else { unreachable!("a jump names a label") };
         if self.cfg.label(label).is_some() {
             return self.goto(&op.args);
@@ -224,7 +200,7 @@ impl<I: Isa> Selector<'_, I> {
         self.emit(Kind::Jump(label));
     }
 
-    fn finish(&mut self, op: &Op) {
+    pub(super) fn finish(&mut self, op: &Op) {
         match *op.exit_args() {
             [] => {}
             [Some(value)] => {

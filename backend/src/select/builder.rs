@@ -1,6 +1,6 @@
 //! What a target's lowering works with: questions about the graph, and the instruction being built.
 
-use super::{Isa, Kind, Selected, Surroundings};
+use super::{Isa, Kind, KindOf, Selected, Surroundings};
 use crate::Optimization;
 use crate::faults::Fault;
 use crate::ir::cfg::{Cfg, NodeId};
@@ -15,6 +15,11 @@ pub(crate) enum Source {
 }
 
 impl Source {
+    /// An `i` constant.
+    pub fn number(bits: impl Into<u64>) -> Source {
+        Source::Const(Const::new(Type::I64, bits.into()))
+    }
+
     pub fn constant(self) -> Option<Const> {
         if let Source::Const(constant) = self { Some(constant) } else { None }
     }
@@ -200,6 +205,13 @@ impl<'a, I: Isa> Selector<'a, I> {
         self.push_vreg(VRegInfo { ty, constant: None })
     }
 
+    /// Gives a new virtual register that `define` fills.
+    pub fn intermediate(&mut self, ty: Type, define: impl FnOnce(&mut Self, VReg)) -> Source {
+        let vreg = self.new_vreg(ty);
+        define(self, vreg);
+        Source::VReg(vreg)
+    }
+
     fn push_vreg(&mut self, info: VRegInfo) -> VReg {
         self.out.code.vregs.push(info);
         self.out.workspace.read.push(false);
@@ -268,7 +280,7 @@ impl<'a, I: Isa> Selector<'a, I> {
         self.state(op.exit.as_ref().expect("the op exits"), |_, _| Some(Policy::Recorded));
     }
 
-    pub fn emit(&mut self, kind: Kind<I::Inst>) {
+    pub fn emit(&mut self, kind: KindOf<I>) {
         let end = self.pending.operands.end;
         let inst = std::mem::replace(&mut self.pending, Inst { operands: end..end, ..Inst::default() });
         self.out.code.insts.push(Inst { origin: self.at as u32, ..inst });

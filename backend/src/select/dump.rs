@@ -27,21 +27,38 @@ impl<I: Isa> Selected<I> {
         format!("{name}:{place}{}", if location.is_none() && operand.role == Role::LateUse { "!" } else { "" })
     }
 
+    pub fn name(&self, inst: usize) -> String {
+        self.describe(inst, &vec![String::new(); self.code.operands_of(inst).len()]).0
+    }
+
     /// The instruction's name, and the text of its arguments.
-    pub fn describe(&self, inst: usize, operands: &[String]) -> (String, Vec<String>) {
-        let name = match &self.kinds[inst] {
-            Kind::Target(target) => return I::describe(target, operands),
-            Kind::Params => "params",
-            Kind::Goto => "goto",
-            Kind::Jump(_) => "jump",
-            Kind::Finish => "finish",
-            Kind::Return => "return",
-            Kind::Keep => "keep",
-            Kind::Copy => "copy",
-            Kind::Invalidation => "invalidation",
+    fn describe(&self, inst: usize, operands: &[String]) -> (String, Vec<String>) {
+        let with = |name: &str, cond: I::Cond| format!("{name}.{cond:?}").to_lowercase().replace(['(', ')'], "");
+        let (name, constant) = match self.kinds[inst] {
+            Kind::Target(target) => return I::describe(&target, operands),
+            Kind::Params => ("params".into(), None),
+            Kind::Goto => ("goto".into(), None),
+            Kind::Branch(cond) => (with("branch", cond), None),
+            Kind::Switch(ty) => (format!("switch.{}", ty.letter()), None),
+            Kind::Jump(_) => ("jump".into(), None),
+            Kind::Guard(cond) => (cond.map_or("exit".into(), |cond| with("exit", cond)), None),
+            Kind::Finish => ("finish".into(), None),
+            Kind::Return => ("return".into(), None),
+            Kind::Keep => ("keep".into(), None),
+            Kind::Copy => ("copy".into(), None),
+            Kind::Set(cond) => (with("set", cond), None),
+            Kind::Invalidation => ("invalidation".into(), None),
+            Kind::Call(call) => (call.only_if.map_or("call".into(), |cond| with("call", cond)), None),
+            Kind::CallLoop(_) => ("call_loop".into(), None),
+            Kind::Allocate(size) => ("allocate".into(), size.map(|size| size as u32)),
+            Kind::WriteBarrier => ("write_barrier".into(), None),
+            Kind::CopyBytes => ("copy_bytes".into(), None),
+            Kind::MatchClass(class) => ("match_class".into(), Some(class)),
+            Kind::MatchSubclass(class) => ("match_subclass".into(), Some(class)),
         };
-        let read = self.code.operands_of(inst).iter().zip(operands).filter(|(operand, _)| operand.role == Role::Use);
-        (name.into(), read.map(|(_, text)| text.clone()).collect())
+        let read = self.code.operands_of(inst).iter().zip(operands);
+        let read = read.filter(|(operand, _)| matches!(operand.role, Role::Use | Role::LateUse));
+        (name, read.map(|(_, text)| text.clone()).chain(constant.map(|constant| constant.to_string())).collect())
     }
 
     pub fn inst_text(&self, inst: usize, allocation: Option<&Allocation>, file: &RegisterFile) -> String {

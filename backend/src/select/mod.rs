@@ -1,47 +1,47 @@
 //! Instruction selection: the part that every target shares.
 //!
 //! The selector walks the unit backwards. An op whose result nothing has read by then is dead, or
-//! was folded into all its users, and costs nothing. Each target supplies [`Isa::lower`].
+//! was folded into all its users, and costs nothing. Memory, calls, guards and control flow are
+//! broken down here into the few steps of [`Isa`]; a target adds the ops that compute.
 
+mod address;
 mod blocks;
 mod builder;
+mod call;
+mod divide;
 mod dump;
+mod exception;
+mod guards;
+mod isa;
+mod memory;
+mod ops;
 mod stream;
 
+pub(crate) use address::{Address, Anchor, Place, fits_a_mode};
 pub(crate) use builder::{Selector, Source};
+pub(crate) use isa::{Condition, Convention, Integer, Isa};
+pub(crate) use ops::shared_ops;
 pub use stream::{Instruction, Stream};
 
 use crate::Options;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Const, Exit, LabelId, Layouts, Op, Opcode, Unit};
-use crate::mir::{Code, Location, Reg, Safepoint, VReg};
+use crate::ir::{Const, Exit, LabelId, Layouts, LoopId, Opcode, Type, Unit};
+use crate::mir::{Code, Location};
 use crate::runtime::Linker;
 
-/// What a target tells the shared stages.
-pub(crate) trait Isa: Sized {
-    type Inst: Copy + std::fmt::Debug;
-    /// Carries the first value of an exit back to the caller.
-    const RESULT: Reg;
-
-    /// Selects one op that is not a header, a goto, a jump, a finish or a hint.
-    fn lower(selector: &mut Selector<'_, Self>, op: &Op);
-    /// Selects the load of a loop's input from the context's argument area.
-    fn load_argument(selector: &mut Selector<'_, Self>, position: usize, into: VReg);
-    fn is_guard(inst: &Self::Inst) -> bool;
-    /// Improves the finished selection.
-    fn peephole(selected: &mut Selected<Self>, options: &Options);
-    /// The instruction's name, and its arguments given the text of its operands.
-    fn describe(inst: &Self::Inst, operands: &[String]) -> (String, Vec<String>);
-}
-
-/// What an instruction does.
+/// What an instruction does. `T` is a target's own instruction, and `C` its condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind<T> {
+pub(crate) enum Kind<T, C> {
     /// Starts a block and defines its parameters.
     Params,
     Goto,
+    /// Takes the first successor if the condition holds.
+    Branch(C),
+    Switch(Type),
     /// Leaves for a label of another unit.
     Jump(LabelId),
+    /// Exits if the condition holds, or always.
+    Guard(Option<C>),
     /// Leaves through the exit table.
     Finish,
     /// Leaves with at most one value, in the result register.
@@ -50,16 +50,71 @@ pub(crate) enum Kind<T> {
     Keep,
     /// Copies bits, within a register class or across.
     Copy,
+    /// Gives 1 if the condition holds, and else 0.
+    Set(C),
     /// The place that invalidation patches.
     Invalidation,
+    Call(Call<C>),
+    CallLoop(LoopId),
+    /// Gives so many zeroed bytes, or as many as its operand says.
+    Allocate(Option<i32>),
+    WriteBarrier,
+    /// Takes a source, a destination and a count.
+    CopyBytes,
+    /// Leaves "equal" in the flags if its operand is not null and has this class.
+    MatchClass(u32),
+    /// Leaves "equal" in the flags if its operand's class is or extends this one.
+    MatchSubclass(u32),
     Target(T),
 }
+
+#[cfg(feature = "inspect")]
+impl<T, C> Kind<T, C> {
+    pub fn map<U, D>(self, inst: fn(T) -> U, cond: fn(C) -> D) -> Kind<U, D> {
+        match self {
+            Kind::Params => Kind::Params,
+            Kind::Goto => Kind::Goto,
+            Kind::Branch(tested) => Kind::Branch(cond(tested)),
+            Kind::Switch(ty) => Kind::Switch(ty),
+            Kind::Jump(label) => Kind::Jump(label),
+            Kind::Guard(tested) => Kind::Guard(tested.map(cond)),
+            Kind::Finish => Kind::Finish,
+            Kind::Return => Kind::Return,
+            Kind::Keep => Kind::Keep,
+            Kind::Copy => Kind::Copy,
+            Kind::Set(tested) => Kind::Set(cond(tested)),
+            Kind::Invalidation => Kind::Invalidation,
+            Kind::Call(Call { address, stack_words, callee_pops, only_if, has_fallback }) => {
+                Kind::Call(Call { address, stack_words, callee_pops, only_if: only_if.map(cond), has_fallback })
+            }
+            Kind::CallLoop(id) => Kind::CallLoop(id),
+            Kind::Allocate(size) => Kind::Allocate(size),
+            Kind::WriteBarrier => Kind::WriteBarrier,
+            Kind::CopyBytes => Kind::CopyBytes,
+            Kind::MatchClass(class) => Kind::MatchClass(class),
+            Kind::MatchSubclass(class) => Kind::MatchSubclass(class),
+            Kind::Target(own) => Kind::Target(inst(own)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Call<C> {
+    pub address: u64,
+    pub stack_words: u8,
+    pub callee_pops: bool,
+    pub only_if: Option<C>,
+    /// The first operand is no argument, but the result if the call is not made.
+    pub has_fallback: bool,
+}
+
+pub(crate) type KindOf<I> = Kind<<I as Isa>::Inst, <I as Isa>::Cond>;
 
 /// Selected code: what the allocator sees, and what each instruction does.
 #[derive(Debug)]
 pub(crate) struct Selected<I: Isa> {
     pub code: Code,
-    pub kinds: Vec<Kind<I::Inst>>,
+    pub kinds: Vec<KindOf<I>>,
     workspace: builder::Workspace,
 }
 
@@ -72,13 +127,12 @@ impl<I: Isa> Default for Selected<I> {
 impl<I: Isa> Selected<I> {
     /// The exit that `inst` can leave by: its op's own, or for a call that of the guard behind it.
     pub fn exit_of<'a>(&self, unit: &'a Unit, inst: usize) -> Option<&'a Exit> {
-        let info = &self.code.insts[inst];
-        let op = match &self.kinds[inst] {
-            _ if info.safepoint == Safepoint::Slots => {
-                unit.ops.get(info.origin as usize + 1).filter(|op| op.opcode == Opcode::GuardNotForced)?
+        let origin = self.code.insts[inst].origin as usize;
+        let op = match self.kinds[inst] {
+            Kind::Call(_) | Kind::CallLoop(_) => {
+                unit.ops.get(origin + 1).filter(|op| op.opcode == Opcode::GuardNotForced)?
             }
-            Kind::Target(target) if !I::is_guard(target) => return None,
-            Kind::Finish | Kind::Return | Kind::Invalidation | Kind::Target(_) => &unit.ops[info.origin as usize],
+            Kind::Guard(_) | Kind::Finish | Kind::Return | Kind::Invalidation => &unit.ops[origin],
             _ => return None,
         };
         op.exit.as_deref()

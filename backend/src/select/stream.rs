@@ -1,26 +1,29 @@
 //! A view of selected code for tests of instruction selection.
 
-use super::{Kind, Selected, Surroundings, select};
-use crate::Options;
+use super::{Isa, Kind, Selected, Surroundings, select};
+use crate::a64::A64;
 use crate::ir::check::Checker;
 use crate::ir::declarations::Declarations;
 use crate::ir::{Const, Entry, Exit, IrError, Layouts, LoopId, Opcode, Type, Unit, Value};
-use crate::mir::{Operand, RegSet, Role, VReg};
+use crate::mir::{Code, Operand, RegSet, RegisterFile, Role, VReg};
 use crate::runtime::Unlinked;
-use crate::x64::{self, X64};
+use crate::x64::X64;
+use crate::{Options, Target};
 
 /// The instructions selected for one loop.
 ///
 /// ```
 /// use sidexit_backend::ir::{Builder, ExitId, Layouts, Opcode, Type};
 /// use sidexit_backend::mir::Policy;
-/// use sidexit_backend::{Options, Stream};
+/// use sidexit_backend::{Options, Stream, Target};
 ///
 /// let mut builder = Builder::new();
 /// let x = builder.input(Type::I64);
 /// let negated = builder.op(Opcode::IntNeg, &[x.into()]);
 /// builder.finish(ExitId(0), &[negated.into()]);
-/// let stream = Stream::select(&builder.build(), &Layouts::default(), &Options::default())?;
+/// let mut options = Options::default();
+/// options.target = Target::X86_64;
+/// let stream = Stream::select(&builder.build(), &Layouts::default(), &options)?;
 ///
 /// assert_eq!(stream.names(), ["load.i64", "neg.i", "return"]);
 /// let neg = &stream.instructions()[1];
@@ -30,7 +33,8 @@ use crate::x64::{self, X64};
 /// ```
 #[derive(Debug)]
 pub struct Stream {
-    selected: Selected<X64>,
+    code: Code,
+    text: String,
     instructions: Vec<Instruction>,
     vregs: Vec<VReg>,
 }
@@ -59,10 +63,18 @@ pub struct Instruction {
 impl Stream {
     /// Checks `unit` as a loop that stands alone, and selects it. Every global is at address 0.
     pub fn select(unit: &Unit, layouts: &Layouts, options: &Options) -> Result<Stream, IrError> {
+        match options.target {
+            Target::X86_64 => Stream::select_for::<X64>(unit, layouts, options),
+            Target::Aarch64 => Stream::select_for::<A64>(unit, layouts, options),
+        }
+    }
+
+    fn select_for<I: Isa>(unit: &Unit, layouts: &Layouts, options: &Options) -> Result<Stream, IrError> {
+        let file = options.target.register_file(&[]);
         let declarations = Declarations { layouts: layouts.clone(), ..Declarations::default() };
         let mut checker = Checker::default();
         checker.check(&declarations, Entry::Loop(LoopId(0)), unit)?;
-        let mut selected = Selected::default();
+        let mut selected = Selected::<I>::default();
         let surroundings =
             Surroundings { options, layouts, linker: &mut Unlinked, label_locations: &|_| &[], arrivals: None };
         select(unit, &checker.cfg, surroundings, &mut selected);
@@ -79,9 +91,9 @@ impl Stream {
         };
         let instructions = (0..selected.kinds.len())
             .filter(|&inst| !is_silent(inst))
-            .map(|inst| instruction(&selected, unit, inst))
+            .map(|inst| instruction(&selected, unit, inst, &file))
             .collect();
-        Ok(Stream { selected, instructions, vregs })
+        Ok(Stream { text: selected.dump(None, &file), code: selected.code, instructions, vregs })
     }
 
     /// In code order, without the markers that start blocks.
@@ -95,22 +107,21 @@ impl Stream {
 
     /// The virtual register that `value` is defined in; `None` if it was dead or folded away.
     pub fn vreg(&self, value: Value) -> Option<VReg> {
-        let defined = |&vreg: &VReg| {
-            self.selected.code.operands.iter().any(|operand| operand.vreg == vreg && operand.role == Role::Def)
-        };
+        let defined =
+            |&vreg: &VReg| self.code.operands.iter().any(|operand| operand.vreg == vreg && operand.role == Role::Def);
         self.vregs.get(value.index()).copied().filter(defined)
     }
 
     pub fn is_float(&self, vreg: VReg) -> bool {
-        self.selected.code.ty(vreg).is_float()
+        self.code.ty(vreg).is_float()
     }
 
     pub fn is_reference(&self, vreg: VReg) -> bool {
-        self.selected.code.ty(vreg) == Type::Ref
+        self.code.ty(vreg) == Type::Ref
     }
 
     pub fn constant(&self, vreg: VReg) -> Option<Const> {
-        let info = self.selected.code.vregs.get(vreg.index())?;
+        let info = self.code.vregs.get(vreg.index())?;
         Some(Const { ty: info.ty, bits: info.constant? })
     }
 }
@@ -118,17 +129,17 @@ impl Stream {
 /// Prints the blocks as `show --stage select` does.
 impl std::fmt::Display for Stream {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.selected.dump(None, &x64::register_file(&[])))
+        f.write_str(&self.text)
     }
 }
 
-fn instruction(selected: &Selected<X64>, unit: &Unit, inst: usize) -> Instruction {
+fn instruction<I: Isa>(selected: &Selected<I>, unit: &Unit, inst: usize, file: &RegisterFile) -> Instruction {
     let (info, operands) = (&selected.code.insts[inst], selected.code.operands_of(inst));
     let (own, state) = operands.split_at(operands.len() - info.state_len as usize);
     let with = |roles: &[Role]| own.iter().copied().filter(|operand| roles.contains(&operand.role)).collect();
     Instruction {
-        name: selected.describe(inst, &vec![String::new(); own.len()]).0,
-        text: selected.inst_text(inst, None, &x64::register_file(&[])),
+        name: selected.name(inst),
+        text: selected.inst_text(inst, None, file),
         inputs: with(&[Role::Use, Role::LateUse]),
         temps: with(&[Role::Temp]),
         outputs: with(&[Role::Def]),

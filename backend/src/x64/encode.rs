@@ -1,18 +1,19 @@
 //! Instruction encodings.
 
-use super::assembler::{Assembler, Label, Target};
+use super::Assembler;
 use super::inst::{Alu, Cond, Shift, Sse};
 use super::regs::{RBP, RSP};
+use crate::emit::assembler::Destination;
 use crate::faults::Fault;
 use crate::ir::{Item, Type};
 use crate::mir::Reg;
 
 /// A register or a memory operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Rm {
+pub(crate) enum Rm {
     Reg(Reg),
     Mem { base: Option<Reg>, index: Option<Reg>, shift: u8, disp: i32 },
-    Rip(Target),
+    Rip(Destination),
 }
 
 impl Rm {
@@ -316,7 +317,7 @@ impl Assembler {
         self.put(&[0xf3, 0xa4]);
     }
 
-    pub fn call(&mut self, target: Target) {
+    pub fn call(&mut self, target: Destination) {
         self.byte(0xe8);
         self.relative(target, 0);
     }
@@ -330,36 +331,18 @@ impl Assembler {
     }
 
     /// A jump with a 32-bit reach that never shrinks, so that it can be patched.
-    pub fn jump_far(&mut self, cond: Option<Cond>, target: Target) {
+    pub fn jump_far(&mut self, cond: Option<Cond>, target: Destination) {
         match cond {
             Some(cond) => self.put(&[0x0f, 0x80 | cond as u8]),
             None => self.byte(0xe9),
         }
         self.relative(target, 0);
     }
-
-    pub fn jump_if(&mut self, cond: Cond, to: Label) {
-        self.jump(Some(cond as u8), to);
-    }
-
-    /// Calls `jump` with each hardware condition whose jump makes up `cond`.
-    pub fn jump_by_parts(&mut self, cond: Cond, mut jump: impl FnMut(&mut Assembler, Cond)) {
-        match cond {
-            Cond::FloatNe => [Cond::Ne, Cond::P].into_iter().for_each(|part| jump(self, part)),
-            Cond::FloatEq => {
-                let unordered = self.new_label();
-                self.jump_if(Cond::P, unordered);
-                jump(self, Cond::E);
-                self.bind(unordered);
-            }
-            _ => jump(self, cond),
-        }
-    }
 }
 
 /// The values are the extensions of opcode `f7`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Unary {
+pub(crate) enum Unary {
     Not = 2,
     Neg = 3,
     Mul = 4,

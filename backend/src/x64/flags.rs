@@ -4,7 +4,7 @@ use super::X64;
 use super::inst::{Alu, Arg, Cond, Inst, Op};
 use crate::faults::Fault;
 use crate::mir::{Code, Policy, Role, VRegInfo};
-use crate::select::{Kind, Selected};
+use crate::select::{Call, Kind, KindOf, Selected};
 use crate::{Optimization, Options};
 
 pub(super) fn reuse_flags(selected: &mut Selected<X64>, options: &Options) {
@@ -38,24 +38,21 @@ fn sets_flags(inst: Inst) -> bool {
     matches!(inst.op, Op::Alu(_) | Op::Sum | Op::Neg | Op::Test | Op::Ucomis)
 }
 
-fn spares_flags(kind: Kind<Inst>) -> bool {
+fn spares_flags(kind: KindOf<X64>) -> bool {
     match kind {
-        Kind::Copy | Kind::Keep | Kind::Invalidation => true,
-        Kind::Target(inst) => match inst.op {
-            Op::Set(cond) => !matches!(cond, Cond::FloatEq | Cond::FloatNe),
-            op => matches!(
-                op,
-                Op::Lea
-                    | Op::Not
-                    | Op::Load(_)
-                    | Op::Store(_)
-                    | Op::Sse(_)
-                    | Op::Convert(_)
-                    | Op::ShiftFree(_)
-                    | Op::MoveIf(_)
-                    | Op::Guard(_)
-            ),
-        },
+        Kind::Copy | Kind::Keep | Kind::Invalidation | Kind::Guard(_) => true,
+        Kind::Set(cond) => !matches!(cond, Cond::FloatEq | Cond::FloatNe),
+        Kind::Target(Inst { op, .. }) => matches!(
+            op,
+            Op::Lea
+                | Op::Not
+                | Op::Load(_)
+                | Op::Store(_)
+                | Op::Sse(_)
+                | Op::Convert(_)
+                | Op::ShiftFree(_)
+                | Op::MoveIf(_)
+        ),
         _ => false,
     }
 }
@@ -96,11 +93,10 @@ fn inputs(code: &Code, inst: usize) -> impl Iterator<Item = Result<usize, VRegIn
     })
 }
 
-fn condition(kind: Kind<Inst>) -> Option<Cond> {
-    let Kind::Target(inst) = kind else { return None };
-    match inst.op {
-        Op::Set(cond) | Op::MoveIf(cond) | Op::Branch(cond) => Some(cond),
-        Op::Guard(cond) | Op::Call { only_if: cond, .. } => cond,
+fn condition(kind: KindOf<X64>) -> Option<Cond> {
+    match kind {
+        Kind::Set(cond) | Kind::Branch(cond) | Kind::Target(Inst { op: Op::MoveIf(cond), .. }) => Some(cond),
+        Kind::Guard(cond) | Kind::Call(Call { only_if: cond, .. }) => cond,
         _ => None,
     }
 }

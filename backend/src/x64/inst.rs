@@ -1,6 +1,7 @@
 //! Machine instructions over operands that are yet to get locations.
 
-use crate::ir::{Item, LoopId, Type};
+use crate::ir::{Item, Type};
+use crate::select::{Address, Condition};
 
 /// A test of the flags. The first sixteen have their hardware numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,17 +27,13 @@ pub(crate) enum Cond {
     FloatNe,
 }
 
-impl Cond {
-    pub fn negated(self) -> Cond {
+impl Condition for Cond {
+    const EQUAL: Cond = Cond::E;
+    const GREATER_OR_EQUAL: Cond = Cond::Ge;
+
+    fn negated(self) -> Cond {
         use Cond::*;
         [No, O, Ae, B, Ne, E, A, Be, Ns, S, Np, P, Ge, L, G, Le, FloatNe, FloatEq][self as usize]
-    }
-
-    /// The same test with the compared operands exchanged.
-    pub fn mirrored(self) -> Cond {
-        use Cond::*;
-        let pairs = [(B, A), (Ae, Be), (L, G), (Ge, Le)];
-        pairs.iter().find_map(|&(a, b)| (self == a).then_some(b).or((self == b).then_some(a))).unwrap_or(self)
     }
 }
 
@@ -100,11 +97,6 @@ pub(crate) enum Op {
     Load(Item),
     Store(Item),
     Test,
-    /// Sets ZF if the first argument is not null and has the class in the second.
-    CmpNullableClass,
-    /// Sets ZF if the first argument's class is or extends the second.
-    CmpSubclass,
-    Set(Cond),
     /// Overwrites the first argument with the second.
     MoveIf(Cond),
     Sse(Sse),
@@ -112,43 +104,6 @@ pub(crate) enum Op {
     /// From this type to the instruction's.
     Convert(Type),
     ToWord32,
-    /// Exits if the condition holds, or always.
-    Guard(Option<Cond>),
-    /// Takes the first successor if the condition holds.
-    Branch(Cond),
-    Switch,
-    Call {
-        address: u64,
-        stack_words: u8,
-        callee_pops: bool,
-        only_if: Option<Cond>,
-        /// The first operand is no argument, but the result if the call is not made.
-        has_fallback: bool,
-    },
-    CallLoop(LoopId),
-    /// Gives as many zeroed bytes as the first argument says.
-    Allocate,
-    WriteBarrier,
-    /// Copies `rcx` bytes from `rsi` to `rdi`.
-    CopyBytes,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Base {
-    None,
-    Frame,
-    Context,
-    Operand(u8),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Address {
-    pub base: Base,
-    pub index: Option<u8>,
-    /// The index is shifted left by this.
-    pub shift: u8,
-    /// The encoder copes with one that passes 32 bits.
-    pub disp: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,12 +114,6 @@ pub(crate) enum Arg {
     /// Sign-extended.
     Imm(i32),
     Mem(Address),
-}
-
-impl Arg {
-    pub fn at(base: Base, disp: i64) -> Arg {
-        Arg::Mem(Address { base, index: None, shift: 0, disp })
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -193,41 +142,17 @@ impl Inst {
             }
             Op::Load(item) => format!("load.{}", item.name()),
             Op::Store(item) => format!("store.{}", item.name()),
-            Op::Set(cond) => format!("set.{}", lower(&cond)),
             Op::MoveIf(cond) => sized(&format!("cmov{}", lower(&cond))),
             Op::Convert(from) => sized(&format!("convert.{}", from.letter())),
-            Op::Guard(None) => "exit".into(),
-            Op::Guard(Some(cond)) => format!("exit.{}", lower(&cond)),
-            Op::Branch(cond) => format!("branch.{}", lower(&cond)),
-            Op::Call { only_if: Some(cond), .. } => format!("call.{}", lower(&cond)),
-            Op::Call { .. } => "call".into(),
-            Op::CallLoop(_) => "call_loop".into(),
-            Op::CmpNullableClass => "cmp_nullable_class".into(),
-            Op::CmpSubclass => "cmp_subclass".into(),
             Op::ToWord32 => "to_word32".into(),
-            Op::Allocate => "allocate".into(),
-            Op::WriteBarrier => "write_barrier".into(),
-            Op::CopyBytes => "copy_bytes".into(),
-            Op::Sum | Op::Imul | Op::Neg | Op::Not | Op::Lea | Op::Test | Op::Ucomis | Op::Switch => {
-                sized(&lower(&self.op))
-            }
+            Op::Sum | Op::Imul | Op::Neg | Op::Not | Op::Lea | Op::Test | Op::Ucomis => sized(&lower(&self.op)),
         };
         let text = |arg: &Arg| match *arg {
             Arg::None => None,
             Arg::Operand(position) => Some(operands[usize::from(position)].clone()),
             Arg::Imm(value) => Some(value.to_string()),
-            Arg::Mem(Address { base, index, shift, disp }) => {
-                let base = match base {
-                    Base::None => None,
-                    Base::Operand(position) => Some(operands[usize::from(position)].clone()),
-                    other => Some(lower(&other)),
-                };
-                let index = index.map(|position| format!("{}*{}", operands[usize::from(position)], 1 << shift));
-                let terms: Vec<String> =
-                    [base, index, (disp != 0).then(|| disp.to_string())].into_iter().flatten().collect();
-                Some(format!("[{}]", terms.join(" + ")))
-            }
+            Arg::Mem(address) => Some(address.describe(operands)),
         };
-        (name, if self.args[0] == Arg::None { operands.to_vec() } else { self.args.iter().filter_map(text).collect() })
+        (name, self.args.iter().filter_map(text).collect())
     }
 }

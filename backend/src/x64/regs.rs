@@ -1,6 +1,6 @@
 //! Registers. `rsp` and `rbp` bound the frame; `r11` and `xmm15` are scratch.
 
-use crate::mir::{Reg, RegSet, RegisterFile};
+use crate::mir::{Reg, RegSet};
 
 pub(super) const RAX: Reg = Reg(0);
 pub(super) const RCX: Reg = Reg(1);
@@ -26,7 +26,7 @@ pub(super) const fn xmm(number: u8) -> Reg {
 
 /// The registers that can hold values, in the default order of preference.
 #[rustfmt::skip]
-pub const ALLOCATABLE: [Reg; 28] = [
+pub(super) const ALLOCATABLE: [Reg; 28] = [
     RSI, RDI, R8, R9, R10, RAX, RDX, RCX, RBX, R14, R15, R12, R13,
     xmm(0), xmm(1), xmm(2), xmm(3), xmm(4), xmm(5), xmm(6), xmm(7),
     xmm(8), xmm(9), xmm(10), xmm(11), xmm(12), xmm(13), xmm(14),
@@ -34,7 +34,7 @@ pub const ALLOCATABLE: [Reg; 28] = [
 
 pub(super) const ALLOCATABLE_SET: RegSet = RegSet::of(&ALLOCATABLE);
 
-pub fn name(reg: Reg) -> &'static str {
+pub(super) fn name(reg: Reg) -> &'static str {
     #[rustfmt::skip]
     const NAMES: [[&str; 16]; 2] = [
         ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"],
@@ -42,30 +42,4 @@ pub fn name(reg: Reg) -> &'static str {
          "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"],
     ];
     NAMES[usize::from(reg.is_float())][usize::from(reg.number() % 16)]
-}
-
-pub(crate) fn check_register_file(chosen: &[Reg]) -> Result<(), &'static str> {
-    let set = RegSet::of(&chosen[..chosen.len().min(ALLOCATABLE.len())]);
-    let floats = chosen.iter().filter(|reg| reg.is_float()).count();
-    if set.iter().count() != chosen.len() || !(set - ALLOCATABLE_SET).is_empty() {
-        Err("the register file repeats a register, or names one that cannot hold values")
-    } else if !chosen.is_empty() && (chosen.len() - floats < 3 || floats < 2) {
-        Err("a register file needs at least three integer and two float registers")
-    } else {
-        Ok(())
-    }
-}
-
-pub(crate) fn register_file(chosen: &[Reg]) -> RegisterFile {
-    let preferred = if chosen.is_empty() { &ALLOCATABLE } else { chosen };
-    RegisterFile {
-        preferred: preferred.to_vec(),
-        allowed: RegSet::of(preferred),
-        allocatable: ALLOCATABLE_SET,
-        int_scratch: SCRATCH,
-        float_scratch: FLOAT_SCRATCH,
-        first_slot: 0,
-        argument: RCX,
-        name,
-    }
 }

@@ -1,40 +1,41 @@
 //! The code that all units share: the way in, the way out, and the ways to the collector.
 
+use super::Assembler;
 use super::abi::{self, CALLEE_SAVED};
-use super::assembler::{Assembler, Target};
 use super::encode::Rm;
 use super::inst::Alu;
 use super::regs::{ALLOCATABLE_SET, RAX, RBP, RBX, RDI, RDX, RSI, RSP, SCRATCH};
+use crate::Target;
+use crate::emit::assembler::Destination;
+use crate::emit::tables::{Shared, relocate};
 use crate::faults::{Fault, Faults};
 use crate::ir::{Abi, Type};
 use crate::mir::{Reg, RegSet};
 use crate::runtime::context;
-use crate::runtime::unit::{Shared, relocate};
 
 struct Stubs {
     asm: Assembler,
     context: u64,
 }
 
-/// Builds the stubs for the address `base`.
-pub(crate) fn build(base: u64, context: u64, parents: u64, faults: Faults) -> (Vec<u8>, Shared) {
-    let mut stubs = Stubs { asm: Assembler::default(), context };
+pub(super) fn build(base: u64, shared: &mut Shared, faults: Faults) -> Vec<u8> {
+    let mut stubs = Stubs { asm: Assembler::default(), context: shared.context };
     stubs.asm.reset(0, faults);
-    let [enter, exit, allocate, write_barrier] = [Stubs::enter, Stubs::exit, Stubs::allocate, Stubs::write_barrier]
-        .map(|emit| {
+    [shared.enter, shared.exit, shared.allocate, shared.write_barrier] =
+        [Stubs::enter, Stubs::exit, Stubs::allocate, Stubs::write_barrier].map(|emit| {
             let address = base + u64::from(stubs.asm.offset());
             emit(&mut stubs);
             address
         });
     let (mut bytes, mut relocations) = (Vec::new(), Vec::new());
     stubs.asm.finish(&mut bytes, &mut relocations);
-    relocate(&mut bytes, &relocations, base, 0);
-    (bytes, Shared { context, parents, enter, exit, allocate, write_barrier })
+    relocate(Target::X86_64, &mut bytes, &relocations, base, 0);
+    bytes
 }
 
 impl Stubs {
     fn field(&self, offset: u64) -> Rm {
-        Rm::Rip(Target::Absolute(self.context + offset))
+        Rm::Rip(Destination::Absolute(self.context + offset))
     }
 
     fn load(&mut self, to: Reg, offset: u64) {
@@ -102,7 +103,9 @@ impl Stubs {
     fn write_barrier(&mut self) {
         let object = if self.asm.faults.has(Fault::CalleeSavedScratch) { RBX } else { SCRATCH };
         self.asm.copy(Type::I64, object, SCRATCH.into());
-        self.around_hook(abi::clobbers(Abi::SysV), |stubs| stubs.call_hook(context::HOOK_WRITE_BARRIER, object));
+        self.around_hook(abi::convention(Abi::SysV).clobbers, |stubs| {
+            stubs.call_hook(context::HOOK_WRITE_BARRIER, object)
+        });
     }
 
     fn around_hook(&mut self, saved: RegSet, call: impl FnOnce(&mut Stubs)) {

@@ -2,16 +2,20 @@
 
 use std::fmt::Write;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use sidexit_backend::Target;
 
 use sidexit_backend::case::{Case, Step};
 use sidexit_backend::inspect::Inspected;
 use sidexit_backend::ir::Entry;
-use sidexit_backend::x64;
 
 use super::machine_code::register_value;
 use super::{Blame, Investigator};
 use crate::verdict::Finding;
 use crate::witness::decode;
+use crate::witness::interpreter::Invalid;
+use crate::witness::machine::Convention;
 
 /// What `show` can print.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
@@ -39,9 +43,12 @@ fn heading(case: &Case, entry: Entry) -> String {
 /// Each unit's heading and its text at one stage. The second part says why the list stops early, if it does.
 pub(crate) type Listed = (Vec<(String, String)>, Option<String>);
 
-pub(crate) fn listing(investigator: &mut Investigator, case: &Case, stage: Listing) -> Listed {
+pub(crate) fn listing(investigator: &mut Investigator, case: &Case, stage: Listing) -> Result<Listed, Invalid> {
     investigator.harness.config.verify = false;
-    investigator.harness.reset(case);
+    investigator.harness.reset(case)?;
+    if case.settings.subject.is_some() {
+        return Ok(investigator.foreign_listing(case, stage));
+    }
     investigator.units.clear();
     let mut texts = Vec::new();
     for (index, step) in case.steps.iter().enumerate() {
@@ -50,7 +57,7 @@ pub(crate) fn listing(investigator: &mut Investigator, case: &Case, stage: Listi
             continue;
         }
         if investigator.compile(case, index).is_none() {
-            return (texts, Some(format!("the unit on line {} does not compile", step.line().0)));
+            return Ok((texts, Some(does_not_compile(step))));
         }
         let mut unit = investigator.units.pop().expect("the unit was compiled");
         let text = match stage {
@@ -64,20 +71,48 @@ pub(crate) fn listing(investigator: &mut Investigator, case: &Case, stage: Listi
         };
         texts.push((heading(case, unit.entry), text));
     }
-    (texts, None)
+    Ok((texts, None))
+}
+
+fn does_not_compile(step: &Step) -> String {
+    format!("the unit on line {} does not compile", step.line().0)
 }
 
 impl Investigator {
     /// The instructions at `offsets` of the unit, a line each.
-    fn lines(code: &[u8], offsets: Range<usize>, marked: Option<u64>, text: &mut String) {
-        for instruction in decode::instructions(&code[offsets.clone()], offsets.start as u64) {
-            let bytes: String = code[instruction.ip() as usize..][..instruction.len()]
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect();
-            let mark = if Some(instruction.ip()) == marked { '>' } else { ' ' };
-            _ = writeln!(text, "  {mark} {:04x}  {bytes:22} {}", instruction.ip(), decode::text(&instruction));
+    fn lines(&self, code: &[u8], offsets: Range<usize>, marked: Option<u64>, text: &mut String) {
+        for instruction in decode::instructions(self.target(), &code[offsets.clone()], offsets.start as u64) {
+            let bytes = &code[instruction.address as usize..instruction.end() as usize];
+            let (bytes, width): (String, usize) = match bytes.first_chunk() {
+                Some(&word) if self.target() == Target::Aarch64 => (format!("{:08x}", u32::from_le_bytes(word)), 9),
+                _ => (bytes.iter().map(|byte| format!("{byte:02x}")).collect(), 22),
+            };
+            let mark = if Some(instruction.address) == marked { '>' } else { ' ' };
+            _ = writeln!(text, "  {mark} {:04x}  {bytes:width$} {}", instruction.address, instruction.text());
         }
+    }
+
+    /// Another compiler's stages are its own listing, and the code that it installs for each unit.
+    fn foreign_listing(&mut self, case: &Case, stage: Listing) -> Listed {
+        let mut texts = Vec::new();
+        for step in &case.steps {
+            _ = self.harness.declare(step);
+            let Some((entry, unit)) = step.unit() else { continue };
+            if !catch_unwind(AssertUnwindSafe(|| self.harness.compile_step(step, unit).is_ok())).unwrap_or(false) {
+                return (texts, Some(does_not_compile(step)));
+            }
+            let mut text = String::new();
+            for range in self.harness.jit.linker().foreign.iter().flat_map(|foreign| &foreign.installed) {
+                let mut code = vec![0; (range.end - range.start) as usize];
+                self.harness.jit.read_code(range.start, &mut code);
+                self.lines(&code, 0..code.len(), None, &mut text);
+            }
+            texts.push((heading(case, entry), if stage == Listing::Ir { case.names.unit_text(unit) } else { text }));
+        }
+        if matches!(stage, Listing::Select | Listing::Alloc) {
+            texts = vec![(format!("; subject {}", self.harness.subject().0.name()), self.subject_listing())];
+        }
+        (texts, None)
     }
 
     fn disassembly(&self, case: &Case, unit: &Inspected) -> String {
@@ -89,16 +124,17 @@ impl Investigator {
         let rest = (compiled.end_offset < compiled.code_size)
             .then(|| ("# exits and slow paths".to_string(), compiled.end_offset));
         for (line, offset) in ops.chain(rest) {
-            Investigator::lines(&code, listed..offset as usize, None, &mut text);
+            self.lines(&code, listed..offset as usize, None, &mut text);
             _ = writeln!(text, "{line}");
             listed = offset as usize;
         }
-        Investigator::lines(&code, listed..code.len(), None, &mut text);
+        self.lines(&code, listed..code.len(), None, &mut text);
         text
     }
 
     /// The blame for `finding`, and all the evidence as text.
     pub fn explain(&mut self, case: &Case, finding: &Finding) -> (Blame, String) {
+        let case = &*self.harness.config.imposed_on(case);
         let lead = self.investigate(case, finding);
         let at_line = |line: u32| if line == 0 { String::new() } else { format!(" (line {line})") };
         let step = match case.steps.get(finding.step) {
@@ -124,6 +160,10 @@ impl Investigator {
             _ = writeln!(text, "  {}", lead.remark);
         }
         _ = writeln!(text, "\nBlame: {}, because {}", lead.blame.stage, lead.blame.evidence);
+        let listing = self.subject_listing();
+        if !listing.is_empty() {
+            _ = write!(text, "\n{listing}");
+        }
         (lead.blame, text)
     }
 
@@ -136,23 +176,22 @@ impl Investigator {
         text.push_str("\nIts instructions:\n");
         for emitted in &own {
             _ = writeln!(text, "  {}", emitted.text);
-            Investigator::lines(
-                &code,
-                offset(emitted.moves) as usize..offset(emitted.code.end) as usize,
-                pc.map(offset),
-                text,
-            );
+            self.lines(&code, offset(emitted.moves) as usize..offset(emitted.code.end) as usize, pc.map(offset), text);
         }
         let pc = pc.unwrap_or(first.code.start);
         let Some(registers) = self.steps.iter().rfind(|step| step.pc == pc) else { return };
         _ = writeln!(text, "\nUnicorn's registers on its last visit to {:04x}:", offset(pc));
         let is_used = |reg: &&sidexit_backend::mir::Reg| own.iter().any(|emitted| emitted.registers.contains(**reg));
-        let shown: Vec<String> = x64::ALLOCATABLE
+        let shown: Vec<String> = self
+            .target()
+            .registers()
             .iter()
             .filter(is_used)
-            .map(|&reg| format!("{:>5} {:016x}", x64::name(reg), register_value(registers, reg)))
+            .map(|&reg| format!("{:>5} {:016x}", self.target().register_name(reg), register_value(registers, reg)))
             .collect();
-        let frame = [("rsp", 4), ("rbp", 5)].map(|(name, number)| format!("{name:>5} {:016x}", registers.int[number]));
+        let convention = Convention::of(self.target());
+        let frame = [convention.stack_pointer, convention.frame_pointer]
+            .map(|number| format!("{:>5} {:016x}", convention.name(number), registers.int[number]));
         [shown, frame.into()].concat().chunks(4).for_each(|row| _ = writeln!(text, "  {}", row.join("  ")));
     }
 }

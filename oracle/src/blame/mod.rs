@@ -5,7 +5,9 @@
 //! the verifier, and the tables and the encoder by [decoding](machine_code) what was emitted and
 //! following Unicorn through it. The first that is wrong gets the blame.
 
+mod encoding;
 mod explain;
+mod foreign;
 mod machine_code;
 mod simulation;
 
@@ -93,7 +95,7 @@ pub struct Investigator {
 impl Investigator {
     pub fn new(config: Config) -> io::Result<Investigator> {
         let mut harness = Harness::new(Config { verify: true, ..config })?;
-        harness.emulated.processor.record_steps(harness.jit.address_space().code, MAX_TRACE);
+        harness.emulated.processor.record_steps(MAX_TRACE);
         Ok(Investigator { harness, units: Vec::new(), unit_steps: Vec::new(), steps: Vec::new() })
     }
 
@@ -104,13 +106,16 @@ impl Investigator {
 
     /// The stage to blame for `finding`, which checking `case` gave.
     pub fn blame(&mut self, case: &Case, finding: &Finding) -> Blame {
-        self.investigate(case, finding).blame
+        self.investigate(&self.harness.config.imposed_on(case), finding).blame
     }
 
     fn investigate(&mut self, case: &Case, finding: &Finding) -> Lead {
         let _span = tracing::debug_span!("blame").entered();
         self.units.clear();
         self.steps.clear();
+        if case.settings.subject.is_some() && finding.symptom != Symptom::WorkerDied {
+            return self.foreign_lead(case, finding);
+        }
         if let Some(lead) = self_evident(finding) {
             return lead;
         }
@@ -131,12 +136,7 @@ impl Investigator {
             .or_else(|| self.wrong_tables())
             .or_else(|| simulated.wrong.as_ref().map(|wrong| self.wrong_selection(&case, wrong, &simulated)))
             .or_else(|| self.wrong_encoding())
-            .or_else(|| {
-                let only_unicorn = finding.machines.contains(&(Witness::Native, true))
-                    && matches!(finding.symptom, Symptom::WrongResult | Symptom::Crash | Symptom::Hang);
-                only_unicorn
-                    .then(|| Lead::new(Stage::Emulator, "the CPU agrees with the interpreter, and Unicorn does not"))
-            })
+            .or_else(|| wrong_emulation(finding))
             .unwrap_or_else(|| self.wrong_execution(&simulated, finding, trap))
     }
 
@@ -188,6 +188,12 @@ impl Investigator {
         let (op, remark) = culprit.map_or((None, wrong.into()), |(unit, op, remark)| (Some((unit, op)), remark));
         Lead { op, remark, ..Lead::new(Stage::Select, evidence) }
     }
+}
+
+fn wrong_emulation(finding: &Finding) -> Option<Lead> {
+    let only_unicorn = finding.machines.contains(&(Witness::Native, true))
+        && matches!(finding.symptom, Symptom::WrongResult | Symptom::Crash | Symptom::Hang);
+    only_unicorn.then(|| Lead::new(Stage::Emulator, "the CPU agrees with the interpreter, and Unicorn does not"))
 }
 
 fn self_evident(finding: &Finding) -> Option<Lead> {

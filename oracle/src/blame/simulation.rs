@@ -161,7 +161,7 @@ impl Investigator {
 
     /// Compiles the case afresh, and runs its selected code until that first parts from the interpreter.
     pub(super) fn simulate(&mut self, case: &Case) -> Simulated {
-        self.harness.reset(case);
+        self.harness.reset(case).expect("the case has been checked");
         self.units.clear();
         self.unit_steps.clear();
         let mut simulated = Simulated::default();
@@ -171,6 +171,7 @@ impl Investigator {
             self.harness.interpreter.declare(step, index, address);
             match step {
                 Step::Invalidate { target, .. } => {
+                    self.harness.jit.invalidate(*target);
                     invalidated.extend(owners.iter().filter(|(_, owner)| *owner == target).map(|(&exit, _)| exit))
                 }
                 Step::Run(run) if simulated.wrong.is_none() => {
@@ -203,7 +204,7 @@ impl Investigator {
         let compiled =
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.harness.compile_step(step, source)))
                 .ok()?
-                .ok()?;
+                .ok()??;
         self.units.push(self.harness.jit.inspect(entry, compiled_unit, compiled));
         self.unit_steps.push(index);
         Some(())

@@ -12,6 +12,7 @@ use super::worker::Bench;
 use crate::blame::Blame;
 use crate::corpus::{Corpus, Mutator};
 use crate::coverage::Counts;
+use crate::generate::Generator;
 use crate::harness::Mode;
 use crate::verdict::{Finding, Symptom, Verdict};
 
@@ -27,6 +28,12 @@ pub(crate) struct Task {
     pub announce: bool,
     /// Cases that have killed a worker.
     pub skip: Vec<u64>,
+}
+
+/// Where a campaign's cases come from.
+pub(super) enum Source {
+    Generated(Generator),
+    Corpus(Mutator),
 }
 
 /// The findings of one epoch that share a blame.
@@ -66,8 +73,12 @@ fn may_have_done_damage(finding: &Finding) -> bool {
 }
 
 pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, &Case)) -> Result<Done> {
-    if let (Some((folder, digest)), None) = (&task.corpus, &bench.mutator) {
-        bench.mutator = Some(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?));
+    if bench.source.is_none() {
+        let aim = bench.harness.aim().map_err(anyhow::Error::msg)?;
+        bench.source = Some(match &task.corpus {
+            Some((folder, digest)) => Source::Corpus(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?, aim)),
+            None => Source::Generated(Generator::aimed(aim)),
+        });
     }
     let (mut done, mut counts) = (Done::default(), Counts::default());
     for index in task.cases.clone() {
@@ -75,9 +86,9 @@ pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, 
         if task.skip.contains(&index) {
             continue;
         }
-        let case = match &mut bench.mutator {
-            Some(mutator) => mutator.numbered(task.seed, index),
-            None => bench.generator.numbered(task.seed, index, None),
+        let case = match bench.source.as_mut().expect("it was just made") {
+            Source::Corpus(mutator) => mutator.numbered(task.seed, index),
+            Source::Generated(generator) => generator.numbered(task.seed, index, None),
         };
         if task.announce {
             announce(index, &case);
@@ -86,9 +97,9 @@ pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, 
         let mode = Mode { emulate, portable: true, validate: false, keep_results: false, ..Mode::REPLAY };
         let report = bench.harness.check_in(&case, mode);
         let totals = &mut done.totals;
-        totals.runs += report.native_runs;
-        totals.native += u64::from(report.native_runs > 0);
-        totals.unicorn += u64::from(report.native_runs > 0 && report.emulated);
+        totals.runs += report.machine_runs;
+        totals.native += u64::from(report.machine_runs > 0 && report.native);
+        totals.unicorn += u64::from(report.machine_runs > 0 && report.emulated);
         totals.ops_compiled += report.ops_compiled;
         totals.ops_executed += report.ops_executed;
         if matches!(report.verdict, Verdict::Invalid { .. }) {

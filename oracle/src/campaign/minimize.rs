@@ -38,18 +38,22 @@ pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Min
         });
         error.map_or(Ok(()), Err)?;
     }
+    worker.config().impose(&mut case.settings);
     // It has to fail in a new process too, not only after all that this one has run.
     worker.restart();
     let mut verdict = worker.check(&case.to_string(), Mode::REPLAY, Inquiry::None)?.report.verdict;
     if verdict.finding().is_none() {
-        (case, verdict) = (Case::parse(text)?, Verdict::Finding(finding));
+        (case, verdict) = (worker.config().imposed_on(&Case::parse(text)?).into_owned(), Verdict::Finding(finding));
     }
     let blame = original.blame.iter().map(|blame| format!("Blame: {}, because {}", blame.stage, blame.evidence));
-    let comment: String = [verdict.to_string()]
-        .into_iter()
-        .chain(blame)
-        .map(|line| format!("# {}\n", line.replace(char::is_control, " ")))
-        .collect();
+    let comment: String = [verdict.to_string()].into_iter().chain(blame).map(|line| commented(&line)).collect();
     let text = format!("{comment}{case}");
-    Ok(Ok(Minimized { ops: case.op_count(), checked: worker.check(&text, Mode::REPLAY, Inquiry::Explain)?, text }))
+    let checked = worker.check(&text, Mode::REPLAY, Inquiry::Explain)?;
+    let listing: String = checked.listing.lines().map(commented).collect();
+    let text = if listing.is_empty() { text } else { format!("{text}\n{listing}") };
+    Ok(Ok(Minimized { ops: case.op_count(), checked, text }))
+}
+
+fn commented(line: &str) -> String {
+    format!("# {}", line.replace(char::is_control, " ")).trim_end().to_string() + "\n"
 }

@@ -53,9 +53,20 @@ pub(crate) struct Recipe {
     /// The digest of the corpus whose mutants are the cases, if they are not generated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub corpus: Option<String>,
+    /// The ops and types that the subject lacks, and that are not missed if no case reaches them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacking: Vec<String>,
 }
 
 impl Recipe {
+    /// Says so if the campaign's code is not for this CPU.
+    pub fn absent_cpu(&self, totals: &Totals) -> Option<String> {
+        let target = self.config.target.filter(|_| totals.native == 0 && totals.unicorn > 0)?;
+        Some(format!(
+            "The CPU did not run: the code is for {target}, so the witnesses are the interpreter and Unicorn."
+        ))
+    }
+
     pub fn origin(&self) -> String {
         self.corpus.as_ref().map_or("generated cases".into(), |digest| format!("mutants of the corpus {digest}"))
     }

@@ -10,14 +10,14 @@ use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
-use sidexit_backend::case::Case;
+use sidexit_backend::case::{Case, ParseError};
 
 use super::epoch::{self, Done, Task};
 use crate::blame::{Blame, Investigator, Listed, Listing, Stage, listing};
-use crate::corpus::Mutator;
-use crate::generate::Generator;
+
 use crate::harness::{Config, Harness, Mode, Report};
 use crate::verdict::{Finding, Symptom, Verdict};
+use crate::witness::interpreter::Invalid;
 
 /// Unicorn's memory creeps up with the code that it has translated, so a worker is retired in time.
 const EPOCHS_PER_PROCESS: u32 = 40;
@@ -36,8 +36,17 @@ pub(crate) enum Inquiry {
 
 #[derive(Debug, Serialize, Deserialize)]
 enum Request {
-    Check { text: String, mode: Mode, inquiry: Inquiry },
-    List { text: String, stage: Listing },
+    /// Fails if the configuration names what the harness does not have.
+    Support,
+    Check {
+        text: String,
+        mode: Mode,
+        inquiry: Inquiry,
+    },
+    List {
+        text: String,
+        stage: Listing,
+    },
     Epoch(Task),
 }
 
@@ -46,10 +55,20 @@ pub(crate) struct Checked {
     pub report: Report,
     pub blame: Option<Blame>,
     pub explanation: String,
+    /// The [subject's own listing](crate::subject::Subject::listing), along with an explanation.
+    pub listing: String,
+}
+
+impl Checked {
+    fn of(report: Report) -> Checked {
+        Checked { report, blame: None, explanation: String::new(), listing: String::new() }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 enum Answer {
+    /// The ops and types that the subject lacks, by their names.
+    Lacking(Vec<String>),
     Checked(Checked),
     Listed(Listed),
     /// A case that is about to run. The answer proper follows.
@@ -68,9 +87,8 @@ struct Reply {
 /// What a worker works with.
 pub(super) struct Bench {
     pub harness: Harness,
-    pub generator: Generator,
-    /// Made for the first epoch, if the campaign has a corpus.
-    pub mutator: Option<Mutator>,
+    /// Made for the first epoch.
+    pub source: Option<epoch::Source>,
     investigator: Option<Investigator>,
     customize: Customize,
 }
@@ -83,18 +101,32 @@ impl Bench {
         Ok(self.investigator.as_mut().expect("it was just made"))
     }
 
+    fn parse(&self, text: &str) -> Result<Case, ParseError> {
+        let mut case = Case::parse(text)?;
+        self.harness.config.impose(&mut case.settings);
+        Ok(case)
+    }
+
     fn answer(&mut self, request: Request) -> Result<Answer> {
         Ok(match request {
             Request::Epoch(task) => Answer::Done(epoch::run(self, &task, |index, case| {
                 _ = reply(Answer::Starting(index, case.to_string()))
             })?),
-            Request::List { text, stage } => Answer::Listed(listing(self.investigator()?, &Case::parse(&text)?, stage)),
+            Request::Support => Answer::Lacking(self.harness.aim().map_err(anyhow::Error::msg)?.support.lacking()),
+            Request::List { text, stage } => {
+                let case = self.parse(&text)?;
+                match listing(self.investigator()?, &case, stage) {
+                    Ok(listed) => Answer::Listed(listed),
+                    Err(Invalid { line, cause }) => {
+                        Answer::Checked(Checked::of(Report::of(Verdict::Invalid { line: line.0, cause })))
+                    }
+                }
+            }
             Request::Check { text, mode, inquiry } => {
-                let case = match Case::parse(&text) {
+                let case = match self.parse(&text) {
                     Ok(case) => case,
-                    Err(error) => {
-                        let report = Report::of(Verdict::Invalid { line: error.line, cause: error.cause });
-                        return Ok(Answer::Checked(Checked { report, blame: None, explanation: String::new() }));
+                    Err(ParseError { line, cause, .. }) => {
+                        return Ok(Answer::Checked(Checked::of(Report::of(Verdict::Invalid { line, cause }))));
                     }
                 };
                 let report = self.harness.check_in(&case, mode);
@@ -106,7 +138,9 @@ impl Bench {
                     }
                     _ => (None, None),
                 };
-                Answer::Checked(Checked { report, blame, explanation: explanation.unwrap_or_default() })
+                let listing = explanation.as_ref().and(self.investigator.as_ref()).map(Investigator::subject_listing);
+                let [explanation, listing] = [explanation, listing].map(Option::unwrap_or_default);
+                Answer::Checked(Checked { report, blame, explanation, listing })
             }
         })
     }
@@ -135,7 +169,7 @@ pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
     std::panic::set_hook(Box::new(|panic| tracing::info!(%panic)));
     let mut bench = Harness::new(serde_json::from_str(config)?).map(|mut harness| {
         customize(&mut harness);
-        Bench { harness, generator: Generator::new(), mutator: None, investigator: None, customize }
+        Bench { harness, source: None, investigator: None, customize }
     });
     for line in io::stdin().lines() {
         let request = serde_json::from_str(&line?)?;
@@ -270,17 +304,32 @@ impl Worker<'_> {
             Err(status) => {
                 let (finding, blame) = death(status);
                 let explanation = format!("{}\n\nBlame: {}\n", finding.message, blame.stage);
-                Ok(Checked { report: Report::of(Verdict::Finding(finding)), blame: Some(blame), explanation })
+                Ok(Checked { blame: Some(blame), explanation, ..Checked::of(Report::of(Verdict::Finding(finding))) })
             }
         }
     }
 
-    pub fn list(&mut self, text: &str, stage: Listing) -> Result<Listed> {
+    /// Gives the verdict instead if the case is invalid.
+    pub fn list(&mut self, text: &str, stage: Listing) -> Result<Result<Listed, Verdict>> {
         match self.ask(&Request::List { text: text.into(), stage }, |_, _| {})? {
-            Ok(Answer::Listed(listed)) => Ok(listed),
+            Ok(Answer::Listed(listed)) => Ok(Ok(listed)),
+            Ok(Answer::Checked(checked)) => Ok(Err(checked.report.verdict)),
             Ok(other) => bail!("a worker answers a listing with {other:?}"),
-            Err(status) => Ok((Vec::new(), Some(death(status).0.message))),
+            Err(status) => Ok(Ok((Vec::new(), Some(death(status).0.message)))),
         }
+    }
+
+    /// What the configured subject [lacks](crate::subject::Support::lacking), if there is one like that.
+    pub fn lacking(&mut self) -> Result<Vec<String>> {
+        match self.ask(&Request::Support, |_, _| {})? {
+            Ok(Answer::Lacking(names)) => Ok(names),
+            Ok(other) => bail!("a worker describes its subject with {other:?}"),
+            Err(status) => bail!(death(status).0.message),
+        }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.crew.config
     }
 
     /// Runs an epoch. After a death it runs it again, case by case, to learn which one is to blame.

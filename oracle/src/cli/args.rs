@@ -4,7 +4,9 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use sidexit_backend::Target;
 use sidexit_backend::faults::CATALOGUE;
 
 use crate::blame::Listing;
@@ -42,6 +44,8 @@ Examples:
   sidexit fuzz --time 3600 --out week        run for an hour; the same --out resumes
   sidexit fuzz --seed 7 --cases 1000000 --shard 0/4 --out part0
   sidexit fuzz --time 600 --corpus imported  mutate the cases in a folder
+  sidexit fuzz --time 600 --target aarch64   in Unicorn, on any host
+  sidexit fuzz --time 600 --subject cranelift
   sidexit fuzz --fault stale-flags --first")]
     Fuzz(Fuzz),
     /// Replay files or folders of cases on every witness
@@ -78,6 +82,8 @@ Examples:
         /// Print a mutant of the cases in this folder, as `fuzz --corpus` makes it
         #[arg(long, value_name = "DIR", conflicts_with = "ops")]
         corpus: Option<PathBuf>,
+        #[command(flatten)]
+        aiming: Aiming,
     },
     /// Print what a stage of the back end makes of a case
     #[command(after_help = "Example:\n  sidexit show my.trace --stage alloc")]
@@ -177,15 +183,25 @@ pub(super) struct Fuzz {
     pub checking: Checking,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Target {
-    #[value(name = "x86_64")]
-    X86_64,
+/// What cases are compiled by, and for.
+#[derive(Debug, Args)]
+pub(super) struct Aiming {
+    /// The instruction set [default: the case's; for new cases, this CPU's]
+    #[arg(long, value_parser = target())]
+    target: Option<Target>,
+    /// The compiler under test: sidexit or cranelift [default: the case's; for new cases, sidexit]
+    #[arg(long, value_name = "NAME")]
+    subject: Option<String>,
+    /// Fix an option of the subject that varies by case, such as allocator=ion; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = option)]
+    option: Vec<(String, String)>,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Subject {
-    Sidexit,
+impl Aiming {
+    pub fn config(&self) -> Config {
+        let options = self.option.iter().cloned().collect();
+        Config { target: self.target, subject: self.subject.clone(), options, ..Config::default() }
+    }
 }
 
 #[derive(Debug, Args)]
@@ -199,12 +215,8 @@ pub(super) struct Checking {
     /// A run that takes the interpreter more steps makes its case invalid
     #[arg(long, value_name = "N", default_value_t = Config::default().max_steps, value_parser = clap::value_parser!(u64).range(1..1 << 48))]
     max_steps: u64,
-    /// The instruction set
-    #[arg(long, default_value = "x86_64")]
-    target: Target,
-    /// The compiler under test
-    #[arg(long, default_value = "sidexit")]
-    subject: Subject,
+    #[command(flatten)]
+    aiming: Aiming,
 }
 
 impl Checking {
@@ -212,8 +224,17 @@ impl Checking {
         let mut faults = self.fault.clone();
         faults.sort();
         faults.dedup();
-        Config { faults, verify: !self.no_verify, max_steps: self.max_steps }
+        Config { faults, verify: !self.no_verify, max_steps: self.max_steps, ..self.aiming.config() }
     }
+}
+
+fn target() -> impl TypedValueParser<Value = Target> {
+    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name()))
+        .map(|name| Target::named(&name).expect("it is listed"))
+}
+
+fn option(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

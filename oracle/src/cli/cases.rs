@@ -13,7 +13,7 @@ use crate::campaign::{minimize, write_atomically};
 use crate::corpus::input::{self, Source, invalid, located};
 use crate::harness::{Config, Mode};
 use crate::verdict::{RunResult, Verdict};
-use crate::{fuzzing, promote};
+use crate::{Witness, fuzzing, promote};
 
 /// A case's runs, and what is wrong if it has a finding.
 fn replay(worker: &mut Worker<'_>, path: &Path) -> Result<(Vec<RunResult>, Option<String>)> {
@@ -33,10 +33,10 @@ pub(super) fn run(paths: &[PathBuf], config: Config) -> Result<Output> {
     for path in paths.iter().map(|path| input::expand(path)).collect::<Result<Vec<_>>>()?.concat() {
         let (status, runs, message) = match replay(&mut worker, &path) {
             Ok((runs, None)) => {
-                let witnesses =
-                    runs.last().map(|run| run.witnesses.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
-                let ran = witnesses.map_or("compiled, with no run".into(), |witnesses| {
-                    format!("{} on {witnesses}", counted(runs.len() as u64, "run"))
+                let ran = runs.last().map_or("compiled, with no run".into(), |run| {
+                    let witnesses = run.witnesses.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+                    let absent = if run.witnesses.contains(&Witness::Native) { "" } else { "; the CPU did not run" };
+                    format!("{} on {witnesses}{absent}", counted(runs.len() as u64, "run"))
                 });
                 writeln!(text, "ok       {} ({ran})", path.display())?;
                 (Status::Agreed, runs, None)
@@ -89,7 +89,12 @@ pub(super) fn min(path: &Path, out: Option<PathBuf>, config: Config) -> Result<O
 }
 
 pub(super) fn show(path: &Path, stage: Listing, config: Config) -> Result<Output> {
-    let (units, problem) = Crew::new(config).worker().list(&input::read(path)?.text, stage)?;
+    let Source { text, .. } = input::read(path)?;
+    let (units, problem) = match Crew::new(config).worker().list(&text, stage)? {
+        Ok(listed) => listed,
+        Err(Verdict::Invalid { line, cause }) => return Err(invalid(path, &text, line, &cause)),
+        Err(other) => bail!("{other}"),
+    };
     problem.iter().for_each(|problem| note(&format!("{}: {problem}", path.display())));
     let separator = if stage == Listing::Ir { " " } else { "\n" };
     let text = units.iter().map(|(heading, text)| format!("{heading}{separator}{text}")).collect::<Vec<_>>().join("\n");

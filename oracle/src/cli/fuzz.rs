@@ -3,9 +3,11 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indicatif::{HumanCount, ProgressBar};
 use serde_json::{Value, json};
+use sidexit_backend::Target;
+use sidexit_backend::faults::CATALOGUE;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::args::Fuzz;
@@ -14,7 +16,9 @@ use super::{Output, Status, note};
 use crate::campaign::worker::Crew;
 use crate::campaign::{self, Folder, Plan, Recipe, Shard, State};
 use crate::corpus::Corpus;
+use crate::harness::Config;
 use crate::report::replay_command;
+use crate::subject::OWN_NAME;
 
 /// Without a terminal, the status is a line every so many seconds.
 const LOG_EVERY: f64 = 10.0;
@@ -37,8 +41,31 @@ fn status_line(state: &State) -> String {
     )
 }
 
+/// A campaign has one target: that given, or that which a planted fault sits in, or this CPU's.
+fn campaign_config(args: &Fuzz) -> Result<Config> {
+    let mut config = args.checking.config();
+    let planted = CATALOGUE.iter().filter(|fault| config.faults.iter().any(|name| name == fault.name));
+    let target = config.target.or(planted.clone().find_map(|fault| fault.target)).unwrap_or(Target::HOST);
+    config.subject.take_if(|name| name == OWN_NAME);
+    for fault in planted {
+        ensure!(
+            fault.target.is_none_or(|own| own == target),
+            "the fault {} is not in the code for {target}",
+            fault.name
+        );
+        ensure!(config.subject.is_none(), "the fault {} is in the subject {OWN_NAME} alone", fault.name);
+    }
+    ensure!(
+        target == Target::HOST || args.emulate_every == 1,
+        "this CPU cannot run code for {target}, so Unicorn must run every case; leave out --emulate-every"
+    );
+    Ok(Config { target: Some(target), ..config })
+}
+
 pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
-    let config = args.checking.config();
+    let config = campaign_config(args)?;
+    let crew = Crew::new(config.clone());
+    let lacking = crew.worker().lacking()?;
     let digest = args
         .corpus
         .as_ref()
@@ -46,7 +73,7 @@ pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
         .transpose()?
         .map(|corpus| corpus.digest());
     let plan = Plan {
-        recipe: Recipe { config, emulate_every: args.emulate_every, corpus: digest },
+        recipe: Recipe { config, emulate_every: args.emulate_every, corpus: digest, lacking },
         corpus: args.corpus.clone(),
         seed: args.seed,
         // Shards must agree on the seed.
@@ -59,7 +86,7 @@ pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
             .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs.get().into()),
         stop_at_finding: args.first,
     };
-    let crew = Crew::new(plan.recipe.config.clone());
+
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, crew.stop.clone())?;
     }
@@ -88,6 +115,7 @@ pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
 pub(super) fn summary(folder: &Path, state: &State) -> Output {
     let (totals, seed) = (&state.totals, state.parts.first().map(|part| part.seed));
     let mut text = format!("{} (seed {}): {}\n", folder.display(), seed.unwrap_or_default(), status_line(state));
+    text.extend(state.recipe.absent_cpu(totals).map(|note| note + "\n"));
     let mut findings: Vec<Value> = Vec::new();
     for bucket in &state.findings {
         let (path, blame) = (folder.join(bucket.file()), &bucket.blame);
@@ -109,6 +137,7 @@ pub(super) fn summary(folder: &Path, state: &State) -> Output {
         "ops_executed": totals.ops_executed, "ops_reached": totals.ops_reached, "cpu_seconds": state.cpu_seconds, "seconds": state.seconds,
         "witnesses": { "interpreter": totals.cases, "native": totals.native, "unicorn": totals.unicorn },
         "findings": findings, "seed": seed, "out": folder.to_string_lossy(), "worker_peak_bytes": state.worker_peak_bytes,
+        "target": state.recipe.config.target.map(Target::name), "subject": state.recipe.config.subject.as_deref().unwrap_or(OWN_NAME),
         "cases_with": crate::report::shapes(state), "never_reached": crate::report::never_reached(state),
     });
     Output { status: if state.findings.is_empty() { Status::Agreed } else { Status::Finding }, text, json }

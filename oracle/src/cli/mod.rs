@@ -11,13 +11,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use serde_json::{Value, json};
+use sidexit_backend::Target;
 use sidexit_backend::faults::CATALOGUE;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::FmtSpan;
 
 use crate::campaign::worker::{Customize, serve};
 use crate::corpus::{Corpus, Mutator};
-use crate::{Config, Generator, campaign, report};
+use crate::{Config, Generator, Harness, campaign, report};
 use args::{Cli, Command, Import};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,8 +41,8 @@ impl Output {
     }
 }
 
-/// Runs the command line of this process. `customize` may change each harness, say to put another
-/// allocator under test. Workers are this same program, so call it first thing in `main`.
+/// Runs the command line of this process. `customize` may change each harness, say to add a
+/// [subject](crate::subject) or put another allocator under test. Workers are this same program, so call it first thing in `main`.
 pub fn main(customize: Customize) -> ExitCode {
     let Cli { command, json } = Cli::parse();
     if std::env::var_os("RUST_LOG").is_some() {
@@ -76,10 +77,15 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
         Command::Show { file, stage, checking } => cases::show(&file, stage, checking.config()),
         Command::Explain { file, checking } => cases::explain(&file, checking.config()),
         Command::Promote { finding, dir, name } => cases::promote(&finding, &dir, name),
-        Command::Gen { seed, index, ops, corpus } => {
+        Command::Gen { seed, index, ops, corpus, aiming } => {
+            let mut harness = Harness::new(aiming.config())?;
+            customize(&mut harness);
+            let aim = harness.aim().map_err(anyhow::Error::msg)?;
             let mut case = match corpus {
-                Some(folder) => Mutator::new(Corpus::load(&folder, Config::default().max_steps)?).numbered(seed, index),
-                None => Generator::new().numbered(seed, index, ops.map(|ops| ops as usize)),
+                Some(folder) => {
+                    Mutator::new(Corpus::load(&folder, Config::default().max_steps)?, aim).numbered(seed, index)
+                }
+                None => Generator::aimed(aim).numbered(seed, index, ops.map(|ops| ops as usize)),
             };
             case.renumber();
             let text = case.to_string();
@@ -88,13 +94,21 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
         Command::Faults => {
             let text = CATALOGUE
                 .iter()
-                .map(|fault| format!("{:24} {:8} {}\n", fault.name, fault.stage, fault.about))
+                .map(|fault| {
+                    format!(
+                        "{:24} {:8} {:8} {}\n",
+                        fault.name,
+                        fault.stage,
+                        fault.target.map_or("both", Target::name),
+                        fault.about
+                    )
+                })
                 .collect();
             Ok(Output::ok(
                 text,
                 CATALOGUE
                     .iter()
-                    .map(|fault| json!({ "name": fault.name, "stage": fault.stage, "about": fault.about }))
+                    .map(|fault| json!({ "name": fault.name, "stage": fault.stage, "target": fault.target.map(Target::name), "about": fault.about }))
                     .collect(),
             ))
         }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use arbitrary::Unstructured;
-use sidexit_backend::case::{Case, Settings, Step};
+use sidexit_backend::case::{Case, Step};
 use sidexit_backend::ir::Effect;
 
 use super::edits::{Edit, vary_inputs};
@@ -11,7 +11,7 @@ use super::rehearse::{LIMITS, Rehearsal, play};
 use super::scope::unit_at;
 use super::splice::{Spliced, splice};
 use super::{Corpus, slice};
-use crate::generate::{Choices, Trial, draw_settings, random_stream};
+use crate::generate::{Aim, Choices, Trial, random_stream};
 use crate::reduce::tidy;
 use crate::witness::interpreter::{Interpreter, Limits, Position};
 
@@ -22,12 +22,13 @@ const MAX_ATTEMPTS: usize = 8;
 #[derive(Debug)]
 pub(crate) struct Mutator {
     corpus: Corpus,
+    aim: Aim,
     interpreter: Interpreter,
 }
 
 impl Mutator {
-    pub fn new(corpus: Corpus) -> Mutator {
-        Mutator { corpus, interpreter: Interpreter::default() }
+    pub fn new(corpus: Corpus, aim: Aim) -> Mutator {
+        Mutator { corpus, aim, interpreter: Interpreter::default() }
     }
 
     /// Case `index` of the campaign with this seed.
@@ -47,7 +48,7 @@ impl Mutator {
         };
         let limits = Limits { max_steps: LIMITS.max_steps.min(1000 + 4 * rehearsal.longest_run), ..LIMITS };
         let (corpus, interpreter) = (&self.corpus, &mut self.interpreter);
-        Mutation { choose, corpus, host, interpreter, limits, case, reached: rehearsal.reached }.finish()
+        Mutation { choose, corpus, host, interpreter, limits, case, reached: rehearsal.reached }.finish(&self.aim)
     }
 }
 
@@ -64,14 +65,17 @@ struct Mutation<'m, 'a, 'b> {
 }
 
 impl Mutation<'_, '_, '_> {
-    fn finish(mut self) -> Case {
+    fn finish(mut self, aim: &Aim) -> Case {
         let rounds = self.choose.between(1, 3);
         (0..MAX_ATTEMPTS).filter_map(|_| self.round()).take(rounds).for_each(drop);
-        if !self.choose.chance(5) {
+        let own = &self.case.settings;
+        let suits = (own.options.target, &own.subject) == (aim.settings.options.target, &aim.settings.subject);
+        if suits && self.choose.chance(5) {
+            self.case.settings.choices.extend(aim.settings.choices.clone());
+        } else {
             let allocates =
                 self.case.units().flat_map(|(_, unit)| &unit.ops).any(|op| op.opcode.effect() == Effect::Allocate);
-            self.case.settings = Settings::default();
-            draw_settings(&mut self.choose, &mut self.case, allocates);
+            self.case.settings = aim.draw_settings(&mut self.choose, allocates);
         }
         self.case.renumber();
         self.case

@@ -13,6 +13,7 @@ mod guards;
 mod idioms;
 mod memory;
 mod plan;
+mod settings;
 mod tune;
 mod writer;
 
@@ -23,21 +24,27 @@ use sidexit_backend::osr;
 
 use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
 pub(crate) use choices::Choices;
-pub(crate) use plan::draw_settings;
 use plan::{Plan, Shape};
+pub(crate) use settings::Aim;
 pub(crate) use tune::{Trial, opposite};
 use writer::{Catalog, Writer};
 
 /// Makes valid cases from bytes, the same ones on every machine.
 #[derive(Debug, Default)]
 pub struct Generator {
+    aim: Aim,
     interpreter: Interpreter,
     bytes: Vec<u8>,
 }
 
 impl Generator {
+    /// For our own back end and this CPU. [`Harness::generator`](crate::Harness::generator) gives others.
     pub fn new() -> Generator {
         Generator::default()
+    }
+
+    pub(crate) fn aimed(aim: Aim) -> Generator {
+        Generator { aim, ..Generator::default() }
     }
 
     /// Case `index` of the campaign with this seed. Without `ops`, the size varies around 50.
@@ -54,7 +61,7 @@ impl Generator {
     pub fn from_bytes(&mut self, bytes: &mut Unstructured<'_>, ops: Option<usize>) -> Case {
         let _span = tracing::debug_span!("generate").entered();
         let (mut choose, mut case) = (Choices::new(bytes), Case::default());
-        let plan = Plan::draw(&mut choose, &mut case);
+        let plan = Plan::draw(&mut choose, &self.aim, &mut case);
         let drawn = [(6, 30), (25, 65), (25, 65), (50, 140)][choose.below(4)];
         let ops = ops.unwrap_or_else(|| choose.between(drawn.0, drawn.1));
         self.interpreter.reset();
@@ -133,7 +140,7 @@ impl History<'_, '_, '_> {
                     self.add_loop(LoopId(next_loop - 1), share)?;
                 }
             }
-            if let Some((step, block, frame)) = self.sample.taken.take() {
+            if let Some((step, block, frame)) = self.sample.taken.take().filter(|_| self.plan.limits.is_none()) {
                 self.sample.entropy = 0;
                 next_loop += 1;
                 self.add_osr(LoopId(next_loop - 1), step, block, &frame)?;

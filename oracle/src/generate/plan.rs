@@ -6,9 +6,11 @@ use sidexit_backend::case::{Answer, Case, Data, Helper, Step};
 use sidexit_backend::ir::{
     Class, Effect, GlobalId, Item, Layouts, Line, Opcode, Operand, Place, StructId, Takes, Type,
 };
-use sidexit_backend::{Optimization, x64};
 
 use super::choices::Choices;
+use super::settings::Aim;
+use super::tune::opposite;
+use crate::subject::Support;
 
 /// What is known of a value wherever it is in scope. It is enough to keep every use valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +64,8 @@ impl Shape {
 
 #[derive(Debug)]
 pub(super) struct Plan {
+    /// What another compiler is limited to.
+    pub limits: Option<Support>,
     /// The ops that statements are drawn from.
     pub ops: Vec<Opcode>,
     pub guards: Vec<Opcode>,
@@ -120,15 +124,23 @@ impl Families {
 
 impl Plan {
     /// Draws a plan, and writes its settings and declarations into `case`.
-    pub fn draw(choose: &mut Choices<'_, '_>, case: &mut Case) -> Plan {
-        let families = Families { heap: choose.chance(45), raw: choose.chance(25), calls: choose.chance(40) };
+    pub fn draw(choose: &mut Choices<'_, '_>, aim: &Aim, case: &mut Case) -> Plan {
+        let support = &aim.support;
+        let heap = choose.chance(45) && support.types.contains(&Type::Ref);
+        let families = Families { heap, raw: choose.chance(25), calls: choose.chance(40) && support.has(Opcode::Call) };
+        // Tuning may turn a guard into its opposite.
+        let is_supported =
+            |opcode: Opcode| support.has(opcode) && opposite(opcode).is_none_or(|other| support.has(other));
+        let has_blocks = [Opcode::Block, Opcode::Goto, Opcode::Branch].into_iter().all(is_supported);
         let optional = [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)]
             .into_iter()
-            .filter(|&(_, percent)| choose.chance(percent));
+            .filter(|&(ty, percent)| choose.chance(percent) && support.types.contains(&ty));
         let number_types: Vec<Type> = [Type::I64].into_iter().chain(optional.map(|(ty, _)| ty)).collect();
         let density = choose.pick(&[15, 30, 60, 100]);
         let (mut ops, mut guards) = (vec![Opcode::IntAdd], vec![Opcode::GuardTrue, Opcode::GuardFalse]);
-        for &opcode in Opcode::ALL.iter().filter(|&&opcode| families.allow(opcode, &number_types)) {
+        for &opcode in
+            Opcode::ALL.iter().filter(|&&opcode| families.allow(opcode, &number_types) && is_supported(opcode))
+        {
             // There are far fewer ops with effects than without, so they get more tickets.
             let is_indexed = opcode.info().args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)]);
             let (list, percent, tickets) = match opcode.effect() {
@@ -147,6 +159,7 @@ impl Plan {
         }
         let items = Item::ALL.into_iter().filter(|item| number_types.contains(&item.value_type()));
         let mut plan = Plan {
+            limits: aim.is_foreign().then(|| support.clone()),
             items: items.filter(|&item| item == Item::I64 || choose.chance(50)).collect(),
             result: ops.contains(&Opcode::CallAssembler).then(|| {
                 if families.heap && choose.chance(30) {
@@ -159,7 +172,7 @@ impl Plan {
             guards,
             number_types,
             guard_rate: choose.pick(&[5, 12, 25]),
-            control_rate: choose.pick(&[0, 0, 0, 10, 25, 45]),
+            control_rate: if has_blocks { choose.pick(&[0, 0, 0, 10, 25, 45]) } else { 0 },
             loop_rate: choose.pick(&[0, 0, 60]),
             constant_rate: choose.pick(&[10, 25, 40]),
             nesting_rate: choose.pick(&[5, 20, 40]),
@@ -173,7 +186,7 @@ impl Plan {
             functions: Vec::new(),
             fuel_floor: choose.pick(&[0, 0, 0, 3, -2, i32::MAX.into()]),
         };
-        draw_settings(choose, case, families.heap);
+        case.settings = aim.draw_settings(choose, families.heap);
         if families.heap {
             plan.declare_heap(choose, case);
         }
@@ -296,21 +309,4 @@ fn declare(case: &mut Case, data: Data) -> Operand {
     let id = next_global(case);
     case.steps.push(Step::Data { id, data, line: Line::default() });
     Operand::Global(id, data.ty())
-}
-
-pub(crate) fn draw_settings(choose: &mut Choices<'_, '_>, case: &mut Case, allocates: bool) {
-    let options = &mut case.settings.options;
-    if choose.chance(85) {
-        let mut registers = x64::ALLOCATABLE;
-        choose.shuffle(&mut registers);
-        for (float, count) in [(false, choose.pick(&[3, 3, 4, 5, 7, 13])), (true, choose.pick(&[2, 2, 3, 5, 15]))] {
-            options.registers.extend(registers.iter().filter(|reg| reg.is_float() == float).take(count));
-        }
-    }
-    options.features.bmi2 = choose.chance(40);
-    options.disabled = if choose.chance(10) { vec![choose.pick(Optimization::ALL)] } else { Vec::new() };
-    options.jump_span = if choose.chance(10) { choose.between(124, 132) as u8 } else { 0 };
-    options.reserved_slots = if choose.chance(8) { choose.pick(&[14, 500, 505, 1015, 1300]) } else { 0 };
-    options.counters = choose.chance(8);
-    case.settings.nursery = (allocates && choose.chance(75)).then(|| choose.pick(&[0, 0, 32, 64, 256]));
 }

@@ -1,13 +1,15 @@
 //! Writes one unit: keeps track of the values in scope, and chooses operands among them.
 
 use sidexit_backend::ir::{
-    Builder, Const, Descr, Effect, ExitId, LabelId, LoopId, Opcode, Operand, Place, Type, Value,
+    Builder, Const, Descr, Effect, ExitId, LabelId, LoopId, Op, Opcode, Operand, Place, Type, Value,
 };
 use smallvec::SmallVec;
 
 use super::choices::Choices;
 use super::control::OpenLoop;
 use super::plan::{Plan, Shape};
+use super::tune::opposite;
+use crate::subject::Support;
 
 /// Operands are chosen among so many of the newest values.
 const WINDOW: usize = 48;
@@ -94,18 +96,38 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     pub fn statements(&mut self, ops: usize) {
         let end = self.op_count() + ops;
         while let Some(left @ 1..) = end.checked_sub(self.op_count()) {
-            if left >= 4 && self.depth < 4 && self.choose.chance(self.plan.control_rate) {
-                self.control(left);
-            } else if self.choose.chance(self.plan.guard_rate) {
-                self.random_guard();
-            } else if self.choose.chance(self.plan.idiom_rate) {
-                self.idiom();
-            } else {
-                let opcode = self.choose.pick(&self.plan.ops);
-                if let Some((value, shape)) = self.write(opcode, None) {
-                    self.define(value, shape);
-                }
+            match &self.plan.limits {
+                Some(support) => self.statement_within(support, left),
+                None => self.statement(left),
             }
+        }
+    }
+
+    fn statement(&mut self, room: usize) {
+        if room >= 4 && self.depth < 4 && self.choose.chance(self.plan.control_rate) {
+            self.control(room);
+        } else if self.choose.chance(self.plan.guard_rate) {
+            self.random_guard();
+        } else if self.choose.chance(self.plan.idiom_rate) {
+            self.idiom();
+        } else {
+            let opcode = self.choose.pick(&self.plan.ops);
+            if let Some((value, shape)) = self.write(opcode, None) {
+                self.define(value, shape);
+            }
+        }
+    }
+
+    /// A statement brings other ops along, so it is taken back if the subject lacks one of those.
+    fn statement_within(&mut self, support: &Support, room: usize) {
+        let (ops, guards, before) = (self.op_count(), self.catalog.guards.len(), (self.scope.clone(), self.fuel));
+        self.statement(room);
+        let is_lacking =
+            |op: &Op| support.lack(op).is_some() || opposite(op.opcode).is_some_and(|other| !support.has(other));
+        if self.builder.unit_mut().ops[ops..].iter().any(is_lacking) {
+            self.builder.unit_mut().ops.truncate(ops);
+            self.catalog.guards.truncate(guards);
+            (self.scope, self.fuel) = before;
         }
     }
 

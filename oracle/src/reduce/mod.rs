@@ -46,13 +46,14 @@ fn size(case: &Case) -> [u64; 5] {
         options.features.bmi2,
         options.jump_span != 0,
         options.reserved_slots != 0,
+        options.frame_padding != 0,
         options.counters,
         settings.nursery.is_some(),
     ]
     .into_iter()
     .filter(|&set| set)
     .count();
-    let settings = unusual + options.disabled.len() + options.registers.len();
+    let settings = unusual + options.disabled.len() + options.registers.len() + settings.choices.len();
     [case.op_count() as u64, case.steps.len() as u64, operands + weight as u64, settings as u64, constant_bits]
 }
 

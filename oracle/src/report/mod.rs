@@ -10,6 +10,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::campaign::State;
 use crate::harness::Config;
+use crate::subject::OWN_NAME;
 pub(crate) use reach::{never_reached, shapes};
 
 /// A shell command that checks `case` as the campaign did.
@@ -18,11 +19,14 @@ pub(crate) fn replay_command(command: &str, case: &Path, config: &Config) -> Str
     let path =
         if case.as_os_str().as_encoded_bytes().starts_with(b"-") { Path::new(".").join(case) } else { case.into() };
     let path = path.to_string_lossy();
-    let faults = config.faults.iter().flat_map(|fault| ["--fault", fault]);
-    shlex::try_join(
-        ["sidexit", command, &path].into_iter().chain(faults).chain((!config.verify).then_some("--no-verify")),
-    )
-    .unwrap_or_default()
+
+    // A program with subjects of its own has to replay their cases itself.
+    let program = std::env::args().next().unwrap_or_default();
+    let program = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
+    let mut words = vec![&*program, command, &path];
+    words.extend(config.faults.iter().flat_map(|fault| ["--fault", fault]));
+    words.extend((!config.verify).then_some("--no-verify"));
+    shlex::try_join(words).unwrap_or_default()
 }
 
 pub(crate) fn page(folder: &Path, state: &State) -> String {
@@ -31,7 +35,7 @@ pub(crate) fn page(folder: &Path, state: &State) -> String {
     let figures = [
         ("findings", state.findings.len().to_string()),
         ("cases", HumanCount(totals.cases).to_string()),
-        ("on Unicorn too", share(totals.unicorn, totals.cases)),
+        ("on Unicorn", share(totals.unicorn, totals.cases)),
         ("invalid", share(totals.invalid, totals.cases)),
         ("ops compiled", HumanCount(totals.ops_compiled).to_string()),
         ("of them run", share(totals.ops_reached, totals.ops_compiled)),
@@ -50,6 +54,11 @@ pub(crate) fn page(folder: &Path, state: &State) -> String {
                 h1 { "Campaign " (folder.display()) }
                 p {
                     @for part in &state.parts { "Seed " (part.seed) ", shard " (part.shard.index) "/" (part.shard.count) ". " }
+                    "Subject " (state.recipe.config.subject.as_deref().unwrap_or(OWN_NAME))
+                    @if let Some(target) = state.recipe.config.target { " for " (target) }
+                    @for (name, value) in &state.recipe.config.options { ", " (name) " " (value) }
+                    ". "
+                    @if let Some(note) = state.recipe.absent_cpu(totals) { (note) " " }
                     @if state.recipe.corpus.is_some() { "The cases are " (state.recipe.origin()) ". " }
                     @if !state.recipe.config.faults.is_empty() { "Planted: " (state.recipe.config.faults.join(", ")) "." }
                 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use sidexit_backend::ir::{Effect, Opcode};
+use sidexit_backend::ir::{Effect, Opcode, Place, Type};
 
 use crate::campaign::State;
 
@@ -24,13 +24,23 @@ pub(crate) fn shapes(state: &State) -> BTreeMap<&str, u64> {
 
 /// Each op that never ran on one of its types, and each guard that never passed or never failed.
 pub(crate) fn never_reached(state: &State) -> Vec<String> {
-    let instances = Opcode::ALL.iter().flat_map(|opcode| opcode.instances().map(|ty| (opcode.name(), ty)));
+    let has = |name: &str| !state.recipe.lacking.iter().any(|lacking| lacking == name);
+    let has_type = |ty: Type| has(&ty.letter().to_string());
+    let is_supported = |opcode: &&Opcode| {
+        let mut places = opcode.info().args.iter().chain(&opcode.info().result);
+        has(opcode.name()) && places.all(|&place| !matches!(place, Place::Is(ty) if !has_type(ty)))
+    };
+    let instances = Opcode::ALL
+        .iter()
+        .filter(is_supported)
+        .flat_map(|opcode| opcode.instances().filter(|ty| ty.is_none_or(has_type)).map(|ty| (opcode.name(), ty)));
     let ops = instances.filter_map(|(name, ty)| {
         let letter = ty.map(|ty| ty.letter().to_string()).unwrap_or_default();
         (count(state, &format!("op {name} {letter}"), "") == 0)
             .then(|| if ty.is_some() { format!("{name} on {letter}") } else { name.into() })
     });
     let outcomes = guards()
+        .filter(|guard| has(guard))
         .flat_map(|guard| [(guard, "passed"), (guard, "failed")])
         .filter(|&pair| pair != (Opcode::GuardAlwaysFails.name(), "passed"));
     let missed = outcomes.filter(|(guard, outcome)| count(state, &format!("guard {guard} "), outcome) == 0);

@@ -416,7 +416,7 @@ mod tests {
 
     /// What the verifier says of one instruction with this one operand, in a register.
     fn objection(role: Role, policy: Policy, constant: Option<u64>) -> Option<String> {
-        let file = crate::x64::register_file(&[]);
+        let file = crate::Target::HOST.register_file(&[]);
         let code = Code {
             blocks: vec![Block { insts: 0..1, ..Block::default() }],
             insts: vec![Inst { operands: 0..1, ..Inst::default() }],

@@ -9,8 +9,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::{Alu, Assembler, Cond, Item, RSP, Reg, Rm, Shift, Sse, Target, Type, Unary};
-use crate::runtime::unit::relocate;
+use super::{Alu, Assembler, Cond, Destination, Item, RSP, Reg, Rm, Shift, Sse, Type, Unary};
+use crate::emit::tables::relocate;
 use crate::x64::regs::{RAX, RCX, xmm};
 
 const ORIGIN: u64 = 0x7000_0000_0000;
@@ -55,10 +55,10 @@ fn sized(rm: impl Into<Rm>, size: u32) -> Seen {
         Rm::Mem { base, index, shift, disp } => {
             Seen::Mem { base: whole(base), index: whole(index), scale: 1 << shift, disp: disp as u64, size }
         }
-        Rm::Rip(Target::Absolute(disp)) => {
+        Rm::Rip(Destination::Absolute(disp)) => {
             Seen::Mem { base: Register::RIP, index: Register::None, scale: 1, disp, size }
         }
-        Rm::Rip(Target::Label(_)) => unreachable!("no strategy makes a label"),
+        Rm::Rip(Destination::Label(_)) => unreachable!("no strategy makes a label"),
     }
 }
 
@@ -74,7 +74,7 @@ fn decode(emit: impl FnOnce(&mut Assembler)) -> Vec<Instruction> {
     let (mut assembler, mut code, mut relocations) = (Assembler::default(), Vec::new(), Vec::new());
     emit(&mut assembler);
     assembler.finish(&mut code, &mut relocations);
-    relocate(&mut code, &relocations, ORIGIN, 0);
+    relocate(crate::Target::X86_64, &mut code, &relocations, ORIGIN, 0);
     let decoded: Vec<Instruction> = Decoder::with_ip(64, &code, ORIGIN, DecoderOptions::NONE).into_iter().collect();
     assert!(!decoded.iter().any(Instruction::is_invalid), "{code:02x?}");
     decoded
@@ -140,7 +140,7 @@ fn memory() -> impl Strategy<Value = Rm> {
         shift: index.map_or(0, |index| index.1),
         disp,
     });
-    prop_oneof![6 => plain, 1 => target().prop_map(|address| Rm::Rip(Target::Absolute(address)))]
+    prop_oneof![6 => plain, 1 => target().prop_map(|address| Rm::Rip(Destination::Absolute(address)))]
 }
 
 fn int_rm() -> impl Strategy<Value = Rm> {
@@ -252,7 +252,7 @@ proptest! {
         for (cond, [jump, set, cmov]) in CONDITIONS {
             check(|a| a.set(cond, to), set, &[sized(to, 1)]);
             check(|a| a.move_if(cond, ty, to, from), cmov, &[sized(to, bytes(ty)), sized(from, bytes(ty))]);
-            assert_eq!(check(|a| a.jump_far(Some(cond), Target::Absolute(address)), jump, &[Seen::Branch(address)]), 6);
+            assert_eq!(check(|a| a.jump_far(Some(cond), Destination::Absolute(address)), jump, &[Seen::Branch(address)]), 6);
         }
     }
 
@@ -284,8 +284,8 @@ proptest! {
         check(|a| a.pop(reg), Pop, &[sized(reg, 8)]);
         check(|a| a.call_indirect(rm), Call, &[sized(rm, 8)]);
         check(|a| a.jump_indirect(rm), Jmp, &[sized(rm, 8)]);
-        assert_eq!(check(|a| a.call(Target::Absolute(address)), Call, &[Seen::Branch(address)]), 5);
-        assert_eq!(check(|a| a.jump_far(None, Target::Absolute(address)), Jmp, &[Seen::Branch(address)]), 5);
+        assert_eq!(check(|a| a.call(Destination::Absolute(address)), Call, &[Seen::Branch(address)]), 5);
+        assert_eq!(check(|a| a.jump_far(None, Destination::Absolute(address)), Jmp, &[Seen::Branch(address)]), 5);
     }
 
     /// One jump that grows can push others out of reach.
@@ -295,7 +295,7 @@ proptest! {
             let labels: Vec<_> = jumps.iter().map(|_| a.new_label()).collect();
             for (&label, &(gap, to, conditional)) in labels.iter().zip(&jumps) {
                 a.bind(label);
-                a.jump(conditional.then_some(Cond::L as u8), labels[to]);
+                a.jump(conditional.then_some(Cond::L), labels[to]);
                 a.put(&vec![0x90; gap]);
             }
         });
@@ -342,7 +342,7 @@ fn instructions_without_operands() {
 
 #[test]
 fn a_jump_is_short_exactly_while_it_reaches() {
-    let conditional = CONDITIONS.map(|(cond, [mnemonic, ..])| (Some(cond as u8), mnemonic, 6));
+    let conditional = CONDITIONS.map(|(cond, [mnemonic, ..])| (Some(cond), mnemonic, 6));
     for (code, mnemonic, long) in conditional.into_iter().chain([(None, Jmp, 5)]) {
         for gap in 120..135 {
             let forwards = decode(|a| {
@@ -371,25 +371,11 @@ fn a_jump_is_short_exactly_while_it_reaches() {
 fn a_rip_relative_label_allows_for_the_immediate_and_for_growth() {
     let decoded = decode(|a| {
         let data = a.new_label();
-        a.alu_immediate(Alu::Cmp, Type::I64, Rm::Rip(Target::Label(data)), 1000);
-        a.jump_if(Cond::E, data);
+        a.alu_immediate(Alu::Cmp, Type::I64, Rm::Rip(Destination::Label(data)), 1000);
+        a.jump(Some(Cond::E), data);
         a.put(&[0x90; 200]);
         a.bind(data);
         a.ret();
     });
     assert_eq!((decoded[0].memory_displacement64(), decoded[1].len()), (decoded[202].ip(), 6));
-}
-
-#[test]
-fn float_conditions_also_test_parity() {
-    let jumps = |cond| -> Vec<_> {
-        let decoded = decode(|a| {
-            let top = a.here();
-            a.jump_by_parts(cond, |a, part| a.jump_if(part, top));
-        });
-        decoded.iter().map(|jump| (jump.mnemonic(), jump.near_branch_target() - ORIGIN)).collect()
-    };
-    assert_eq!(jumps(Cond::FloatNe), [(Jne, 0), (Jp, 0)]);
-    assert_eq!(jumps(Cond::FloatEq), [(Jp, 4), (Je, 0)]);
-    assert_eq!(jumps(Cond::A), [(Ja, 0)]);
 }

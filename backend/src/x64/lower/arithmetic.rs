@@ -1,11 +1,11 @@
 //! Integer and float arithmetic, shifts and conversions.
 
-use super::address::Place;
-use super::{Lowering, Source, fixed};
+use super::{Lowering, Source};
 use crate::Optimization;
 use crate::faults::Fault;
-use crate::ir::{self, Const, Item, Opcode, Type};
+use crate::ir::{self, Const, Opcode, Type};
 use crate::mir::{Policy, RegSet, VReg};
+use crate::select::Place;
 use crate::x64::inst::{Alu, Arg, Cond, Op, Shift, Sse};
 use crate::x64::regs::{RAX, RCX, RDX};
 
@@ -48,11 +48,6 @@ impl Lowering<'_> {
         self.emit_into(self.result(op), Policy::Register, machine, args);
     }
 
-    pub(super) fn lea(&mut self, result: VReg, place: Place) {
-        let args = [self.memory(place), Arg::None];
-        self.emit_into(result, Policy::Register, Op::Lea, args);
-    }
-
     pub(super) fn add(&mut self, op: &ir::Op) {
         let args = self.args(op);
         let [left, right] = self.commuted(args);
@@ -61,9 +56,13 @@ impl Lowering<'_> {
         } else if self.load_operand(right).is_some() {
             self.two_address(self.result(op), Op::Alu(Alu::Add), left, right);
         } else {
-            let args = [self.register(left), self.register_or_immediate(right)];
-            self.emit_into(self.result(op), Policy::Register, Op::Sum, args);
+            self.sum(self.result(op), left, right);
         }
+    }
+
+    pub(super) fn sum(&mut self, result: VReg, left: Source, right: Source) {
+        let args = [self.register(left), self.register_or_immediate(right)];
+        self.emit_into(result, Policy::Register, Op::Sum, args);
     }
 
     pub(super) fn subtract(&mut self, op: &ir::Op) {
@@ -86,7 +85,10 @@ impl Lowering<'_> {
     pub(super) fn product(&mut self, result: VReg, left: Source, right: Source) {
         match self.immediate(right) {
             Some(factor @ (3 | 5 | 9)) if left.constant().is_none() => {
-                self.lea(result, Place { base: Some(left), index: Some(left), shift: factor.ilog2() as u8, disp: 0 });
+                self.lea(
+                    result,
+                    Place { base: Some(left), index: Some(left), shift: factor.ilog2() as u8, ..Place::default() },
+                );
             }
             Some(factor @ 2..) if factor.count_ones() == 1 => {
                 self.in_place(result, Op::Shift(Shift::Shl), left, Arg::Imm(factor.ilog2() as i32))
@@ -101,14 +103,37 @@ impl Lowering<'_> {
     }
 
     pub(super) fn high_half(&mut self, result: VReg, signed: bool, left: Source, right: Source) {
-        let args = [Arg::Operand(self.read(left, fixed(RAX))), self.register_or_memory_beside_two(right)];
+        let args = [Arg::Operand(self.read(left, Policy::fixed(RAX))), self.register_or_memory_beside_two(right)];
         self.clobber(RegSet::of(&[RAX]));
-        self.emit_into(result, fixed(RDX), Op::MulHigh { signed }, args);
+        self.emit_into(result, Policy::fixed(RDX), Op::MulHigh { signed }, args);
     }
 
     /// A register or a slot. With two registers fixed, a small file has no room for an address.
     fn register_or_memory_beside_two(&mut self, source: Source) -> Arg {
         Arg::Operand(self.read(source, if source.constant().is_some() { Policy::Register } else { Policy::Any }))
+    }
+
+    pub(super) fn divide(&mut self, op: &ir::Op) {
+        let [dividend, divisor] = self.args(op);
+        let signed = matches!(op.opcode, Opcode::IntDiv | Opcode::IntMod);
+        let remainder = matches!(op.opcode, Opcode::IntMod | Opcode::UintMod);
+        let known = divisor.constant().filter(|_| self.enables(Optimization::ConstantDivision));
+        let check_zero = known.is_none_or(|divisor| divisor.bits == 0);
+        let check_minus_one = signed
+            && known.is_none_or(|divisor| divisor.signed() == -1)
+            && !(remainder && self.has(Fault::ModMinByMinusOne));
+        let args = [
+            Arg::Operand(self.read(dividend, Policy::fixed(RAX))),
+            Arg::Operand(self.read_late(divisor, Policy::Register)),
+        ];
+        let (wanted, other) = if remainder { (RDX, RAX) } else { (RAX, RDX) };
+        self.clobber(RegSet::of(&[other]));
+        self.emit_into(
+            self.result(op),
+            Policy::fixed(wanted),
+            Op::Divide { signed, remainder, check_zero, check_minus_one },
+            args,
+        );
     }
 
     pub(super) fn shift(&mut self, op: &ir::Op, shift: Shift) {
@@ -120,26 +145,17 @@ impl Lowering<'_> {
             let args = [self.register_or_memory(value), self.register(count)];
             self.emit_into(result, Policy::Register, Op::ShiftFree(shift), args);
         } else {
-            let args = [self.register(value), Arg::Operand(self.read(count, fixed(RCX)))];
+            let args = [self.register(value), Arg::Operand(self.read(count, Policy::fixed(RCX)))];
             self.emit_into(result, Policy::SameAsFirst, Op::Shift(shift), args);
         }
     }
 
     pub(super) fn force_ge_zero(&mut self, op: &ir::Op) {
         let [value] = self.args(op);
-        self.test(value);
+        self.test(value, value);
         let args = [self.register(Source::Const(Const::new(self.ty(value), 0))), self.register(value)];
         self.keep_flags();
         self.emit_into(self.result(op), Policy::SameAsFirst, Op::MoveIf(Cond::Ns), args);
-    }
-
-    pub(super) fn sign_extend(&mut self, op: &ir::Op) {
-        let item = match op.args[1].constant().map(|bytes| bytes.bits) {
-            Some(1) => Item::I8,
-            Some(2) => Item::I16,
-            _ => Item::I32,
-        };
-        self.convert(op, Op::Load(item));
     }
 
     pub(super) fn change_sign(&mut self, op: &ir::Op) {
@@ -155,7 +171,7 @@ impl Lowering<'_> {
     pub(super) fn float_to_word32(&mut self, op: &ir::Op) {
         let [value] = self.args(op);
         let args = [self.register(value), Arg::None];
-        self.temp(fixed(RCX));
+        self.temp(Policy::fixed(RCX));
         self.define(self.result(op), Policy::Register);
         self.emit_op(Op::ToWord32, Type::I32, args);
     }

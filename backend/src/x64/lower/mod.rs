@@ -1,29 +1,98 @@
 //! Lowers IR ops to x86-64 instructions.
 
-mod address;
 mod arithmetic;
-mod call;
 mod compare;
-mod divide;
-mod exception;
 mod memory;
 
-use super::X64;
-use super::inst::{Alu, Arg, Base, Cond, Inst, Op, Shift, Sse};
-use crate::Optimization;
+use super::inst::{Alu, Arg, Cond, Inst, Op, Shift, Sse};
+use super::{X64, abi, flags, regs};
 use crate::faults::Fault;
-use crate::ir::{self, Item, Opcode, Type};
-use crate::mir::{Location, Policy, Reg, VReg};
-use crate::select::{Kind, Selector, Source};
+use crate::ir::{self, Abi, Item, Opcode, Type};
+use crate::mir::{Policy, Reg, RegSet, VReg};
+use crate::select::{Convention, Integer, Isa, Kind, Place, Selected, Selector, Source, shared_ops};
+use crate::{Optimization, Options};
 
 type Lowering<'a> = Selector<'a, X64>;
 
-fn fixed(reg: Reg) -> Policy {
-    Policy::Fixed(Location::Reg(reg))
+impl Isa for X64 {
+    type Inst = Inst;
+    type Cond = Cond;
+
+    const ALLOCATABLE: RegSet = regs::ALLOCATABLE_SET;
+    const RESULT: Reg = regs::RAX;
+    const FLOAT_RESULT: Reg = regs::xmm(0);
+    const FALLBACK: Reg = regs::RAX;
+    const COPY_REGISTERS: [Reg; 3] = [regs::RSI, regs::RDI, regs::RCX];
+
+    fn convention(abi: Abi) -> Convention {
+        abi::convention(abi)
+    }
+
+    fn lower(this: &mut Lowering<'_>, op: &ir::Op) {
+        this.lower(op);
+    }
+
+    fn integer(this: &mut Lowering<'_>, into: VReg, step: Integer, left: Source, right: Source) {
+        match step {
+            Integer::Add => this.sum(into, left, right),
+            Integer::Sub => this.two_address(into, Op::Alu(Alu::Sub), left, right),
+            Integer::And => this.two_address(into, Op::Alu(Alu::And), left, right),
+            Integer::Mul => this.product(into, left, right),
+            Integer::MulHigh { signed } => this.high_half(into, signed, left, right),
+            Integer::ShiftRight { signed } => {
+                let count = Arg::Imm(right.constant().expect("the count is a constant").bits as i32);
+                this.in_place(into, Op::Shift(if signed { Shift::Sar } else { Shift::Shr }), left, count);
+            }
+        }
+    }
+
+    fn extend(this: &mut Lowering<'_>, into: VReg, item: Item, source: Source) {
+        let args = [this.register_or_memory(source), Arg::None];
+        this.emit_into(into, Policy::Register, Op::Load(item), args);
+    }
+
+    fn address(this: &mut Lowering<'_>, into: VReg, place: Place) {
+        this.lea(into, place);
+    }
+
+    fn load(this: &mut Lowering<'_>, into: VReg, item: Item, place: Place) {
+        let args = [this.memory(place), Arg::None];
+        this.emit_into(into, Policy::Register, Op::Load(item), args);
+    }
+
+    fn store(this: &mut Lowering<'_>, place: Place, item: Item, value: Source) {
+        let args = [this.memory(place), this.register_or_immediate(value)];
+        this.emit_op(Op::Store(item), this.ty(value), args);
+    }
+
+    fn compare(this: &mut Lowering<'_>, opcode: Opcode, args: [Source; 2], negated: bool) -> Cond {
+        this.set_flags(opcode, args, negated)
+    }
+
+    fn compare_memory(this: &mut Lowering<'_>, place: Place, ty: Type, constant: i32) {
+        let args = [this.memory(place), Arg::Imm(constant)];
+        this.emit_op(Op::Alu(Alu::Cmp), ty, args);
+    }
+
+    fn test(this: &mut Lowering<'_>, [left, right]: [Source; 2]) {
+        this.test(left, right);
+    }
+
+    fn overflow(_: Opcode) -> Cond {
+        Cond::O
+    }
+
+    fn peephole(selected: &mut Selected<X64>, options: &Options) {
+        flags::reuse_flags(selected, options);
+    }
+
+    fn describe(inst: &Inst, operands: &[String]) -> (String, Vec<String>) {
+        inst.describe(operands)
+    }
 }
 
 impl Lowering<'_> {
-    pub(super) fn lower(&mut self, op: &ir::Op) {
+    fn lower(&mut self, op: &ir::Op) {
         use Opcode::*;
         match op.opcode {
             IntAdd => self.add(op),
@@ -42,19 +111,7 @@ impl Lowering<'_> {
             IntRshift => self.shift(op, Shift::Sar),
             UintRshift => self.shift(op, Shift::Shr),
             IntDiv | IntMod | UintDiv | UintMod => self.divide(op),
-            IntLt | IntLe | IntEq | IntNe | IntGt | IntGe | UintLt | UintLe | UintGt | UintGe | IntIsTrue
-            | IntIsZero | PtrEq | PtrNe | FloatLt | FloatLe | FloatEq | FloatNe | FloatGt | FloatGe => {
-                self.comparison(op)
-            }
             IntForceGeZero => self.force_ge_zero(op),
-            IntSignext => self.sign_extend(op),
-            IntTrunc => self.convert(op, Op::Load(Item::U32)),
-            IntSext => self.convert(op, Op::Load(Item::I32)),
-            // A slot holds 32 bits of a `w`; only a register has the zeros above them.
-            IntZext | FloatToBits | FloatFromBits => {
-                let [source] = self.args(op);
-                self.copy(self.result(op), source, if op.opcode == IntZext { Policy::Register } else { Policy::Any });
-            }
             FloatAdd => self.binary(op, Op::Sse(Sse::Add), true),
             FloatSub => self.binary(op, Op::Sse(Sse::Sub), false),
             FloatMul => self.binary(op, Op::Sse(Sse::Mul), true),
@@ -66,42 +123,7 @@ impl Lowering<'_> {
             }
             FloatToWord32 => self.float_to_word32(op),
 
-            New | NewWithVtable => self.new_struct(op),
-            NewArray | NewArrayClear | Newstr | Newunicode => self.new_array(op),
-            GetfieldGc | ArraylenGc | GetarrayitemGc | GetinteriorfieldGc | GcLoadIndexed | RawLoad | Strlen
-            | Strgetitem | Unicodelen | Unicodegetitem => self.load(op),
-            SetfieldGc | SetarrayitemGc | SetinteriorfieldGc | GcStoreIndexed | RawStore | Strsetitem
-            | Unicodesetitem => self.store(op),
-            Copystrcontent | Copyunicodecontent => self.copy_string(op),
-
-            Call | CallMayForce | CallReleaseGil | CondCall | CondCallValue => self.call(op),
-            SaveException => self.save_exception(op),
-            RestoreException => self.restore_exception(op),
-            CallAssembler => self.call_loop(op),
-            // The low bit tells the collector that this is no object.
-            ForceToken => {
-                self.emit_into(self.result(op), Policy::Register, Op::Lea, [Arg::at(Base::Frame, 1), Arg::None])
-            }
-
-            GuardTrue | GuardFalse | GuardNonnull | GuardIsnull => self.guard_truth(op),
-            GuardValue => self.guard_value(op),
-            GuardNoOverflow => self.guard(op, Cond::No),
-            GuardOverflow => self.guard(op, Cond::O),
-            GuardClass | GuardNonnullClass | GuardSubclass => self.guard_class(op),
-            GuardIsObject | GuardGcType => self.guard_kind(op),
-            GuardNoException | GuardException => self.guard_exception(op),
-            GuardNotForced => self.guard_not_forced(op),
-            GuardAlwaysFails => {
-                self.fail_args(op);
-                self.emit_op(Op::Guard(None), Type::I64, [Arg::None; 2]);
-            }
-            Branch => self.branch(op),
-            Switch => self.switch(op),
-
-            SameAs | ForceSpill | Keepalive | BeginRegion | FinishRegion | EnterPortalFrame | LeavePortalFrame
-            | GuardNotInvalidated | Label | Block | Jump | Finish | Goto => {
-                unreachable!("{} is selected alike on every target", op.opcode.name())
-            }
+            shared_ops!() => unreachable!("{} is selected alike on every target", op.opcode.name()),
         }
     }
 
@@ -113,13 +135,6 @@ impl Lowering<'_> {
     fn emit_into(&mut self, result: VReg, policy: Policy, op: Op, args: [Arg; 2]) {
         self.define(result, policy);
         self.emit_op(op, self.ty(Source::VReg(result)), args);
-    }
-
-    /// Gives a new virtual register that `define` fills.
-    fn intermediate(&mut self, ty: Type, define: impl FnOnce(&mut Self, VReg)) -> Source {
-        let vreg = self.new_vreg(ty);
-        define(self, vreg);
-        Source::VReg(vreg)
     }
 
     fn register(&mut self, source: Source) -> Arg {

@@ -45,6 +45,8 @@ pub(super) enum Edit {
     DropLastField(usize),
     DropAnswers(usize, Range<usize>),
     RestoreSetting(usize),
+    DropChoice(String),
+    DropRegister(usize),
 }
 
 /// Coarse edits come first, as they save the most work.
@@ -130,7 +132,9 @@ fn details(case: &Case) -> Vec<Edit> {
             (0..unit.inputs.len()).rev().flat_map(|input| VISITS.map(|visit| Edit::DropInput(step, input, visit))),
         );
     }
-    edits.extend((0..7 + case.settings.options.registers.len()).map(Edit::RestoreSetting));
+    edits.extend((0..structure::RESTORATIONS.len()).map(Edit::RestoreSetting));
+    edits.extend(case.settings.choices.keys().cloned().map(Edit::DropChoice));
+    edits.extend((0..case.settings.options.registers.len()).rev().map(Edit::DropRegister));
     for (index, step) in case.steps.iter().enumerate() {
         edits.extend(matches!(step, Step::Struct { .. }).then_some(Edit::DropLastField(index)));
         if let Step::Answers { answers, .. } = step {
@@ -186,7 +190,14 @@ impl Edit {
             Edit::ShrinkConstant(step, constant, way) => values::shrink_constant(&mut case.steps[step], constant, way),
             Edit::DropLastField(step) => structure::drop_last_field(&mut case.steps[step]),
             Edit::DropAnswers(step, answers) => values::drop_answers(&mut case.steps[step], answers),
-            Edit::RestoreSetting(which) => structure::restore_setting(&mut case.settings, which),
+            Edit::RestoreSetting(which) => {
+                structure::RESTORATIONS.get(which).map(|restore| restore(&mut case.settings))
+            }
+            Edit::DropChoice(name) => case.settings.choices.remove(&name).map(drop),
+            Edit::DropRegister(at) => {
+                let registers = &mut case.settings.options.registers;
+                (at < registers.len()).then(|| _ = registers.remove(at))
+            }
         }
     }
 }

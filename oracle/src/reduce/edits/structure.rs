@@ -193,17 +193,14 @@ pub(super) fn merge_block(unit: &mut Unit, at: usize) -> Option<()> {
     Some(())
 }
 
-pub(super) fn restore_setting(settings: &mut Settings, which: usize) -> Option<()> {
-    let options = &mut settings.options;
-    match which {
-        0 => options.registers.clear(),
-        1 => options.features = Default::default(),
-        2 => options.disabled.clear(),
-        3 => options.jump_span = 0,
-        4 => settings.nursery = None,
-        5 => options.reserved_slots = 0,
-        6 => options.counters = false,
-        _ => drop(options.registers.remove(options.registers.len().checked_sub(which - 6)?)),
-    }
-    Some(())
-}
+/// Each puts one setting back to its default.
+pub(super) const RESTORATIONS: [fn(&mut Settings); 8] = [
+    |settings| settings.options.registers.clear(),
+    |settings| settings.options.features = Default::default(),
+    |settings| settings.options.disabled.clear(),
+    |settings| settings.options.jump_span = 0,
+    |settings| settings.options.reserved_slots = 0,
+    |settings| settings.options.frame_padding = 0,
+    |settings| settings.options.counters = false,
+    |settings| settings.nursery = None,
+];

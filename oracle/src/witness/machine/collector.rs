@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use sidexit_backend::case::Settings;
 use sidexit_backend::ir::layout::{FLAGS_OFFSET, ITEMS_OFFSET, LENGTH_OFFSET, NEEDS_BARRIER};
 use sidexit_backend::ir::{Class, Item, Layouts};
 use sidexit_backend::{Memory, context};
@@ -57,6 +58,8 @@ impl Object {
 
 #[derive(Debug, Default)]
 pub(crate) struct Collector {
+    /// Another compiler gives no stack maps, so its objects are born old and stay where they are.
+    is_off: bool,
     nursery_size: u64,
     /// The part of the nursery that compiled code allocates in.
     chunk: Range<u64>,
@@ -80,14 +83,15 @@ fn dangling() -> Trap {
 }
 
 impl Collector {
-    pub fn reset(&mut self, memory: &mut GuestMemory, nursery: Option<u32>) {
+    pub fn reset(&mut self, memory: &mut GuestMemory, settings: &Settings) {
+        self.is_off = settings.subject.is_some();
         if self.high_water + (self.fixed.end - self.fixed.start) > 256 * PAGE {
             memory.arena.release(arena::STACK.start..arena::BUFFERS.start);
         }
         let empty_at = |region: &Range<u64>| memory.base + region.start..memory.base + region.start;
         (self.chunk, self.old, self.fixed) =
             (empty_at(&arena::NURSERY), empty_at(&arena::OLD[0]), empty_at(&arena::FIXED));
-        (self.nursery_size, self.high_water) = (u64::from(nursery.unwrap_or(DEFAULT_NURSERY)) & !7, 0);
+        (self.nursery_size, self.high_water) = (u64::from(settings.nursery.unwrap_or(DEFAULT_NURSERY)) & !7, 0);
         self.remembered.clear();
         self.open_chunk(memory, 0);
     }
@@ -141,12 +145,14 @@ impl Collector {
         if size == 0 || !size.is_multiple_of(8) {
             return Err(Trap::new(Symptom::Convention, format!("the code asks for an object of {size} bytes")));
         }
-        self.evacuate_nursery(memory, layouts, roots)?;
-        if size <= LARGEST_YOUNG {
-            self.open_chunk(memory, size);
-            return Ok(self.chunk.start);
+        if !self.is_off {
+            self.evacuate_nursery(memory, layouts, roots)?;
+            if size <= LARGEST_YOUNG {
+                self.open_chunk(memory, size);
+                return Ok(self.chunk.start);
+            }
+            self.open_chunk(memory, 0);
         }
-        self.open_chunk(memory, 0);
         let place = self.grow_old(size)?;
         memory.fill(place.clone(), 0);
         self.remembered.push(place.start);
@@ -191,6 +197,9 @@ impl Collector {
         roots: &mut [u64],
         fixed: impl Iterator<Item = u64>,
     ) -> Result<(), Trap> {
+        if self.is_off {
+            return Ok(());
+        }
         self.evacuate_nursery(memory, layouts, roots)?;
         self.open_chunk(memory, 0);
         let other = memory.region(&arena::OLD[usize::from(self.old.start == memory.base + arena::OLD[0].start)]);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Answer, Data, Helper, Run};
+use sidexit_backend::case::{Answer, Data, Helper, Run, Settings};
 use sidexit_backend::ir::layout::ITEMS_OFFSET;
 use sidexit_backend::ir::{Const, ExitId, GlobalId, Item, Layouts, Operand, Type};
 use sidexit_backend::{Jit, Memory, context};
@@ -44,10 +44,10 @@ impl World {
         }
     }
 
-    pub fn reset(&mut self, nursery: Option<u32>) {
+    pub fn reset(&mut self, settings: &Settings) {
         self.memory.strayed.set(None);
         self.answers.clear();
-        self.collector.reset(&mut self.memory, nursery);
+        self.collector.reset(&mut self.memory, settings);
     }
 
     pub fn add_data(&mut self, place: Range<u64>, data: Data) {

@@ -8,6 +8,7 @@ use sidexit_backend::ir::{Abi, GlobalId, Item, Operand, Type};
 use sidexit_backend::{Linker, Signature};
 use smallvec::SmallVec;
 
+use super::Foreign;
 use crate::witness::arena::{self, PAGE};
 
 pub(crate) const GATES: u64 = 65_536;
@@ -45,6 +46,8 @@ pub(crate) struct Placement {
     pub buffers: Vec<Range<u64>>,
     /// The fixed objects, in order of declaration.
     pub fixed: Vec<(GlobalId, Range<u64>)>,
+    /// `None` while our own back end is the subject.
+    pub foreign: Option<Foreign>,
 }
 
 impl Placement {
@@ -101,6 +104,14 @@ impl Placement {
             + GATE_SIZE * FIXED_GATES.iter().position(|fixed| *fixed == gate).expect("the gate is a fixed one") as u64
     }
 
+    pub fn gate_for(&mut self, call: HelperCall) -> u64 {
+        let number = self.gate_numbers.entry(call).or_insert_with_key(|call| {
+            self.gates.push(Gate::Helper(call.clone()));
+            self.gates.len() as u64 - 1
+        });
+        self.first_gate + GATE_SIZE * *number
+    }
+
     pub fn gate_at(&self, address: u64) -> Option<&Gate> {
         let offset = address.checked_sub(self.first_gate).filter(|offset| offset.is_multiple_of(GATE_SIZE))?;
         self.gates.get((offset / GATE_SIZE) as usize)
@@ -119,11 +130,6 @@ impl Linker for Placement {
 
     fn function(&mut self, id: GlobalId, signature: &Signature<'_>) -> u64 {
         let Signature { abi, args, result, ret, .. } = *signature;
-        let call = HelperCall { function: id, abi, args: args.into(), result, ret };
-        let number = self.gate_numbers.entry(call).or_insert_with_key(|call| {
-            self.gates.push(Gate::Helper(call.clone()));
-            self.gates.len() as u64 - 1
-        });
-        self.first_gate + GATE_SIZE * *number
+        self.gate_for(HelperCall { function: id, abi, args: args.into(), result, ret })
     }
 }

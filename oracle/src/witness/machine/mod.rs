@@ -6,6 +6,7 @@
 
 mod collector;
 mod convention;
+mod foreign;
 mod helpers;
 mod linker;
 
@@ -13,27 +14,37 @@ use std::ops::Range;
 
 use sidexit_backend::case::Run;
 use sidexit_backend::ir::{Abi, Const, Operand, Type};
-use sidexit_backend::{BadFrame, ExitValue, Jit, Memory, context, x64};
+use sidexit_backend::{BadFrame, ExitValue, Jit, Memory, context};
 
 use super::arena::{self, GuestMemory};
 use super::interpreter::Effort;
 use super::outcome::Outcome;
 use crate::verdict::Symptom;
 pub(crate) use collector::Collector;
-use convention::{POISON, RAX, RDI, RSI, RSP};
+pub(crate) use convention::Convention;
+use convention::POISON;
+pub(crate) use foreign::Foreign;
 pub(crate) use helpers::{Activation, UpdateRoots, World};
-pub(crate) use linker::{GATE_SIZE, GATES, Gate, Placement};
+pub(crate) use linker::{GATE_SIZE, GATES, Gate, HelperCall, Placement};
 
 /// Room on the stack for what is not a unit's frame.
 const STACK_SLACK: u64 = 256;
 
-/// Integer registers are in the order of their encoding.
+/// Registers are in the order of their encoding, with AArch64's `sp` as number 31. x86-64 uses the first halves.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Registers {
-    pub int: [u64; 16],
-    pub float: [[u64; 2]; 16],
+    pub int: [u64; 32],
+    pub float: [[u64; 2]; 32],
     pub pc: u64,
+}
+
+/// What a function that has returned left behind.
+#[derive(Debug)]
+pub(crate) struct Returned {
+    /// The exit that the exit hook read last.
+    last_exit: Option<ExitValue>,
+    result: u64,
 }
 
 /// The memory that the case owns, besides its frame.
@@ -107,15 +118,21 @@ impl<P: Processor> Machine<P> {
         frame_size: u32,
         outcome: &mut Outcome,
     ) -> Result<(), Trap> {
-        let entry = jit.loop_address(run.target).expect("the loop is compiled");
         self.world.begin(jit.linker(), run, outcome);
         let stack_used = STACK_SLACK + (u64::from(frame_size) + 16) * effort.deepest as u64;
-        let left = self.call(jit, jit.address_space().enter, entry, stack_used, effort.work, outcome)?;
-        let exit = jit.returned(&self.world.memory, left)?;
+        if let Some(foreign) = &jit.linker().foreign {
+            let (entry, words) = foreign.prepare(run, &mut self.world.memory)?;
+            let returned = self.call(jit, entry, words, stack_used, effort.work, outcome)?;
+            let (exit, values) = foreign.read_exit(returned.result, words, &self.world.memory)?;
+            return self.world.end(jit, exit, &values, outcome);
+        }
+        let entry = jit.loop_address(run.target).expect("the loop is compiled");
+        let returned = self.call(jit, jit.address_space().enter, entry, stack_used, effort.work, outcome)?;
+        let exit = jit.returned(&self.world.memory, returned.last_exit)?;
         self.world.end(jit, exit.exit, &exit.values, outcome)
     }
 
-    /// Calls the C function at `function`, serves its gates, and gives the last exit that it read.
+    /// Calls the C function at `function`, and serves its gates.
     pub fn call(
         &mut self,
         jit: &Jit<Placement>,
@@ -124,7 +141,8 @@ impl<P: Processor> Machine<P> {
         stack_used: u64,
         work: u64,
         outcome: &mut Outcome,
-    ) -> Result<Option<ExitValue>, Trap> {
+    ) -> Result<Returned, Trap> {
+        let (target, convention) = (jit.options().target, Convention::of(jit.options().target));
         let (placement, memory) = (jit.linker(), &mut self.world.memory);
         let stack = memory.region(&arena::STACK);
         memory.fill(stack.end.saturating_sub(stack_used).max(stack.start)..stack.end, POISON);
@@ -136,10 +154,8 @@ impl<P: Processor> Machine<P> {
             memory.set_context_word(hook, placement.fixed_gate(gate));
         }
         // What an earlier case left where the stubs save registers must not decide this one.
-        x64::ALLOCATABLE.iter().for_each(|&reg| memory.set_context_word(context::register(reg), POISON));
-        let mut registers = convention::poisoned();
-        (registers.pc, registers.int[RDI], registers.int[RSP]) = (function, argument, stack.end - 24);
-        memory.write(registers.int[RSP], placement.fixed_gate(Gate::Return));
+        target.registers().iter().for_each(|&reg| memory.set_context_word(context::register(reg), POISON));
+        let mut registers = convention.call(function, argument, placement.fixed_gate(Gate::Return), memory);
         let on_entry = registers;
 
         self.processor.begin(work);
@@ -151,9 +167,11 @@ impl<P: Processor> Machine<P> {
                 .gate_at(registers.pc)
                 .ok_or_else(|| Trap::new(Symptom::Crash, "the code calls an address that is no function"))?;
             if *gate == Gate::Return {
-                return convention::check_restored(&on_entry, &registers).map(|()| last_exit);
+                return convention
+                    .check_restored(&on_entry, &registers)
+                    .map(|()| Returned { last_exit, result: registers.int[0] });
             }
-            let returns_to = Some(self.world.memory.read(registers.int[RSP]).wrapping_sub(1));
+            let returns_to = Some(convention.return_address(&registers, &self.world.memory).wrapping_sub(1));
             self.serve(jit, gate, &mut registers, &mut last_exit, outcome)
                 .map_err(|trap| Trap { pc: returns_to, ..trap })?;
         }
@@ -168,8 +186,13 @@ impl<P: Processor> Machine<P> {
         last_exit: &mut Option<ExitValue>,
         outcome: &mut Outcome,
     ) -> Result<(), Trap> {
-        convention::check_stack(registers, &self.world.memory)?;
-        let (argument, frames) = (registers.int[RSI], &mut CompiledFrames(jit));
+        let convention = Convention::of(jit.options().target);
+        convention.check_stack(registers, &self.world.memory)?;
+        // The back end's hooks take their own data first.
+        let (argument, frames): (u64, &mut dyn Activation) = match &jit.linker().foreign {
+            Some(foreign) => (convention.argument(0, registers), &mut &*foreign),
+            None => (convention.argument(1, registers), &mut CompiledFrames(jit)),
+        };
         let (mut abi, mut stack_words, mut result_type) = (Abi::SysV, 0, Some(Type::I64));
         let result = match gate {
             Gate::Return => unreachable!("the run ends at this gate"),
@@ -178,15 +201,15 @@ impl<P: Processor> Machine<P> {
             Gate::WriteBarrier => self.world.write_barrier(jit.layouts(), argument).map(|()| POISON)?,
             Gate::Helper(call) => {
                 let args;
-                (args, stack_words) = convention::arguments(call.abi, &call.args, registers, &self.world.memory);
+                (args, stack_words) = convention.arguments(call.abi, &call.args, registers, &self.world.memory);
                 (abi, result_type) = (call.abi, call.result);
                 self.world.call_helper(jit, call, &args, frames, outcome)?
             }
         };
-        convention::return_from(abi, stack_words, registers, &mut self.world.memory);
+        convention.return_from(abi, stack_words, registers, &mut self.world.memory);
         match result_type {
             Some(ty) if ty.is_float() => registers.float[0][0] = result,
-            Some(_) => registers.int[RAX] = result,
+            Some(_) => registers.int[0] = result,
             None => {}
         }
         self.world.check_addresses()

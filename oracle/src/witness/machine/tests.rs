@@ -1,32 +1,40 @@
 //! Feeds the machines code that is broken by hand, to show that each of their checks can fail.
 
+use sidexit_backend::Target;
 use sidexit_backend::case::Case;
 
 use super::*;
 use crate::harness::{Config, Harness};
+use crate::verdict::Symptom::{BadAccess, Convention as Unconventional, Crash, Hang};
 
 /// What the CPU and Unicorn make of a function with these bytes. It is handed the end of a buffer.
-fn traps(harness: &mut Harness, code: &[u8]) -> [Option<Symptom>; 2] {
-    // Code memory takes only compiled units, so the bytes get there as one's 64-bit immediate.
-    let mut word = [0x90; 8];
-    word[..code.len()].copy_from_slice(code);
-    let text = format!("buffer b 8\n[]\nfinish({:#x})\nrun main()", u64::from_le_bytes(word));
-    let case = Case::parse(&text).unwrap();
+/// The CPU gives nothing for a target that is not its own.
+fn traps(harness: &mut Harness, target: Target, code: &[u8]) -> [Option<Option<Symptom>>; 2] {
+    let case = Case::parse(&format!("set target {target}\nbuffer b 8\n[]\nfinish()\nrun main()")).unwrap();
     assert_eq!(harness.check(&case).verdict, crate::Verdict::Agreed);
-    let (jit, start) = (&harness.jit, harness.jit.loop_address(sidexit_backend::ir::LoopId(0)).unwrap());
-    let mut bytes = [0; 256];
-    jit.read_code(start, &mut bytes);
-    let function = start + bytes.windows(8).position(|window| window == word).unwrap() as u64;
-    let (end, outcome) = (jit.linker().buffers[0].end, &mut Outcome::default());
-    let native = harness.native.call(jit, function, end, 4096, 1, outcome);
-    let emulated = harness.emulated.call(jit, function, end, 4096, 1, outcome);
-    [native, emulated].map(|ran| ran.err().map(|trap| trap.symptom))
+    let function = harness.jit.install_foreign(code).unwrap();
+    harness.emulated.processor.forget(function..function + code.len() as u64);
+    let (jit, outcome) = (&harness.jit, &mut Outcome::default());
+    let end = jit.linker().buffers[0].end;
+    let native = (target == Target::HOST).then(|| harness.native.call(jit, function, end, 4096, 1, outcome));
+    let emulated = Some(harness.emulated.call(jit, function, end, 4096, 1, outcome));
+    [native, emulated].map(|ran| ran.map(|ran| ran.err().map(|trap| trap.symptom)))
+}
+
+fn expect(target: Target, table: &[(&str, &[u8], [Option<Symptom>; 2])]) {
+    let mut harness = Harness::new(Config::default()).unwrap();
+    // Twice, as a fault must leave nothing behind that changes the next one.
+    for &(what, code, [native, emulated]) in table.iter().chain(table) {
+        assert_eq!(
+            traps(&mut harness, target, code),
+            [(target == Target::HOST).then_some(native), Some(emulated)],
+            "{what}"
+        );
+    }
 }
 
 #[test]
-fn broken_code_is_caught_and_the_machines_live_on() {
-    use Symptom::{BadAccess, Convention, Crash, Hang};
-    let mut harness = Harness::new(Config::default()).unwrap();
+fn broken_x86_code_is_caught_and_the_machines_live_on() {
     let table: [(_, &[u8], _); 12] = [
         ("ret", &[0xc3], [None, None]),
         ("a read of the buffer's last byte", &[0x8a, 0x47, 0xff, 0xc3], [None, None]),
@@ -35,15 +43,45 @@ fn broken_code_is_caught_and_the_machines_live_on() {
         ("a write below the frame", &[0x88, 0x44, 0x24, 0xc0, 0xc3], [None, Some(BadAccess)]),
         ("a push far below the last", &[0x66, 0x81, 0xec, 0x00, 0x20, 0x55, 0xcc], [Some(Crash), Some(BadAccess)]),
         ("a read through poison", &[0x8a, 0x00, 0xc3], [Some(Crash), Some(Crash)]),
-        ("rbx is not restored", &[0x31, 0xdb, 0xc3], [Some(Convention), Some(Convention)]),
-        ("rsp is not restored", &[0xc2, 0x10, 0x00], [Some(Convention), Some(Convention)]),
+        ("rbx is not restored", &[0x31, 0xdb, 0xc3], [Some(Unconventional), Some(Unconventional)]),
+        ("rsp is not restored", &[0xc2, 0x10, 0x00], [Some(Unconventional), Some(Unconventional)]),
         ("an endless loop", &[0xeb, 0xfe], [Some(Hang), Some(Hang)]),
         ("ud2", &[0x0f, 0x0b], [Some(Crash), Some(Crash)]),
         ("a division by zero", &[0x31, 0xc9, 0xf7, 0xf1, 0xc3], [Some(Crash), Some(Crash)]),
     ];
-    // Twice, as a fault must leave nothing behind that changes the next one.
-    for (what, code, expected) in table.iter().chain(&table) {
-        assert_eq!(traps(&mut harness, code), *expected, "{what}");
+    expect(Target::X86_64, &table);
+}
+
+#[test]
+fn broken_aarch64_code_is_caught_and_the_machines_live_on() {
+    let table: [(_, &[u32], _); 11] = [
+        ("nothing", &[], [None, None]),
+        ("ldurb w0, [x0, -1]", &[0x385f_f000], [None, None]),
+        ("ldrb w0, [x0]", &[0x3940_0000], [Some(Crash), Some(BadAccess)]),
+        ("ldurb w0, [x0, -9]", &[0x385f_7000], [None, Some(BadAccess)]),
+        ("stur x0, [sp, -64]", &[0xf81c_03e0], [None, Some(BadAccess)]),
+        ("ldrb w0, [x1]", &[0x3940_0020], [Some(Crash), Some(Crash)]),
+        ("mov x19, 0", &[0xd280_0013], [Some(Unconventional), Some(Unconventional)]),
+        ("fmov d8, x0", &[0x9e67_0008], [Some(Unconventional), Some(Unconventional)]),
+        ("sub sp, sp, 16", &[0xd100_43ff], [Some(Unconventional), Some(Unconventional)]),
+        ("b .", &[0x1400_0000], [Some(Hang), Some(Hang)]),
+        ("udf", &[0], [Some(Crash), Some(Crash)]),
+    ];
+    let code = table.map(|row| then_return(row.1));
+    expect(Target::Aarch64, &table.iter().zip(&code).map(|(row, code)| (row.0, &code[..], row.2)).collect::<Vec<_>>());
+}
+
+fn then_return(words: &[u32]) -> Vec<u8> {
+    words.iter().chain(&[0xd65f_03c0]).flat_map(|word| word.to_le_bytes()).collect()
+}
+
+#[test]
+fn an_access_through_a_misaligned_aarch64_stack_pointer_is_caught() {
+    let mut harness = Harness::new(Config::default()).unwrap();
+    for (bytes, expected) in [(16, None), (8, Some(Unconventional))] {
+        // sub sp, sp, bytes; str x0, [sp]; add sp, sp, bytes
+        let code = then_return(&[0xd100_03ff | bytes << 10, 0xf900_03e0, 0x9100_03ff | bytes << 10]);
+        assert_eq!(traps(&mut harness, Target::Aarch64, &code)[1], Some(expected));
     }
 }
 
@@ -51,8 +89,11 @@ fn broken_code_is_caught_and_the_machines_live_on() {
 fn a_misaligned_stack_is_caught_at_a_call() {
     let harness = Harness::new(Config::default()).unwrap();
     let (memory, mut registers) = (&harness.native.world.memory, Registers::default());
-    registers.int[RSP] = memory.region(&arena::STACK).end - 24;
-    assert_eq!(convention::check_stack(&registers, memory), Ok(()));
-    registers.int[RSP] -= 8;
-    assert_eq!(convention::check_stack(&registers, memory).unwrap_err().symptom, Symptom::Convention);
+    for (target, depth) in [(Target::X86_64, 24), (Target::Aarch64, 16)] {
+        let convention = Convention::of(target);
+        registers.int[convention.stack_pointer] = memory.region(&arena::STACK).end - depth;
+        assert_eq!(convention.check_stack(&registers, memory), Ok(()));
+        registers.int[convention.stack_pointer] -= 8;
+        assert_eq!(convention.check_stack(&registers, memory).unwrap_err().symptom, Unconventional);
+    }
 }

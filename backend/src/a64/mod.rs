@@ -1,0 +1,35 @@
+//! The AArch64 target: registers, conventions, lowering and encoding.
+
+mod abi;
+mod branches;
+mod emit;
+mod encode;
+mod immediate;
+mod inst;
+mod jump;
+mod lower;
+mod regs;
+#[cfg(feature = "inspect")]
+mod simulate;
+mod stubs;
+
+use crate::target::Description;
+
+#[derive(Debug)]
+pub(crate) struct A64;
+
+type Assembler = crate::emit::assembler::Assembler<jump::Jump>;
+
+pub(crate) static DESCRIPTION: Description = Description {
+    name: "aarch64",
+    allocatable: &regs::ALLOCATABLE,
+    register_name: regs::name,
+    int_scratch: regs::SCRATCH,
+    float_scratch: regs::FLOAT_SCRATCH,
+    argument: regs::x(1),
+    reach: 128 << 20,
+    stubs: stubs::build,
+    aim: jump::aim,
+    add_to_site: jump::add_to_site,
+    jump: jump::unconditional,
+};

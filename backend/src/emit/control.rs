@@ -1,0 +1,122 @@
+//! Emits guards, branches, switches, jumps and calls.
+
+use super::assembler::{Destination, JumpForm, Label};
+use super::tables::Patch;
+use super::{Cold, Emission, Emit};
+use crate::faults::Fault;
+use crate::ir::{Entry, LabelId, LoopId, Type};
+use crate::mir::Location;
+use crate::select::{Call, Condition};
+
+/// A jump table needs this many cases, and may have this many entries for each.
+const TABLE_MIN_CASES: usize = 4;
+const TABLE_MAX_SPREAD: u64 = 3;
+
+impl<I: Emit> Emission<'_, I> {
+    /// The block that successor `position` really leads to.
+    fn successor(&self, position: usize) -> usize {
+        self.destinations[self.input.selected.code.succs(self.block)[position]]
+    }
+
+    fn comes_next(&self, block: usize) -> bool {
+        (self.block + 1..self.blocks.len()).find(|&next| self.destinations[next] == next) == Some(block)
+    }
+
+    pub(super) fn goto(&mut self, position: usize) {
+        let target = self.successor(position);
+        if !self.comes_next(target) {
+            self.asm.jump(I::Jump::ALWAYS, self.blocks[target]);
+        }
+    }
+
+    pub(super) fn branch(&mut self, cond: I::Cond) {
+        let (cond, taken) = if self.comes_next(self.successor(0)) { (cond.negated(), 1) } else { (cond, 0) };
+        I::jump_if(self, cond, self.blocks[self.successor(taken)]);
+        self.goto(1 - taken);
+    }
+
+    pub(super) fn guard(&mut self, cond: Option<I::Cond>) {
+        let site = self.new_site();
+        let stub = self.out_of_line(Cold::Exit { site });
+        I::exit_if(self, cond, stub);
+    }
+
+    /// Records that the jump emitted last leads to the stub of the guard being emitted.
+    pub fn note_exit_jump(&mut self) {
+        let tables = &mut self.out.tables;
+        tables.patches.push((tables.sites.len() as u32 - 1, Patch::Jump(self.asm.offset())));
+    }
+
+    pub(super) fn invalidation_point(&mut self) {
+        let site = self.new_site();
+        self.out_of_line(Cold::Exit { site });
+        self.out.tables.patches.push((site, Patch::Invalidation(self.asm.patch_point(I::JUMP_SIZE))));
+    }
+
+    pub(super) fn jump_to_other_unit(&mut self, label: LabelId) {
+        let target = &self.input.labels[&label];
+        let keeps_smaller = self.asm.faults.has(Fault::FrameDepthOnJump) && self.frame_size < target.frame_size;
+        self.resize_frame(self.frame_size, if keeps_smaller { self.frame_size } else { target.frame_size });
+        I::jump_out(self, target.address);
+    }
+
+    pub(super) fn switch(&mut self, ty: Type) {
+        let edges = self.input.unit.ops[self.input.selected.code.insts[self.inst].origin as usize].edges();
+        let cases = edges
+            .iter()
+            .enumerate()
+            .filter_map(|(position, edge)| Some((edge.key?, self.blocks[self.successor(position)])));
+        let mut cases: Vec<(i64, Label)> = cases.collect();
+        cases.sort_unstable_by_key(|&(key, _)| key);
+        self.search(ty, &cases, self.blocks[self.successor(edges.len() - 1)]);
+    }
+
+    /// A tree of compares whose dense parts are jump tables.
+    fn search(&mut self, ty: Type, cases: &[(i64, Label)], default: Label) {
+        let (lowest, highest, value) = (cases[0].0, cases[cases.len() - 1].0, self.reg(0));
+        if cases.len() < TABLE_MIN_CASES {
+            for &(key, label) in cases {
+                I::compare_key(self, ty, value, key);
+                I::jump_if(self, I::Cond::EQUAL, label);
+            }
+            return self.asm.jump(I::Jump::ALWAYS, default);
+        }
+        if highest.abs_diff(lowest) >= TABLE_MAX_SPREAD * cases.len() as u64 {
+            let ((lower, upper), upper_half) = (cases.split_at(cases.len() / 2), self.asm.new_label());
+            I::compare_key(self, ty, value, upper[0].0);
+            I::jump_if(self, I::Cond::GREATER_OR_EQUAL, upper_half);
+            self.search(ty, lower, default);
+            self.asm.bind(upper_half);
+            return self.search(ty, upper, default);
+        }
+        let mut entries = vec![default; highest.abs_diff(lowest) as usize + 1];
+        cases.iter().for_each(|&(key, label)| entries[key.abs_diff(lowest) as usize] = label);
+        I::jump_table(self, ty, lowest, entries, default);
+    }
+
+    pub(super) fn call(&mut self, call: Call<I::Cond>) {
+        let skip = call.only_if.map(|cond| {
+            let skip = self.asm.new_label();
+            I::jump_if(self, cond.negated(), skip);
+            skip
+        });
+        let site = self.new_site();
+        I::record_site(self, site);
+        I::call_far(self, call.address, if call.callee_pops { call.stack_words } else { 0 });
+        if call.has_fallback {
+            I::copy(self, Type::I64, Location::Reg(I::FALLBACK), Location::Reg(I::RESULT));
+        }
+        skip.into_iter().for_each(|skip| self.asm.bind(skip));
+    }
+
+    pub(super) fn call_loop(&mut self, id: LoopId) {
+        let site = self.new_site();
+        I::record_site(self, site);
+        let callee = if self.input.entry == Entry::Loop(id) {
+            Destination::Label(self.entry)
+        } else {
+            Destination::Absolute((self.input.loop_address)(id))
+        };
+        I::call_near(self, callee);
+    }
+}

@@ -1,0 +1,311 @@
+//! Turns allocated instructions into bytes: frames, blocks, moves, exits and slow paths.
+
+pub(crate) mod assembler;
+mod control;
+mod isa;
+pub(crate) mod tables;
+
+use crate::faults::Fault;
+use crate::ir::{Descr, Type};
+use crate::mir::{Location, Reg, Role, take_moves};
+use crate::select::{Kind, KindOf};
+use assembler::{Assembler, Destination, JumpForm, Label};
+pub(crate) use isa::Emit;
+use tables::{Emitted, Input, LabelTarget};
+
+const PAGE: u32 = 4096;
+
+/// Code that is kept out of line, behind the unit's blocks.
+#[derive(Clone, Copy, Debug)]
+enum Cold {
+    Exit { site: u32 },
+    Allocate { site: u32, result: Reg, size: Result<i32, Reg>, resume: Label },
+    WriteBarrier { object: Reg, resume: Label },
+}
+
+/// Data behind the code.
+#[derive(Clone, Debug)]
+pub(crate) enum Datum {
+    Float(u64),
+    JumpTable(Vec<Label>),
+}
+
+/// Memory that one emission leaves to the next.
+#[derive(Debug)]
+pub(crate) struct Emitter<I: Emit> {
+    asm: Assembler<I::Jump>,
+    blocks: Vec<Label>,
+    /// For each block, where a jump to it really goes. An edge with no moves is passed through.
+    destinations: Vec<usize>,
+    cold: Vec<(Label, Cold)>,
+    data: Vec<(Label, Datum)>,
+}
+
+pub(crate) struct Emission<'a, I: Emit> {
+    pub asm: &'a mut Assembler<I::Jump>,
+    blocks: &'a [Label],
+    destinations: &'a [usize],
+    cold: &'a mut Vec<(Label, Cold)>,
+    data: &'a mut Vec<(Label, Datum)>,
+    pub input: &'a Input<'a, I>,
+    out: &'a mut Emitted,
+    entry: Label,
+    /// The distance from the frame's base down to the stack pointer.
+    pub frame_size: u32,
+    block: usize,
+    inst: usize,
+}
+
+impl<I: Emit> Default for Emitter<I> {
+    fn default() -> Self {
+        let (asm, blocks, destinations, cold, data) = Default::default();
+        Emitter { asm, blocks, destinations, cold, data }
+    }
+}
+
+impl<I: Emit> Emitter<I> {
+    pub fn emit(&mut self, input: &Input<'_, I>, out: &mut Emitted) {
+        let code = &input.selected.code;
+        self.asm.reset(input.options.jump_span, input.options.faults);
+        self.blocks.clear();
+        self.blocks.extend(code.blocks.iter().map(|_| self.asm.new_label()));
+        self.destinations.clear();
+        self.destinations.extend(code.blocks.iter().enumerate().map(|(index, block)| {
+            let has_moves = || {
+                input
+                    .allocation
+                    .moves_from(block.insts.start)
+                    .first()
+                    .is_some_and(|step| (step.before as usize) < block.insts.end)
+            };
+            if index != 0 && block.ops.is_empty() && !has_moves() { code.succs(index)[0] } else { index }
+        }));
+        self.cold.clear();
+        self.data.clear();
+        out.clear();
+        let Emitter { asm, blocks, destinations, cold, data } = self;
+        let entry = asm.here();
+        let frame_size = frame_size(input);
+        Emission { asm, blocks, destinations, cold, data, input, out, entry, frame_size, block: 0, inst: 0 }.unit();
+        asm.finish(&mut out.bytes, &mut out.relocations);
+        out.map_offsets(|offset| asm.final_offset(offset));
+    }
+}
+
+fn frame_size<I: Emit>(input: &Input<'_, I>) -> u32 {
+    let stack_words = |kind: &KindOf<I>| if let Kind::Call(call) = kind { u32::from(call.stack_words) } else { 0 };
+    let outgoing = 8 * input.selected.kinds.iter().map(stack_words).max().unwrap_or(0);
+    let outgoing =
+        if input.options.faults.has(Fault::CallMisaligned) { outgoing } else { outgoing.next_multiple_of(16) };
+    (8 + 8 * (input.allocation.slots + u32::from(input.options.frame_padding))).next_multiple_of(16) + outgoing
+}
+
+impl<I: Emit> Emission<'_, I> {
+    fn unit(&mut self) {
+        let code = &self.input.selected.code;
+        let mut moves = &self.input.allocation.moves[..];
+        self.prologue();
+        for (index, block) in code.blocks.iter().enumerate().filter(|&(index, _)| self.destinations[index] == index) {
+            self.block = index;
+            self.start_block();
+            let mut ops = block.ops.clone().peekable();
+            for inst in block.insts.clone() {
+                self.inst = inst;
+                let (origin, offset) = (code.insts[inst].origin as usize, self.asm.offset());
+                self.out
+                    .op_offsets
+                    .extend(std::iter::from_fn(|| ops.next_if(|&op| op <= origin)).map(|op| (op as u32, offset)));
+                take_moves(&mut moves, inst).iter().for_each(|step| I::copy(self, step.ty, step.to, step.from));
+                self.out.inst_offsets.push((inst as u32, offset, self.asm.offset()));
+                self.instruction();
+            }
+        }
+        self.asm.leave_patch_room();
+        self.out.hot_size = self.asm.offset();
+        for index in 0..self.cold.len() {
+            let (label, cold) = self.cold[index];
+            self.asm.bind(label);
+            self.cold_path(cold);
+        }
+        self.out.code_size = self.asm.offset();
+        for (label, datum) in self.data.drain(..) {
+            self.asm.bind(label);
+            let start = self.asm.offset();
+            match datum {
+                Datum::Float(bits) => self.asm.put(&bits.to_le_bytes()),
+                Datum::JumpTable(cases) => {
+                    cases.into_iter().for_each(|case| self.asm.distance(Destination::Label(case), start))
+                }
+            }
+        }
+        self.out.frame_size = self.frame_size;
+    }
+
+    fn prologue(&mut self) {
+        if self.input.parent_frame_size.is_none() {
+            I::open_frame(self);
+        }
+        self.resize_frame(self.input.parent_frame_size.unwrap_or(0), self.frame_size);
+    }
+
+    fn resize_frame(&mut self, from: u32, to: u32) {
+        if from != to {
+            I::size_frame(self, to);
+        }
+        // Touch each new page in turn, so that the frame cannot step over the stack's guard page. The
+        // steps count from the base, as the bottom of the old frame may never have been touched.
+        ((from + 1).next_multiple_of(PAGE)..=to).step_by(PAGE as usize).for_each(|depth| I::probe(self, depth));
+    }
+
+    fn start_block(&mut self) {
+        let (input, block) = (self.input, &self.input.selected.code.blocks[self.block]);
+        if block.is_label && self.asm.faults.has(Fault::PatchOverwritesLabel) {
+            self.asm.bind_without_room(self.blocks[self.block]);
+        } else {
+            self.asm.bind(self.blocks[self.block]);
+        }
+        if let (true, Some(&Descr::Label(id))) =
+            (block.is_label, input.unit.ops.get(block.ops.start).map(|op| &op.descr))
+        {
+            let locations =
+                input.allocation.locations[input.selected.code.insts[block.insts.start].operand_range()].to_vec();
+            self.out
+                .labels
+                .push((id, LabelTarget { address: self.asm.offset().into(), frame_size: self.frame_size, locations }));
+        }
+    }
+
+    fn count_entry_or_label(&mut self) {
+        let is_label = self.input.selected.code.blocks[self.block].is_label;
+        let label = self.out.labels.last().map(|label| label.0).filter(|_| is_label);
+        if let Some(counter) = (self.block == 0 || is_label).then(|| (self.input.counter)(label)).flatten() {
+            I::count(self, counter);
+        }
+    }
+
+    fn instruction(&mut self) {
+        match self.input.selected.kinds[self.inst] {
+            Kind::Target(inst) => I::instruction(self, inst),
+            Kind::Params => self.count_entry_or_label(),
+            Kind::Keep => {}
+            Kind::Goto => self.goto(0),
+            Kind::Branch(cond) => self.branch(cond),
+            Kind::Switch(ty) => self.switch(ty),
+            Kind::Jump(label) => self.jump_to_other_unit(label),
+            Kind::Guard(cond) => self.guard(cond),
+            Kind::Invalidation => self.invalidation_point(),
+            Kind::Finish => {
+                let site = self.new_site();
+                self.leave_by_table(site);
+            }
+            Kind::Return => {
+                let site = self.new_site();
+                I::load_site(self, I::EXIT_SITE, site);
+                I::close_frame_and_return(self);
+            }
+            Kind::Copy => I::copy(self, self.ty(1), self.location(1), self.location(0)),
+            Kind::Set(cond) => I::set(self, cond, self.result()),
+            Kind::Call(call) => self.call(call),
+            Kind::CallLoop(id) => self.call_loop(id),
+            Kind::Allocate(size) => {
+                let (site, resume) = (self.new_site(), self.asm.new_label());
+                let (result, size) = (self.result(), size.ok_or_else(|| self.reg(0)));
+                let slow = self.out_of_line(Cold::Allocate { site, result, size, resume });
+                I::bump(self, result, size, slow);
+                self.asm.bind(resume);
+            }
+            Kind::WriteBarrier => {
+                let (object, resume) = (self.reg(0), self.asm.new_label());
+                let slow = self.out_of_line(Cold::WriteBarrier { object, resume });
+                I::jump_if_barrier_is_due(self, object, slow);
+                self.asm.bind(resume);
+            }
+            Kind::CopyBytes => I::copy_bytes(self),
+            Kind::MatchClass(class) => I::match_class(self, self.reg(0), class),
+            Kind::MatchSubclass(class) => I::match_subclass(self, self.reg(0), class),
+        }
+    }
+
+    fn cold_path(&mut self, cold: Cold) {
+        let (shared, scratch) = (self.input.shared, Location::Reg(I::SCRATCH));
+        match cold {
+            Cold::Exit { site } => {
+                self.out.tables.sites[site as usize].stub = self.asm.offset();
+                self.leave_by_table(site);
+            }
+            Cold::Allocate { site, result, size, resume } => {
+                I::record_site(self, site);
+                match size {
+                    Ok(size) => I::constant(self, I::SCRATCH, size as u64),
+                    Err(reg) => I::copy(self, Type::I64, scratch, Location::Reg(reg)),
+                }
+                I::call_near(self, Destination::Absolute(shared.allocate));
+                I::copy(self, Type::I64, Location::Reg(result), scratch);
+                self.asm.jump(I::Jump::ALWAYS, resume);
+            }
+            Cold::WriteBarrier { object, resume } => {
+                I::copy(self, Type::I64, scratch, Location::Reg(object));
+                I::call_near(self, Destination::Absolute(shared.write_barrier));
+                self.asm.jump(I::Jump::ALWAYS, resume);
+            }
+        }
+    }
+
+    fn leave_by_table(&mut self, site: u32) {
+        I::load_site(self, I::SCRATCH, site);
+        I::jump_out(self, self.input.shared.exit);
+    }
+
+    fn new_site(&mut self) -> u32 {
+        self.out.add_site(self.input, self.inst)
+    }
+
+    fn out_of_line(&mut self, cold: Cold) -> Label {
+        let label = self.asm.new_label();
+        self.cold.push((label, cold));
+        label
+    }
+
+    pub fn datum(&mut self, datum: Datum) -> Label {
+        let label = self.asm.new_label();
+        self.data.push((label, datum));
+        label
+    }
+
+    /// Where an operand of the instruction being emitted is.
+    pub fn location(&self, position: u8) -> Location {
+        let first = self.input.selected.code.insts[self.inst].operands.start as usize;
+        self.input.allocation.locations[first + usize::from(position)]
+    }
+
+    pub fn reg(&self, position: u8) -> Reg {
+        self.location(position).reg().expect("the operand is in a register")
+    }
+
+    pub fn ty(&self, position: u8) -> Type {
+        let code = &self.input.selected.code;
+        code.ty(code.operands_of(self.inst)[usize::from(position)].vreg)
+    }
+
+    fn with_role(&self, role: Role) -> Reg {
+        let position = self.input.selected.code.operands_of(self.inst).iter().position(|operand| operand.role == role);
+        self.reg(position.expect("the instruction has such an operand") as u8)
+    }
+
+    pub fn result(&self) -> Reg {
+        self.with_role(Role::Def)
+    }
+
+    pub fn temp(&self) -> Reg {
+        self.with_role(Role::Temp)
+    }
+
+    pub fn constant(&self, location: Location) -> Option<u64> {
+        let Location::Const(vreg) = location else { return None };
+        self.input.selected.code.vregs[vreg.index()].constant
+    }
+
+    pub fn keeps_flags(&self) -> bool {
+        self.input.selected.code.insts[self.inst].keeps_flags
+    }
+}

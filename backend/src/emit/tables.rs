@@ -1,0 +1,220 @@
+//! What emission takes and gives: bytes, relocations and the tables of a unit.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::faults::Fault;
+use crate::ir::{Const, Entry, ExitId, FrameState, LabelId, LoopId, Type, Unit};
+use crate::mir::{Allocation, Location, Safepoint, VReg};
+use crate::select::{Isa, Kind, Selected};
+use crate::{Options, Target};
+
+/// The addresses that all units share.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Shared {
+    pub context: u64,
+    /// For each class number, that of its parent or 0, in 32 bits.
+    pub parents: u64,
+    pub enter: u64,
+    pub exit: u64,
+    pub allocate: u64,
+    pub write_barrier: u64,
+}
+
+/// How to enter a label from another unit.
+#[derive(Clone, Debug)]
+pub(crate) struct LabelTarget {
+    /// An offset until the unit is installed.
+    pub address: u64,
+    pub frame_size: u32,
+    pub locations: Vec<Location>,
+}
+
+pub(crate) struct Input<'a, I: Isa> {
+    pub unit: &'a Unit,
+    pub entry: Entry,
+    pub selected: &'a Selected<I>,
+    pub allocation: &'a Allocation,
+    pub options: &'a Options,
+    pub shared: Shared,
+    pub labels: &'a FxHashMap<LabelId, LabelTarget>,
+    pub loop_address: &'a dyn Fn(LoopId) -> u64,
+    /// Makes a counter for a label or for the unit's entry if counting is on, and gives its offset in the context.
+    pub counter: &'a dyn Fn(Option<LabelId>) -> Option<u64>,
+    /// For a bridge, the frame that it starts in.
+    pub parent_frame_size: Option<u32>,
+}
+
+/// A 32-bit field that depends on where the unit is installed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Relocation {
+    Relative { at: u32, from: u32, target: u64 },
+    Site { at: u32 },
+}
+
+pub(crate) fn relocate(target: Target, bytes: &mut [u8], relocations: &[Relocation], address: u64, first_site: u32) {
+    let description = target.description();
+    for &relocation in relocations {
+        match relocation {
+            Relocation::Site { at } => (description.add_to_site)(&mut bytes[..at as usize + 4], first_site),
+            Relocation::Relative { at, from, target } => {
+                let field: &mut [u8; 4] = bytes[at as usize..].first_chunk_mut().expect("a field is within the code");
+                let distance = target.wrapping_sub(address + u64::from(from)) as i64;
+                let aimed = (description.aim)(u32::from_le_bytes(*field), distance);
+                *field = aimed.expect("all of the code space is in reach").to_le_bytes();
+            }
+        }
+    }
+}
+
+/// Where an exit finds one of its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stored {
+    Hole,
+    At(Location, Type),
+    Const(Const),
+    /// In the result register, as the unit returns.
+    Result(Type),
+}
+
+/// A place where compiled code hands over to the runtime: an exit, a safepoint, or both.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Site {
+    pub exit: Option<ExitId>,
+    pub values: Range<usize>,
+    pub frames: Vec<FrameState>,
+    pub roots: Range<usize>,
+    /// It leaves by returning, not through the exit hook.
+    pub returns: bool,
+    /// It is a call, and takes its exit only when it is forced.
+    pub is_lazy: bool,
+    /// The offset of a guard's stub.
+    pub stub: u32,
+    /// The address of a guard's bridge.
+    pub bridge: Option<u64>,
+    pub invalidated: Cell<bool>,
+}
+
+/// An offset in the code that leads to a guard's stub, and later to its bridge.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Patch {
+    /// The end of a jump, whose last four bytes say where it goes.
+    Jump(u32),
+    /// Becomes a jump on invalidation.
+    Invalidation(u32),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tables {
+    pub sites: Vec<Site>,
+    pub values: Vec<Stored>,
+    pub roots: Vec<Location>,
+    /// In order of site.
+    pub patches: Vec<(u32, Patch)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Emitted {
+    pub bytes: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+    pub tables: Tables,
+    pub labels: Vec<(LabelId, LabelTarget)>,
+    /// Each op's index and offset, in code order.
+    pub op_offsets: Vec<(u32, u32)>,
+    /// Each emitted instruction, the offset of the moves before it, and its own.
+    pub inst_offsets: Vec<(u32, u32, u32)>,
+    /// Where the blocks end and the stubs and slow paths start.
+    pub hot_size: u32,
+    /// Where the code ends and its constants start.
+    pub code_size: u32,
+    pub frame_size: u32,
+    /// The last instruction that added to `tables.values`, and what it added.
+    last_map: Option<(usize, Range<usize>)>,
+}
+
+impl Emitted {
+    pub fn clear(&mut self) {
+        self.tables.sites.clear();
+        self.tables.values.clear();
+        self.tables.roots.clear();
+        self.tables.patches.clear();
+        self.labels.clear();
+        self.op_offsets.clear();
+        self.inst_offsets.clear();
+        self.last_map = None;
+    }
+
+    /// Records the exit and the stack map of `inst`, and gives the site's index.
+    pub fn add_site<I: Isa>(&mut self, input: &Input<'_, I>, inst: usize) -> u32 {
+        let mut site = Site::default();
+        if let Some(exit) = input.selected.exit_of(input.unit, inst) {
+            site.exit = Some(exit.id);
+            site.frames.clone_from(&exit.frames);
+            site.is_lazy = input.selected.code.insts[inst].safepoint != Safepoint::No;
+            site.returns = matches!(input.selected.kinds[inst], Kind::Return);
+            site.values = if site.returns {
+                let first = self.tables.values.len();
+                self.tables.values.extend(exit.args.iter().flatten().map(|value| Stored::Result(value.ty())));
+                first..self.tables.values.len()
+            } else {
+                self.exit_map(input, inst)
+            };
+        }
+        if input.selected.code.insts[inst].safepoint != Safepoint::No {
+            let first = self.tables.roots.len();
+            self.tables.roots.extend(input.allocation.roots_at(inst).unwrap_or_default());
+            site.roots = first..self.tables.roots.len();
+        }
+        self.tables.sites.push(site);
+        self.tables.sites.len() as u32 - 1
+    }
+
+    /// Neighbouring guards often have the same values in the same places, and then share a map.
+    fn exit_map<I: Isa>(&mut self, input: &Input<'_, I>, inst: usize) -> Range<usize> {
+        let (code, faults) = (&input.selected.code, input.options.faults);
+        let state = |inst: usize| {
+            (code.insts[inst].operands.end - code.insts[inst].state_len) as usize
+                ..code.insts[inst].operands.end as usize
+        };
+        let first = self.tables.values.len();
+        self.tables.values.extend(state(inst).map(|index| {
+            let vreg = code.operands[index].vreg;
+            match (vreg != VReg::HOLE).then(|| code.vregs[vreg.index()]).map(|info| (info.ty, info.constant)) {
+                None => Stored::Hole,
+                Some((Type::I64, Some(bits))) if faults.has(Fault::ExitConstTruncated) => {
+                    Stored::Const(i64::from(bits as i32).into())
+                }
+                Some((ty, Some(bits))) => Stored::Const(Const { ty, bits }),
+                Some((ty, None)) => Stored::At(input.allocation.locations[index], ty),
+            }
+        }));
+        if let Some((last, map)) = self.last_map.clone() {
+            let same_values = || code.operands[state(last)] == code.operands[state(inst)];
+            if self.tables.values[map.clone()] == self.tables.values[first..]
+                || (faults.has(Fault::StaleSharedExit) && same_values())
+            {
+                self.tables.values.truncate(first);
+                return map;
+            }
+        }
+        self.last_map = Some((inst, first..self.tables.values.len()));
+        first..self.tables.values.len()
+    }
+
+    /// Moves every recorded offset, after jumps have grown.
+    pub fn map_offsets(&mut self, moved: impl Fn(u32) -> u32) {
+        let patches = self.tables.patches.iter_mut().map(|(_, Patch::Jump(at) | Patch::Invalidation(at))| at);
+        let stubs = self.tables.sites.iter_mut().map(|site| &mut site.stub);
+        let ops = self.op_offsets.iter_mut().map(|(_, at)| at);
+        let insts = self.inst_offsets.iter_mut().flat_map(|(_, moves, own)| [moves, own]);
+        patches
+            .chain(stubs)
+            .chain(ops)
+            .chain(insts)
+            .chain([&mut self.hot_size, &mut self.code_size])
+            .for_each(|at| *at = moved(*at));
+        self.labels.iter_mut().for_each(|(_, label)| label.address = moved(label.address as u32).into());
+    }
+}

@@ -1,0 +1,124 @@
+//! Calls to functions and to other loops.
+
+use smallvec::SmallVec;
+
+use super::{Anchor, Call, Condition, Convention, Isa, Kind, KindOf, Place, Selector, Source};
+use crate::faults::Fault;
+use crate::ir::{Abi, Descr, Item, Op, Opcode, Operand, Type};
+use crate::mir::{Location, Policy, Reg, Safepoint};
+use crate::runtime::{Signature, context};
+
+/// Hands out the locations of a call's arguments, in order.
+struct Arguments {
+    convention: Convention,
+    ints: usize,
+    floats: usize,
+    /// The stack words used so far.
+    words: u32,
+}
+
+impl Arguments {
+    fn next(&mut self, ty: Type) -> Location {
+        let Convention { ints, floats, by_position, .. } = self.convention;
+        let reg = if ty.is_float() { floats.get(self.floats) } else { ints.get(self.ints) };
+        self.ints += usize::from(by_position || !ty.is_float());
+        self.floats += usize::from(by_position || ty.is_float());
+        reg.map(|&reg| Location::Reg(reg)).unwrap_or_else(|| {
+            self.words += 1;
+            Location::Outgoing(self.words - 1)
+        })
+    }
+}
+
+impl<I: Isa> Selector<'_, I> {
+    pub(super) fn call(&mut self, op: &Op) {
+        let Descr::Call { abi, ret } = op.descr else { unreachable!("a call has a convention") };
+        let only_if = self.call_condition(op);
+        let (function, args) = op.args[usize::from(only_if.is_some())..].split_first().expect("a call has a function");
+        let types: SmallVec<[Type; 32]> = args.iter().map(|arg| arg.ty()).collect();
+        let signature = Signature { abi, args: &types, result: op.result.map(|result| result.ty()), ret };
+        let address = match *function {
+            Operand::Global(id, _) => self.around.linker.function(id, &signature),
+            other => other.constant().expect("a function is a constant").bits,
+        };
+        let convention = I::convention(abi);
+        let mut arguments = Arguments { convention, ints: 0, floats: 0, words: convention.shadow_words };
+        for &arg in args {
+            let source = self.source(arg);
+            self.read(source, Policy::Fixed(arguments.next(arg.ty())));
+        }
+        self.clobber(convention.clobbers);
+        let (stack_words, has_fallback) = (arguments.words as u8, op.opcode == Opcode::CondCallValue);
+        let call = Call { address, stack_words, callee_pops: abi == Abi::CalleePops, only_if, has_fallback };
+        let narrow = ret.filter(|&item| item.is_narrow() && (item.is_signed() || !self.has(Fault::NarrowResultDirty)));
+        let returned_in = match signature.result {
+            Some(ty) if ty.is_float() => I::FLOAT_RESULT,
+            _ if has_fallback => I::FALLBACK,
+            _ => I::RESULT,
+        };
+        self.finish_call(op, Kind::Call(call), narrow, returned_in);
+    }
+
+    /// Sets the flags for a conditional call, and gives the condition on which it is made.
+    fn call_condition(&mut self, op: &Op) -> Option<I::Cond> {
+        let cond = match op.opcode {
+            Opcode::CondCall => {
+                let [condition] = self.args(op);
+                self.truth(condition, false)
+            }
+            Opcode::CondCallValue => {
+                let [value] = self.args(op);
+                I::test(self, [value; 2]);
+                self.read(value, Policy::fixed(I::FALLBACK));
+                I::Cond::EQUAL
+            }
+            _ => return None,
+        };
+        self.keep_flags();
+        Some(cond)
+    }
+
+    pub(super) fn call_loop(&mut self, op: &Op) {
+        let Descr::Loop(target) = op.descr else { unreachable!("call_assembler names a loop") };
+        for (position, &arg) in op.args.iter().enumerate() {
+            let source = self.source(arg);
+            self.store_to(Place::in_context(context::argument(position)), Item::holding(arg.ty()), source);
+        }
+        self.clobber(I::ALLOCATABLE);
+        self.finish_call(op, Kind::CallLoop(target), None, I::RESULT);
+    }
+
+    /// Emits the call with its result and its lazy exit, then cleans the result's upper bits.
+    fn finish_call(&mut self, op: &Op, call: KindOf<I>, narrow: Option<Item>, returned_in: Reg) {
+        let result = op.result.map(|result| (self.result(op), result.ty()));
+        let raw = result.map(|(result, ty)| match ty {
+            _ if returned_in.is_float() => result,
+            Type::I64 | Type::Ref if narrow.is_none() => result,
+            Type::F32 => self.new_vreg(Type::I32),
+            _ => self.new_vreg(Type::I64),
+        });
+        raw.into_iter().for_each(|raw| self.define(raw, Policy::fixed(returned_in)));
+        // Forcing happens inside the callee, where only the frame can be read and the result is not made yet.
+        if let Some(exit) = self.lazy_exit() {
+            self.state(exit, |this, source| match source {
+                Source::VReg(vreg) if result.is_some_and(|(result, _)| vreg == result) => None,
+                Source::VReg(_) if !(this.ty(source).is_float() && this.has(Fault::ForceSkipsFloats)) => {
+                    Some(Policy::Slot)
+                }
+                _ => Some(Policy::Recorded),
+            });
+        }
+        self.safepoint(Safepoint::Slots);
+        self.emit(call);
+        match result.zip(raw).filter(|&((result, _), raw)| result != raw) {
+            Some(((result, ty), raw)) if ty.is_float() => self.copy(result, Source::VReg(raw), Policy::Any),
+            Some(((result, _), raw)) => I::extend(self, result, narrow.unwrap_or(Item::U32), Source::VReg(raw)),
+            None => {}
+        }
+    }
+
+    pub(super) fn guard_not_forced(&mut self, op: &Op) {
+        I::compare_memory(self, Place::anchored(Anchor::Frame, context::FRAME_FORCED.into()), Type::I32, 0);
+        self.guard(op, I::Cond::EQUAL);
+    }
+}

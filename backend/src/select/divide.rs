@@ -1,0 +1,95 @@
+//! Division by a constant, as a multiplication after Granlund and Montgomery.
+
+use super::{Integer, Isa, Selector, Source};
+use crate::Optimization;
+use crate::faults::Fault;
+use crate::ir::{Const, Item, Op, Opcode, Type};
+
+/// The last step of a computation, whose caller says where the result goes.
+type Pending = (Integer, Source, Source);
+
+fn is_signed(op: &Op) -> bool {
+    matches!(op.opcode, Opcode::IntDiv | Opcode::IntMod)
+}
+
+fn shift(signed: bool, source: Source, count: u32) -> Pending {
+    (Integer::ShiftRight { signed }, source, Source::number(count))
+}
+
+impl<I: Isa> Selector<'_, I> {
+    pub(super) fn combine(&mut self, step: Integer, left: Source, right: Source) -> Source {
+        self.intermediate(Type::I64, |this, into| I::integer(this, into, step, left, right))
+    }
+
+    fn perform(&mut self, (step, left, right): Pending) -> Source {
+        self.combine(step, left, right)
+    }
+
+    /// The divisor, unless it is unknown, 0, 1 or -1.
+    pub(super) fn constant_divisor(&mut self, op: &Op) -> Option<Const> {
+        let divisor = self.source(op.args[1]).constant().filter(|_| self.enables(Optimization::ConstantDivision))?;
+        (divisor.bits > 1 && !(is_signed(op) && divisor.signed() == -1)).then_some(divisor)
+    }
+
+    /// Works in 64 bits; a 32-bit division is widened first.
+    pub(super) fn divide_by_constant(&mut self, op: &Op, divisor: Const) {
+        let ([mut dividend], signed, result) = (self.args(op), is_signed(op), self.result(op));
+        if divisor.ty == Type::I32 {
+            let item = if signed { Item::I32 } else { Item::U32 };
+            dividend = self.intermediate(Type::I64, |this, wide| I::extend(this, wide, item, dividend));
+        }
+        let bits = if signed && !self.has(Fault::NarrowConstDivisor) { divisor.signed() as u64 } else { divisor.bits };
+        let answer = match op.opcode {
+            Opcode::UintMod if bits.is_power_of_two() => (Integer::And, dividend, Source::number(bits - 1)),
+            Opcode::IntDiv | Opcode::UintDiv => self.quotient(signed, dividend, bits),
+            _ => {
+                let quotient = self.quotient(signed, dividend, bits);
+                let quotient = self.perform(quotient);
+                (Integer::Sub, dividend, self.combine(Integer::Mul, quotient, Source::number(bits)))
+            }
+        };
+        if divisor.ty == Type::I64 {
+            return I::integer(self, result, answer.0, answer.1, answer.2);
+        }
+        let wide = self.perform(answer);
+        I::extend(self, result, Item::U32, wide);
+    }
+
+    fn quotient(&mut self, signed: bool, dividend: Source, divisor: u64) -> Pending {
+        if signed { self.signed_quotient(dividend, divisor as i64) } else { self.unsigned_quotient(dividend, divisor) }
+    }
+
+    fn unsigned_quotient(&mut self, dividend: Source, divisor: u64) -> Pending {
+        let (log, wide) = (divisor.ilog2(), u128::from(divisor));
+        if divisor.is_power_of_two() {
+            return shift(false, dividend, log);
+        }
+        let high_half = |this: &mut Self, magic: u128| {
+            this.combine(Integer::MulHigh { signed: false }, Source::number(magic as u64), dividend)
+        };
+        // A multiplier of 64 bits will do if rounding it up errs little enough.
+        if wide - (1 << (64 + log)) % wide < 1 << log {
+            return shift(false, high_half(self, (1 << (64 + log)) / wide + 1), log);
+        }
+        let high = high_half(self, (((2u128 << log) - wide) << 64) / wide + 1);
+        let gap = self.combine(Integer::Sub, dividend, high);
+        let half = self.perform(shift(false, gap, 1));
+        shift(false, self.combine(Integer::Add, half, high), log)
+    }
+
+    fn signed_quotient(&mut self, dividend: Source, divisor: i64) -> Pending {
+        let magnitude = divisor.unsigned_abs();
+        let log = (magnitude - 1).ilog2() + 1;
+        let sign = self.perform(shift(true, dividend, 63));
+        if magnitude.is_power_of_two() {
+            let bias = self.perform(shift(false, sign, 64 - log));
+            let quotient = shift(true, self.combine(Integer::Add, bias, dividend), log);
+            return if divisor > 0 { quotient } else { (Integer::Sub, Source::number(0u64), self.perform(quotient)) };
+        }
+        let magic = Source::number(((1u128 << (63 + log)) / u128::from(magnitude) + 1) as u64);
+        let high = self.combine(Integer::MulHigh { signed: true }, magic, dividend);
+        let sum = self.combine(Integer::Add, high, dividend);
+        let floor = self.perform(shift(true, sum, log - 1));
+        if divisor > 0 { (Integer::Sub, floor, sign) } else { (Integer::Sub, sign, floor) }
+    }
+}

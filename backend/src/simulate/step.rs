@@ -1,0 +1,74 @@
+//! What a target's instructions see of the simulator, and the arithmetic that targets have alike.
+
+use super::{Frames, Host, Stop};
+use crate::ir::{Item, Type};
+use crate::runtime::context::FRAME_FORCED;
+use crate::select::{Address, Anchor};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Flags {
+    pub zero: bool,
+    pub sign: bool,
+    pub carry: bool,
+    pub overflow: bool,
+    /// x86's parity flag after a float comparison.
+    pub unordered: bool,
+}
+
+/// One instruction as it runs.
+pub(crate) struct Step<'s, 'a> {
+    pub(super) frames: &'s Frames<'a>,
+    pub(super) context: u64,
+    pub host: &'s mut dyn Host,
+    /// `None` when nothing keeps them.
+    pub flags: &'s mut Option<Flags>,
+}
+
+impl Step<'_, '_> {
+    pub fn operand(&self, position: u8) -> u64 {
+        self.frames.operand(position)
+    }
+
+    pub fn kept_flags(&self) -> Result<Flags, Stop> {
+        self.flags.ok_or_else(|| "the flags are read where nothing keeps them".into())
+    }
+
+    pub fn address(&self, Address { anchor, base, index, shift, disp }: Address) -> u64 {
+        let [base, index] = [base, index].map(|term| term.map_or(0, |position| self.operand(position)));
+        let base = match anchor {
+            None => base,
+            Some(Anchor::Context) => self.context,
+            Some(Anchor::Frame) => self.frames.top - 16 * self.frames.stack.len() as u64,
+        };
+        base.wrapping_add(index << shift).wrapping_add_signed(disp)
+    }
+
+    pub fn load(&mut self, address: Address, size: u32) -> Result<u64, Stop> {
+        if (address.anchor, address.disp) == (Some(Anchor::Frame), FRAME_FORCED.into()) {
+            return Ok(self.frames.frame().forced.into());
+        }
+        self.host.load(self.address(address), size)
+    }
+}
+
+pub(crate) fn extended(item: Item, bits: u64) -> u64 {
+    let spare = 64 - 8 * item.size();
+    if item.is_signed() { ((bits << spare) as i64 >> spare) as u64 } else { bits << spare >> spare }
+}
+
+pub(crate) fn float(ty: Type, bits: u64) -> f64 {
+    if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
+}
+
+/// A double has enough bits that rounding twice gives what single arithmetic does.
+pub(crate) fn float_bits(ty: Type, value: f64) -> u64 {
+    if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
+}
+
+pub(crate) fn float_to_int(value: f64) -> u64 {
+    (if value.abs() < 2f64.powi(63) { value as i64 } else { i64::MIN }) as u64
+}
+
+pub(crate) fn float_to_word32(bits: u64) -> u64 {
+    f64::from_bits(bits).trunc().rem_euclid(2f64.powi(32)) as u64
+}

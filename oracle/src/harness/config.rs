@@ -1,0 +1,134 @@
+//! How cases are checked, and what checking one gives.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sidexit_backend::Target;
+use sidexit_backend::case::{Case, Settings};
+
+use crate::subject::OWN_NAME;
+use crate::verdict::{RunResult, Verdict};
+
+/// How cases are checked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Config {
+    /// Planted faults, by name. They go to the back end unread.
+    pub faults: Vec<String>,
+    /// Whether the allocation verifier runs.
+    pub verify: bool,
+    /// The most steps that the interpreter takes in one run.
+    pub max_steps: u64,
+    /// Overrides each case's target.
+    #[serde(default, with = "target_name")]
+    pub target: Option<Target>,
+    /// Overrides each case's [subject](crate::subject), by name.
+    #[serde(default)]
+    pub subject: Option<String>,
+    /// Overrides these options of the subject.
+    #[serde(default)]
+    pub options: BTreeMap<String, String>,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            faults: Vec::new(),
+            verify: true,
+            max_steps: 10_000_000,
+            target: None,
+            subject: None,
+            options: BTreeMap::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Writes the overrides into a case's settings. What was set for another target or subject goes.
+    pub(crate) fn impose(&self, settings: &mut Settings) {
+        self.target.into_iter().for_each(|target| settings.retarget(target));
+        let subject = self.subject.as_ref().or(settings.subject.as_ref()).filter(|&name| name != OWN_NAME).cloned();
+        if settings.subject.as_deref().unwrap_or(OWN_NAME) != subject.as_deref().unwrap_or(OWN_NAME) {
+            settings.choices.clear();
+        }
+        settings.subject = subject;
+        settings.choices.extend(self.options.clone());
+    }
+
+    pub(crate) fn imposed_on<'a>(&self, case: &'a Case) -> Cow<'a, Case> {
+        let mut settings = case.settings.clone();
+        self.impose(&mut settings);
+        let mut case = Cow::Borrowed(case);
+        if settings != case.settings {
+            case.to_mut().settings = settings;
+        }
+        case
+    }
+}
+
+mod target_name {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+    use sidexit_backend::Target;
+
+    pub fn serialize<S: Serializer>(target: &Option<Target>, serializer: S) -> Result<S::Ok, S::Error> {
+        target.map(Target::name).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Target>, D::Error> {
+        let named =
+            |name: String| Target::named(&name).ok_or_else(|| D::Error::custom(format!("no target is named {name}")));
+        Option::<String>::deserialize(deserializer)?.map(named).transpose()
+    }
+}
+
+/// How to check one case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Mode {
+    pub emulate: bool,
+    /// A case whose outcome depends on where a buffer lies counts as invalid.
+    pub portable: bool,
+    /// Whether the case may break the static rules. The compile checks its units again in any event.
+    pub validate: bool,
+    /// Lowers the step limit.
+    pub max_steps: u64,
+    /// Whether each run's result is kept as text.
+    pub keep_results: bool,
+}
+
+impl Mode {
+    pub const REPLAY: Mode =
+        Mode { emulate: true, portable: false, validate: true, max_steps: u64::MAX, keep_results: true };
+}
+
+/// All that checking a case gave.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub verdict: Verdict,
+    /// One for each run up to the first finding.
+    pub runs: Vec<RunResult>,
+    /// The runs of compiled code.
+    pub machine_runs: u64,
+    /// Whether the CPU took them, which it does for its own target alone.
+    pub native: bool,
+    /// Whether Unicorn took all of them.
+    pub emulated: bool,
+    pub ops_compiled: u64,
+    /// By the interpreter.
+    pub ops_executed: u64,
+}
+
+impl Report {
+    pub(crate) fn of(verdict: Verdict) -> Report {
+        Report {
+            verdict,
+            runs: Vec::new(),
+            machine_runs: 0,
+            native: false,
+            emulated: false,
+            ops_compiled: 0,
+            ops_executed: 0,
+        }
+    }
+}

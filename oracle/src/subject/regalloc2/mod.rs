@@ -1,0 +1,65 @@
+//! regalloc2 behind our [`Allocator`] trait.
+//!
+//! The selected code becomes a [`function`] of regalloc2's, whose own checker then judges what it
+//! allocates. That output is [turned back](output) into an allocation for our verifier to judge,
+//! once it has what regalloc2 knows nothing of: the [widths of moves, and stack maps](contents).
+
+mod contents;
+mod function;
+mod output;
+#[cfg(test)]
+mod tests;
+
+use regalloc2::checker::Checker;
+use regalloc2::{Algorithm, Ctx, RegallocOptions};
+use sidexit_backend::Allocator;
+use sidexit_backend::faults::Faults;
+use sidexit_backend::mir::{Allocation, Code, RegisterFile};
+
+use function::Function;
+
+/// One of regalloc2's allocators. It panics if regalloc2 fails, or its checker objects.
+pub struct Regalloc2 {
+    algorithm: Algorithm,
+    context: Ctx,
+}
+
+impl Regalloc2 {
+    /// The backtracking allocator.
+    pub fn ion() -> Regalloc2 {
+        Regalloc2 { algorithm: Algorithm::Ion, context: Ctx::default() }
+    }
+
+    /// The single-pass allocator.
+    pub fn fastalloc() -> Regalloc2 {
+        Regalloc2 { algorithm: Algorithm::Fastalloc, ..Regalloc2::ion() }
+    }
+
+    fn run(&mut self, code: &Code, registers: &RegisterFile) -> Function {
+        let function = Function::new(code, registers, self.algorithm);
+        let options = RegallocOptions { verbose_log: false, validate_ssa: true, algorithm: self.algorithm };
+        if let Err(error) = regalloc2::run_with_ctx(&function, &function.machine, &options, &mut self.context) {
+            panic!("regalloc2 fails with {error}");
+        }
+        function
+    }
+
+    fn check(&self, function: &Function) -> Result<(), String> {
+        let mut checker = Checker::new(function, &function.machine);
+        checker.prepare(&self.context.output);
+        checker.run().map_err(|errors| format!("regalloc2's checker rejects its allocation\n{errors:?}"))
+    }
+
+    fn translate(&self, function: &Function, code: &Code, registers: &RegisterFile, allocation: &mut Allocation) {
+        output::translate(function, &self.context.output, code, registers, allocation);
+        contents::complete(code, registers, allocation);
+    }
+}
+
+impl Allocator for Regalloc2 {
+    fn allocate(&mut self, code: &Code, registers: &RegisterFile, _: Faults, allocation: &mut Allocation) {
+        let function = self.run(code, registers);
+        self.check(&function).unwrap_or_else(|objection| panic!("{objection}"));
+        self.translate(&function, code, registers, allocation);
+    }
+}
