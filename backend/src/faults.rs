@@ -81,7 +81,7 @@ catalogue! {
     OsrNarrowEntry "osr-narrow-entry" "osr" "A fixed 32-bit value enters with its upper bits sign-extended";
     ZeroRegisterAsSp "zero-register-as-sp" "select" Aarch64 "A zero beside an immediate becomes register 31, which is sp there";
     UnorderedLess "unordered-less" "select" Aarch64 "float_le takes the signed condition, which also holds after an unordered compare";
-    BitmaskRotation "bitmask-rotation" "emit" Aarch64 "A logical immediate whose run of ones wraps round loses its rotation";
+    BitmaskRotation "bitmask-rotation" "emit" Aarch64 "An and, or or xor loses the rotation of an immediate whose run of ones wraps round";
     OffsetNotMultiple "offset-not-multiple" "emit" Aarch64 "An offset that is no multiple of the access's size is encoded as a scaled one";
     TestBranchRange "test-branch-range" "emit" Aarch64 "tbz and tbnz are taken to reach as far as cbz";
     FarSlotScratch "far-slot-scratch" "emit" Aarch64 "The offset of a far slot is built in the scratch register that moves go through";

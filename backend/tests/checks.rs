@@ -327,13 +327,13 @@ mod allocation {
     #[test]
     fn temp_policies() {
         let in_slot = |t: &mut Tamper<'_>| t.put(t.first(|operand| operand.role == Role::Temp), SPARE);
-        check_policy(SUBCLASS, in_slot, "cmp_subclass", "v1 has the policy Register and is in slot9");
+        check_policy(SUBCLASS, in_slot, "match_subclass", "v1 has the policy Register and is in slot9");
         let on_input = |t: &mut Tamper<'_>| t.put(t.first(|operand| operand.role == Role::Temp), t.location(t.read(0)));
         check(
             SUBCLASS,
             on_input,
             Violation::Clobbered,
-            "cmp_subclass",
+            "match_subclass",
             &format!("expected v0 in @, which holds {DESTROYED}"),
         );
     }

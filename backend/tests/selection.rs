@@ -222,9 +222,16 @@ fn bmi2_frees_a_shift_from_rcx() {
 
 /// Snapshots the code of each body, in which `;` ends a line. Switching `optimization` off must change some.
 fn check(name: &str, optimization: Option<Optimization>, bodies: &[&str]) {
+    check_on(Target::X86_64, name, optimization, bodies);
+}
+
+fn check_on(target: Target, name: &str, optimization: Option<Optimization>, bodies: &[&str]) {
     let (mut snapshot, mut changes) = (String::new(), false);
     for body in bodies {
-        let text = format!("struct Node {{value: i64, next: ref}}\nloop main {}", body.replace("; ", "\n"));
+        let text = format!(
+            "set target {target}\nstruct Node {{value: i64, next: ref}}\nloop main {}",
+            body.replace("; ", "\n")
+        );
         let code = select(&text).stream.to_string();
         changes |= code != select_with(&text, |options| options.disabled.extend(optimization)).stream.to_string();
         snapshot += &format!("# {}\n{code}\n", body.replace("; ", "\n# "));
@@ -328,4 +335,35 @@ fn switches() {
         "[w0]; switch w0 [-5: a(), 100000: a()] default b(); block a(); finish(1); block b(); finish(0)",
     ];
     check("switches", None, &bodies);
+}
+
+#[test]
+fn aarch64_operands() {
+    let bodies = [
+        "[i0, i1, i2]; i3 = int_mul(i0, i1); i4 = int_add(i3, i2); finish(i4)",
+        "[i0, i1]; i2 = uint_rshift(i1, 7); i3 = int_xor(i2, i0); finish(i3)",
+        "[i0, i1]; i2 = int_invert(i1); i3 = int_and(i0, i2); finish(i3)",
+    ];
+    check_on(Target::Aarch64, "aarch64_operands", Some(Optimization::OperandFusion), &bodies);
+}
+
+#[test]
+fn aarch64_immediates() {
+    let bodies = [
+        "[i0]; i1 = int_and(i0, 0x00ff00ff00ff00ff); i2 = int_or(i1, 0x1234); finish(i2)",
+        "[i0]; i1 = int_add(i0, -0x5000); i2 = int_add(i1, 0x1001); finish(i2)",
+        "[p0]; setfield_gc(p0, 0, descr=Node.value); finish()",
+    ];
+    check_on(Target::Aarch64, "aarch64_immediates", Some(Optimization::Immediates), &bodies);
+}
+
+#[test]
+fn aarch64_branches() {
+    let bodies = [
+        "[p0]; guard_nonnull(p0) []; finish()",
+        "[i0]; i1 = int_and(i0, 0x100); guard_false(i1) []; i2 = int_ge(i0, 0); guard_true(i2) []; finish()",
+        "[f0, f1]; i2 = float_le(f0, f1); guard_true(i2) []; finish()",
+        "[i0, i1]; i2 = int_mul_ovf(i0, i1); guard_no_overflow() [i0]; finish(i2)",
+    ];
+    check_on(Target::Aarch64, "aarch64_branches", Some(Optimization::CompareFusion), &bodies);
 }

@@ -61,6 +61,15 @@ fn scenarios() {
     replay("tests/cases");
 }
 
+/// Once a new release of regalloc2 fails this test, the adapter's workaround can go.
+#[test]
+fn the_upstream_bug_is_still_there_and_is_worked_around() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../upstream/fastalloc-starves-an-early-use.trace");
+    let text = std::fs::read_to_string(path).unwrap();
+    assert!(verdict(&text).finding().unwrap().message.contains("TooManyLiveRegs"));
+    replay("../upstream");
+}
+
 /// Their slots lie past the reach of every short offset, from either end of the frame.
 #[test]
 fn thousands_of_values_are_live_at_once() {

@@ -353,3 +353,59 @@ fn spans_go_to_stderr_and_leave_the_json_whole() {
     assert_holds(&loud.err, &[":compile{", ":select:", ":allocate:", ":verify:", ":emit:", ":native:", ":unicorn:"]);
     assert_eq!(quiet.err, "");
 }
+
+#[test]
+fn another_target_runs_without_the_cpu_and_says_so() {
+    let dir = folder();
+    assert_holds(
+        &expect(&dir, "run count.trace --target aarch64", 0).out,
+        &["interpreter, unicorn; the CPU did not run"],
+    );
+    assert_holds(&expect(&dir, "show count.trace --stage asm --target aarch64", 0).out, &["stp x29, x30", "b.gt"]);
+    let summary = expect(&dir, "fuzz --target aarch64 --seed 1 --cases 50 --out arm --json", 0).json();
+    assert_eq!(summary["witnesses"], json!({ "interpreter": 50, "native": 0, "unicorn": 50 }));
+    assert_holds(&expect(&dir, "fuzz --target aarch64 --cases 50 --out arm", 0).out, &["The CPU did not run"]);
+    assert_holds(&expect(&dir, "fuzz --cases 50 --out arm", 2).err, &["holds a campaign with the options"]);
+}
+
+#[test]
+fn a_target_overrides_the_file_and_its_settings() {
+    let dir = folder();
+    fs::write(dir.path().join("arm.trace"), expect(&dir, "gen --seed 1 --target aarch64", 0).out).unwrap();
+    assert_holds(&read(&dir, "arm.trace"), &["set target aarch64", "set registers x"]);
+    assert_holds(&expect(&dir, "run arm.trace", 0).out, &["the CPU did not run"]);
+    assert_holds(&expect(&dir, "run arm.trace --target x86_64", 0).out, &["interpreter, native, unicorn"]);
+}
+
+#[test]
+fn cranelift_runs_on_three_witnesses_and_shows_its_own_ir() {
+    let dir = folder();
+    assert_holds(&expect(&dir, "run count.trace --subject cranelift", 0).out, &["interpreter, native, unicorn"]);
+    assert_holds(
+        &expect(&dir, "show count.trace --subject cranelift --stage select", 0).out,
+        &["test compile", "iadd"],
+    );
+    let out = expect(&dir, "min unmet.trace --subject cranelift --option opt_level=none -o small.trace", 0).out;
+    assert_holds(&read(&dir, "small.trace"), &["set subject cranelift", "# set opt_level=none", "# function u0:"]);
+    assert_holds(&out, &["small.trace"]);
+    let summary = expect(&dir, "fuzz --subject cranelift --seed 1 --cases 1000 --json", 0).json();
+    assert_eq!(summary["witnesses"], json!({ "interpreter": 1000, "native": 1000, "unicorn": 1000 }));
+}
+
+#[test]
+fn what_a_subject_or_a_target_lacks_is_bad_usage() {
+    let dir = folder();
+    for (args, cause) in [
+        ("fuzz --subject llvm", "no subject is named llvm; there are sidexit, cranelift"),
+        ("fuzz --subject cranelift --target aarch64", "does not compile for aarch64"),
+        ("fuzz --subject cranelift --fault stale-flags", "is in the subject sidexit alone"),
+        ("fuzz --option allocator=greedy", "has no allocator greedy"),
+        ("gen --seed 1 --option speed=high", "has no option speed"),
+        ("fuzz --target aarch64 --fault cdq-for-cqo", "is not in the code for aarch64"),
+        ("fuzz --target aarch64 --emulate-every 0", "Unicorn must run every case"),
+        ("run count.trace --target riscv64", "possible values"),
+    ] {
+        assert_holds(&expect(&dir, args, 2).err, &[cause]);
+    }
+    assert!(!dir.path().join("campaigns").exists());
+}

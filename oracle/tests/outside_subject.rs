@@ -89,7 +89,10 @@ fn main() -> ExitCode {
 
     fs::write(dir.path().join("xor.trace"), "[i0]\ni1 = int_xor(i0, 1)\nfinish(i1)\nrun main(2)\n").unwrap();
     let refused = expect("run xor.trace --subject template", 2).err;
-    assert!(refused.contains("xor.trace:2:1: the subject template does not support int_xor"), "{refused}");
+    assert!(
+        refused.contains("xor.trace:2:1: the case is invalid: the subject template does not support int_xor"),
+        "{refused}"
+    );
     println!("an op that a subject lacks is bad input ... ok");
     ExitCode::SUCCESS
 }

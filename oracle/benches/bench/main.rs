@@ -2,7 +2,10 @@
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
+mod compile;
 mod faults;
+mod kernels;
+mod peers;
 mod scaling;
 
 use std::time::Instant;
@@ -15,18 +18,20 @@ use sidexit::backend::{Jit, Options};
 fn main() {
     let mut parts: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["speed", "scaling", "churn"].map(String::from).into();
+        parts = ["compile", "kernels", "speed", "scaling", "churn"].map(String::from).into();
     }
     for part in parts {
         println!("\n## {part}\n");
         match part.as_str() {
+            "compile" => compile::run(),
+            "kernels" => kernels::run(),
             "speed" => speed(),
             "scaling" => scaling::run(),
             "churn" => churn(),
             "verifier" => verifier(),
             "faults" => faults::run(),
             _ => {
-                eprintln!("error: the parts are speed, scaling, churn, verifier and faults");
+                eprintln!("error: the parts are compile, kernels, speed, scaling, churn, verifier and faults");
                 std::process::exit(2);
             }
         }
@@ -47,15 +52,42 @@ fn speed() {
     let mut generator = sidexit::Generator::new();
     let ops = (0..10_000).map(|index| generator.numbered(1, index, None).op_count()).sum::<usize>() as f64 / 1e4;
     println!("Cases have {ops:.1} ops on average.\n");
-    println!("| Witnesses | Cases | Cases per CPU second | Worker's peak memory |\n|---|--:|--:|--:|");
-    for (witnesses, every, cases) in
-        [("three", 1, 3000), ("three", 1, 30_000), ("no Unicorn", 0, 10_000), ("no Unicorn", 0, 100_000)]
-    {
-        let summary = campaign(&format!("--seed 1 --cases {cases} --emulate-every {every}"));
+    println!("| Campaign | Cases | Cases per CPU second | Worker's peak memory |\n|---|--:|--:|--:|");
+    for (name, args, cases) in [
+        ("three witnesses", "", 3000),
+        ("three witnesses", "", 30_000),
+        ("no Unicorn", "--emulate-every 0", 100_000),
+        ("AArch64", "--target aarch64", 20_000),
+        ("Cranelift", "--subject cranelift", 5000),
+    ] {
+        let summary = campaign(&format!("--seed 1 --cases {cases} {args}"));
         let (rate, megabytes) =
             (f64::from(cases) / number(&summary["cpu_seconds"]), number(&summary["worker_peak_bytes"]) / 1e6);
-        println!("| {witnesses} | {cases} | {rate:.0} | {megabytes:.0} MB |");
+        println!("| {name} | {cases} | {rate:.0} | {megabytes:.0} MB |");
     }
+    two_cores();
+}
+
+/// Two campaigns that share nothing show how much the machine itself gains from a second core.
+fn two_cores() {
+    let seconds = |campaigns: usize, jobs: usize| {
+        let args = format!("fuzz --seed 1 --cases {} --jobs {jobs}", 10_000 * jobs);
+        let started = Instant::now();
+        std::thread::scope(|scope| {
+            for _ in 0..campaigns {
+                scope.spawn(|| assert_eq!(common::sidexit(tempfile::tempdir().unwrap().path(), &args).status, 0));
+            }
+        });
+        started.elapsed().as_secs_f64()
+    };
+    let rounds = [0; 3].map(|_| [seconds(1, 1), seconds(1, 2), seconds(2, 1)]);
+    let [alone, two_jobs, two_campaigns] =
+        [0, 1, 2].map(|way| rounds.iter().map(|round| round[way]).fold(f64::MAX, f64::min));
+    println!(
+        "\nTwo jobs run {:.2} times as many cases a second as one. Two separate campaigns run {:.2} times as many.",
+        2.0 * alone / two_jobs,
+        2.0 * alone / two_campaigns
+    );
 }
 
 fn resident_kilobytes() -> u64 {

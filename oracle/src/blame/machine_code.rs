@@ -35,41 +35,48 @@ impl Investigator {
         code
     }
 
-    /// Follows Unicorn and the simulator side by side, up to the first register that differs.
-    pub(super) fn wrong_execution(&self, simulated: &Simulated, finding: &Finding, trap: Option<Trap>) -> Lead {
-        let at = |pc: Option<u64>, stage: Stage, evidence: &str| {
-            let found = pc.and_then(|pc| self.emitted_at(pc));
-            Lead { op: found.map(|(unit, emitted)| (unit, emitted.op)), pc, ..Lead::new(stage, evidence) }
-        };
+    fn lead_at(&self, pc: Option<u64>, stage: Stage, evidence: &str) -> Lead {
+        let found = pc.and_then(|pc| self.emitted_at(pc));
+        Lead { op: found.map(|(unit, emitted)| (unit, emitted.op)), pc, ..Lead::new(stage, evidence) }
+    }
+
+    /// The last address that Unicorn ran in a unit's blocks.
+    fn last_pc(&self) -> Option<u64> {
+        self.steps.iter().rfind(|step| self.emitted_at(step.pc).is_some()).map(|step| step.pc)
+    }
+
+    /// A rule about stubs, frames or calls that Unicorn's run breaks.
+    pub(super) fn broken_rule(&self, trap: Option<Trap>) -> Option<Lead> {
         if let Some(pc) = self.stub_that_spoils_a_register() {
-            return at(Some(pc), Stage::Runtime, "a shared stub does not keep a register");
+            return Some(self.lead_at(Some(pc), Stage::Runtime, "a shared stub does not keep a register"));
         }
         let stubs = self.harness.jit.address_space().stubs;
         if self.steps.iter().rev().take_while(|step| stubs.contains(&step.pc)).count() > STUB_STEPS {
             let call = self.steps.iter().rfind(|step| !stubs.contains(&step.pc)).map(|step| step.pc);
-            return at(call, Stage::Runtime, "a shared stub does not return");
+            return Some(self.lead_at(call, Stage::Runtime, "a shared stub does not return"));
         }
         if let Some(pc) = self.label_entered_with_another_frame() {
-            return at(Some(pc), Stage::Emit, "a label is entered with a frame of another size");
+            return Some(self.lead_at(Some(pc), Stage::Emit, "a label is entered with a frame of another size"));
         }
-        let last_pc = self.steps.iter().rfind(|step| self.emitted_at(step.pc).is_some()).map(|step| step.pc);
-        match trap
-            .as_ref()
-            .map(|trap| (trap.symptom, trap.cause.contains("its frame") || trap.cause.contains("guard page")))
-        {
-            Some((Symptom::Convention, _)) => {
-                return at(last_pc, Stage::Emit, "the code breaks the calling convention");
+        let Trap { symptom, cause, .. } = trap?;
+        let evidence = match symptom {
+            Symptom::Convention => "the code breaks the calling convention",
+            Symptom::BadAccess if cause.contains("its frame") || cause.contains("guard page") => {
+                "the code reaches outside its frame"
             }
-            Some((Symptom::BadAccess, true)) => return at(last_pc, Stage::Emit, "the code reaches outside its frame"),
-            _ => {}
-        }
+            _ => return None,
+        };
+        Some(self.lead_at(self.last_pc(), Stage::Emit, evidence))
+    }
+
+    /// Follows Unicorn and the simulator side by side, up to the first register that differs.
+    pub(super) fn wrong_execution(&self, simulated: &Simulated, finding: &Finding) -> Lead {
         self.first_wrong_register(simulated).unwrap_or_else(|| {
-            match (finding.symptom, last_pc.and_then(|pc| self.emitted_at(pc))) {
-                (Symptom::Crash | Symptom::BadAccess, Some((_, emitted))) => {
-                    at(last_pc, Stage::Emit, &wrong_code_for(emitted))
-                }
-                _ => at(last_pc, Stage::Emit, "the machine code has the right values and the wrong effects"),
-            }
+            let evidence = match (finding.symptom, self.last_pc().and_then(|pc| self.emitted_at(pc))) {
+                (Symptom::Crash | Symptom::BadAccess, Some((_, emitted))) => wrong_code_for(emitted),
+                _ => "the machine code has the right values and the wrong effects".into(),
+            };
+            self.lead_at(self.last_pc(), Stage::Emit, &evidence)
         })
     }
 

@@ -137,7 +137,22 @@ impl Investigator {
             .or_else(|| simulated.wrong.as_ref().map(|wrong| self.wrong_selection(&case, wrong, &simulated)))
             .or_else(|| self.wrong_encoding())
             .or_else(|| wrong_emulation(finding))
-            .unwrap_or_else(|| self.wrong_execution(&simulated, finding, trap))
+            .or_else(|| self.broken_rule(trap))
+            .unwrap_or_else(|| {
+                let lead = self.wrong_execution(&simulated, finding);
+                self.blame_on_frame(&case).map_or(lead.clone(), |blame| Lead { blame, ..lead })
+            })
+    }
+
+    /// A bug in reaching far slots shows in any instruction that comes after, so it is named by what it needs.
+    fn blame_on_frame(&mut self, case: &Case) -> Option<Blame> {
+        let mut small = case.clone();
+        if std::mem::take(&mut small.settings.options.frame_padding) == 0 {
+            return None;
+        }
+        let is_cured = self.harness.check_in(&small, Mode::REPLAY).verdict.finding().is_none();
+        self.simulate(case);
+        is_cured.then(|| Blame::new(Stage::Emit, "the machine code is wrong, and right without frame_padding"))
     }
 
     fn wrong_tables(&self) -> Option<Lead> {
@@ -164,8 +179,7 @@ impl Investigator {
 
     /// Names the bug by the optimization that it needs, or else by the op that it hits.
     fn wrong_selection(&mut self, case: &Case, wrong: &str, simulated: &simulation::Simulated) -> Lead {
-        let culprit = self.first_wrong_op(case, simulated);
-        let opcode = culprit.as_ref().map(|&(unit, op, _)| self.units[unit].unit.ops[op].opcode);
+        let mut culprit = self.first_wrong_op(case, simulated);
         let mut needed = None;
         for &optimization in
             Optimization::ALL.iter().filter(|optimization| !case.settings.options.disabled.contains(optimization))
@@ -177,7 +191,15 @@ impl Investigator {
                 break;
             }
         }
+        if needed.is_none() {
+            // An op that is folded into its user has no value to compare until nothing is folded.
+            let mut plain = case.clone();
+            plain.settings.options.disabled = Optimization::ALL.into();
+            let unfolded = self.simulate(&plain);
+            culprit = unfolded.wrong.as_ref().and_then(|_| self.first_wrong_op(&plain, &unfolded)).or(culprit);
+        }
         self.simulate(case);
+        let opcode = culprit.as_ref().map(|&(unit, op, _)| self.units[unit].unit.ops[op].opcode);
         let evidence = match (needed, opcode) {
             _ if wrong.contains("flags") => "the selected code reads flags that it does not keep".into(),
             (Some(optimization), _) => format!("the selected code is wrong, and right without {}", optimization.name()),

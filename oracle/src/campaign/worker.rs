@@ -289,16 +289,20 @@ impl Worker<'_> {
         }
     }
 
+    /// A worker may be killed from outside, so a death counts only if a fresh one dies of the request too.
+    fn ask_twice(&mut self, request: &Request) -> Result<Result<Answer, ExitStatus>> {
+        let first = self.ask(request, |_, _| {})?;
+        if first.is_ok() { Ok(first) } else { self.ask(request, |_, _| {}) }
+    }
+
     /// Makes the next request go to a new process.
     pub fn restart(&mut self) {
         self.process = None;
     }
 
-    /// Checks a case. A death counts as a finding only if a fresh worker dies of the case too.
+    /// Checks a case. A death is a finding.
     pub fn check(&mut self, text: &str, mode: Mode, inquiry: Inquiry) -> Result<Checked> {
-        let request = Request::Check { text: text.into(), mode, inquiry };
-        let first = self.ask(&request, |_, _| {})?;
-        match if first.is_ok() { first } else { self.ask(&request, |_, _| {})? } {
+        match self.ask_twice(&Request::Check { text: text.into(), mode, inquiry })? {
             Ok(Answer::Checked(checked)) => Ok(checked),
             Ok(other) => bail!("a worker answers a check with {other:?}"),
             Err(status) => {
@@ -311,7 +315,7 @@ impl Worker<'_> {
 
     /// Gives the verdict instead if the case is invalid.
     pub fn list(&mut self, text: &str, stage: Listing) -> Result<Result<Listed, Verdict>> {
-        match self.ask(&Request::List { text: text.into(), stage }, |_, _| {})? {
+        match self.ask_twice(&Request::List { text: text.into(), stage })? {
             Ok(Answer::Listed(listed)) => Ok(Ok(listed)),
             Ok(Answer::Checked(checked)) => Ok(Err(checked.report.verdict)),
             Ok(other) => bail!("a worker answers a listing with {other:?}"),
@@ -321,7 +325,10 @@ impl Worker<'_> {
 
     /// What the configured subject [lacks](crate::subject::Support::lacking), if there is one like that.
     pub fn lacking(&mut self) -> Result<Vec<String>> {
-        match self.ask(&Request::Support, |_, _| {})? {
+        if self.config().subject.is_none() && self.config().options.is_empty() {
+            return Ok(Vec::new());
+        }
+        match self.ask_twice(&Request::Support)? {
             Ok(Answer::Lacking(names)) => Ok(names),
             Ok(other) => bail!("a worker describes its subject with {other:?}"),
             Err(status) => bail!(death(status).0.message),

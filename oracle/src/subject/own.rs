@@ -12,7 +12,10 @@ use sidexit_backend::{Allocator, Jit, LinearScan, Target};
 use super::{Choice, OWN_NAME, Refusal, Regalloc2, Runtime, Subject, Support};
 use crate::witness::machine::Placement;
 
-const ALLOCATOR: Choice = Choice { name: "allocator", values: &[("linear_scan", 62), ("ion", 1), ("fastalloc", 1)] };
+const ALLOCATOR: Choice = Choice {
+    name: "allocator",
+    values: &[("linear_scan", 62), ("ion", 1), ("fastalloc", 1), ("fastalloc_unguarded", 0)],
+};
 
 pub(crate) fn support() -> Support {
     Support { targets: Target::ALL.into(), options: vec![ALLOCATOR], ..Support::everything(Target::HOST) }
@@ -20,7 +23,7 @@ pub(crate) fn support() -> Support {
 
 /// The allocators, in the order of [`ALLOCATOR`].
 struct Allocators {
-    all: [Box<dyn Allocator>; 3],
+    all: [Box<dyn Allocator>; 4],
     chosen: Rc<Cell<usize>>,
 }
 
@@ -37,8 +40,12 @@ pub(super) struct Own {
 impl Own {
     pub fn new(jit: &mut Jit<Placement>) -> Own {
         let own = Own { allocator: Rc::default() };
-        let all: [Box<dyn Allocator>; 3] =
-            [Box::<LinearScan>::default(), Box::new(Regalloc2::ion()), Box::new(Regalloc2::fastalloc())];
+        let all: [Box<dyn Allocator>; 4] = [
+            Box::<LinearScan>::default(),
+            Box::new(Regalloc2::ion()),
+            Box::new(Regalloc2::fastalloc()),
+            Box::new(Regalloc2::fastalloc_unguarded()),
+        ];
         jit.set_allocator(Box::new(Allocators { all, chosen: own.allocator.clone() }));
         own
     }

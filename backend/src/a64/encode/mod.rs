@@ -96,7 +96,8 @@ impl Assembler {
     /// `value` must fit the instruction.
     pub fn alu_immediate(&mut self, alu: Alu, ty: Type, to: Reg, left: Reg, value: i64) {
         let encoded = if alu.is_logical() {
-            let loses_rotation = |mask: Bitmask| mask.wraps() && self.faults.has(Fault::BitmaskRotation);
+            let loses_rotation =
+                |mask: Bitmask| self.faults.has(Fault::BitmaskRotation) && mask.wraps() && left != ZERO;
             let mask =
                 Bitmask::of(ty, value as u64).map(|mask| if loses_rotation(mask) { mask.unrotated() } else { mask });
             mask.map(|mask| 0x1200_0000 | mask.field() << 10)

@@ -72,8 +72,8 @@ pub(super) struct Cranelift {
     context: Option<Context>,
 }
 
-/// A target with these values for `opt_level` and `regalloc_algorithm`.
-pub fn target(opt_level: &str, allocator: &str, verifies: bool) -> OwnedTargetIsa {
+/// A target with these values for `opt_level` and `regalloc_algorithm`, and with the extensions of `cpu`.
+pub fn target(opt_level: &str, allocator: &str, verifies: bool, cpu: Option<&str>) -> OwnedTargetIsa {
     let (mut flags, verifies) = (settings::builder(), verifies.to_string());
     let chosen = [
         (OPT_LEVEL.name, opt_level),
@@ -82,7 +82,8 @@ pub fn target(opt_level: &str, allocator: &str, verifies: bool) -> OwnedTargetIs
         ("unwind_info", "false"),
     ];
     chosen.into_iter().for_each(|(name, value)| flags.set(name, value).expect("Cranelift has the setting"));
-    let builder = isa::lookup_by_name("x86_64-unknown-linux-gnu").expect("Cranelift is built for x86-64");
+    let mut builder = isa::lookup_by_name("x86_64-unknown-linux-gnu").expect("Cranelift is built for x86-64");
+    cpu.into_iter().for_each(|cpu| builder.enable(cpu).expect("Cranelift knows the CPU"));
     builder.finish(settings::Flags::new(flags)).expect("the settings go together")
 }
 
@@ -110,7 +111,7 @@ impl Cranelift {
         let target = self
             .targets
             .entry(self.options.clone())
-            .or_insert_with_key(|[level, allocator]| target(level, allocator, true));
+            .or_insert_with_key(|[level, allocator]| target(level, allocator, true, None));
         let code = context.compile(&**target, &mut ControlPlane::default()).map_err(|error| match error.inner {
             error @ (CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge) => Refusal::limit(error),
             error => Refusal::bug(format!("{error:?}")),

@@ -102,10 +102,12 @@ struct Writer<'a> {
     /// Where the slots start that operands with [`Policy::Slot`] are stored in.
     first_temporary: u32,
     has_references: bool,
+    /// Whether an instruction with an exit reads all its operands late.
+    reads_late: bool,
 }
 
 impl Function {
-    pub fn new(code: &Code, file: &RegisterFile, algorithm: Algorithm) -> Function {
+    pub fn new(code: &Code, file: &RegisterFile, algorithm: Algorithm, reads_late: bool) -> Function {
         let named = fixed_locations(code)
             .filter_map(|location| if let Location::Slot(slot) = location { Some(slot + 1) } else { None });
         let first_slot = named.fold(file.first_slot, u32::max);
@@ -113,7 +115,7 @@ impl Function {
         let function =
             Function { insts, machine: machine(code, file), settled, first_slot, nodes, vregs: code.vregs.len(), ends };
         let has_references = code.vregs.iter().any(|info| info.ty == Type::Ref && info.constant.is_none());
-        let mut writer = Writer { code, file, function, first_temporary: first_slot, has_references };
+        let mut writer = Writer { code, file, function, first_temporary: first_slot, has_references, reads_late };
         writer.blocks(algorithm);
         writer.function
     }
@@ -237,7 +239,9 @@ impl Writer<'_> {
             let (kind, position) = match (role, constraint) {
                 (Role::Use, OperandConstraint::FixedReg(_)) => (OperandKind::Use, OperandPos::Early),
                 // Our instructions may destroy their clobbers before they have read all else.
-                (Role::Use, _) if info.clobbers.is_empty() => (OperandKind::Use, OperandPos::Early),
+                (Role::Use, _) if info.clobbers.is_empty() && !(self.reads_late && info.state_len > 0) => {
+                    (OperandKind::Use, OperandPos::Early)
+                }
                 (Role::Use | Role::LateUse, _) => (OperandKind::Use, OperandPos::Late),
                 (Role::Temp, _) => (OperandKind::Def, OperandPos::Early),
                 (Role::Def, _) => (OperandKind::Def, OperandPos::Late),

@@ -21,22 +21,29 @@ use function::Function;
 /// One of regalloc2's allocators. It panics if regalloc2 fails, or its checker objects.
 pub struct Regalloc2 {
     algorithm: Algorithm,
+    /// fastalloc lets late operands that may be anywhere take the last register from an early one that needs it.
+    avoids_starvation: bool,
     context: Ctx,
 }
 
 impl Regalloc2 {
     /// The backtracking allocator.
     pub fn ion() -> Regalloc2 {
-        Regalloc2 { algorithm: Algorithm::Ion, context: Ctx::default() }
+        Regalloc2 { algorithm: Algorithm::Ion, avoids_starvation: false, context: Ctx::default() }
     }
 
     /// The single-pass allocator.
     pub fn fastalloc() -> Regalloc2 {
+        Regalloc2 { avoids_starvation: true, ..Regalloc2::fastalloc_unguarded() }
+    }
+
+    /// The single-pass allocator, with nothing done to stay clear of its known bug.
+    pub(super) fn fastalloc_unguarded() -> Regalloc2 {
         Regalloc2 { algorithm: Algorithm::Fastalloc, ..Regalloc2::ion() }
     }
 
     fn run(&mut self, code: &Code, registers: &RegisterFile) -> Function {
-        let function = Function::new(code, registers, self.algorithm);
+        let function = Function::new(code, registers, self.algorithm, self.avoids_starvation);
         let options = RegallocOptions { verbose_log: false, validate_ssa: true, algorithm: self.algorithm };
         if let Err(error) = regalloc2::run_with_ctx(&function, &function.machine, &options, &mut self.context) {
             panic!("regalloc2 fails with {error}");

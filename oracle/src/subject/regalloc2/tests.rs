@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::*;
-use crate::{Config, Generator, Harness, Symptom};
+use crate::backend::case::Step;
+use crate::{Config, Generator, Harness, Symptom, Verdict};
 
 /// Drops one of regalloc2's moves, and notes whether its own checker objects to that.
 struct Forgetful {
@@ -30,16 +31,20 @@ fn both_checkers_object_to_a_lost_move() {
     let (mut harness, objects) = (Harness::new(Config::default()).unwrap(), Rc::<Cell<bool>>::default());
     let rng = fastrand::Rng::with_seed(1);
     harness.set_allocator(Box::new(Forgetful { allocator: Regalloc2::ion(), rng, objects: objects.clone() }));
-    let (mut generator, mut both) = (Generator::new(), 0);
+    let (mut generator, mut both, mut ours_alone) = (Generator::new(), 0, 0);
     for index in 0..400 {
         let mut case = generator.numbered(1, index, None);
-        case.steps.truncate(case.steps.iter().position(|step| step.unit().is_some()).unwrap() + 1);
-        let verdict = harness.check(&case).verdict;
-        let ours_objects = verdict.finding().is_some_and(|finding| finding.symptom == Symptom::RejectedAllocation);
-        // A move on the way into a label that only other units reach is in no code of ours.
-        let has_label = case.to_string().contains("label(");
-        assert!(ours_objects || !objects.get() || has_label, "{case}");
-        both += usize::from(ours_objects && objects.get());
+        let first_run = case.steps.iter().position(|step| matches!(step, Step::Run(_))).unwrap();
+        case.steps.truncate(first_run + 1);
+        match harness.check(&case).verdict {
+            Verdict::Finding(finding) => {
+                assert_eq!(finding.symptom, Symptom::RejectedAllocation, "{case}");
+                *if objects.get() { &mut both } else { &mut ours_alone } += 1;
+            }
+            // Ours knows more: of the registers that a callee keeps, and of the ways into a label that are not there.
+            verdict => assert_eq!(verdict, Verdict::Agreed),
+        }
     }
-    assert!(both > 200, "{both}");
+    // Theirs knows that a parameter equals a value that every edge passes to it, and ours does not.
+    assert!(both > 250 && ours_alone < 8, "{both} and {ours_alone}");
 }

@@ -1,0 +1,80 @@
+//! Our back end and Cranelift, each set up as a JIT in production would have it on this CPU.
+
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::Function;
+use cranelift_codegen::isa::{OwnedTargetIsa, TargetIsa};
+use sidexit::backend::case::{Case, Step};
+use sidexit::backend::ir::{GlobalId, LoopId, Unit};
+use sidexit::backend::{Features, Jit, Linker, Options, Signature};
+use sidexit::subject::cranelift;
+
+/// Gives addresses to code that never runs.
+pub struct Anywhere;
+
+impl Linker for Anywhere {
+    fn data(&mut self, _: GlobalId) -> u64 {
+        0x7000_0000_0000
+    }
+
+    fn function(&mut self, _: GlobalId, _: &Signature<'_>) -> u64 {
+        0x7100_0000_0000
+    }
+}
+
+fn options() -> Options {
+    let mut options = Options::default();
+    (options.check, options.verify, options.features) = (false, false, Features::host());
+    options
+}
+
+pub fn ours() -> Jit<Anywhere> {
+    Jit::with_linker(options(), Anywhere).unwrap()
+}
+
+pub fn theirs(opt_level: &str, allocator: &str) -> OwnedTargetIsa {
+    #[cfg(target_arch = "x86_64")]
+    let is_recent = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+    #[cfg(not(target_arch = "x86_64"))]
+    let is_recent = false;
+    cranelift::target(opt_level, allocator, false, is_recent.then_some("x86-64-v3"))
+}
+
+/// The first loop of a case, in the form that each compiler takes.
+pub struct Workload {
+    case: Case,
+    function: Function,
+}
+
+impl Workload {
+    pub fn of(harness: &mut sidexit::Harness, mut case: Case) -> Workload {
+        case.steps.truncate(case.steps.iter().position(|step| step.unit().is_some()).unwrap() + 1);
+        case.settings = Default::default();
+        case.validate().unwrap();
+        Workload { function: cranelift::first_function(harness, &case).unwrap(), case }
+    }
+
+    pub fn unit(&self) -> (LoopId, &Unit) {
+        let Some(Step::Loop { id, unit }) = self.case.steps.last() else { panic!("the first unit is a loop") };
+        (*id, unit)
+    }
+
+    /// Leaves `jit` with no code, and with the structs that the loop needs.
+    pub fn prepare(&self, jit: &mut Jit<Anywhere>) {
+        jit.reset(options()).unwrap();
+        for step in &self.case.steps {
+            if let Step::Struct { parent, fields, .. } = step {
+                jit.declare_struct(*parent, fields).unwrap();
+            }
+        }
+    }
+
+    pub fn prepare_context(&self, context: &mut Context) {
+        context.clear();
+        context.func.clone_from(&self.function);
+    }
+}
+
+pub fn compile_prepared<'a>(context: &'a mut Context, target: &dyn TargetIsa) -> &'a [u8] {
+    context.compile(target, &mut ControlPlane::default()).unwrap().code_buffer()
+}
