@@ -124,7 +124,7 @@ impl Splicer<'_, '_, '_> {
     fn copy(&mut self, source: &Op) -> Option<()> {
         let (mut op, info) = (source.clone(), source.opcode.info());
         match &mut op.descr {
-            _ if info.effect == Effect::Terminator || (op.exit.is_some() && op.result.is_some()) => return None,
+            _ if info.effect == Effect::Terminator || (op.exit.is_some() && info.result.is_some()) => return None,
             Descr::Struct(id) | Descr::Field(id, _) => *id = self.copy_struct(*id),
             Descr::None | Descr::Item(_) | Descr::Call { .. } => {}
             _ => return None,
