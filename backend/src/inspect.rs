@@ -53,7 +53,8 @@ impl<L: Linker> Jit<L> {
     /// The compile that has just turned `unit` into `compiled`.
     pub fn inspect(&self, entry: Entry, unit: Unit, compiled: CompiledUnit) -> Inspected {
         let (pipeline, code) = (&self.pipeline, on_target!(&self.pipeline.stages, |own| &own.selected.code));
-        let (allocation, offsets) = (&pipeline.allocation, &pipeline.emitted.inst_offsets);
+        let (allocation, offsets) =
+            (&pipeline.allocation, on_target!(&pipeline.stages, |own| own.emitter.inst_offsets()));
         let kinds: Vec<AnyKind> = match &pipeline.stages {
             PerTarget::X64(own) => {
                 own.selected.kinds.iter().map(|kind| kind.map(PerTarget::X64, PerTarget::X64)).collect()

@@ -71,9 +71,12 @@ impl RegSet {
         self.0 &= !(1 << reg.0);
     }
 
-    pub fn iter(self) -> impl Iterator<Item = Reg> {
-        let rest = std::iter::successors(Some(self.0), |bits| Some(bits & bits.wrapping_sub(1)));
-        rest.take_while(|&bits| bits != 0).map(|bits| Reg(bits.trailing_zeros() as u8))
+    pub(crate) fn lowest(self) -> Option<Reg> {
+        (self.0 != 0).then(|| Reg(self.0.trailing_zeros() as u8))
+    }
+
+    pub fn iter(mut self) -> impl Iterator<Item = Reg> {
+        std::iter::from_fn(move || self.lowest().inspect(|_| self.0 &= self.0 - 1))
     }
 }
 
@@ -102,6 +105,8 @@ set_operators! {
 pub struct RegisterFile {
     /// The choices, best first.
     pub preferred: Vec<Reg>,
+    /// `preferred` cut into rising runs, in each of which the lowest register is the best.
+    pub(crate) runs: Vec<RegSet>,
     pub allowed: RegSet,
     /// All that may hold a value. A fixed operand can name one that is not `allowed`.
     pub allocatable: RegSet,
@@ -245,6 +250,15 @@ pub struct Inst {
 impl Inst {
     pub fn operand_range(&self) -> Range<usize> {
         self.operands.start as usize..self.operands.end as usize
+    }
+
+    /// All but an exit's values. A result comes last among them.
+    pub(crate) fn own_operands(&self) -> Range<usize> {
+        self.operands.start as usize..(self.operands.end - self.state_len) as usize
+    }
+
+    pub(crate) fn state_operands(&self) -> Range<usize> {
+        (self.operands.end - self.state_len) as usize..self.operands.end as usize
     }
 }
 

@@ -78,7 +78,7 @@ pub(crate) struct Request<'a> {
 /// The stages that know the instruction set.
 pub(crate) struct TargetStages<I: Emit> {
     pub selected: Selected<I>,
-    emitter: Emitter<I>,
+    pub emitter: Emitter<I>,
 }
 
 impl<I: Emit> Default for TargetStages<I> {

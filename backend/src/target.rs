@@ -85,6 +85,7 @@ impl Target {
         let preferred = if chosen.is_empty() { description.allocatable } else { chosen };
         RegisterFile {
             preferred: preferred.to_vec(),
+            runs: preferred.chunk_by(|a, b| a < b).map(RegSet::of).collect(),
             allowed: RegSet::of(preferred),
             allocatable: RegSet::of(description.allocatable),
             int_scratch: description.int_scratch,

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::liveness::NEVER;
 use super::scan::{Place, Scan};
 use crate::faults::Fault;
@@ -30,6 +32,7 @@ impl Scan<'_> {
                 Policy::Fixed(Location::Reg(reg)) => self.define(index, Some(reg)),
                 Policy::Fixed(Location::Slot(slot)) => {
                     self.plan.values[vreg.index()].slot = Some(slot);
+                    self.plan.named_slots = self.plan.named_slots.max(slot + 1);
                     self.locations[index] = Location::Slot(slot);
                     self.define(index, None);
                 }
@@ -85,7 +88,7 @@ impl Scan<'_> {
                 entry.claim(reg, vreg);
             }
         }
-        let mut homeless = Vec::new();
+        let mut homeless = SmallVec::<[VReg; 64]>::new();
         for (position, param) in
             self.code.params(target).iter().enumerate().filter(|(_, param)| self.end_of(param.vreg) > start)
         {
@@ -106,7 +109,7 @@ impl Scan<'_> {
         }
         homeless.sort_by_key(|&vreg| self.liveness.urgency(vreg));
         for vreg in homeless.into_iter().take(2 * Reg::COUNT) {
-            if !entry.taken.iter().any(|reg| entry.holders[reg.index()] == vreg) {
+            if !entry.holders.contains(&vreg) {
                 self.find_room(&mut entry, vreg);
             }
         }

@@ -4,7 +4,9 @@
 //! holds that use and not the definition. A loop here is any span that a backward edge closes,
 //! which makes the rule hold for irreducible graphs too.
 
-use crate::mir::{Code, Location, Policy, Reg, Role, Safepoint, VReg};
+use std::hint::select_unpredictable;
+
+use crate::mir::{Code, Location, Operand, Policy, Reg, RegSet, Role, Safepoint, VReg};
 
 /// The next use of a value that will not need a register again.
 pub(super) const NEVER: u32 = u32::MAX;
@@ -31,6 +33,25 @@ pub(super) struct Interval {
     wraps: bool,
 }
 
+/// What an instruction asks for, beyond registers of the allocator's choice.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Demands {
+    /// The registers that it destroys or must define, and those that it must read.
+    pub written: RegSet,
+    pub read: RegSet,
+    pub names_a_place: bool,
+    pub overwrites_first: bool,
+    pub has_temp: bool,
+}
+
+impl Demands {
+    fn note(&mut self, fixed: Location, role: Role) {
+        self.names_a_place = true;
+        let named = if matches!(role, Role::Def | Role::Temp) { &mut self.written } else { &mut self.read };
+        fixed.reg().into_iter().for_each(|reg| named.insert(reg));
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct BlockLoops {
     /// For a loop header, the loop's last block.
@@ -42,8 +63,9 @@ struct BlockLoops {
 #[derive(Debug, Default)]
 pub(super) struct Liveness {
     pub intervals: Vec<Interval>,
-    /// For each operand that is read, the next use after it.
+    /// For each operand that is read and is no exit's, the next use after it.
     pub use_after: Vec<u32>,
+    pub demands: Vec<Demands>,
     /// The instructions that are calls, last first.
     pub calls: Vec<u32>,
     loops: Vec<BlockLoops>,
@@ -56,8 +78,8 @@ impl Liveness {
             Interval { start: 0, end: 0, block: 0, next_use: NEVER, hint: Hint::None, last_block: 0, wraps: false };
         self.intervals.clear();
         self.intervals.resize(code.vregs.len(), unseen);
-        self.use_after.clear();
         self.use_after.resize(code.operands.len(), NEVER);
+        self.demands.resize(code.insts.len(), Demands::default());
         self.calls.clear();
         self.find_loops(code);
         for (index, block) in code.blocks.iter().enumerate().rev() {
@@ -75,7 +97,7 @@ impl Liveness {
     /// How soon `vreg` wants a register again.
     pub fn urgency(&self, vreg: VReg) -> u32 {
         let interval = &self.intervals[vreg.index()];
-        if interval.next_use == NEVER && interval.wraps { interval.end + 1 } else { interval.next_use }
+        select_unpredictable((interval.next_use == NEVER) & interval.wraps, interval.end + 1, interval.next_use)
     }
 
     /// Nests the spans of backward edges, growing those that overlap.
@@ -105,49 +127,63 @@ impl Liveness {
         }
     }
 
+    /// Operands are visited last first. So of two uses of one value, the one that the scan reads last has the next use.
     fn visit(&mut self, code: &Code, block: usize, inst: usize) {
-        let at = inst as u32;
-        if code.insts[inst].safepoint == Safepoint::Slots {
+        let (at, info) = (inst as u32, &code.insts[inst]);
+        if info.safepoint == Safepoint::Slots {
             self.calls.push(at);
         }
-        let range = code.insts[inst].operand_range();
-        let mut inherited = Hint::None;
-        for (position, operand) in code.operands[range.clone()].iter().enumerate().rev() {
-            if operand.role == Role::Def {
-                self.define(code, operand.vreg, block as u32, at);
-                inherited = self.intervals[operand.vreg.index()].hint;
-            } else if operand.is_read() {
-                let interval = &mut self.intervals[operand.vreg.index()];
-                if interval.end == 0 {
-                    (interval.end, interval.last_block) = (at, block as u32);
-                }
-                self.use_after[range.start + position] = interval.next_use;
-                match operand.policy {
-                    Policy::Fixed(Location::Reg(reg)) => interval.hint = Hint::Reg(reg),
+        for operand in &code.operands[info.state_operands()] {
+            self.intervals.get_mut(operand.vreg.index()).into_iter().for_each(|interval| interval.reach(at, block));
+        }
+        let mut demands = Demands { written: info.clobbers, ..Demands::default() };
+        let (own, mut inherited) = (info.own_operands(), Hint::None);
+        let operands = code.operands[own.clone()].iter().zip(&mut self.use_after[own]).enumerate().rev();
+        for (position, (&Operand { vreg, role, policy }, use_after)) in operands {
+            let Some(interval) = self.intervals.get_mut(vreg.index()) else { continue };
+            if let Policy::Fixed(location) = policy {
+                demands.note(location, role);
+            }
+            if role == Role::Def {
+                demands.overwrites_first = policy == Policy::SameAsFirst;
+                interval.begin(at, block, &self.loops, code);
+                inherited = interval.hint;
+            } else if role == Role::Temp {
+                demands.has_temp = true;
+            } else {
+                interval.reach(at, block);
+                *use_after = interval.next_use;
+                match policy {
                     Policy::Edge => interval.hint = Hint::Param(code.params(code.succs(block)[0])[position].vreg),
-                    // The result likes the register of a first operand that dies here.
-                    _ if position == 0 && interval.end == at => interval.hint = inherited,
-                    _ => {}
+                    Policy::Fixed(Location::Reg(reg)) => (interval.hint, interval.next_use) = (Hint::Reg(reg), at),
+                    Policy::Recorded | Policy::Slot => {}
+                    _ => {
+                        interval.next_use = at;
+                        // The result likes the register of a first operand that dies here.
+                        interval.hint =
+                            select_unpredictable((position == 0) & (interval.end == at), inherited, interval.hint);
+                    }
                 }
             }
         }
-        for operand in code.operands[range].iter().filter(|operand| operand.is_read()) {
-            if matches!(operand.policy, Policy::Any | Policy::Register | Policy::Fixed(_)) {
-                self.intervals[operand.vreg.index()].next_use = at;
-            }
-        }
+        self.demands[inst] = demands;
+    }
+}
+
+impl Interval {
+    fn reach(&mut self, at: u32, block: usize) {
+        self.last_block = self.last_block.max(block as u32);
+        self.end = self.end.max(at);
     }
 
-    fn define(&mut self, code: &Code, vreg: VReg, block: u32, at: u32) {
-        let mut interval = Interval { start: at, block, ..self.intervals[vreg.index()] };
-        interval.end = interval.end.max(at);
-        let last = interval.last_block as usize;
-        let mut header = if self.loops[last].last.is_some() { Some(last as u32) } else { self.loops[last].outer };
-        while let Some(around) = header.filter(|&around| around > block) {
-            interval.end = self.loop_end(code, around as usize).expect("a header has a loop");
-            interval.wraps = interval.next_use != NEVER;
-            header = self.loops[around as usize].outer;
+    fn begin(&mut self, at: u32, block: usize, loops: &[BlockLoops], code: &Code) {
+        (self.start, self.block, self.end) = (at, block as u32, self.end.max(at));
+        let last = loops[self.last_block as usize];
+        let mut header = last.last.map(|_| self.last_block).or(last.outer);
+        while let Some(around) = header.filter(|&around| around > self.block).map(|around| loops[around as usize]) {
+            self.end = code.blocks[around.last.expect("a header has a loop") as usize].insts.end as u32 - 1;
+            self.wraps = self.next_use != NEVER;
+            header = around.outer;
         }
-        self.intervals[vreg.index()] = interval;
     }
 }

@@ -60,15 +60,16 @@ impl Sequencer {
         let mut out =
             Output { moves: &mut allocation.moves, file, faults, before: 0, is_call: false, starts_group: true };
         let store = |&vreg: &VReg| {
-            let decision = plan.values[vreg.index()];
-            let from = Location::Reg(decision.born_in.filter(|_| decision.spilled)?);
+            let from = Location::Reg(plan.values[vreg.index()].born_in?);
             let (before, to) = (liveness.intervals[vreg.index()].start + 1, plan.locate(Place::Home(vreg)));
             Some(Move { before, from, to, ty: code.ty(vreg), starts_group: true })
         };
-        let mut stores = plan.defined.iter().filter_map(store).peekable();
+        let mut stores = plan.spilled.iter().filter_map(store).peekable();
         for planned in plan.moves.chunk_by(|a, b| a.before == b.before) {
             let before = planned[0].before;
-            out.moves.extend(std::iter::from_fn(|| stores.next_if(|store| store.before <= before)));
+            while let Some(store) = stores.next_if(|store| store.before <= before) {
+                out.moves.push(store);
+            }
             (out.before, out.starts_group) = (before, true);
             out.is_call = code.insts[before as usize].safepoint == Safepoint::Slots;
             let copies =
@@ -82,6 +83,8 @@ impl Sequencer {
                     |copy: &Copy| copy.to.reg().is_some_and(|reg| code.insts[before as usize].clobbers.contains(reg));
                 self.parallel(copies.clone().filter(|copy| !is_argument(copy)), &mut out);
                 copies.filter(is_argument).for_each(|copy| out.copy(copy, None));
+            } else if planned.len() == 1 {
+                copies.for_each(|copy| out.copy(copy, None));
             } else {
                 self.parallel(copies, &mut out);
             }

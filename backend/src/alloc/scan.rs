@@ -3,11 +3,12 @@
 //! All moves before one instruction form a parallel move, whose sources are the places where
 //! the values were when the instruction before it ended.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::liveness::{Hint, Liveness, NEVER};
+use super::liveness::{Demands, Hint, Liveness, NEVER};
 use crate::faults::{Fault, Faults};
 use crate::ir::Type;
 use crate::mir::{Code, Location, Operand, Policy, Reg, RegSet, RegisterFile, Role, Safepoint, VReg};
@@ -41,11 +42,13 @@ pub(super) struct Decision {
 #[derive(Debug, Default)]
 pub(super) struct Plan {
     pub values: Vec<Decision>,
-    /// In order of definition.
-    pub defined: Vec<VReg>,
+    /// In order of definition. Until the scan ends, it lists every value.
+    pub spilled: Vec<VReg>,
     pub moves: Vec<PlannedMove>,
     /// The operands whose location is their value's slot.
     pub at_home: Vec<usize>,
+    /// The slots below this one cover those that operands name.
+    pub named_slots: u32,
     /// The references in registers at each safepoint.
     pub register_roots: Vec<(u32, Reg, VReg)>,
     /// For each block, the range of `bindings` that holds its registers on entry.
@@ -94,11 +97,12 @@ pub(super) fn scan(
     plan.values.resize(code.vregs.len(), Decision::default());
     plan.entries.clear();
     plan.entries.resize(code.blocks.len(), None);
-    plan.defined.clear();
+    plan.spilled.clear();
     plan.moves.clear();
     plan.at_home.clear();
     plan.register_roots.clear();
     plan.bindings.clear();
+    plan.named_slots = 0;
     let (holders, none) = ([VReg::HOLE; Reg::COUNT], RegSet::default());
     let displaced = SmallVec::new();
     let mut scan = Scan {
@@ -130,6 +134,7 @@ pub(super) fn scan(
             scan.branch(index);
         }
     }
+    plan.spilled.retain(|vreg| plan.values[vreg.index()].spilled);
 }
 
 impl Scan<'_> {
@@ -223,14 +228,10 @@ impl Scan<'_> {
                 free = surviving;
             }
         }
-        if free.is_empty() {
-            return None;
-        }
-        self.hinted(vreg)
-            .into_iter()
-            .chain(liked)
-            .chain(self.file.preferred.iter().copied())
-            .find(|&reg| free.contains(reg))
+        let within = |reg: Option<Reg>| free & RegSet(reg.map_or(0, |reg| 1 << reg.0));
+        let (hinted, liked) = (within(self.hinted(vreg)), within(liked));
+        let wanted = select_unpredictable(hinted.is_empty(), liked, hinted);
+        wanted.lowest().or_else(|| self.file.runs.iter().find_map(|&run| (run & free).lowest()))
     }
 
     /// A register outside `excluded` for `vreg`, taken from the value that needs it last if none is free.
@@ -252,54 +253,58 @@ impl Scan<'_> {
     }
 
     fn instruction(&mut self, inst: usize) {
-        let code = self.code;
-        let range = code.insts[inst].operand_range();
-        let operands = || range.clone().zip(code.operands[range.clone()].iter().copied());
-        let (mut written, mut fixed, mut overwrites_first) = (code.insts[inst].clobbers, RegSet::default(), false);
-        let mut names_a_place = false;
-        for (_, operand) in operands() {
-            names_a_place |= matches!(operand.policy, Policy::Fixed(_));
-            match operand.policy {
-                Policy::Fixed(Location::Reg(reg)) if operand.is_read() => fixed.insert(reg),
-                Policy::Fixed(Location::Reg(reg)) => written.insert(reg),
-                Policy::SameAsFirst => overwrites_first = true,
-                _ => {}
-            }
-        }
-        let is_call = code.insts[inst].safepoint == Safepoint::Slots;
+        let (code, info) = (self.code, &self.code.insts[inst]);
+        let Demands { written, read, names_a_place, overwrites_first, has_temp } = self.liveness.demands[inst];
+        let (own, reserved, is_call) = (info.own_operands(), written | read, info.safepoint == Safepoint::Slots);
+        let result = own.clone().next_back().filter(|&last| code.operands[last].role == Role::Def);
+        let inputs = own.start..result.unwrap_or(own.end);
         if is_call || names_a_place || !written.is_empty() {
-            self.fixed_operands(range.clone(), written, fixed, is_call);
+            self.fixed_operands(inputs.clone(), written, read, is_call);
         }
-        let reserved = written | fixed;
-        let first = range.start + usize::from(overwrites_first);
-        self.register_uses(first..range.end, reserved);
+        self.register_uses(inputs.start + usize::from(overwrites_first)..inputs.end, reserved);
         if overwrites_first {
-            self.overwritten_use(range.clone(), reserved);
+            self.overwritten_use(own.clone(), reserved);
         }
         let mut held = written;
-        for (index, operand) in operands().filter(|(_, operand)| operand.role == Role::Temp) {
-            let reg = self.fixed_or(operand, |scan| scan.take(reserved | scan.locked, operand.vreg, None));
-            self.locked.insert(reg);
-            held.insert(reg);
-            self.locations[index] = Location::Reg(reg);
+        if has_temp {
+            for index in inputs.clone().filter(|&index| code.operands[index].role == Role::Temp) {
+                let temp = code.operands[index];
+                let reg = self.fixed_or(temp, |scan| scan.take(reserved | scan.locked, temp.vreg, None));
+                self.locked.insert(reg);
+                held.insert(reg);
+                self.locations[index] = Location::Reg(reg);
+            }
         }
         if !self.displaced.is_empty() {
             self.relocate(reserved, is_call);
         }
-        for (index, operand) in operands().filter(|(_, operand)| operand.is_read()) {
-            self.flexible_use(index, operand);
-            self.liveness.intervals[operand.vreg.index()].next_use = self.liveness.use_after[index];
-            if let (Role::LateUse, Location::Reg(reg)) = (operand.role, self.locations[index]) {
-                held.insert(reg);
+        let (mut done, is_safepoint) = (RegSet::default(), info.safepoint != Safepoint::No);
+        for (index, &operand) in inputs.clone().zip(&code.operands[inputs]).filter(|(_, operand)| operand.is_read()) {
+            let within = self.flexible_use(index, operand);
+            let interval = &mut self.liveness.intervals[operand.vreg.index()];
+            interval.next_use = self.liveness.use_after[index];
+            let is_done = (interval.end <= self.at) | (matches!(operand.policy, Policy::Slot) & !is_safepoint);
+            done = select_unpredictable(is_done, done | within, done);
+            if operand.role == Role::LateUse {
+                self.locations[index].reg().into_iter().for_each(|reg| held.insert(reg));
             }
         }
-        self.retire_uses(inst);
-        for (index, operand) in operands().filter(|(_, operand)| operand.role == Role::Def) {
-            let first = self.locations[range.start].reg();
-            let reg = match operand.policy {
-                Policy::SameAsFirst => first.expect("the first operand is in a register"),
-                _ => self.fixed_or(operand, |scan| scan.take(held, operand.vreg, first)),
-            };
+        for (index, &operand) in info.state_operands().zip(&code.operands[info.state_operands()]) {
+            if operand.vreg != VReg::HOLE {
+                let within = self.flexible_use(index, operand);
+                done = select_unpredictable(self.end_of(operand.vreg) <= self.at, done | within, done);
+                held = if matches!(operand.policy, Policy::Slot) { held } else { held | within };
+            }
+        }
+        done.iter().for_each(|reg| self.release(reg));
+        if is_safepoint {
+            let held = self.occupied.iter().map(|reg| (self.at, reg, self.holders[reg.index()]));
+            self.plan.register_roots.extend(held.filter(|&(.., vreg)| code.ty(vreg) == Type::Ref));
+        }
+        if let Some(index) = result {
+            let (result, first) = (code.operands[index], self.locations[own.start].reg());
+            let reg = first.filter(|_| overwrites_first);
+            let reg = reg.unwrap_or_else(|| self.fixed_or(result, |scan| scan.take(held, result.vreg, first)));
             self.define(index, Some(reg));
         }
     }
@@ -322,6 +327,9 @@ impl Scan<'_> {
             let (Policy::Fixed(location), true) = (operand.policy, operand.is_read()) else { continue };
             self.locations[index] = location;
             let Location::Reg(reg) = location else {
+                if let Location::Slot(slot) = location {
+                    self.plan.named_slots = self.plan.named_slots.max(slot + 1);
+                }
                 self.copy(operand.vreg, Place::At(location));
                 continue;
             };
@@ -335,14 +343,25 @@ impl Scan<'_> {
     fn register_uses(&mut self, range: Range<usize>, reserved: RegSet) {
         let code = self.code;
         let wanted = || {
-            range
-                .clone()
-                .filter(|&index| code.operands[index].policy == Policy::Register && code.operands[index].is_read())
+            range.clone().filter(|&index| {
+                matches!(
+                    code.operands[index],
+                    Operand { policy: Policy::Register, role: Role::Use | Role::LateUse, .. }
+                )
+            })
         };
+        let mut all_are_there = true;
         for index in wanted() {
-            if let Some(reg) = self.reg_of(code.operands[index].vreg) {
-                self.locked.insert(reg);
+            match self.reg_of(code.operands[index].vreg) {
+                Some(reg) => {
+                    self.locked.insert(reg);
+                    self.locations[index] = Location::Reg(reg);
+                }
+                None => all_are_there = false,
             }
+        }
+        if all_are_there {
+            return;
         }
         for index in wanted() {
             let vreg = code.operands[index].vreg;
@@ -391,36 +410,27 @@ impl Scan<'_> {
         }
     }
 
-    /// Reads an operand from wherever it is.
-    fn flexible_use(&mut self, index: usize, operand: Operand) {
-        let place = match (operand.policy, self.reg_of(operand.vreg)) {
-            (Policy::Any | Policy::Recorded, Some(reg)) => Place::At(Location::Reg(reg)),
-            (Policy::Any | Policy::Recorded | Policy::Slot, _) => self.home(operand.vreg),
-            _ => return,
-        };
-        self.put(index, place);
-    }
-
-    /// Frees the registers of values that die here or were sent to their slot, and notes the roots.
-    fn retire_uses(&mut self, inst: usize) {
-        let is_safepoint = self.code.insts[inst].safepoint != Safepoint::No;
-        for operand in self.code.operands_of(inst).iter().filter(|operand| operand.is_read()) {
-            let done = self.end_of(operand.vreg) <= self.at || (operand.policy == Policy::Slot && !is_safepoint);
-            if let Some(reg) = self.reg_of(operand.vreg).filter(|_| done) {
-                self.release(reg);
+    /// Reads an operand from wherever it is, if it may be anywhere. Gives the register that its value has, if any.
+    #[inline(always)]
+    fn flexible_use(&mut self, index: usize, operand: Operand) -> RegSet {
+        let reg = self.reg_of(operand.vreg);
+        match (operand.policy, reg) {
+            (Policy::Any | Policy::Recorded, Some(reg)) => self.locations[index] = Location::Reg(reg),
+            (Policy::Any | Policy::Recorded | Policy::Slot, _) => {
+                let home = self.home(operand.vreg);
+                self.put(index, home);
             }
+            _ => {}
         }
-        if is_safepoint {
-            let held = self.occupied.iter().map(|reg| (self.at, reg, self.holders[reg.index()]));
-            self.plan.register_roots.extend(held.filter(|&(.., vreg)| self.code.ty(vreg) == Type::Ref));
-        }
+        RegSet(reg.map_or(0, |reg| 1 << reg.0))
     }
 
     /// Records the definition in operand `index`: in `reg`, or else in the value's slot if it is live.
+    #[inline]
     pub fn define(&mut self, index: usize, reg: Option<Reg>) {
         let vreg = self.code.operands[index].vreg;
         let live = self.end_of(vreg) > self.at;
-        self.plan.defined.push(vreg);
+        self.plan.spilled.push(vreg);
         self.plan.values[vreg.index()].born_in = reg;
         match reg {
             Some(reg) => {

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::liveness::{Hint, Liveness};
 use super::scan::{Place, Plan};
 use crate::faults::{Fault, Faults};
-use crate::mir::{Allocation, Code, Location};
+use crate::mir::{Allocation, Code};
 
 #[derive(Debug, Default)]
 pub(super) struct Slots {
@@ -38,9 +38,9 @@ impl Slots {
                 self.occupy(slot, liveness.intervals[input.vreg.index()].end);
             }
         }
-        for &vreg in &plan.defined {
+        for &vreg in &plan.spilled {
             let (decision, interval) = (plan.values[vreg.index()], liveness.intervals[vreg.index()]);
-            if !decision.spilled || decision.slot.is_some() {
+            if decision.slot.is_some() {
                 continue;
             }
             let is_param = code.blocks[interval.block as usize].insts.start == interval.start as usize;
@@ -54,12 +54,7 @@ impl Slots {
         for &operand in &plan.at_home {
             allocation.locations[operand] = plan.locate(Place::Home(code.operands[operand].vreg));
         }
-        // The frame also covers the slots that a jump fills for another unit's label.
-        let named = allocation
-            .locations
-            .iter()
-            .filter_map(|&location| if let Location::Slot(slot) = location { Some(slot + 1) } else { None });
-        allocation.slots = named.fold(self.busy.len() as u32, u32::max);
+        allocation.slots = plan.named_slots.max(self.busy.len() as u32);
     }
 
     fn is_busy(&self, slot: u32) -> bool {

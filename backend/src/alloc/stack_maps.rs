@@ -10,12 +10,7 @@ pub(super) fn build(code: &Code, faults: Faults, liveness: &Liveness, plan: &Pla
     allocation.stack_maps.clear();
     allocation.roots.clear();
     let interval = |vreg: VReg| &liveness.intervals[vreg.index()];
-    let mut spilled = plan
-        .defined
-        .iter()
-        .copied()
-        .filter(|&vreg| plan.values[vreg.index()].spilled && code.ty(vreg) == Type::Ref)
-        .peekable();
+    let mut spilled = plan.spilled.iter().copied().filter(|&vreg| code.ty(vreg) == Type::Ref).peekable();
     let mut active: Vec<VReg> = Vec::new();
     let mut register_roots = &plan.register_roots[..];
     for (index, block) in code.blocks.iter().enumerate() {

@@ -134,7 +134,7 @@ impl<'a> Validator<'a> {
             });
             result.map_err(|cause| IrError::at(unit, at, cause))?;
         }
-        self.declarations.add(entry, unit, cfg);
+        self.declarations.add(entry, unit, cfg, true);
         self.units.insert(entry, unit);
         Ok(())
     }

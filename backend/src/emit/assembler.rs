@@ -1,7 +1,7 @@
 //! A code buffer with labels, jump relaxation and relocations.
 //!
 //! Jumps to labels are laid down short. Those that do not reach grow when the code is finished,
-//! and [`Assembler::final_offset`] tells where each earlier position ends up.
+//! and [`Assembler::final_offsets`] tells where each earlier position ends up.
 
 use super::tables::Relocation;
 use crate::faults::Faults;
@@ -58,6 +58,7 @@ struct Jump<J> {
 #[derive(Clone, Copy, Debug, Default)]
 struct LabelState {
     at: Option<u32>,
+    jumps_before: u32,
     /// The end of the last jump here while the label was unbound.
     last_jump: Option<u32>,
 }
@@ -102,6 +103,13 @@ impl<J: JumpForm> Assembler<J> {
         self.bytes.extend_from_slice(bytes);
     }
 
+    /// The low `len` bytes of `bits`. A copy of fixed size needs no call and no branch.
+    pub fn put_low(&mut self, bits: u64, len: u32) {
+        let end = self.bytes.len() + len as usize;
+        self.bytes.extend_from_slice(&bits.to_le_bytes());
+        self.bytes.truncate(end);
+    }
+
     /// A 32-bit field that holds the distance to `to` from `trailing` bytes past its own end.
     pub fn relative(&mut self, to: Destination, trailing: u32) {
         self.distance(to, self.offset() + 4 + trailing);
@@ -138,7 +146,8 @@ impl<J: JumpForm> Assembler<J> {
         if let Some(jump_end) = self.labels[label.0 as usize].last_jump {
             self.stretch_to(jump_end + self.jump_span);
         }
-        self.labels[label.0 as usize].at = Some(self.offset());
+        let (at, jumps_before) = (Some(self.offset()), self.jumps.len() as u32);
+        self.labels[label.0 as usize] = LabelState { at, jumps_before, last_jump: None };
     }
 
     pub fn here(&mut self) -> Label {
@@ -156,7 +165,7 @@ impl<J: JumpForm> Assembler<J> {
 
     pub fn jump_unpadded(&mut self, form: J, to: Label) {
         self.jumps.push(Jump { at: self.offset(), form, to, growth: 0, is_long: false });
-        self.put(&[0; 4][..J::SHORT as usize]);
+        self.put_low(0, J::SHORT);
         self.labels[to.0 as usize].last_jump = Some(self.offset());
     }
 
@@ -184,20 +193,33 @@ impl<J: JumpForm> Assembler<J> {
         }
     }
 
-    /// Where `offset` is once the jumps before it have grown.
-    pub fn final_offset(&self, offset: u32) -> u32 {
-        if self.jumps.last().is_none_or(|last| last.growth == 0) {
-            return offset;
+    /// The bytes that the first `count` jumps have grown by.
+    fn growth_of_first(&self, count: usize) -> u32 {
+        self.jumps.get(count.wrapping_sub(1)).map_or(0, |jump| jump.growth)
+    }
+
+    /// Tells where an offset is once the jumps before it have grown. It is quick for offsets that rise.
+    pub fn final_offsets(&self) -> impl FnMut(u32) -> u32 {
+        let (mut passed, mut last) = (0, 0);
+        move |offset| {
+            if offset < std::mem::replace(&mut last, offset) {
+                passed = self.jumps.partition_point(|jump| jump.at < offset);
+            }
+            while self.jumps.get(passed).is_some_and(|jump| jump.at < offset) {
+                passed += 1;
+            }
+            offset + self.growth_of_first(passed)
         }
-        offset + self.jumps[..self.jumps.partition_point(|jump| jump.at < offset)].last().map_or(0, |jump| jump.growth)
     }
 
-    pub fn label_offset(&self, label: Label) -> u32 {
-        self.final_offset(self.labels[label.0 as usize].at.expect("every label is bound"))
+    fn label_offset(&self, label: Label) -> u32 {
+        let LabelState { at, jumps_before, .. } = self.labels[label.0 as usize];
+        at.expect("every label is bound") + self.growth_of_first(jumps_before as usize)
     }
 
-    fn distance_of(&self, jump: &Jump<J>) -> i64 {
-        i64::from(self.label_offset(jump.to)) - i64::from(self.final_offset(jump.at))
+    fn distance_of(&self, index: usize) -> i64 {
+        let jump = &self.jumps[index];
+        i64::from(self.label_offset(jump.to)) - i64::from(jump.at + self.growth_of_first(index))
     }
 
     fn relax(&mut self) {
@@ -206,7 +228,7 @@ impl<J: JumpForm> Assembler<J> {
             let mut grew = false;
             for index in 0..self.jumps.len() {
                 let jump = self.jumps[index];
-                let falls_short = || round == 16 || !jump.form.is_in_short_reach(self.distance_of(&jump), self.faults);
+                let falls_short = || round == 16 || !jump.form.is_in_short_reach(self.distance_of(index), self.faults);
                 if !jump.is_long && falls_short() {
                     (self.jumps[index].is_long, grew) = (true, true);
                 }
@@ -228,21 +250,24 @@ impl<J: JumpForm> Assembler<J> {
         code.clear();
         relocations.clear();
         let mut copied = 0;
-        for jump in &self.jumps {
+        for (index, jump) in self.jumps.iter().enumerate() {
             code.extend_from_slice(&self.bytes[copied..jump.at as usize]);
             copied = (jump.at + J::SHORT) as usize;
-            jump.form.write(jump.is_long, self.distance_of(jump), code);
+            jump.form.write(jump.is_long, self.distance_of(index), code);
         }
         code.extend_from_slice(&self.bytes[copied..]);
-        for &(at, fixup) in &self.fixups {
-            let at = self.final_offset(at);
+        let mut moved = self.final_offsets();
+        for &(field, fixup) in &self.fixups {
+            let at = moved(field);
+            // No jump that grows lies between a field and the place that it counts from.
+            let shifted = |from: u32| from + at - field;
             match fixup {
                 Fixup::Site => relocations.push(Relocation::Site { at }),
                 Fixup::Relative { to: Destination::Absolute(target), from } => {
-                    relocations.push(Relocation::Relative { at, from: self.final_offset(from), target })
+                    relocations.push(Relocation::Relative { at, from: shifted(from), target })
                 }
                 Fixup::Relative { to: Destination::Label(label), from } => {
-                    let distance = self.label_offset(label).wrapping_sub(self.final_offset(from));
+                    let distance = self.label_offset(label).wrapping_sub(shifted(from));
                     code[at as usize..][..4].copy_from_slice(&distance.to_le_bytes());
                 }
             }

@@ -7,7 +7,7 @@ pub(crate) mod tables;
 
 use crate::faults::Fault;
 use crate::ir::{Descr, Type};
-use crate::mir::{Location, Reg, Role, take_moves};
+use crate::mir::{Location, Reg, Role};
 use crate::select::{Kind, KindOf};
 use assembler::{Assembler, Destination, JumpForm, Label};
 pub(crate) use isa::Emit;
@@ -39,6 +39,8 @@ pub(crate) struct Emitter<I: Emit> {
     destinations: Vec<usize>,
     cold: Vec<(Label, Cold)>,
     data: Vec<(Label, Datum)>,
+    /// As [`Emitter::inst_offsets`] gives them, but before any jump has grown.
+    inst_offsets: Vec<(u32, u32, u32)>,
 }
 
 pub(crate) struct Emission<'a, I: Emit> {
@@ -47,6 +49,7 @@ pub(crate) struct Emission<'a, I: Emit> {
     destinations: &'a [usize],
     cold: &'a mut Vec<(Label, Cold)>,
     data: &'a mut Vec<(Label, Datum)>,
+    inst_offsets: &'a mut Vec<(u32, u32, u32)>,
     pub input: &'a Input<'a, I>,
     out: &'a mut Emitted,
     entry: Label,
@@ -58,8 +61,8 @@ pub(crate) struct Emission<'a, I: Emit> {
 
 impl<I: Emit> Default for Emitter<I> {
     fn default() -> Self {
-        let (asm, blocks, destinations, cold, data) = Default::default();
-        Emitter { asm, blocks, destinations, cold, data }
+        let (asm, blocks, destinations, cold, data, inst_offsets) = Default::default();
+        Emitter { asm, blocks, destinations, cold, data, inst_offsets }
     }
 }
 
@@ -82,13 +85,35 @@ impl<I: Emit> Emitter<I> {
         }));
         self.cold.clear();
         self.data.clear();
+        self.inst_offsets.clear();
         out.clear();
-        let Emitter { asm, blocks, destinations, cold, data } = self;
+        let Emitter { asm, blocks, destinations, cold, data, inst_offsets } = self;
         let entry = asm.here();
         let frame_size = frame_size(input);
-        Emission { asm, blocks, destinations, cold, data, input, out, entry, frame_size, block: 0, inst: 0 }.unit();
+        Emission {
+            asm,
+            blocks,
+            destinations,
+            cold,
+            data,
+            inst_offsets,
+            input,
+            out,
+            entry,
+            frame_size,
+            block: 0,
+            inst: 0,
+        }
+        .unit();
         asm.finish(&mut out.bytes, &mut out.relocations);
-        out.map_offsets(|offset| asm.final_offset(offset));
+        out.map_offsets(asm.final_offsets());
+    }
+
+    /// Each instruction that was emitted last, the offset of the moves before it, and its own.
+    #[cfg(feature = "inspect")]
+    pub fn inst_offsets(&self) -> Vec<(u32, u32, u32)> {
+        let mut moved = self.asm.final_offsets();
+        self.inst_offsets.iter().map(|&(inst, moves, own)| (inst, moved(moves), moved(own))).collect()
     }
 }
 
@@ -108,15 +133,22 @@ impl<I: Emit> Emission<'_, I> {
         for (index, block) in code.blocks.iter().enumerate().filter(|&(index, _)| self.destinations[index] == index) {
             self.block = index;
             self.start_block();
-            let mut ops = block.ops.clone().peekable();
+            let mut next_op = block.ops.start;
             for inst in block.insts.clone() {
                 self.inst = inst;
-                let (origin, offset) = (code.insts[inst].origin as usize, self.asm.offset());
-                self.out
-                    .op_offsets
-                    .extend(std::iter::from_fn(|| ops.next_if(|&op| op <= origin)).map(|op| (op as u32, offset)));
-                take_moves(&mut moves, inst).iter().for_each(|step| I::copy(self, step.ty, step.to, step.from));
-                self.out.inst_offsets.push((inst as u32, offset, self.asm.offset()));
+                let (past_origin, offset) =
+                    (block.ops.end.min(code.insts[inst].origin as usize + 1), self.asm.offset());
+                while next_op < past_origin {
+                    self.out.op_offsets.push((next_op as u32, offset));
+                    next_op += 1;
+                }
+                while let Some(step) = moves.first().filter(|step| step.before as usize == inst) {
+                    I::copy(self, step.ty, step.to, step.from);
+                    moves = &moves[1..];
+                }
+                if cfg!(feature = "inspect") {
+                    self.inst_offsets.push((inst as u32, offset, self.asm.offset()));
+                }
                 self.instruction();
             }
         }
@@ -287,17 +319,15 @@ impl<I: Emit> Emission<'_, I> {
         code.ty(code.operands_of(self.inst)[usize::from(position)].vreg)
     }
 
-    fn with_role(&self, role: Role) -> Reg {
-        let position = self.input.selected.code.operands_of(self.inst).iter().position(|operand| operand.role == role);
-        self.reg(position.expect("the instruction has such an operand") as u8)
-    }
-
     pub fn result(&self) -> Reg {
-        self.with_role(Role::Def)
+        let result = self.input.selected.code.insts[self.inst].own_operands().end - 1;
+        self.input.allocation.locations[result].reg().expect("the result is in a register")
     }
 
     pub fn temp(&self) -> Reg {
-        self.with_role(Role::Temp)
+        let position =
+            self.input.selected.code.operands_of(self.inst).iter().position(|operand| operand.role == Role::Temp);
+        self.reg(position.expect("the instruction has a temp") as u8)
     }
 
     pub fn constant(&self, location: Location) -> Option<u64> {

@@ -123,8 +123,7 @@ pub(crate) struct Emitted {
     pub labels: Vec<(LabelId, LabelTarget)>,
     /// Each op's index and offset, in code order.
     pub op_offsets: Vec<(u32, u32)>,
-    /// Each emitted instruction, the offset of the moves before it, and its own.
-    pub inst_offsets: Vec<(u32, u32, u32)>,
+
     /// Where the blocks end and the stubs and slow paths start.
     pub hot_size: u32,
     /// Where the code ends and its constants start.
@@ -142,7 +141,7 @@ impl Emitted {
         self.tables.patches.clear();
         self.labels.clear();
         self.op_offsets.clear();
-        self.inst_offsets.clear();
+
         self.last_map = None;
     }
 
@@ -174,10 +173,7 @@ impl Emitted {
     /// Neighbouring guards often have the same values in the same places, and then share a map.
     fn exit_map<I: Isa>(&mut self, input: &Input<'_, I>, inst: usize) -> Range<usize> {
         let (code, faults) = (&input.selected.code, input.options.faults);
-        let state = |inst: usize| {
-            (code.insts[inst].operands.end - code.insts[inst].state_len) as usize
-                ..code.insts[inst].operands.end as usize
-        };
+        let state = |inst: usize| code.insts[inst].state_operands();
         let first = self.tables.values.len();
         self.tables.values.extend(state(inst).map(|index| {
             let vreg = code.operands[index].vreg;
@@ -204,17 +200,12 @@ impl Emitted {
     }
 
     /// Moves every recorded offset, after jumps have grown.
-    pub fn map_offsets(&mut self, moved: impl Fn(u32) -> u32) {
-        let patches = self.tables.patches.iter_mut().map(|(_, Patch::Jump(at) | Patch::Invalidation(at))| at);
-        let stubs = self.tables.sites.iter_mut().map(|site| &mut site.stub);
-        let ops = self.op_offsets.iter_mut().map(|(_, at)| at);
-        let insts = self.inst_offsets.iter_mut().flat_map(|(_, moves, own)| [moves, own]);
-        patches
-            .chain(stubs)
-            .chain(ops)
-            .chain(insts)
-            .chain([&mut self.hot_size, &mut self.code_size])
-            .for_each(|at| *at = moved(*at));
+    pub fn map_offsets(&mut self, mut moved: impl FnMut(u32) -> u32) {
+        self.tables.patches.iter_mut().for_each(|(_, Patch::Jump(at) | Patch::Invalidation(at))| *at = moved(*at));
+        self.tables.sites.iter_mut().filter(|site| site.stub != 0).for_each(|site| site.stub = moved(site.stub));
+        self.op_offsets.iter_mut().for_each(|(_, at)| *at = moved(*at));
+
+        (self.hot_size, self.code_size) = (moved(self.hot_size), moved(self.code_size));
         self.labels.iter_mut().for_each(|(_, label)| label.address = moved(label.address as u32).into());
     }
 }

@@ -56,7 +56,7 @@ impl Cfg {
         let mut workspace = std::mem::take(&mut self.dominators);
         workspace.compute(self);
         self.dominators = workspace;
-        self.check_edges(unit)
+        Ok(())
     }
 
     pub fn succs(&self, node: NodeId) -> &[NodeId] {
@@ -193,7 +193,7 @@ impl Cfg {
     }
 
     /// Checks the predecessor lists against the edges.
-    fn check_edges(&self, unit: &Unit) -> Result<(), IrError> {
+    pub(super) fn check_edges(&self, unit: &Unit) -> Result<(), IrError> {
         let at = |node: NodeId, cause: &str| Err(IrError::at(unit, self.nodes[node].ops.start, cause));
         if !self.preds(0).is_empty() {
             return at(0, "the entry has a predecessor");

@@ -32,6 +32,7 @@ impl Checker {
     pub fn check(&mut self, declarations: &Declarations, entry: Entry, unit: &Unit) -> Result<(), IrError> {
         check_header(declarations, entry, unit)?;
         self.cfg.compute(unit)?;
+        self.cfg.check_edges(unit)?;
         self.define_values(unit)?;
         check_stack_map_size(unit)?;
         self.exits.clear();

@@ -34,10 +34,10 @@ pub(crate) struct Declarations {
 }
 
 impl Declarations {
-    /// Records what a checked unit offers to later ones.
-    pub fn add(&mut self, entry: Entry, unit: &Unit, cfg: &Cfg) {
+    /// Records what a unit offers to later ones. Its exits matter only if those will be checked.
+    pub fn add(&mut self, entry: Entry, unit: &Unit, cfg: &Cfg, with_exits: bool) {
         match entry {
-            Entry::Bridge(guard) => drop(self.exits.insert(guard, ExitState::Bridged)),
+            Entry::Bridge(guard) => self.exits.extend(with_exits.then_some((guard, ExitState::Bridged))),
             Entry::Loop(id) | Entry::Osr(id) => {
                 drop(self.loops.insert(id, unit.inputs.iter().map(|v| v.ty()).collect()))
             }
@@ -45,10 +45,12 @@ impl Declarations {
         if matches!(entry, Entry::Osr(_)) {
             return;
         }
-        for op in cfg.order.iter().flat_map(|&node| &unit.ops[cfg.nodes[node].ops.clone()]) {
+        let looked_at =
+            |&node: &usize| unit.ops[cfg.nodes[node].ops.clone()].iter().take(if with_exits { usize::MAX } else { 1 });
+        for op in cfg.order.iter().flat_map(looked_at) {
             if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) {
                 self.labels.insert(id, op.args.iter().map(|arg| arg.ty()).collect());
-            } else if let Some(exit) = &op.exit {
+            } else if let Some(exit) = op.exit.as_ref().filter(|_| with_exits) {
                 let state = match op.opcode {
                     Opcode::Finish => ExitState::Finish,
                     _ => ExitState::Open(exit.args.iter().flatten().map(|arg| arg.ty()).collect()),

@@ -134,6 +134,7 @@ impl Op {
     }
 
     /// Visits all that the op reads: arguments, fail args and edge arguments.
+    #[inline]
     pub fn for_each_use(&self, mut visit: impl FnMut(Operand)) {
         if self.opcode != Opcode::Block {
             self.args.iter().copied().for_each(&mut visit);

@@ -293,7 +293,7 @@ impl<L: Linker> Jit<L> {
         self.families.entry(owner).or_default().counters.append(&mut counters.into_inner());
         let compiled = self.install(entry, owner, range);
         self.note_needs(owner, unit);
-        self.declarations.add(entry, unit, self.pipeline.cfg());
+        self.declarations.add(entry, unit, self.pipeline.cfg(), self.options.check);
         if let Some(agent) = &mut self.agent {
             agent.code_written(name, compiled.address, compiled.size.into());
         }

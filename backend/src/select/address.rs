@@ -63,7 +63,8 @@ pub(crate) fn fits_a_mode(index: ir::Operand, stride: u32) -> bool {
 impl<'a, I: Isa> Selector<'a, I> {
     /// Adds the registers of `place` to the instruction being built.
     pub fn read_place(&mut self, Place { anchor, base, index, shift, disp }: Place) -> Address {
-        let [base, index] = [base, index].map(|term| term.map(|term| self.read(term, Policy::Register)));
+        let base = base.map(|base| self.read(base, Policy::Register));
+        let index = index.map(|index| self.read(index, Policy::Register));
         Address { anchor, base, index, shift, disp }
     }
 

@@ -38,6 +38,7 @@ struct ValueFacts {
     /// The op that has the value as its result.
     producer: Option<u32>,
     uses: u32,
+    ends_region: bool,
 }
 
 /// Memory that one selection leaves to the next. A value's own virtual register has its index.
@@ -87,14 +88,17 @@ impl<'a, I: Isa> Selector<'a, I> {
         let mut before = EffectsBefore::default();
         for (at, op) in unit.ops.iter().enumerate() {
             work.effects.push(before);
-            match op.opcode.effect() {
-                Effect::Write => before.writes += 1,
-                Effect::Call => before.calls += 1,
-                Effect::Allocate => before.allocations += 1,
-                _ => {}
+            let effect = op.opcode.effect();
+            before.writes += u32::from(effect == Effect::Write);
+            before.calls += u32::from(effect == Effect::Call);
+            before.allocations += u32::from(effect == Effect::Allocate);
+            if let Some(result) = op.result {
+                let facts = &mut work.facts[result.index()];
+                (facts.producer, facts.ends_region) = (Some(at as u32), op.opcode == Opcode::FinishRegion);
+                code.vregs[result.index()].ty = result.ty();
+            } else if op.opcode == Opcode::Block {
+                op.defs().for_each(|value| code.vregs[value.index()].ty = value.ty());
             }
-            op.defs().for_each(|value| code.vregs[value.index()].ty = value.ty());
-            op.result.inspect(|result| work.facts[result.index()].producer = Some(at as u32));
             op.for_each_use(|operand| {
                 // Blocks that nothing reaches are unchecked, and may name anything.
                 if let Some(facts) = operand.value().and_then(|value| work.facts.get_mut(value.index())) {
@@ -113,23 +117,33 @@ impl<'a, I: Isa> Selector<'a, I> {
         self.around.options.faults.has(fault)
     }
 
-    pub fn source(&mut self, mut operand: Operand) -> Source {
+    #[inline(always)]
+    pub fn source(&mut self, operand: Operand) -> Source {
+        match operand {
+            Operand::Value(value) if self.out.workspace.facts[value.index()].ends_region => self.past_regions(value),
+            Operand::Value(value) => self.out.workspace.sources[value.index()],
+            Operand::Const(constant) => Source::Const(constant),
+            Operand::Global(id, ty) => Source::Const(Const::new(ty, self.around.linker.data(id))),
+        }
+    }
+
+    /// A `finish_region` gives its argument.
+    fn past_regions(&mut self, mut value: Value) -> Source {
         loop {
-            let source = match operand {
-                Operand::Value(value) => self.out.workspace.sources[value.index()],
-                Operand::Const(constant) => Source::Const(constant),
-                Operand::Global(id, ty) => Source::Const(Const::new(ty, self.around.linker.data(id))),
-            };
-            match self.definition(source).map(|at| &self.unit.ops[at]) {
-                Some(op) if op.opcode == Opcode::FinishRegion => operand = op.args[0],
-                _ => return source,
+            let source = self.out.workspace.sources[value.index()];
+            match self.definition(source).map(|at| &self.unit.ops[at]).filter(|op| op.opcode == Opcode::FinishRegion) {
+                Some(op) if let Some(inner) = op.args[0].value() => value = inner,
+                Some(op) => return self.source(op.args[0]),
+                None => return source,
             }
         }
     }
 
     /// The first `N` arguments of `op`.
     pub fn args<const N: usize>(&mut self, op: &Op) -> [Source; N] {
-        std::array::from_fn(|position| self.source(op.args[position]))
+        let mut sources = [Source::VReg(VReg::HOLE); N];
+        sources.iter_mut().zip(&op.args[..N]).for_each(|(source, &arg)| *source = self.source(arg));
+        sources
     }
 
     pub fn ty(&self, source: Source) -> Type {
@@ -219,12 +233,14 @@ impl<'a, I: Isa> Selector<'a, I> {
     }
 
     /// Adds an operand to the instruction being built, and gives its position there.
+    #[inline]
     pub(super) fn operand(&mut self, vreg: VReg, role: Role, policy: Policy) -> u8 {
         self.out.code.operands.push(mir::Operand { vreg, role, policy });
         self.pending.operands.end += 1;
         (self.pending.operands.len() - 1) as u8
     }
 
+    #[inline(always)]
     fn read_as(&mut self, source: Source, role: Role, policy: Policy) -> u8 {
         let vreg = match source {
             Source::VReg(vreg) => vreg,
@@ -234,10 +250,12 @@ impl<'a, I: Isa> Selector<'a, I> {
         self.operand(vreg, role, policy)
     }
 
+    #[inline]
     pub fn read(&mut self, source: Source, policy: Policy) -> u8 {
         self.read_as(source, Role::Use, policy)
     }
 
+    #[inline]
     pub fn read_late(&mut self, source: Source, policy: Policy) -> u8 {
         self.read_as(source, Role::LateUse, policy)
     }
@@ -280,6 +298,7 @@ impl<'a, I: Isa> Selector<'a, I> {
         self.state(op.exit.as_ref().expect("the op exits"), |_, _| Some(Policy::Recorded));
     }
 
+    #[inline]
     pub fn emit(&mut self, kind: KindOf<I>) {
         let end = self.pending.operands.end;
         let inst = std::mem::replace(&mut self.pending, Inst { operands: end..end, ..Inst::default() });

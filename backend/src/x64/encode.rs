@@ -66,31 +66,43 @@ fn scalar(ty: Type, opcode: u8) -> Form {
     }
 }
 
+/// A ModRM or a SIB byte.
+fn pack(top: u8, middle: u8, low: u8) -> u8 {
+    top << 6 | (middle & 7) << 3 | low & 7
+}
+
 fn is_high_byte_number(rm: Rm) -> bool {
     matches!(rm, Rm::Reg(reg) if reg.number() >= 4)
 }
 
 impl Assembler {
     /// `field` is a register's number or an opcode extension.
+    #[inline(always)]
     fn encode(&mut self, form: Form, field: u8, rm: Rm) {
         let rex = u8::from(form.wide) << 3 | field >> 3 << 2 | rm.extension();
-        let rex = (rex != 0 || form.needs_rex).then_some(0x40 | rex);
+        let rex = (0x40 | u64::from(rex), u32::from(rex != 0 || form.needs_rex));
+        let prefix = (form.prefix.unwrap_or(0).into(), form.prefix.is_some().into());
         let misordered = self.faults.has(Fault::RexBefore66) && form.prefix == Some(0x66) && form.opcode < 0x100;
-        for prefix in if misordered { [rex, form.prefix] } else { [form.prefix, rex] }.into_iter().flatten() {
-            self.byte(prefix);
+        let [first, second] = if misordered { [rex, prefix] } else { [prefix, rex] };
+        // Each byte is there once or not at all. Which are is hard to predict, so no branch asks.
+        let (mut bytes, mut len) = (u64::from(form.opcode as u8), 1);
+        for (byte, count) in [(0x0f, u32::from(form.opcode > 0xff)), second, first] {
+            (bytes, len) = (bytes << (8 * count) | (byte * u64::from(count)), len + count);
         }
-        if form.opcode > 0xff {
-            self.byte(0x0f);
+        match rm {
+            Rm::Reg(reg) => self.put_low(bytes | u64::from(pack(3, field, reg.number())) << (8 * len), len + 1),
+            _ => {
+                self.put_low(bytes, len);
+                self.modrm(field, rm, form.immediate_size);
+            }
         }
-        self.byte(form.opcode as u8);
-        self.modrm(field, rm, form.immediate_size);
     }
 
     fn modrm(&mut self, field: u8, rm: Rm, immediate_size: u32) {
         const SIB_FOLLOWS: u8 = 4;
         const NO_INDEX: u8 = 4;
         const NO_BASE: u8 = 5;
-        let pack = |top: u8, middle: u8, low: u8| top << 6 | (middle & 7) << 3 | low & 7;
+
         match rm {
             Rm::Reg(reg) => self.byte(pack(3, field, reg.number())),
             Rm::Rip(target) => {
@@ -104,27 +116,21 @@ impl Assembler {
             Rm::Mem { base: Some(base), index, shift, disp } => {
                 // r12 and r13 share the special cases of rsp and rbp.
                 let low = if self.faults.has(Fault::BaseR12R13) { base.number() } else { base.number() & 7 };
-                let mode = match disp {
-                    0 if low != RBP.number() => 0,
-                    -128..=127 => 1,
-                    _ => 2,
-                };
-                if index.is_some() || low == RSP.number() {
-                    self.put(&[
-                        pack(mode, field, SIB_FOLLOWS),
-                        pack(shift, index.map_or(NO_INDEX, Reg::number), base.number()),
-                    ]);
+                let mode = u8::from(disp != 0 || low == RBP.number()) + u8::from(i8::try_from(disp).is_err());
+                let sib = pack(shift, index.map_or(NO_INDEX, Reg::number), base.number());
+                let (head, len) = if index.is_some() || low == RSP.number() {
+                    (u16::from_le_bytes([pack(mode, field, SIB_FOLLOWS), sib]), 2)
                 } else {
-                    self.byte(pack(mode, field, base.number()));
-                }
-                self.put(&disp.to_le_bytes()[..[0, 1, 4][usize::from(mode)]]);
+                    (pack(mode, field, base.number()).into(), 1)
+                };
+                self.put_low(u64::from(head) | (disp as u64) << (8 * len), len + [0, 1, 4][usize::from(mode)]);
             }
         }
     }
 
     fn encode_with_immediate(&mut self, form: Form, field: u8, rm: Rm, value: i32, size: u32) {
         self.encode(Form { immediate_size: size, ..form }, field, rm);
-        self.put(&value.to_le_bytes()[..size as usize]);
+        self.put_low(value as u64, size);
     }
 
     /// Picks between an opcode with a 32-bit immediate and its twin with 8 bits, two above it.

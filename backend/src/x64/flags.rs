@@ -7,29 +7,30 @@ use crate::mir::{Code, Policy, Role, VRegInfo};
 use crate::select::{Call, Kind, KindOf, Selected};
 use crate::{Optimization, Options};
 
+/// How far back to look for what set the flags. A bound keeps the pass linear.
+const WINDOW: usize = 16;
+
 pub(super) fn reuse_flags(selected: &mut Selected<X64>, options: &Options) {
     if !options.enables(Optimization::FlagReuse) {
         return;
     }
-    let mut setter: Option<(usize, Inst)> = None;
     for at in 0..selected.kinds.len() {
-        match (selected.kinds[at], setter) {
-            (Kind::Target(test), Some((from, set))) if is_redundant(selected, options, (from, set), (at, test)) => {
-                if set.op == Op::Sum {
-                    selected.kinds[from] = Kind::Target(Inst { op: Op::Alu(Alu::Add), ..set });
-                    selected.code.operands[selected.code.insts[from].operands.end as usize - 1].policy =
-                        Policy::SameAsFirst;
-                }
-                selected.kinds[at] = Kind::Keep;
-                selected.code.insts[at].operands.end = selected.code.insts[at].operands.start;
-                for (inst, kind) in selected.code.insts[from + 1..=at].iter_mut().zip(&selected.kinds[from + 1..]) {
-                    inst.keeps_flags |= *kind != Kind::Copy || !options.faults.has(Fault::XorClobbersFlags);
-                }
-            }
-            (Kind::Target(inst), _) if sets_flags(inst) => setter = Some((at, inst)),
-            // The search is bounded, so that marking the instructions between stays linear.
-            (kind, Some((from, _))) if spares_flags(kind) && at - from < 16 => {}
-            _ => setter = None,
+        let Kind::Target(test @ Inst { op: Op::Alu(Alu::Cmp) | Op::Test | Op::Ucomis, .. }) = selected.kinds[at] else {
+            continue;
+        };
+        let from = (at.saturating_sub(WINDOW)..at).rfind(|&before| !spares_flags(&selected.kinds[before]));
+        let Some((from, Kind::Target(set))) = from.map(|from| (from, selected.kinds[from])) else { continue };
+        if !sets_flags(set) || !is_redundant(selected, options, (from, set), (at, test)) {
+            continue;
+        }
+        if set.op == Op::Sum {
+            selected.kinds[from] = Kind::Target(Inst { op: Op::Alu(Alu::Add), ..set });
+            selected.code.operands[selected.code.insts[from].operands.end as usize - 1].policy = Policy::SameAsFirst;
+        }
+        selected.kinds[at] = Kind::Keep;
+        selected.code.insts[at].operands.end = selected.code.insts[at].operands.start;
+        for (inst, kind) in selected.code.insts[from + 1..=at].iter_mut().zip(&selected.kinds[from + 1..]) {
+            inst.keeps_flags |= *kind != Kind::Copy || !options.faults.has(Fault::XorClobbersFlags);
         }
     }
 }
@@ -38,7 +39,7 @@ fn sets_flags(inst: Inst) -> bool {
     matches!(inst.op, Op::Alu(_) | Op::Sum | Op::Neg | Op::Test | Op::Ucomis)
 }
 
-fn spares_flags(kind: KindOf<X64>) -> bool {
+fn spares_flags(kind: &KindOf<X64>) -> bool {
     match kind {
         Kind::Copy | Kind::Keep | Kind::Invalidation | Kind::Guard(_) => true,
         Kind::Set(cond) => !matches!(cond, Cond::FloatEq | Cond::FloatNe),
@@ -64,7 +65,7 @@ fn is_redundant(
     (at, test): (usize, Inst),
 ) -> bool {
     let code = &selected.code;
-    if !matches!(test.op, Op::Alu(Alu::Cmp) | Op::Test | Op::Ucomis) || test.ty != set.ty {
+    if test.ty != set.ty {
         return false;
     }
     if set == test {

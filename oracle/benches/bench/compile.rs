@@ -81,8 +81,10 @@ fn imported(harness: &mut Harness) -> Vec<Workload> {
 fn our_round(jit: &mut Jit<Anywhere>, units: &[Workload]) -> (f64, usize) {
     let costs = units.iter().map(|each| {
         each.prepare(jit);
-        let ((id, unit), started) = (each.unit(), Instant::now());
-        let size = jit.compile_loop(id, "", unit).unwrap().size;
+        // Each side gets a fresh copy, so that its input is in the cache, as a JIT's would be.
+        let (id, unit) = (each.unit().0, each.unit().1.clone());
+        let started = Instant::now();
+        let size = jit.compile_loop(id, "", &unit).unwrap().size;
         (started.elapsed().as_secs_f64(), size as usize)
     });
     costs.fold((0.0, 0), |sum, cost| (sum.0 + cost.0, sum.1 + cost.1))

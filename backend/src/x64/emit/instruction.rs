@@ -15,14 +15,19 @@ impl Emission<'_> {
         self.reg(position)
     }
 
-    /// A register or memory argument. A wide displacement takes the scratch register.
+    /// A register or memory argument. For any other, the result means nothing.
+    #[inline]
     fn arg(&mut self, arg: Arg) -> Rm {
-        let Address { anchor, base, index, shift, disp } = match arg {
-            Arg::Operand(position) => return self.rm(self.location(position)),
-            Arg::Mem(address) => address,
-            Arg::None | Arg::Imm(_) => unreachable!("the argument is a register or memory"),
-        };
-        let [base, index] = [base, index].map(|term| term.map(|position| self.reg(position)));
+        match arg {
+            Arg::Operand(position) => self.rm(self.location(position)),
+            Arg::Mem(address) => self.address(address),
+            Arg::None | Arg::Imm(_) => Rm::Reg(SCRATCH),
+        }
+    }
+
+    /// A wide displacement takes the scratch register.
+    fn address(&mut self, Address { anchor, base, index, shift, disp }: Address) -> Rm {
+        let (base, index) = (base.map(|base| self.reg(base)), index.map(|index| self.reg(index)));
         let base = match anchor {
             Some(Anchor::Context) => return self.context(disp as u64),
             Some(Anchor::Frame) => Some(RBP),
@@ -44,8 +49,7 @@ impl Emission<'_> {
     pub(super) fn target_instruction(&mut self, Inst { op, ty, args: [first, second] }: Inst) {
         let immediate = if let Arg::Imm(value) = second { Some(value) } else { None };
         // At most one argument is in memory, so resolving both takes the scratch register once.
-        let [left, right] = [first, second]
-            .map(|arg| if matches!(arg, Arg::None | Arg::Imm(_)) { Rm::Reg(SCRATCH) } else { self.arg(arg) });
+        let (left, right) = (self.arg(first), self.arg(second));
         match (op, immediate) {
             (Op::Alu(alu), Some(value)) => self.asm.alu_immediate(alu, ty, left, value),
             (Op::Alu(alu), None) => self.asm.alu(alu, ty, self.register(first), right),

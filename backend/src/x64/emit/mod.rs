@@ -22,6 +22,7 @@ impl Emission<'_> {
         Rm::Rip(Destination::Absolute(self.input.shared.context + offset))
     }
 
+    #[inline]
     fn rm(&mut self, location: Location) -> Rm {
         match location {
             Location::Reg(reg) => Rm::Reg(reg),
