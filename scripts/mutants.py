@@ -23,8 +23,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TREE = ROOT / "target/mutants"
 PROGRAM = ROOT / "target/release/sidexit-mutants"
-FILES = ["select/blocks.rs", "select/builder.rs", "alloc/*.rs", "x64/lower/*.rs", "x64/emit/*.rs"]
-FILES += [f"x64/{name}.rs" for name in ("abi", "assembler", "encode", "flags", "stubs")]
+FILES = ["alloc/*.rs", "emit/*.rs", "x64/lower/*.rs", "x64/emit/*.rs", "a64/*/*.rs"]
+FILES += [f"select/{name}.rs" for name in ("address", "blocks", "builder", "call", "divide", "guards", "memory", "ops")]
+FILES += [f"x64/{name}.rs" for name in ("abi", "encode", "flags", "jump", "stubs")]
+FILES += [f"a64/{name}.rs" for name in ("abi", "branches", "immediate", "jump", "stubs")]
 SWITCH = """
 fn mutant(number: usize) -> bool {
     static CHOSEN: std::sync::LazyLock<Option<usize>> =
@@ -113,10 +115,12 @@ def build(mutants: list[Mutant]) -> list[Mutant]:
     return mutants
 
 
-def is_caught(number: int | None, cases: int) -> bool:
+def is_caught(mutant: Mutant | None, cases: int) -> bool:
+    target = "aarch64" if mutant and "/a64/" in mutant.file else "x86_64"
     with tempfile.TemporaryDirectory() as folder:
         command = [PROGRAM, "fuzz", "--seed=1", f"--cases={cases}", "--jobs=1", "--first", f"--out={folder}"]
-        environment = os.environ | {"SIDEXIT_MUTANT": str(number)}
+        command.append(f"--target={target}")
+        environment = os.environ | {"SIDEXIT_MUTANT": str(mutant.number) if mutant else ""}
         with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as campaign:
             # There is no need to wait for the finding to be minimized.
             while campaign.poll() is None and not any(Path(folder).glob("findings/*.trace")):
@@ -127,7 +131,7 @@ def is_caught(number: int | None, cases: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--every", type=int, default=6, help="sample every N-th mutant")
+    parser.add_argument("--every", type=int, default=10, help="sample every N-th mutant")
     parser.add_argument("--first", type=int, default=0, help="start the sample at this one")
     parser.add_argument("--cases", type=int, default=3000, help="the length of each campaign")
     parser.add_argument("--only", default="", help="keep the mutants whose names match this pattern")
@@ -138,7 +142,7 @@ def main() -> None:
         raise SystemExit("error: the campaign has a finding with no mutant")
     tally: Counter[bool] = Counter()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for mutant, caught in zip(mutants, pool.map(lambda mutant: is_caught(mutant.number, args.cases), mutants)):
+        for mutant, caught in zip(mutants, pool.map(lambda mutant: is_caught(mutant, args.cases), mutants)):
             tally[caught] += 1
             if not caught:
                 print(f"survived: #{mutant.number} {mutant.name}", flush=True)

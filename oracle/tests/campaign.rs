@@ -10,7 +10,7 @@ use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use common::{Ran, command, command_of, finish, sidexit};
+use common::{Ran, command, command_of, expect, finish, sidexit};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::{Value, json};
 use sidexit::backend::case::Case;
@@ -18,13 +18,6 @@ use tempfile::TempDir;
 
 const CLEAN: &str = "fuzz --json --seed 1 --emulate-every 50";
 const FAULTY: &str = "fuzz --json --seed 1 --emulate-every 50 --fault cdq-for-cqo";
-
-#[track_caller]
-fn expect(dir: &TempDir, args: &str, status: i32) -> Ran {
-    let ran = sidexit(dir.path(), args);
-    assert_eq!(ran.status, status, "sidexit {args}\n{}{}", ran.out, ran.err);
-    ran
-}
 
 #[track_caller]
 fn refused(dir: &TempDir, args: &str, cause: &str) {

@@ -4,7 +4,7 @@ mod common;
 
 use std::fs;
 
-use common::{Ran, command, finish, sidexit};
+use common::{command, expect, finish};
 use serde_json::json;
 use sidexit::backend::case::Case;
 use sidexit::backend::faults::CATALOGUE;
@@ -56,13 +56,6 @@ fn folder() -> TempDir {
         fs::write(dir.path().join(format!("{name}.trace")), text).unwrap();
     }
     dir
-}
-
-#[track_caller]
-fn expect(dir: &TempDir, args: &str, status: i32) -> Ran {
-    let ran = sidexit(dir.path(), args);
-    assert_eq!(ran.status, status, "sidexit {args}\n{}{}", ran.out, ran.err);
-    ran
 }
 
 #[track_caller]

@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Stdio;
 
-use common::{Ran, command, sidexit};
+use common::{command, expect};
 use serde_json::{Value, json};
 use sidexit::backend::case::Case;
 use sidexit::backend::ir::{Entry, Opcode};
@@ -35,13 +35,6 @@ setfield_gc(p1, f2, descr=Box.x)
 finish(p1, descr=done)
 run root(4.0)
 ";
-
-#[track_caller]
-fn expect(dir: &TempDir, args: &str, status: i32) -> Ran {
-    let ran = sidexit(dir.path(), args);
-    assert_eq!(ran.status, status, "sidexit {args}\n{}{}", ran.out, ran.err);
-    ran
-}
 
 #[track_caller]
 fn refused(dir: &TempDir, args: &str, cause: &str) {

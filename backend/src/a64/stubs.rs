@@ -5,32 +5,32 @@ use super::abi::{self, CALLEE_SAVED};
 use super::encode::Transfer::{self, Load, Store};
 use super::inst::Alu;
 use super::regs::{ALLOCATABLE_SET, CONTEXT, FRAME, SCRATCH, SP, TEMP, x};
-use crate::emit::tables::Shared;
+use crate::Target;
+use crate::emit::tables::{Shared, Stub};
 use crate::faults::{Fault, Faults};
 use crate::ir::{Abi, Type};
 use crate::mir::{Reg, RegSet};
 use crate::runtime::context;
 
-struct Stubs {
-    asm: Assembler,
+struct Stubs<'a> {
+    asm: &'a mut Assembler,
     context: u64,
 }
 
 pub(super) fn build(base: u64, shared: &mut Shared, faults: Faults) -> Vec<u8> {
-    let mut stubs = Stubs { asm: Assembler::default(), context: shared.context };
-    stubs.asm.reset(0, faults);
-    [shared.enter, shared.exit, shared.allocate, shared.write_barrier] =
-        [Stubs::enter, Stubs::exit, Stubs::allocate, Stubs::write_barrier].map(|emit| {
-            let address = base + u64::from(stubs.asm.offset());
-            emit(&mut stubs);
-            address
-        });
-    let mut bytes = Vec::new();
-    stubs.asm.finish(&mut bytes, &mut Vec::new());
-    bytes
+    let context = shared.context;
+    shared.assemble(Target::Aarch64, base, faults, |asm, stub| {
+        let mut stubs = Stubs { asm, context };
+        match stub {
+            Stub::Enter => stubs.enter(),
+            Stub::Exit => stubs.exit(),
+            Stub::Allocate => stubs.allocate(),
+            Stub::WriteBarrier => stubs.write_barrier(),
+        }
+    })
 }
 
-impl Stubs {
+impl Stubs<'_> {
     fn field(&mut self, transfer: Transfer, reg: Reg, offset: u64) {
         self.asm.transfer_word(transfer, reg, CONTEXT, offset as i64);
     }

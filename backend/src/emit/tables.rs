@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::faults::Fault;
+use super::assembler::{Assembler, JumpForm};
+use crate::faults::{Fault, Faults};
 use crate::ir::{Const, Entry, ExitId, FrameState, LabelId, LoopId, Type, Unit};
 use crate::mir::{Allocation, Location, Safepoint, VReg};
 use crate::select::{Isa, Kind, Selected};
@@ -21,6 +22,38 @@ pub(crate) struct Shared {
     pub exit: u64,
     pub allocate: u64,
     pub write_barrier: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Stub {
+    Enter,
+    Exit,
+    Allocate,
+    WriteBarrier,
+}
+
+impl Shared {
+    /// Has `emit` write each stub, notes where they are, and gives their bytes for the address `base`.
+    pub fn assemble<J: JumpForm>(
+        &mut self,
+        target: Target,
+        base: u64,
+        faults: Faults,
+        emit: impl Fn(&mut Assembler<J>, Stub),
+    ) -> Vec<u8> {
+        let mut asm = Assembler::default();
+        asm.reset(0, faults);
+        [self.enter, self.exit, self.allocate, self.write_barrier] =
+            [Stub::Enter, Stub::Exit, Stub::Allocate, Stub::WriteBarrier].map(|stub| {
+                let address = base + u64::from(asm.offset());
+                emit(&mut asm, stub);
+                address
+            });
+        let (mut bytes, mut relocations) = (Vec::new(), Vec::new());
+        asm.finish(&mut bytes, &mut relocations);
+        relocate(target, &mut bytes, &relocations, base, 0);
+        bytes
+    }
 }
 
 /// How to enter a label from another unit.

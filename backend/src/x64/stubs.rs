@@ -7,33 +7,31 @@ use super::inst::Alu;
 use super::regs::{ALLOCATABLE_SET, RAX, RBP, RBX, RDI, RDX, RSI, RSP, SCRATCH};
 use crate::Target;
 use crate::emit::assembler::Destination;
-use crate::emit::tables::{Shared, relocate};
+use crate::emit::tables::{Shared, Stub};
 use crate::faults::{Fault, Faults};
 use crate::ir::{Abi, Type};
 use crate::mir::{Reg, RegSet};
 use crate::runtime::context;
 
-struct Stubs {
-    asm: Assembler,
+struct Stubs<'a> {
+    asm: &'a mut Assembler,
     context: u64,
 }
 
 pub(super) fn build(base: u64, shared: &mut Shared, faults: Faults) -> Vec<u8> {
-    let mut stubs = Stubs { asm: Assembler::default(), context: shared.context };
-    stubs.asm.reset(0, faults);
-    [shared.enter, shared.exit, shared.allocate, shared.write_barrier] =
-        [Stubs::enter, Stubs::exit, Stubs::allocate, Stubs::write_barrier].map(|emit| {
-            let address = base + u64::from(stubs.asm.offset());
-            emit(&mut stubs);
-            address
-        });
-    let (mut bytes, mut relocations) = (Vec::new(), Vec::new());
-    stubs.asm.finish(&mut bytes, &mut relocations);
-    relocate(Target::X86_64, &mut bytes, &relocations, base, 0);
-    bytes
+    let context = shared.context;
+    shared.assemble(Target::X86_64, base, faults, |asm, stub| {
+        let mut stubs = Stubs { asm, context };
+        match stub {
+            Stub::Enter => stubs.enter(),
+            Stub::Exit => stubs.exit(),
+            Stub::Allocate => stubs.allocate(),
+            Stub::WriteBarrier => stubs.write_barrier(),
+        }
+    })
 }
 
-impl Stubs {
+impl Stubs<'_> {
     fn field(&self, offset: u64) -> Rm {
         Rm::Rip(Destination::Absolute(self.context + offset))
     }

@@ -10,7 +10,7 @@ use cranelift_codegen::Context;
 use cranelift_codegen::isa::TargetIsa;
 use sidexit::backend::case::Case;
 use sidexit::backend::faults::Faults;
-use sidexit::backend::ir::{Descr, Effect, Exit, ExitId, Op, Opcode, Operand, Unit};
+use sidexit::backend::ir::{Descr, Effect, Exit, ExitId, Op, Opcode, Operand, Type, Unit};
 use sidexit::backend::mir::{Allocation, Code, Location, Policy, RegisterFile};
 use sidexit::backend::{Allocator, Jit, LinearScan};
 use sidexit::subject::Regalloc2;
@@ -19,7 +19,7 @@ use sidexit::{Config, Harness};
 use crate::peers::{self, Anywhere, Workload};
 use crate::{common, kernels};
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 8;
 
 /// Gives each result that nothing reads to the next exit in its block, which gets a guard if it has none.
 fn keep_results_live(unit: &mut Unit) {
@@ -33,7 +33,7 @@ fn keep_results_live(unit: &mut Unit) {
             exit.args.extend(unread.drain(..).map(Some));
         } else if let (Some(&first), Effect::Terminator | Effect::Header) = (unread.first(), op.opcode.effect()) {
             let exit = Exit::new(ExitId(1_000_000 + at as u32), unread.drain(..).map(Some));
-            let is_reference = first.ty() == sidexit::backend::ir::Type::Ref;
+            let is_reference = first.ty() == Type::Ref;
             let (opcode, args) = if is_reference { (Opcode::GuardNonnull, 1) } else { (Opcode::GuardValue, 2) };
             unit.ops.push(Op::new(opcode, None, &[first; 2][..args], Descr::None).with_exit(exit));
         }
@@ -142,7 +142,8 @@ pub fn run() {
     println!("|---|--:|--:|--:|--:|--:|");
     for (name, units) in &sets {
         let mut best = [(f64::MAX, 0); 4];
-        for which in (0..4).cycle().take(4 * ROUNDS) {
+        // The second pass of each turn finds the compiler's own code in the cache.
+        for which in (0..4).flat_map(|which| [which; 2]).cycle().take(8 * ROUNDS) {
             let cost = match targets.get(which) {
                 Some(target) => their_round(&mut context, &**target, units),
                 None => our_round(&mut jit, units),

@@ -67,9 +67,10 @@ pub fn run() {
         let function = unsafe { std::mem::transmute::<usize, extern "C" fn(*mut u64) -> u32>(address as usize) };
         let mut best = [f64::MAX; 2];
         for _ in 0..ROUNDS {
-            // SAFETY: a kernel calls nothing, and stays within its data.
             let ours = timed(|args| {
-                unsafe { jit.run(id, &args, &NoHeap) }.values.iter().flatten().map(|value| value.bits).collect()
+                // SAFETY: a kernel calls nothing, and stays within its data.
+                let left = unsafe { jit.run(id, &args, &NoHeap) };
+                left.values.iter().flatten().map(|value| value.bits).collect()
             });
             let theirs = timed(|args| {
                 let mut words = [&args[..], &[0; 32]].concat();

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
+use tempfile::TempDir;
 
 pub struct Ran {
     pub status: i32,
@@ -40,4 +41,12 @@ pub fn finish(command: &mut Command) -> Ran {
 
 pub fn sidexit(dir: &Path, args: &str) -> Ran {
     finish(&mut command(dir, args))
+}
+
+/// Runs the command, which must end with `status`.
+#[track_caller]
+pub fn expect(dir: &TempDir, args: &str, status: i32) -> Ran {
+    let ran = sidexit(dir.path(), args);
+    assert_eq!(ran.status, status, "sidexit {args}\n{}{}", ran.out, ran.err);
+    ran
 }

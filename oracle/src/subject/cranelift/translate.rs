@@ -170,7 +170,7 @@ impl Translator<'_, '_> {
     pub fn store_words(&mut self, address: clif::Value, operands: impl IntoIterator<Item = Operand>) {
         for (operand, offset) in operands.into_iter().zip((0..).step_by(8)) {
             let value = self.read(operand);
-            self.cursor.ins().store(ACCESS, value, address, offset as i32);
+            self.cursor.ins().store(ACCESS, value, address, offset);
         }
     }
 }

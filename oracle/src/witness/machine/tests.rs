@@ -21,7 +21,10 @@ fn traps(harness: &mut Harness, target: Target, code: &[u8]) -> [Option<Option<S
     [native, emulated].map(|ran| ran.map(|ran| ran.err().map(|trap| trap.symptom)))
 }
 
-fn expect(target: Target, table: &[(&str, &[u8], [Option<Symptom>; 2])]) {
+/// What the code is, its bytes, and the symptoms on the CPU and in Unicorn.
+type Row<'a> = (&'a str, &'a [u8], [Option<Symptom>; 2]);
+
+fn expect(target: Target, table: &[Row<'_>]) {
     let mut harness = Harness::new(Config::default()).unwrap();
     // Twice, as a fault must leave nothing behind that changes the next one.
     for &(what, code, [native, emulated]) in table.iter().chain(table) {

@@ -1,4 +1,7 @@
-//! The embedder's handle: compiles units, installs them, patches guards and frees loops.
+//! The embedder's handle: compiles units and installs them.
+
+mod free;
+mod patch;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,14 +13,15 @@ use rustc_hash::FxHashMap;
 use super::code_space::{CODE_SIZE, CodeSpace};
 
 use super::{Linker, ProfileAgent, Unlinked, context};
-use crate::emit::tables::{Emitted, LabelTarget, Patch, Shared, Site, Stored, Tables, relocate};
+use crate::emit::tables::{Emitted, LabelTarget, Shared, Site, Stored, Tables, relocate};
 use crate::faults::Fault;
 use crate::ir::declarations::Declarations;
-use crate::ir::{BlockId, Class, Descr, Entry, ExitId, Item, LabelId, Layouts, LoopId, Opcode, StructId, Unit};
+use crate::ir::{BlockId, Class, Entry, ExitId, Item, LabelId, Layouts, LoopId, StructId, Unit};
 use crate::osr::EntryValue;
 use crate::pipeline::{CompileError, Pipeline, Request, Stage};
 use crate::select::Arrival;
 use crate::{Allocator, Options};
+pub use free::FreeError;
 
 /// The code space starts with the table of parent classes, then the stubs, then the units.
 const STUBS: u32 = 128 << 10;
@@ -60,15 +64,6 @@ pub enum Counter {
     Entry(LoopId),
     Label(LabelId),
     Bridge(ExitId),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum FreeError {
-    #[error("loop {} is not compiled", .0.0)]
-    Unknown(LoopId),
-    #[error("code that stays still jumps to or calls loop {}", .0.0)]
-    InUse(LoopId),
 }
 
 #[derive(Debug)]
@@ -331,100 +326,6 @@ impl<L: Linker> Jit<L> {
             frame_size: *frame_size,
             op_offsets,
             end_offset: *hot_size,
-        }
-    }
-
-    fn note_needs(&mut self, owner: LoopId, unit: &Unit) {
-        for op in &unit.ops {
-            let needed = match op.descr {
-                Descr::Loop(id) => Some(id),
-                Descr::Label(id) if op.opcode == Opcode::Jump => self.label_owners.get(&id).copied(),
-                _ => None,
-            };
-            if let Some((needed, family)) =
-                needed.filter(|&needed| needed != owner).and_then(|id| Some((id, self.families.get_mut(&id)?)))
-            {
-                family.needed_by += 1;
-                self.families.entry(owner).or_default().needs.push(needed);
-            }
-        }
-    }
-
-    /// Points each of a guard's jumps at its bridge, or at its stub if it has none.
-    fn patch(&self, unit: &Installed, index: u32) {
-        let (site, patches) = (&unit.tables.sites[index as usize], &unit.tables.patches);
-        let target = site.bridge.unwrap_or(self.space.address(unit.range.start + site.stub));
-        let description = self.options.target.description();
-        let distance_from = |at: u32| target.wrapping_sub(self.space.address(unit.range.start + at)) as i64;
-        let write_jump = |at: u32| self.space.write(unit.range.start + at, &(description.jump)(distance_from(at)));
-        for &(_, patch) in
-            patches[patches.partition_point(|patch| patch.0 < index)..].iter().take_while(|patch| patch.0 == index)
-        {
-            match patch {
-                Patch::Jump(end) => {
-                    let (at, mut field) = (unit.range.start + end - 4, [0; 4]);
-                    self.space.read(at, &mut field);
-                    match (description.aim)(u32::from_le_bytes(field), distance_from(end)) {
-                        Some(aimed) => self.space.write(at, &aimed.to_le_bytes()),
-                        // A jump of short reach still reaches its own stub.
-                        None => write_jump(site.stub),
-                    }
-                }
-                Patch::Invalidation(at) if site.invalidated.get() => write_jump(at),
-                Patch::Invalidation(_) => {}
-            }
-        }
-    }
-
-    /// Makes each `guard_not_invalidated` compiled so far in the loop and its bridges fail from
-    /// now on. It may be called from inside a run. An OSR copy is never invalidated.
-    pub fn invalidate(&self, id: LoopId) {
-        let family = self.families.get(&id).filter(|family| !family.is_osr);
-        for unit in family.iter().flat_map(|family| &family.units).map(|offset| &self.units[offset]) {
-            for &(index, patch) in &unit.tables.patches {
-                if matches!(patch, Patch::Invalidation(_))
-                    && !unit.tables.sites[index as usize].invalidated.replace(true)
-                {
-                    self.patch(unit, index);
-                }
-            }
-        }
-    }
-
-    /// Frees loops with their bridges, and their ids. Loops that reach each other go in one call.
-    pub fn free(&mut self, ids: &[LoopId]) -> Result<(), FreeError> {
-        let mut needed_within: FxHashMap<LoopId, usize> = ids.iter().map(|&id| (id, 0)).collect();
-        for id in needed_within.keys().copied().collect::<Vec<_>>() {
-            for needed in &self.families.get(&id).ok_or(FreeError::Unknown(id))?.needs {
-                needed_within.entry(*needed).and_modify(|count| *count += 1);
-            }
-        }
-        if let Some(&id) = ids.iter().find(|&id| self.families[id].needed_by > needed_within[id]) {
-            return Err(FreeError::InUse(id));
-        }
-        ids.iter().for_each(|&id| self.free_family(id));
-        Ok(())
-    }
-
-    fn free_family(&mut self, id: LoopId) {
-        let Some(family) = self.families.remove(&id) else { return };
-        self.declarations.loops.remove(&id);
-        self.spare_counters.get_mut().0.extend(family.counters.iter().map(|&(offset, _)| offset));
-        family
-            .needs
-            .iter()
-            .for_each(|needed| _ = self.families.entry(*needed).and_modify(|other| other.needed_by -= 1));
-        for label in &family.labels {
-            self.labels.remove(label);
-            self.label_owners.remove(label);
-            self.declarations.labels.remove(label);
-        }
-        for unit in family.units.iter().filter_map(|offset| self.units.remove(offset)) {
-            for exit in unit.tables.sites.iter().filter_map(|site| site.exit).filter(|_| !family.is_osr) {
-                self.guards.remove(&exit);
-                self.declarations.exits.remove(&exit);
-            }
-            self.space.free(unit.range);
         }
     }
 
