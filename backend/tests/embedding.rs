@@ -121,6 +121,7 @@ fn op_offsets_rise_to_the_end_mark() {
 }
 
 #[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "it is about x86-64")]
 fn a_counting_loop_is_add_compare_and_jumps() {
     let mut jit = jit();
     let compiled = compile(&mut jit, &[COUNT, BRIDGE].concat());
@@ -275,8 +276,11 @@ macro_rules! receiver {
     };
 }
 
-receiver!(receive_sysv, "sysv64");
+receiver!(receive_sysv, "C");
+#[cfg(target_arch = "x86_64")]
 receiver!(receive_win64, "win64");
+#[cfg(target_arch = "aarch64")]
+receiver!(receive_win64, "C");
 
 #[test]
 fn calls_reach_rust_functions_in_both_conventions() {
@@ -305,7 +309,7 @@ fn calls_reach_rust_functions_in_both_conventions() {
 
 #[test]
 fn a_called_function_forces_the_frame() {
-    extern "sysv64" fn force(host: &Host, token: u64, wanted: u64) -> u64 {
+    extern "C" fn force(host: &Host, token: u64, wanted: u64) -> u64 {
         if wanted != 0 {
             // SAFETY: the run that made the token has called out to here.
             let mut memory = unsafe { HostMemory::new() };
@@ -330,7 +334,7 @@ fn a_called_function_forces_the_frame() {
 
 #[test]
 fn a_called_function_invalidates_the_running_loop() {
-    extern "sysv64" fn invalidate_at_four(host: &Host, count: u64) {
+    extern "C" fn invalidate_at_four(host: &Host, count: u64) {
         if count == 4 {
             host.jit.invalidate(MAIN);
         }
@@ -351,7 +355,7 @@ fn a_called_function_invalidates_the_running_loop() {
 
 #[test]
 fn a_called_function_runs_compiled_code_again() {
-    extern "sysv64" fn recurse(host: &Host, n: u64) -> u64 {
+    extern "C" fn recurse(host: &Host, n: u64) -> u64 {
         host.run(n).1[0]
     }
     let text = "
@@ -393,6 +397,7 @@ fn the_heap_is_asked_for_the_size_of_each_array() {
 
 /// The address fits a displacement and the value fits no immediate, so each takes its own route.
 #[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "it is about x86-64")]
 fn a_wide_constant_is_stored_through_a_32_bit_address() {
     const WIDE: i64 = 0x0123_4567_89ab_cdef;
     // rustix has no name for MAP_32BIT.
