@@ -255,7 +255,7 @@ impl Writer<'_, '_, '_> {
             self.start(&body, scope, None);
         }
         self.open_loops.push(OpenLoop { again: tests_first.then(|| (header.clone(), left)), exit: exit.clone() });
-        self.statements(ops.saturating_sub(4));
+        self.loop_body(ops.saturating_sub(4));
         self.open_loops.pop();
         let again = self.counted_edge(&header, left, Some(&params[1..]));
         if tests_first {
@@ -264,6 +264,20 @@ impl Writer<'_, '_, '_> {
             self.branch_on_count(left, again, &exit);
         }
         self.start(&exit, scope, None);
+    }
+
+    /// Left to `control_rate`, a nest with an edge across its levels would need three lucky draws.
+    fn loop_body(&mut self, ops: usize) {
+        let (end, lead) = (self.op_count() + ops, self.choose.below(ops / 2 + 1));
+        self.statements(lead);
+        let room = end.saturating_sub(self.op_count());
+        match self.open_loops.len() {
+            1 if room >= 6 && self.choose.chance(30) => self.counted_loop(room),
+            2.. if self.choose.chance(50) => self.leave_early(),
+            _ => {}
+        }
+        let room = end.saturating_sub(self.op_count());
+        self.statements(room);
     }
 
     /// Two blocks that lead to each other and can each be entered first: an irreducible graph.
