@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -17,7 +17,7 @@ use sidexit::subject::Regalloc2;
 use sidexit::{Config, Harness};
 
 use crate::peers::{self, Anywhere, Workload};
-use crate::{common, kernels};
+use crate::{import, kernels};
 
 const ROUNDS: usize = 8;
 
@@ -55,22 +55,10 @@ fn generated(harness: &mut Harness, ops: usize) -> Vec<Workload> {
     fitting.take(20_000 / ops).map(|case| workload(harness, case)).collect()
 }
 
-fn files_in(folder: &Path, ending: &str) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut paths: Vec<PathBuf> = paths.filter(|path| path.extension().is_some_and(|own| own == ending)).collect();
-    paths.sort();
-    paths
-}
-
-/// The loops of the logs in the folder `PYPY_LOGS`, or else of the tests' logs.
 fn imported(harness: &mut Harness) -> Vec<Workload> {
-    let fixtures = || Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/pypy");
-    let (logs, dir) =
-        (std::env::var_os("PYPY_LOGS").map_or_else(fixtures, PathBuf::from), tempfile::tempdir().unwrap());
-    for log in files_in(&logs, "log") {
-        assert_eq!(common::finish(common::command(dir.path(), "import pypy --out .").arg(log)).status, 0);
-    }
-    let cases = files_in(dir.path(), "trace").into_iter().map(|path| std::fs::read_to_string(path).unwrap());
+    let dir = tempfile::tempdir().unwrap();
+    import::programs(dir.path());
+    let cases = import::files_in(dir.path(), "trace").into_iter().map(|path| std::fs::read_to_string(path).unwrap());
     let mut loops: Vec<Workload> = cases.map(|text| workload(harness, Case::parse(&text).unwrap())).collect();
     let mut seen = HashSet::new();
     loops.retain(|each| seen.insert(each.unit().1.checksum()));

@@ -4,6 +4,7 @@
 mod common;
 mod compile;
 mod faults;
+mod import;
 mod kernels;
 mod peers;
 mod scaling;
@@ -25,13 +26,14 @@ fn main() {
         match part.as_str() {
             "compile" => compile::run(),
             "kernels" => kernels::run(),
+            "import" => import::run(),
             "speed" => speed(),
             "scaling" => scaling::run(),
             "churn" => churn(),
             "verifier" => verifier(),
             "faults" => faults::run(),
             _ => {
-                eprintln!("error: the parts are compile, kernels, speed, scaling, churn, verifier and faults");
+                eprintln!("error: the parts are compile, kernels, speed, scaling, churn, import, verifier and faults");
                 std::process::exit(2);
             }
         }
