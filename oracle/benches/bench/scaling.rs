@@ -54,28 +54,32 @@ fn unit(ops: usize, branchy: bool, reach: usize, seed: u64) -> Unit {
     Case::parse(&format!("{text}finish({sums})")).unwrap().units().next().unwrap().1.clone()
 }
 
-/// The seconds and the peak heap bytes of one compile, each by a new back end. There are ten times
-/// as many small units, so that neither size gets to train the branch predictor more.
-fn measure(ops: usize, branchy: bool, reach: usize) -> (f64, f64) {
-    let units: Vec<Unit> = (0..100_000 / ops as u64).map(|seed| unit(ops, branchy, reach, seed)).collect();
-    let round = || {
-        let costs = units.iter().map(|unit| {
-            let mut jit = Jit::new(Options::default()).unwrap();
-            let (before, started) = (IN_USE.load(Relaxed), Instant::now());
-            PEAK.store(before, Relaxed);
-            jit.compile_loop(LoopId(0), "", unit).unwrap();
-            (started.elapsed().as_secs_f64(), (PEAK.load(Relaxed) - before) as f64)
-        });
-        costs.fold((0.0, 0.0), |sum, cost| (sum.0 + cost.0 / units.len() as f64, sum.1 + cost.1 / units.len() as f64))
-    };
-    (0..7).map(|_| round()).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
+/// The mean seconds and peak heap bytes of a compile, each by a new back end.
+fn round(units: &[Unit]) -> (f64, f64) {
+    let costs = units.iter().map(|unit| {
+        let mut jit = Jit::new(Options::default()).unwrap();
+        let (before, started) = (IN_USE.load(Relaxed), Instant::now());
+        PEAK.store(before, Relaxed);
+        jit.compile_loop(LoopId(0), "", unit).unwrap();
+        (started.elapsed().as_secs_f64(), (PEAK.load(Relaxed) - before) as f64)
+    });
+    costs.fold((0.0, 0.0), |sum, cost| (sum.0 + cost.0 / units.len() as f64, sum.1 + cost.1 / units.len() as f64))
+}
+
+/// The best round of each size. There are ten times as many small units, so that neither size gets to train the
+/// branch predictor more, and the sizes take turns, so that a slow spell of the machine falls on both.
+fn measure(branchy: bool, reach: usize) -> [(f64, f64); 2] {
+    let sizes = [1000, 10_000]
+        .map(|ops| (0..100_000 / ops as u64).map(|seed| unit(ops, branchy, reach, seed)).collect::<Vec<_>>());
+    let rounds = [0; 15].map(|_| sizes.each_ref().map(|units| round(units)));
+    [0, 1].map(|size| rounds.iter().map(|costs| costs[size]).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap())
 }
 
 pub fn run() {
     println!("| Unit | Live values | Time, 10,000 ops to 1,000 | Memory, 10,000 ops to 1,000 |\n|---|---|--:|--:|");
     for (shape, branchy) in [("straight", false), ("branchy", true)] {
         for (live, reach) in [("40", 40), ("all", usize::MAX)] {
-            let [small, large] = [1000, 10_000].map(|ops| measure(ops, branchy, reach));
+            let [small, large] = measure(branchy, reach);
             println!("| {shape} | {live} | {:.1} | {:.1} |", large.0 / small.0, large.1 / small.1);
         }
     }
