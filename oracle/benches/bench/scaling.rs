@@ -2,30 +2,50 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fmt::Write;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use sidexit::backend::case::Case;
 use sidexit::backend::ir::{LoopId, Unit};
 use sidexit::backend::{Jit, Options};
 
-static IN_USE: AtomicUsize = AtomicUsize::new(0);
-static PEAK: AtomicUsize = AtomicUsize::new(0);
+/// Counting would slow Cranelift, which allocates far more than we do, in the other benchmarks.
+static IS_COUNTING: AtomicBool = AtomicBool::new(false);
+static IN_USE: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
+
+fn count(bytes: isize) {
+    if IS_COUNTING.load(Relaxed) {
+        PEAK.fetch_max(IN_USE.fetch_add(bytes, Relaxed) + bytes, Relaxed);
+    }
+}
 
 struct Counting;
 
 // SAFETY: it passes every call on to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(IN_USE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        count(layout.size() as isize);
         // SAFETY: the caller keeps the same contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        IN_USE.fetch_sub(layout.size(), Relaxed);
+        count(-(layout.size() as isize));
         // SAFETY: the caller keeps the same contract.
         unsafe { System.dealloc(pointer, layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        count(size as isize - layout.size() as isize);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.realloc(pointer, layout, size) }
     }
 }
 
@@ -76,6 +96,7 @@ fn measure(branchy: bool, reach: usize) -> [(f64, f64); 2] {
 }
 
 pub fn run() {
+    IS_COUNTING.store(true, Relaxed);
     println!("| Unit | Live values | Time, 10,000 ops to 1,000 | Memory, 10,000 ops to 1,000 |\n|---|---|--:|--:|");
     for (shape, branchy) in [("straight", false), ("branchy", true)] {
         for (live, reach) in [("40", 40), ("all", usize::MAX)] {
@@ -83,4 +104,5 @@ pub fn run() {
             println!("| {shape} | {live} | {:.1} | {:.1} |", large.0 / small.0, large.1 / small.1);
         }
     }
+    IS_COUNTING.store(false, Relaxed);
 }
