@@ -55,6 +55,8 @@ pub enum CompileError {
     Options(&'static str),
     #[error("the code memory is full")]
     OutOfCodeMemory,
+    #[error("the debug counters are used up")]
+    OutOfCounters,
     #[error("the OSR transformation made an invalid unit: {0}")]
     Osr(IrError),
     #[error("the allocation is wrong {0}")]

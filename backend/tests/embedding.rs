@@ -11,8 +11,8 @@ use sidexit_backend::ir::{
     layout,
 };
 use sidexit_backend::{
-    CompiledUnit, Counter, ExitValue, FreeError, Heap, HostMemory, Jit, Linker, NoHeap, Options, PerfMap, ProfileAgent,
-    Signature, context,
+    CompiledUnit, Counter, ExitValue, FreeError, Heap, HostMemory, Jit, Linker, Memory, NoHeap, Options, PerfMap,
+    ProfileAgent, Signature, context,
 };
 
 const MAIN: LoopId = LoopId(0);
@@ -393,6 +393,36 @@ fn the_heap_is_asked_for_the_size_of_each_array() {
             assert_eq!(arena.0[layout::LENGTH_OFFSET as usize / 8].get(), 11);
         }
     }
+}
+
+#[test]
+fn a_collector_moves_an_object_that_the_code_holds() {
+    /// Three strings' room: one that moves, its new place, and a fresh one.
+    struct Moving<'a>(&'a Jit, [[Cell<u64>; 4]; 3]);
+    impl Heap for Moving<'_> {
+        fn allocate(&self, _: u64) -> u64 {
+            let [old, new, fresh] = &self.1;
+            old.iter().zip(new).for_each(|(from, to)| to.set(from.replace(u64::MAX)));
+            // SAFETY: the run has called out.
+            let mut memory = unsafe { HostMemory::new() };
+            for root in self.0.roots(&memory).unwrap() {
+                assert_eq!(memory.read(root), old.as_ptr() as u64);
+                memory.write(root, new.as_ptr() as u64);
+            }
+            fresh.as_ptr() as u64
+        }
+
+        fn write_barrier(&self, _: u64) {}
+    }
+    let mut jit = jit();
+    compile(&mut jit, "[]\np0 = newstr(3)\np1 = newstr(16)\ni2 = strlen(p0)\nfinish(p0, p1, i2)");
+    let heap = Moving(&jit, Default::default());
+    let [old, new, fresh] = heap.1.each_ref().map(|room| room.as_ptr() as u64);
+    jit.set_context(context::NURSERY_TOP, old);
+    jit.set_context(context::NURSERY_LIMIT, new);
+    // SAFETY: each string fits its room.
+    let left = unsafe { jit.run(MAIN, &[], &heap) };
+    assert_eq!(left.values.iter().flatten().map(|value| value.bits).collect::<Vec<_>>(), [new, fresh, 3]);
 }
 
 /// The address fits a displacement and the value fits no immediate, so each takes its own route.

@@ -240,9 +240,19 @@ fn merged_shards_equal_one_campaign() {
     refused(&dir, "merge part0 part0 --out twice", "holds cases that an earlier folder holds too");
     refused(&dir, "merge part0 whole --out twice", "holds cases that an earlier folder holds too");
     refused(&dir, "merge part0 part1 --out whole", "whole holds another campaign");
+    refused(&dir, "merge part0 part1 --out ./part0", "could not be resumed");
     refused(&dir, &format!("{options} --out all"), "all is a merge");
     expect(&dir, "fuzz --seed 2 --cases 1 --out other", 0);
     refused(&dir, "merge part0 other --out mixed", "other options");
+}
+
+#[test]
+fn a_removed_finding_comes_back_with_the_next_hit() {
+    let dir = TempDir::new().unwrap();
+    expect(&dir, &format!("{FAULTY} --cases 250 --out out"), 1);
+    fs::remove_dir_all(dir.path().join("out/findings")).unwrap();
+    expect(&dir, &format!("{FAULTY} --cases 500 --out out"), 1);
+    expect(&dir, "run out/findings --fault cdq-for-cqo", 1);
 }
 
 #[test]

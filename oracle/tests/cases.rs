@@ -176,6 +176,31 @@ fn limits_are_met_before_any_code_runs() {
 }
 
 #[test]
+fn a_recursion_in_large_frames_runs_or_meets_the_limit_of_the_stack() {
+    for &target in Target::ALL {
+        let deep = |depth: usize| {
+            verdict(&format!(
+                "set target {target}\nset frame_padding 4200\nloop f [i0]\nguard_true(i0) [0]\ni1 = int_sub(i0, 1)\n\
+                 i2 = call_assembler(i1, descr=f)\nfinish(i2)\nrun f({depth})"
+            ))
+        };
+        assert_eq!(deep(3700), Verdict::Agreed);
+        let Verdict::Invalid { line: 8, cause } = deep(4000) else { panic!("it is not refused at the run") };
+        assert!(cause.contains("120 MiB of stack"), "{cause}");
+    }
+}
+
+#[test]
+fn more_labels_than_counters_are_no_finding() {
+    let counted = |count: usize| {
+        let labels: String = (0..count).map(|k| format!("label(descr=L{k})\n")).collect();
+        verdict(&format!("set counters on\n[]\n{labels}finish()\nrun main()"))
+    };
+    let Verdict::Invalid { cause, .. } = counted(197_000) else { panic!("it is not refused") };
+    assert!(cause.contains("counters are used up"), "{cause}");
+}
+
+#[test]
 fn a_called_loop_must_give_what_is_asked() {
     let text = "loop g []\nfinish(1.5)\nloop f []\ni0 = call_assembler(descr=g)\nfinish(i0)\nrun f()";
     assert!(matches!(verdict(text), Verdict::Invalid { line: 4, .. }));

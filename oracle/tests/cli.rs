@@ -129,12 +129,14 @@ fn bad_usage_ends_with_2_and_names_the_cause() {
         ("gen --seed 1 --ops 0", "--ops"),
         ("fuzz --shard 2/2", "K/N"),
         ("fuzz --jobs 0", "--jobs"),
+        ("fuzz --cases 1 --fault scratch-shared --option allocator=ion", "linear_scan"),
         ("fuzz --time nan", "seconds"),
         ("report empty", "empty is no campaign folder"),
     ] {
         assert_holds(&expect(&dir, args, 2).err, &[cause]);
     }
     assert_holds(expect(&dir, "explain absent.trace --json", 2).json()["error"].as_str().unwrap(), &["absent.trace"]);
+    assert_holds(expect(&dir, "fuzz --json --shard 2/2", 2).json()["error"].as_str().unwrap(), &["K/N"]);
 }
 
 #[test]
@@ -228,6 +230,27 @@ fn min_writes_a_smaller_case_that_fails_only_with_the_fault() {
     expect(&dir, "min divide.trace --fault cdq-for-cqo -o new/small.trace", 0);
     assert_eq!(read(&dir, "new/small.trace"), read(&dir, "divide.min.trace"));
     assert_eq!(read(&dir, "divide.trace"), DIVIDE);
+}
+
+#[test]
+fn min_writes_through_a_link_and_into_a_pipe() {
+    let dir = folder();
+    std::os::unix::fs::symlink("count.trace", dir.path().join("link")).unwrap();
+    std::os::unix::fs::symlink("/proc/self/fd/2", dir.path().join("pipe")).unwrap();
+    expect(&dir, "min divide.trace --fault cdq-for-cqo -o link", 0);
+    assert_holds(&read(&dir, "count.trace"), &["Blame: emit"]);
+    assert_holds(&expect(&dir, "min divide.trace --fault cdq-for-cqo -o pipe", 0).err, &["Blame: emit"]);
+}
+
+#[test]
+fn min_refuses_a_failure_that_depends_on_an_address() {
+    let dir = folder();
+    fs::write(
+        dir.path().join("at.trace"),
+        "buffer b 8\n[]\ni1 = int_neg(@b)\nfinish(i1, descr=d)\nrun main() => d [1]",
+    )
+    .unwrap();
+    assert_holds(&expect(&dir, "min at.trace", 2).err, &["at.trace:3:"]);
 }
 
 #[test]

@@ -180,12 +180,14 @@ fn bad_input_is_refused_before_the_campaign_starts() {
     let dir = TempDir::new().unwrap();
     write(&dir, "empty", &[""; 0]);
     write(&dir, "idle", &["[i0]\nfinish(i0)\n"]);
+    write(&dir, "placed", &["buffer b 8\n[]\ni1 = int_neg(@b)\nfinish(i1)\nrun main()\n"]);
     write(&dir, "unparsed", &[COUNT, "[i0]\n  i1 = int_frob(i0)\n"]);
     write(&dir, "invalid", &[COUNT, "[p0]\n  i1 = strlen(p0)\nfinish(i1)\nrun main(null)\n"]);
     for (folder, cause) in [
         ("missing", "cannot read missing"),
         ("empty", "empty holds no .trace file"),
         ("idle", "idle holds no case with a run"),
+        ("placed", "depends on where a buffer lies"),
         ("unparsed", "unparsed/1.trace:2:8: "),
         ("invalid", "invalid/1.trace:2:3: the case is invalid"),
     ] {

@@ -11,13 +11,14 @@ use std::process::ExitCode;
 
 use compiler::TemplateJit;
 use serde_json::json;
+use sidexit::backend::Target;
 use sidexit::backend::case::Settings;
 use sidexit::backend::ir::{ExitId, LoopId, Opcode, Unit};
 use sidexit::subject::{Refusal, Runtime, Subject, Support};
 
 const AS_COMMAND: &str = "SIDEXIT_TEST_AS_COMMAND";
 
-/// Takes `uint_le` for a signed comparison, in bridges only.
+/// Takes `uint_le` for a signed comparison, in bridges only. It also prints, which is no bug.
 #[derive(Default)]
 struct Wrong(TemplateJit);
 
@@ -39,6 +40,7 @@ impl Subject for Wrong {
     }
 
     fn attach_bridge(&mut self, runtime: &mut Runtime<'_>, guard: ExitId, unit: &Unit) -> Result<(), Refusal> {
+        println!("a bridge");
         let mut unit = unit.clone();
         unit.ops.iter_mut().filter(|op| op.opcode == Opcode::UintLe).for_each(|op| op.opcode = Opcode::IntLe);
         self.0.attach_bridge(runtime, guard, &unit)
@@ -49,11 +51,36 @@ impl Subject for Wrong {
     }
 }
 
+/// Compiles nothing, and says how many operands each addition that it was given has.
+struct Counting;
+
+impl Subject for Counting {
+    fn name(&self) -> &'static str {
+        "counting"
+    }
+
+    fn support(&self) -> Support {
+        Support::everything(Target::X86_64)
+    }
+
+    fn reset(&mut self, _: &Settings) {}
+
+    fn compile_loop(&mut self, _: &mut Runtime<'_>, _: LoopId, unit: &Unit) -> Result<(), Refusal> {
+        let additions = unit.ops.iter().filter(|op| op.opcode == Opcode::IntAdd);
+        Err(Refusal::limit(format!("operands {:?}", additions.map(|op| op.args.len()).collect::<Vec<_>>())))
+    }
+
+    fn attach_bridge(&mut self, _: &mut Runtime<'_>, _: ExitId, _: &Unit) -> Result<(), Refusal> {
+        unreachable!("no loop compiles")
+    }
+}
+
 fn main() -> ExitCode {
     if std::env::var_os(AS_COMMAND).is_some() {
         return sidexit::cli::main(|harness| {
             harness.add_subject(Box::<TemplateJit>::default());
             harness.add_subject(Box::<Wrong>::default());
+            harness.add_subject(Box::new(Counting));
         });
     }
     if std::env::args().any(|arg| arg == "--list") {
@@ -94,5 +121,11 @@ fn main() -> ExitCode {
         "{refused}"
     );
     println!("an op that a subject lacks is bad input ... ok");
+
+    let dead = "[i0]\nfinish(i0)\nblock a()\ni1 = int_add(i0)\nlabel(i1, descr=L)\ni3 = int_add(i1, 1)\nfinish(i3)\nblock b()\ni2 = int_add(i0)\nfinish()";
+    fs::write(dir.path().join("dead.trace"), format!("{dead}\nrun main(2)")).unwrap();
+    let refused = expect("run dead.trace --subject counting", 2).err;
+    assert!(refused.contains("operands [2]"), "{refused}");
+    println!("a subject gets no unchecked op ... ok");
     ExitCode::SUCCESS
 }

@@ -225,7 +225,8 @@ impl Unit {
         let cfg = Cfg::of(self)?;
         let mut keep = vec![true; self.ops.len()];
         for (index, node) in cfg.nodes.iter().enumerate().filter(|(_, node)| !node.reachable) {
-            keep[node.ops.clone()].fill(cfg.nodes.get(index + 1).is_some_and(|next| next.is_label));
+            keep[node.ops.clone()].fill(false);
+            keep[node.ops.start] = cfg.nodes.get(index + 1).is_some_and(|next| next.is_label);
         }
         let mut keep = keep.into_iter();
         self.ops.retain(|_| keep.next() == Some(true));

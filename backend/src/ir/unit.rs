@@ -25,6 +25,7 @@ pub struct FrameState {
 
 /// Where a guard or a `finish` leaves, and with what.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Exit {
     pub id: ExitId,
     /// `None` is a hole.
@@ -41,6 +42,7 @@ impl Exit {
 
 /// A transfer to a block.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Edge {
     pub block: BlockId,
     pub args: Vec<Operand>,

@@ -171,11 +171,13 @@ impl Coordinator<'_> {
         for Hits { blame, first_case, count, text, ops } in done.hits {
             if let Some(bucket) = self.state.findings.iter_mut().find(|bucket| bucket.blame == blame) {
                 bucket.hits += count;
-                if ops >= bucket.ops {
+                let path = self.folder.path.join(bucket.file());
+                // A file that the user has moved away comes back with the next hit.
+                if ops >= bucket.ops && path.exists() {
                     continue;
                 }
                 (bucket.ops, bucket.minimize_seconds) = (ops, None);
-                write_atomically(&self.folder.path.join(bucket.file()), &text)?;
+                write_atomically(&path, &text)?;
             } else {
                 let bucket = Bucket {
                     blame,

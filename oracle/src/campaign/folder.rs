@@ -14,6 +14,11 @@ const TEMPORARY: &str = ".sidexit-part";
 
 pub(crate) fn write_atomically(path: &Path, text: &str) -> Result<()> {
     let write = || -> std::io::Result<()> {
+        // A rename would replace a device, a pipe or a link itself.
+        if path.metadata().is_ok_and(|present| !present.is_file()) {
+            return fs::write(path, text);
+        }
+        let path = &path.canonicalize().unwrap_or(path.into());
         let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new()

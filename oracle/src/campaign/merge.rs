@@ -18,6 +18,11 @@ pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
     let mut kept_from: Vec<&Path> = Vec::new();
     for (source, state) in sources.iter().zip(&states) {
         ensure!(
+            state.parts.len() > 1 || out.canonicalize().ok() != Some(source.canonicalize()?),
+            "{} could not be resumed after the merge; give another --out",
+            out.display()
+        );
+        ensure!(
             state.recipe.corpus == merged.recipe.corpus,
             "{} holds {}, and {} holds {}",
             source.display(),

@@ -16,9 +16,10 @@ pub(crate) struct Minimized {
     pub checked: Checked,
 }
 
-/// Gives what checking `text` gave if that was no finding.
+/// Gives a verdict if `text` is no finding, or if what is left of it depends on where a buffer lies.
 pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Minimized, Verdict>> {
-    let mut mode = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
+    let portable = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
+    let mut mode = portable;
     let mut original = worker.check(text, mode, Inquiry::Explain)?;
     if matches!(original.report.verdict, Verdict::Invalid { .. }) {
         mode.portable = false;
@@ -37,6 +38,13 @@ pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Min
             checked.map(|checked| checked.blame == original.blame).map_err(|failure| error = Some(failure)).ok()
         });
         error.map_or(Ok(()), Err)?;
+    }
+    if !mode.portable {
+        let left = worker.check(&case.to_string(), portable, Inquiry::None)?.report.verdict;
+        if matches!(left, Verdict::Invalid { .. }) {
+            // The lines of this one are the file's.
+            return Ok(Err(worker.check(text, portable, Inquiry::None)?.report.verdict));
+        }
     }
     worker.config().impose(&mut case.settings);
     // It has to fail in a new process too, not only after all that this one has run.

@@ -54,6 +54,11 @@ fn campaign_config(args: &Fuzz) -> Result<Config> {
             fault.name
         );
         ensure!(config.subject.is_none(), "the fault {} is in the subject {OWN_NAME} alone", fault.name);
+        ensure!(
+            fault.stage != "alloc" || config.options.get("allocator").is_none_or(|name| name == "linear_scan"),
+            "the fault {} is in the allocator linear_scan alone",
+            fault.name
+        );
     }
     ensure!(
         target == Target::HOST || args.emulate_every == 1,

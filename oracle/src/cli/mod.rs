@@ -44,7 +44,12 @@ impl Output {
 /// Runs the command line of this process. `customize` may change each harness, say to add a
 /// [subject](crate::subject) or put another allocator under test. Workers are this same program, so call it first thing in `main`.
 pub fn main(customize: Customize) -> ExitCode {
-    let Cli { command, json } = Cli::parse();
+    let Cli { command, json } = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
+            _ = writeln!(std::io::stdout(), "{:#}", json!({ "error": error.to_string() }));
+        }
+        error.exit()
+    });
     if std::env::var_os("RUST_LOG").is_some() {
         let log =
             tracing_subscriber::fmt().with_env_filter(EnvFilter::from_default_env()).with_span_events(FmtSpan::CLOSE);

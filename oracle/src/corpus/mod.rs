@@ -76,7 +76,14 @@ impl Corpus {
         let files = Corpus::read(folder)?;
         let runs = files.iter().map(|file| file.check(max_steps)).sum::<Result<usize>>()?;
         ensure!(runs > 0, "{} holds no case with a run", folder.display());
-        Ok(Corpus::of(files))
+        let corpus = Corpus::of(files);
+        ensure!(
+            corpus.files.iter().any(|file| !file.survey().tickets.is_empty()),
+            "each run in {} takes over {} steps or depends on where a buffer lies",
+            folder.display(),
+            rehearse::LIMITS.max_steps
+        );
+        Ok(corpus)
     }
 
     /// Reads again a corpus that was loaded with this digest. It parses nothing until that is needed.

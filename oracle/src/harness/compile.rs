@@ -1,5 +1,6 @@
 //! Hands a case's units to its subject, and looks over the code that comes back.
 
+use std::borrow::Cow;
 use std::panic::AssertUnwindSafe;
 
 use sidexit_backend::CompiledUnit;
@@ -17,10 +18,16 @@ use crate::witness::native;
 impl Harness {
     /// Gives the subject a step that compiles `unit` or invalidates. Only our own back end describes its code.
     pub(crate) fn compile_step(&mut self, step: &Step, unit: &Unit) -> Result<Option<CompiledUnit>, Refusal> {
+        let mut unit = Cow::Borrowed(unit);
         if let Some(foreign) = &mut self.jit.linker_mut().foreign {
+            // Blocks that nothing reaches are unchecked.
+            if step.unit().is_some() {
+                unit.to_mut().drop_unreachable_blocks().expect("the unit is valid");
+            }
             foreign.installed.clear();
-            foreign.declare_exits(unit);
+            foreign.declare_exits(&unit);
         }
+        let unit = &*unit;
         let (subject, mut runtime) = (&mut self.subjects[self.subject].0, Runtime::new(&mut self.jit));
         match step {
             Step::Loop { id, .. } => subject.compile_loop(&mut runtime, *id, unit)?,

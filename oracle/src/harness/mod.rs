@@ -22,7 +22,7 @@ use crate::witness::arena::{self, GuestMemory, PAGE};
 use crate::witness::decode::Inspector;
 use crate::witness::emulator::Emulator;
 use crate::witness::interpreter::{Interpreter, Invalid, Limits};
-use crate::witness::machine::{Foreign, Machine, Placement, Trap, World};
+use crate::witness::machine::{Foreign, Machine, Placement, Trap, World, stack_needed};
 use crate::witness::native::Cpu;
 use crate::witness::outcome::Outcome;
 pub(crate) use config::Mode;
@@ -235,6 +235,11 @@ impl Harness {
                 let (_, effort) =
                     self.interpreter.run(&play.case.steps, run, play.limits, &mut self.recorder, outcome)?;
                 play.report.ops_executed += effort.ops;
+                if stack_needed(play.frame_size, effort) > arena::MAX_FRAME_BYTES {
+                    let (depth, size, limit) = (effort.deepest, play.frame_size, arena::MAX_FRAME_BYTES >> 20);
+                    let cause = format!("{depth} frames of up to {size} bytes pass the limit of {limit} MiB of stack");
+                    return Err(Invalid { line: step.line(), cause });
+                }
                 Ok(undecided.then(|| self.run(play, run, effort)).flatten())
             }
             Step::Loop { .. } | Step::Bridge { .. } | Step::Osr(_) if undecided => {

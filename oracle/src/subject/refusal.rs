@@ -52,7 +52,7 @@ impl Refusal {
 impl From<CompileError> for Refusal {
     fn from(error: CompileError) -> Refusal {
         let (symptom, message, detail) = match &error {
-            CompileError::OutOfCodeMemory => return Refusal::limit(error),
+            CompileError::OutOfCodeMemory | CompileError::OutOfCounters => return Refusal::limit(error),
             CompileError::Osr(broken) => {
                 let rule =
                     if broken.token.is_some() { "a value is used where it is not defined" } else { &broken.cause };

@@ -15,6 +15,8 @@ const MIB: u64 = 1 << 20;
 
 /// The regions, as offsets. An unmapped page lies below the stack.
 pub(crate) const STACK: Range<u64> = PAGE..128 * MIB;
+/// What a run's frames may take of the stack.
+pub(crate) const MAX_FRAME_BYTES: u64 = 120 * MIB;
 pub(crate) const FIXED: Range<u64> = STACK.end..STACK.end + Case::MAX_DATA_BYTES;
 pub(crate) const NURSERY: Range<u64> = FIXED.end..FIXED.end + MIB / 4;
 pub(crate) const OLD: [Range<u64>; 2] = [256 * MIB..384 * MIB, 384 * MIB..512 * MIB];

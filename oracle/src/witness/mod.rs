@@ -11,6 +11,7 @@ pub(crate) mod outcome;
 /// Something that runs a case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Witness {
     Interpreter,
     /// This CPU.

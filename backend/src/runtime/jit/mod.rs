@@ -3,7 +3,7 @@
 mod free;
 mod patch;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
@@ -60,6 +60,7 @@ pub struct CompiledUnit {
 
 /// A place that [`Options::counters`] counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Counter {
     Entry(LoopId),
     Label(LabelId),
@@ -262,17 +263,19 @@ impl<L: Linker> Jit<L> {
         if guard.is_none() {
             self.pipeline.admit(&self.options, &self.declarations, entry, unit)?;
         }
-        let counters = RefCell::new(Vec::new());
+        let (counters, lacks_counters) = (RefCell::new(Vec::new()), Cell::new(false));
         let counter = |label: Option<LabelId>| {
             let (freed, unused) = &mut *self.spare_counters.borrow_mut();
             let fresh = || (*unused < context::SIZE).then(|| std::mem::replace(unused, *unused + 8));
-            let offset = self.options.counters.then(|| freed.pop().or_else(fresh)).flatten()?;
+            let offset = self.options.counters.then(|| freed.pop().or_else(fresh))?;
+            lacks_counters.set(offset.is_none());
+            let offset = offset?;
             let own = if let Entry::Bridge(guard) = entry { Counter::Bridge(guard) } else { Counter::Entry(owner) };
             self.space.write_context(offset, 0);
             counters.borrow_mut().push((offset, label.map_or(own, Counter::Label)));
             Some(offset)
         };
-        self.pipeline.compile(Request {
+        let compiled = self.pipeline.compile(Request {
             unit,
             entry,
             guard,
@@ -283,9 +286,13 @@ impl<L: Linker> Jit<L> {
             labels: &self.labels,
             loop_address: &|id| self.space.address(self.families[&id].units[0]),
             counter: &counter,
-        })?;
-        let range = self.reserve(self.pipeline.emitted.bytes.len())?;
-        self.families.entry(owner).or_default().counters.append(&mut counters.into_inner());
+        });
+        let mut counters = counters.into_inner();
+        let range = compiled
+            .and(if lacks_counters.get() { Err(CompileError::OutOfCounters) } else { Ok(()) })
+            .and_then(|()| self.reserve(self.pipeline.emitted.bytes.len()))
+            .inspect_err(|_| self.spare_counters.get_mut().0.extend(counters.iter().map(|counter| counter.0)))?;
+        self.families.entry(owner).or_default().counters.append(&mut counters);
         let compiled = self.install(entry, owner, range);
         self.note_needs(owner, unit);
         self.declarations.add(entry, unit, self.pipeline.cfg(), self.options.check);

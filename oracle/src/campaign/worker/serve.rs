@@ -1,6 +1,8 @@
 //! The worker's side: it answers each request with its own harness.
 
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 
 use anyhow::Result;
 use rustix::process::{Signal, set_parent_process_death_signal};
@@ -39,10 +41,10 @@ impl Bench {
         Ok(case)
     }
 
-    fn answer(&mut self, request: Request) -> Result<Answer> {
+    fn answer(&mut self, request: Request, parent: &File) -> Result<Answer> {
         Ok(match request {
             Request::Epoch(task) => Answer::Done(epoch::run(self, &task, |index, case| {
-                _ = reply(Answer::Starting(index, case.to_string()))
+                _ = reply(parent, Answer::Starting(index, case.to_string()))
             })?),
             Request::Support => Answer::Lacking(self.harness.aim().map_err(anyhow::Error::msg)?.support.lacking()),
             Request::List { text, stage } => {
@@ -88,15 +90,18 @@ fn peak_bytes() -> Option<u64> {
     Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10)
 }
 
-fn reply(answer: Answer) -> io::Result<()> {
+fn reply(mut parent: &File, answer: Answer) -> io::Result<()> {
     let peak_bytes = matches!(answer, Answer::Done(_)).then(peak_bytes).flatten().unwrap_or(0);
     let line = serde_json::to_string(&Reply { answer, cpu_micros: own_cpu_micros(), peak_bytes })? + "\n";
-    io::stdout().write_all(line.as_bytes())
+    parent.write_all(line.as_bytes())
 }
 
 /// Answers requests until its input ends or its parent dies.
 pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
     set_parent_process_death_signal(Some(Signal::KILL))?;
+    // What a subject prints must not get among the replies.
+    let parent = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    rustix::stdio::dup2_stdout(io::stderr())?;
     // A panic of the compiler is a finding, and its text travels in that.
     std::panic::set_hook(Box::new(|panic| tracing::info!(%panic)));
     let mut bench = Harness::new(serde_json::from_str(config)?).map(|mut harness| {
@@ -105,8 +110,9 @@ pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
     });
     for line in io::stdin().lines() {
         let request = serde_json::from_str(&line?)?;
-        let answer = bench.as_mut().map_err(|error| anyhow::anyhow!("{error}")).and_then(|bench| bench.answer(request));
-        reply(answer.unwrap_or_else(|error| Answer::Failed(format!("{error:#}"))))?;
+        let answer =
+            bench.as_mut().map_err(|error| anyhow::anyhow!("{error}")).and_then(|bench| bench.answer(request, &parent));
+        reply(&parent, answer.unwrap_or_else(|error| Answer::Failed(format!("{error:#}"))))?;
     }
     Ok(())
 }

@@ -167,7 +167,7 @@ pub(super) fn drop_label(unit: &mut Unit, at: usize) -> Option<()> {
 }
 
 pub(super) fn take_edge(unit: &mut Unit, at: usize, edge: usize) -> Option<()> {
-    let edge = Edge { key: None, ..unit.ops[at].edges().get(edge)?.clone() };
+    let edge = unit.ops[at].edges().get(edge).map(|kept| Edge::new(kept.block, kept.args.clone()))?;
     unit.ops[at] = Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge]));
     Some(())
 }

@@ -30,6 +30,11 @@ pub(crate) use linker::{GATE_SIZE, GATES, Gate, HelperCall, Placement};
 /// Room on the stack for what is not a unit's frame.
 const STACK_SLACK: u64 = 256;
 
+/// The bytes of stack that a run needs if each of its frames has this size.
+pub(crate) fn stack_needed(frame_size: u32, effort: Effort) -> u64 {
+    STACK_SLACK + (u64::from(frame_size) + 16) * effort.deepest as u64
+}
+
 /// Registers are in the order of their encoding, with AArch64's `sp` as number 31. x86-64 uses the first halves.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
@@ -119,7 +124,7 @@ impl<P: Processor> Machine<P> {
         outcome: &mut Outcome,
     ) -> Result<(), Trap> {
         self.world.begin(jit.linker(), run, outcome);
-        let stack_used = STACK_SLACK + (u64::from(frame_size) + 16) * effort.deepest as u64;
+        let stack_used = stack_needed(frame_size, effort);
         if let Some(foreign) = &jit.linker().foreign {
             let (entry, words) = foreign.prepare(run, &mut self.world.memory)?;
             let returned = self.call(jit, entry, words, stack_used, effort.work, outcome)?;
