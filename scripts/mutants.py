@@ -93,7 +93,9 @@ def cargo(*args: str) -> subprocess.CompletedProcess[str]:
 def build(mutants: list[Mutant]) -> list[Mutant]:
     """Builds the program, and gives the mutants that compile."""
     shutil.rmtree(TREE, ignore_errors=True)
-    shutil.copytree(ROOT, TREE, ignore=shutil.ignore_patterns("target", ".git", "campaigns", "corpus"))
+    for file in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
+        (TREE / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / file, TREE / file)
     # Under another version and name it can share the target folder, and so Unicorn's build.
     manifest = TREE / "Cargo.toml"
     version = tomllib.loads(manifest.read_text())["workspace"]["package"]["version"]
@@ -115,7 +117,7 @@ def build(mutants: list[Mutant]) -> list[Mutant]:
     return mutants
 
 
-def is_caught(mutant: Mutant | None, cases: int) -> bool:
+def fate(mutant: Mutant | None, cases: int) -> str:
     target = "aarch64" if mutant and "/a64/" in mutant.file else "x86_64"
     with tempfile.TemporaryDirectory() as folder:
         command = [PROGRAM, "fuzz", "--seed=1", f"--cases={cases}", "--jobs=1", "--first", f"--out={folder}"]
@@ -126,7 +128,9 @@ def is_caught(mutant: Mutant | None, cases: int) -> bool:
             while campaign.poll() is None and not any(Path(folder).glob("findings/*.trace")):
                 time.sleep(0.02)
             campaign.kill()
-        return campaign.returncode != 0
+        if any(Path(folder).glob("findings/*.trace")):
+            return "caught"
+        return "survived" if campaign.returncode == 0 else "stopped the campaign"
 
 
 def main() -> None:
@@ -138,15 +142,15 @@ def main() -> None:
     args = parser.parse_args()
     sampled = [mutant for mutant in list_mutants(args.every, args.first) if re.search(args.only, mutant.name)]
     mutants = build(sampled)
-    if is_caught(None, args.cases):
-        raise SystemExit("error: the campaign has a finding with no mutant")
-    tally: Counter[bool] = Counter()
+    if fate(None, args.cases) != "survived":
+        raise SystemExit("error: the campaign fails with no mutant")
+    tally: Counter[str] = Counter()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for mutant, caught in zip(mutants, pool.map(lambda mutant: is_caught(mutant, args.cases), mutants)):
-            tally[caught] += 1
-            if not caught:
-                print(f"survived: #{mutant.number} {mutant.name}", flush=True)
-    print(f"{len(sampled)} sampled, {len(mutants)} compile: {tally[True]} caught, {tally[False]} survived")
+        for mutant, end in zip(mutants, pool.map(lambda mutant: fate(mutant, args.cases), mutants)):
+            tally[end] += 1
+            if end != "caught":
+                print(f"{end}: #{mutant.number} {mutant.name}", flush=True)
+    print(f"{len(sampled)} sampled, {len(mutants)} compile: " + ", ".join(f"{n} {end}" for end, n in tally.items()))
 
 
 if __name__ == "__main__":
