@@ -117,8 +117,7 @@ def build(mutants: list[Mutant]) -> list[Mutant]:
     return mutants
 
 
-def fate(mutant: Mutant | None, cases: int) -> str:
-    target = "aarch64" if mutant and "/a64/" in mutant.file else "x86_64"
+def fate_on(target: str, mutant: Mutant | None, cases: int) -> str:
     with tempfile.TemporaryDirectory() as folder:
         command = [PROGRAM, "fuzz", "--seed=1", f"--cases={cases}", "--jobs=1", "--first", f"--out={folder}"]
         command.append(f"--target={target}")
@@ -133,14 +132,24 @@ def fate(mutant: Mutant | None, cases: int) -> str:
         return "survived" if campaign.returncode == 0 else "stopped the campaign"
 
 
+def fate(mutant: Mutant | None, cases: int) -> str:
+    """Code that the targets share is tried on both."""
+    file = mutant.file if mutant else ""
+    targets = ["aarch64"] if "/a64/" in file else ["x86_64"] if "/x64/" in file else ["x86_64", "aarch64"]
+    ends = (fate_on(target, mutant, cases) for target in targets)
+    return next((end for end in ends if end != "survived"), "survived")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--every", type=int, default=10, help="sample every N-th mutant")
     parser.add_argument("--first", type=int, default=0, help="start the sample at this one")
     parser.add_argument("--cases", type=int, default=3000, help="the length of each campaign")
-    parser.add_argument("--only", default="", help="keep the mutants whose names match this pattern")
+    parser.add_argument("--only", default="", help="keep the mutants whose lines, such as `#7 backend/...`, match this")
     args = parser.parse_args()
-    sampled = [mutant for mutant in list_mutants(args.every, args.first) if re.search(args.only, mutant.name)]
+    sampled = [
+        mutant for mutant in list_mutants(args.every, args.first) if re.search(args.only, f"#{mutant.number} {mutant.name}")
+    ]
     mutants = build(sampled)
     if fate(None, args.cases) != "survived":
         raise SystemExit("error: the campaign fails with no mutant")

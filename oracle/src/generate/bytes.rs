@@ -40,15 +40,9 @@ impl Writer<'_, '_, '_> {
         if !varies {
             return [base, constant.into()];
         }
-        let mut offset = self.index(4);
-        if shift > 0 {
-            offset = if self.choose.chance(70) {
-                self.with_constant(Opcode::IntLshift, offset, shift)
-            } else {
-                self.with_constant(Opcode::IntMul, offset, 1 << shift)
-            };
-        }
-        [base, if constant == 0 { offset } else { self.with_constant(Opcode::IntAdd, offset, constant) }]
+        let index = self.index(4);
+        let offset = self.scaled(index, shift);
+        [base, self.plus(offset, constant)]
     }
 
     pub fn raw_access(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
@@ -90,7 +84,7 @@ impl Writer<'_, '_, '_> {
     fn scaled_position(&mut self, mut room: i64) -> [Operand; 3] {
         let scale: i64 = self.choose.pick(&[1, 2, 4, 8]);
         let [index, offset] = [scale, 1].map(|step| {
-            let bound = 1 << (room / step + 1).min(4).ilog2();
+            let bound = 1 << (room / step + 1).min(self.choose.pick(&[4, 4, 16])).ilog2();
             room -= (bound - 1) * step;
             self.index(bound as usize)
         });
@@ -98,13 +92,5 @@ impl Writer<'_, '_, '_> {
         let anywhere = self.choose.below(room as usize + 1) as i64;
         let rest = self.choose.pick(&[0, room, anywhere]).wrapping_sub(bias.wrapping_mul(scale));
         [self.plus(index, bias), scale.into(), self.plus(offset, rest)]
-    }
-
-    fn plus(&mut self, term: Operand, addend: i64) -> Operand {
-        match term.constant() {
-            Some(constant) => constant.signed().wrapping_add(addend).into(),
-            None if addend == 0 => term,
-            None => self.with_constant(Opcode::IntAdd, term, addend),
-        }
     }
 }

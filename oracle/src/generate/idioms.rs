@@ -8,11 +8,12 @@ use super::writer::Writer;
 
 impl Writer<'_, '_, '_> {
     pub fn idiom(&mut self) {
-        match self.choose.below(4) {
+        match self.choose.below(9) / 2 {
             0 => self.address_arithmetic(),
             1 => self.distant_load(),
             2 => self.round_trip_through_the_frame(),
-            _ => self.condition_kept_for_later(),
+            3 => self.condition_kept_for_later(),
+            _ => self.last_step_of_a_quotient(),
         }
     }
 
@@ -46,6 +47,24 @@ impl Writer<'_, '_, '_> {
         self.choose.shuffle(&mut args);
         let sum = self.builder.op(Opcode::IntAdd, &args);
         self.define(sum, Shape::Number(sum.ty()));
+    }
+
+    /// A division by a constant, at the multiple farthest from zero or just short of it. An approximation errs most there.
+    fn last_step_of_a_quotient(&mut self) {
+        let (ty, signed) = (self.integer_type(), self.choose.chance(50));
+        let divisor = if self.choose.chance(60) { self.choose.between(3, 999) as i64 } else { self.choose.integer(ty) };
+        let divisor = Const::new(ty, divisor as u64);
+        let (opcodes, farthest, step): (_, i128, i128) = if signed {
+            let highest = i128::from(ty.mask() >> 1);
+            ([Opcode::IntDiv, Opcode::IntMod], self.choose.pick(&[highest, !highest]), divisor.signed().into())
+        } else {
+            ([Opcode::UintDiv, Opcode::UintMod], ty.mask().into(), divisor.bits.into())
+        };
+        let multiple = farthest - farthest.checked_rem(step).unwrap_or(0);
+        let dividend = multiple - self.choose.pick(&[0, 1, 1]) * farthest.signum();
+        let dividend = self.builder.op(Opcode::SameAs, &[Const::new(ty, dividend as u64).into()]);
+        let result = self.builder.op(self.choose.pick(&opcodes), &[dividend.into(), divisor.into()]);
+        self.define(result, Shape::Number(ty));
     }
 
     /// A load, something that may change the memory, and only then the load's one use.

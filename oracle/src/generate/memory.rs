@@ -155,11 +155,32 @@ impl Writer<'_, '_, '_> {
         let ty = self.integer_type();
         let (source, offset) = (self.existing(Shape::Number(ty), 0), bound >= 2 && self.choose.chance(25));
         let span = if offset { bound / 2 } else { bound } as i64;
-        let mut index = self.with_constant(Opcode::IntAnd, source, span - 1);
+        let shift = if self.choose.chance(30) { self.choose.below(span.ilog2().max(1) as usize) as i64 } else { 0 };
+        let mut index = self.with_constant(Opcode::IntAnd, source, (span >> shift) - 1);
         if ty == Type::I32 {
             index = self.builder.op(self.choose.pick(&[Opcode::IntZext, Opcode::IntSext]), &[index]).into();
         }
-        if offset { self.with_constant(Opcode::IntAdd, index, span) } else { index }
+        index = self.scaled(index, shift);
+        self.plus(index, if offset { span } else { 0 })
+    }
+
+    /// `term << shift`, in one of the ways to write it.
+    pub fn scaled(&mut self, term: Operand, shift: i64) -> Operand {
+        match shift {
+            0 => term,
+            _ if self.choose.chance(70) => self.with_constant(Opcode::IntLshift, term, shift),
+            _ => self.with_constant(Opcode::IntMul, term, 1 << shift),
+        }
+    }
+
+    /// `term + addend`, likewise.
+    pub fn plus(&mut self, term: Operand, addend: i64) -> Operand {
+        match term.constant() {
+            Some(constant) => constant.signed().wrapping_add(addend).into(),
+            None if addend == 0 => term,
+            None if self.choose.chance(25) => self.with_constant(Opcode::IntSub, term, addend.wrapping_neg()),
+            None => self.with_constant(Opcode::IntAdd, term, addend),
+        }
     }
 
     fn copy_string(&mut self, opcode: Opcode, class: Class) -> Option<(Value, Shape)> {
