@@ -1,13 +1,16 @@
 //! Chains of ops that front ends emit and back ends match. By chance alone they would be rare.
 
 use sidexit_backend::case::Helper;
-use sidexit_backend::ir::{Const, Descr, Effect, Opcode, Operand, Type};
+use sidexit_backend::ir::{Class, Const, Descr, Effect, Item, Opcode, Operand, Type};
 
 use super::plan::Shape;
 use super::writer::Writer;
 
 impl Writer<'_, '_, '_> {
     pub fn idiom(&mut self) {
+        if self.plan.result == Some(self.plan.element) && self.choose.chance(50) {
+            return self.late_first_store();
+        }
         match self.choose.below(9) / 2 {
             0 => self.address_arithmetic(),
             1 => self.distant_load(),
@@ -47,6 +50,16 @@ impl Writer<'_, '_, '_> {
         self.choose.shuffle(&mut args);
         let sum = self.builder.op(Opcode::IntAdd, &args);
         self.define(sum, Shape::Number(sum.ty()));
+    }
+
+    /// `[f()]`: a new array, a call that may make it old, and a store of what the call gave.
+    fn late_first_store(&mut self) {
+        let (array, shape) = self.allocate(Class::Array(Item::Ref), false);
+        let given = self.call(Opcode::CallAssembler).filter(|&(_, given)| self.plan.fits(given, self.plan.element));
+        let item = given.map_or_else(|| self.existing(self.plan.element, 0), |(item, _)| item.into());
+        let args = [array.into(), self.index(self.plan.min_len), item];
+        self.builder.effect(Opcode::SetarrayitemGc, &args, Descr::Item(Item::Ref));
+        self.define(array, shape);
     }
 
     /// A division by a constant, at the multiple farthest from zero or just short of it. An approximation errs most there.

@@ -162,7 +162,7 @@ impl Plan {
             limits: aim.is_foreign().then(|| support.clone()),
             items: items.filter(|&item| item == Item::I64 || choose.chance(50)).collect(),
             result: ops.contains(&Opcode::CallAssembler).then(|| {
-                if families.heap && choose.chance(30) {
+                if families.heap && choose.chance(50) {
                     Shape::Opaque
                 } else {
                     Shape::Number(choose.pick(&number_types))
@@ -235,6 +235,9 @@ impl Plan {
             _ => Shape::Opaque,
         };
         self.element = reference(choose);
+        if self.result == Some(Shape::Opaque) {
+            self.result = Some(self.element);
+        }
         for index in 0..structs {
             let parent = (index > 0 && choose.chance(55)).then(|| StructId(choose.below(index) as u32));
             let count = if choose.chance(4) { 24 } else { choose.between(1, 5) };
