@@ -126,6 +126,9 @@ fn configure(
             .or(within(&writable).then_some(Prot::READ | Prot::WRITE))?;
         Some(TlbEntry { paddr: page, perms })
     })?;
+    // Unless a memory hook covers the code, each translation searches the whole TLB for stores to it.
+    // This one handles nothing, so such a store still faults.
+    engine.add_mem_hook(HookType::MEM_WRITE_PROT, space.code.start, space.code.end - 1, |_, _, _, _, _| false)?;
     engine.add_block_hook(1, 0, on_block)?;
     engine.add_mem_hook(
         HookType::MEM_READ | HookType::MEM_WRITE,
