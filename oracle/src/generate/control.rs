@@ -212,7 +212,9 @@ impl Writer<'_, '_, '_> {
     /// `break` or `continue`, for any of the loops around.
     fn leave_early(&mut self) {
         let condition = self.condition();
-        let around = self.open_loops[self.choose.below(self.open_loops.len())].clone();
+        let level = self.choose.below(self.open_loops.len());
+        self.catalog.leaves_a_nest |= level + 1 < self.open_loops.len();
+        let around = self.open_loops[level].clone();
         let away = match around.again.filter(|_| self.choose.chance(60)) {
             Some((header, count)) => self.counted_edge(&header, count, None),
             None => self.edge(&around.exit),

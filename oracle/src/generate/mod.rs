@@ -93,21 +93,27 @@ pub(crate) fn random_stream(seed: u64, index: u64) -> fastrand::Rng {
     fastrand::Rng::with_seed(mixed(mixed(seed) ^ index))
 }
 
-/// The frame at one visit to a block. Every visit is as likely, so inner loops are the likeliest.
+/// The frames at a few visits to blocks. Every visit is as likely, so inner loops are the likeliest.
 #[derive(Debug, Default)]
 struct Sample {
-    /// Random bits for the choice; 0 takes no sample.
+    /// Random bits for the choice.
     entropy: u64,
     visits: u64,
-    taken: Option<(usize, BlockId, Vec<Val>)>,
+    taken: Vec<(usize, BlockId, Vec<Val>)>,
+}
+
+impl Sample {
+    const SIZE: usize = 4;
 }
 
 impl Observer for Sample {
     fn op(&mut self, at: Position, op: &Op, values: &[Val]) {
-        if let (&Descr::Block(block), 1..) = (&op.descr, self.entropy) {
+        if let Descr::Block(block) = op.descr {
             self.visits += 1;
-            if random_stream(self.entropy, self.visits).u64(..self.visits) == 0 {
-                self.taken = Some((at.step, block, values.to_vec()));
+            let place = random_stream(self.entropy, self.visits).u64(..self.visits) as usize;
+            if place < Sample::SIZE {
+                self.taken.insert(place, (at.step, block, values.to_vec()));
+                self.taken.truncate(Sample::SIZE);
             }
         }
     }
@@ -131,8 +137,8 @@ impl History<'_, '_, '_> {
         let mut next_loop = 0;
         while let left @ 4.. = ops.max(4).saturating_sub(self.case.op_count()) {
             let share = self.choose.between(left / 3, left).max(left.min(8)).min(Unit::MAX_OPS / 2);
-            self.sample =
-                Sample { entropy: self.choose.below(3) as u64 * self.choose.below(64) as u64, ..Sample::default() };
+            self.sample = Sample { entropy: self.choose.below(256) as u64, ..Sample::default() };
+
             match self.guard_to_bridge().filter(|_| !self.choose.chance(12)) {
                 Some(position) => self.add_bridge(position, share)?,
                 None => {
@@ -140,8 +146,7 @@ impl History<'_, '_, '_> {
                     self.add_loop(LoopId(next_loop - 1), share)?;
                 }
             }
-            if let Some((step, block, frame)) = self.sample.taken.take().filter(|_| self.plan.limits.is_none()) {
-                self.sample.entropy = 0;
+            for (step, block, frame) in self.osr_entries() {
                 next_loop += 1;
                 self.add_osr(LoopId(next_loop - 1), step, block, &frame)?;
             }
@@ -154,6 +159,18 @@ impl History<'_, '_, '_> {
             }
         }
         Some(())
+    }
+
+    /// The sampled visits to enter at. Where an edge leaves several loops at once, each block is peeled in
+    /// another way, so one entry would test little.
+    fn osr_entries(&mut self) -> Vec<(usize, BlockId, Vec<Val>)> {
+        let mut taken = std::mem::take(&mut self.sample).taken;
+        if self.plan.limits.is_some() {
+            taken.clear();
+        } else if !std::mem::take(&mut self.catalog.leaves_a_nest) {
+            taken.truncate(self.choose.chance(45).into());
+        }
+        taken
     }
 
     fn push(&mut self, step: Step) {

@@ -41,6 +41,8 @@ pub(super) struct Catalog {
     /// Those without a bridge.
     pub guards: Vec<GuardInfo>,
     pub exits: u32,
+    /// The newest unit has an edge from an inner loop to the header or the exit of an outer one.
+    pub leaves_a_nest: bool,
 }
 
 pub(super) struct Writer<'w, 'a, 'b> {
