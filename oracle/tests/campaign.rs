@@ -255,6 +255,16 @@ fn a_removed_finding_comes_back_with_the_next_hit() {
     expect(&dir, "run out/findings --fault cdq-for-cqo", 1);
 }
 
+/// Misencoded code runs on into the bytes of an address, so some reductions fail in one process alone.
+#[test]
+fn a_failure_that_varies_with_addresses_is_minimized_each_time() {
+    for _ in 0..12 {
+        let dir = TempDir::new().unwrap();
+        let summary = expect(&dir, "fuzz --json --fault base-r12-r13 --first --seed 2 --jobs 1 --out out", 1).json();
+        assert!(summary["findings"][0]["ops"].as_u64().unwrap() <= 10, "{summary}");
+    }
+}
+
 #[test]
 fn two_faults_fill_separate_buckets() {
     let dir = TempDir::new().unwrap();

@@ -8,6 +8,10 @@ use crate::harness::Mode;
 use crate::reduce::reduce;
 use crate::verdict::{Symptom, Verdict};
 
+/// Wrong code can fail at one address and not at another, and each process has its own. A reduction
+/// that holds in one process alone is done again in so many others.
+const RETRIES: u32 = 5;
+
 #[derive(Debug)]
 pub(crate) struct Minimized {
     /// The case, under a comment that says what is wrong with it.
@@ -18,6 +22,10 @@ pub(crate) struct Minimized {
 
 /// Gives a verdict if `text` is no finding, or if what is left of it depends on where a buffer lies.
 pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Minimized, Verdict>> {
+    attempt(worker, text, RETRIES)
+}
+
+fn attempt(worker: &mut Worker<'_>, text: &str, retries: u32) -> Result<Result<Minimized, Verdict>> {
     let portable = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
     let mut mode = portable;
     let mut original = worker.check(text, mode, Inquiry::Explain)?;
@@ -51,6 +59,9 @@ pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Min
     worker.restart();
     let mut verdict = worker.check(&case.to_string(), Mode::REPLAY, Inquiry::None)?.report.verdict;
     if verdict.finding().is_none() {
+        if retries > 0 {
+            return attempt(worker, text, retries - 1);
+        }
         (case, verdict) = (worker.config().imposed_on(&Case::parse(text)?).into_owned(), Verdict::Finding(finding));
     }
     let blame = original.blame.iter().map(|blame| format!("Blame: {}, because {}", blame.stage, blame.evidence));
