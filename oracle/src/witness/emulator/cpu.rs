@@ -12,6 +12,8 @@ pub(super) struct Model {
     pub target: Target,
     /// An instruction that stops the engine: `hlt` or `wfi`.
     pub halt: &'static [u8],
+    /// One that raises an interrupt: `int3` or `svc 0`.
+    pub interrupt: &'static [u8],
     /// Unicorn's numbers for the integer registers and then for the float ones, as many of each.
     ids: Vec<i32>,
 }
@@ -22,11 +24,13 @@ impl Model {
             use RegisterX86::*;
             let ints =
                 [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15].map(|reg| reg as i32);
-            Model { target, halt: &[0xf4], ids: ints.into_iter().chain(XMM0 as i32..=XMM15 as i32).collect() }
+            let ids = ints.into_iter().chain(XMM0 as i32..=XMM15 as i32).collect();
+            Model { target, halt: &[0xf4], interrupt: &[0xcc], ids }
         } else {
             use RegisterARM64::*;
             let ints = (X0 as i32..=X28 as i32).chain([X29, X30, SP].map(|reg| reg as i32));
-            Model { target, halt: &[0x7f, 0x20, 0x03, 0xd5], ids: ints.chain(Q0 as i32..=Q31 as i32).collect() }
+            let ids = ints.chain(Q0 as i32..=Q31 as i32).collect();
+            Model { target, halt: &[0x7f, 0x20, 0x03, 0xd5], interrupt: &[0x01, 0x00, 0x00, 0xd4], ids }
         }
     }
 

@@ -11,10 +11,10 @@ use sidexit_backend::{AddressSpace, Target, context};
 use unicorn_engine::{ControlType, HookType, Prot, TlbEntry, TlbType, Unicorn, uc_error};
 
 use super::arena::{self, GuestMemory, PAGE};
-use super::machine::{Access, GATE_SIZE, GATES, Processor, Registers, Trap};
+use super::machine::{Access, GATE_HEADER, GATE_SIZE, GATES, Processor, Registers, Trap};
 use crate::verdict::Symptom;
 use cpu::Model;
-use watch::{Watch, on_access, on_block};
+use watch::{Watch, on_access, on_block, on_interrupt};
 
 /// Unicorn's default is 1 GiB, all of which a long campaign would touch.
 const TRANSLATION_BUFFER: u32 = 16 << 20;
@@ -80,6 +80,19 @@ impl Emulator {
         self.step_limit = Some(limit);
     }
 
+    /// Where to start the engine so that it goes on at `pc`.
+    ///
+    /// Unicorn works out the exact program counter for each hooked access, which takes a sixth of its
+    /// time. It leaves that out once a hook has set the counter, so an interrupt's hook starts the code.
+    /// A trap then has the address of its block, and only a recorded run needs a better one.
+    fn way_in(&mut self, pc: u64) -> u64 {
+        if self.step_limit.is_some() {
+            return pc;
+        }
+        self.engine.get_data_mut().start = Some(pc);
+        self.gates.start - GATE_HEADER
+    }
+
     pub fn take_steps(&mut self) -> Vec<Registers> {
         std::mem::take(&mut self.engine.get_data_mut().steps)
     }
@@ -110,13 +123,15 @@ fn configure(
         )?;
     }
     // A gate halts the engine, and the harness takes over from there.
-    engine.mem_map(gates.start, gates.end - gates.start, Prot::READ | Prot::EXEC)?;
+    let header = gates.start - GATE_HEADER;
+    engine.mem_map(header, gates.end - header, Prot::READ | Prot::EXEC)?;
+    engine.mem_write(header, &model.interrupt.repeat(GATE_HEADER as usize / model.interrupt.len()))?;
     engine.mem_write(gates.start, &model.halt.repeat((gates.end - gates.start) as usize / model.halt.len()))?;
     engine.ctl_exits_enable()?;
     model.enable_floats(engine)?;
 
     // Pages that cannot be code need no check for self-modification, which makes stores fast.
-    let executable = [space.code.clone(), gates.clone()];
+    let executable = [space.code.clone(), header..gates.end];
     let writable = [memory.region(&(PAGE..arena::SIZE)), space.context..space.context + context::SIZE];
     engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
     engine.add_tlb_hook(1, 0, move |_, page, _| {
@@ -129,7 +144,8 @@ fn configure(
     // Unless a memory hook covers the code, each translation searches the whole TLB for stores to it.
     // This one handles nothing, so such a store still faults.
     engine.add_mem_hook(HookType::MEM_WRITE_PROT, space.code.start, space.code.end - 1, |_, _, _, _, _| false)?;
-    engine.add_block_hook(1, 0, on_block)?;
+    engine.add_intr_hook(on_interrupt)?;
+    engine.add_block_hook(space.code.start, space.code.end - 1, on_block)?;
     engine.add_mem_hook(
         HookType::MEM_READ | HookType::MEM_WRITE,
         memory.base,
@@ -154,7 +170,8 @@ impl Processor for Emulator {
             watch.buffers = access.buffers.to_vec();
         }
         self.engine.get_data().model.transfer(&self.engine, registers, true);
-        let stopped = self.engine.emu_start(registers.pc, 0, 0, 0);
+        let start = self.way_in(registers.pc);
+        let stopped = self.engine.emu_start(start, 0, 0, 0);
         self.engine.get_data().model.transfer(&self.engine, registers, false);
         let pc = self.engine.pc_read().unwrap_or(0);
         let (symptom, cause) = match (self.engine.get_data_mut().trap.take(), stopped) {

@@ -30,6 +30,8 @@ pub(super) struct Watch {
     pub unemulable: Option<String>,
     /// The lowest address of the stack that this run has touched.
     pub deepest: u64,
+    /// Where the next interrupt goes on, if the harness raised it.
+    pub start: Option<u64>,
     pub in_stubs: bool,
     pub blocks_left: u64,
     pub trap: Option<(Symptom, String)>,
@@ -40,7 +42,7 @@ pub(super) struct Watch {
 impl Watch {
     pub fn new(model: Model, space: AddressSpace, stack: Range<u64>) -> Watch {
         let (heap, buffers, is_foreign, vetted, unemulable) = Default::default();
-        let (deepest, in_stubs, blocks_left, trap, steps) = Default::default();
+        let (deepest, start, in_stubs, blocks_left, trap, steps) = Default::default();
         Watch {
             model,
             space,
@@ -51,6 +53,7 @@ impl Watch {
             vetted,
             unemulable,
             deepest,
+            start,
             in_stubs,
             blocks_left,
             trap,
@@ -62,6 +65,13 @@ impl Watch {
 fn stop(engine: &mut Unicorn<'_, Watch>, symptom: Symptom, cause: String) {
     engine.get_data_mut().trap.get_or_insert((symptom, cause));
     _ = engine.emu_stop();
+}
+
+pub(super) fn on_interrupt(engine: &mut Unicorn<'_, Watch>, _number: u32) {
+    match engine.get_data_mut().start.take() {
+        Some(start) => _ = engine.set_pc(start),
+        None => stop(engine, Symptom::Crash, "the code faults (EXCEPTION)".into()),
+    }
 }
 
 pub(super) fn on_block(engine: &mut Unicorn<'_, Watch>, address: u64, size: u32) {

@@ -13,6 +13,8 @@ use crate::witness::arena::{self, PAGE};
 
 pub(crate) const GATES: u64 = 65_536;
 pub(crate) const GATE_SIZE: u64 = 8;
+/// Room before the first gate for a processor's own code.
+pub(crate) const GATE_HEADER: u64 = PAGE;
 
 /// A helper or an external function as one call site sees it. As in C, each signature is a function of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

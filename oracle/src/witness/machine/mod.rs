@@ -25,7 +25,7 @@ pub(crate) use convention::Convention;
 use convention::POISON;
 pub(crate) use foreign::Foreign;
 pub(crate) use helpers::{Activation, UpdateRoots, World};
-pub(crate) use linker::{GATE_SIZE, GATES, Gate, HelperCall, Placement};
+pub(crate) use linker::{GATE_HEADER, GATE_SIZE, GATES, Gate, HelperCall, Placement};
 
 /// Room on the stack for what is not a unit's frame.
 const STACK_SLACK: u64 = 256;

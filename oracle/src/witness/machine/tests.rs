@@ -7,15 +7,20 @@ use super::*;
 use crate::harness::{Config, Harness};
 use crate::verdict::Symptom::{BadAccess, Convention as Unconventional, Crash, Hang};
 
-/// What the CPU and Unicorn make of a function with these bytes. It is handed the end of a buffer.
-/// The CPU gives nothing for a target that is not its own.
-fn traps(harness: &mut Harness, target: Target, code: &[u8]) -> [Option<Option<Symptom>>; 2] {
+/// Gives the address of a function with these bytes, and the end of a buffer.
+fn install(harness: &mut Harness, target: Target, code: &[u8]) -> (u64, u64) {
     let case = Case::parse(&format!("set target {target}\nbuffer b 8\n[]\nfinish()\nrun main()")).unwrap();
     assert_eq!(harness.check(&case).verdict, crate::Verdict::Agreed);
     let function = harness.jit.install_foreign(code).unwrap();
     harness.emulated.processor.forget(function..function + code.len() as u64);
+    (function, harness.jit.linker().buffers[0].end)
+}
+
+/// What the CPU and Unicorn make of a function that is handed the end of a buffer.
+/// The CPU gives nothing for a target that is not its own.
+fn traps(harness: &mut Harness, target: Target, code: &[u8]) -> [Option<Option<Symptom>>; 2] {
+    let (function, end) = install(harness, target, code);
     let (jit, outcome) = (&harness.jit, &mut Outcome::default());
-    let end = jit.linker().buffers[0].end;
     let native = (target == Target::HOST).then(|| harness.native.call(jit, function, end, 4096, 1, outcome));
     let emulated = Some(harness.emulated.call(jit, function, end, 4096, 1, outcome));
     [native, emulated].map(|ran| ran.map(|ran| ran.err().map(|trap| trap.symptom)))
@@ -38,7 +43,7 @@ fn expect(target: Target, table: &[Row<'_>]) {
 
 #[test]
 fn broken_x86_code_is_caught_and_the_machines_live_on() {
-    let table: [(_, &[u8], _); 12] = [
+    let table: [(_, &[u8], _); 14] = [
         ("ret", &[0xc3], [None, None]),
         ("a read of the buffer's last byte", &[0x8a, 0x47, 0xff, 0xc3], [None, None]),
         ("a read past its end", &[0x8a, 0x07, 0xc3], [Some(Crash), Some(BadAccess)]),
@@ -49,6 +54,8 @@ fn broken_x86_code_is_caught_and_the_machines_live_on() {
         ("rbx is not restored", &[0x31, 0xdb, 0xc3], [Some(Unconventional), Some(Unconventional)]),
         ("rsp is not restored", &[0xc2, 0x10, 0x00], [Some(Unconventional), Some(Unconventional)]),
         ("an endless loop", &[0xeb, 0xfe], [Some(Hang), Some(Hang)]),
+        ("a write to the code", &[0x88, 0x05, 0xfa, 0xff, 0xff, 0xff, 0xc3], [Some(Crash), Some(Crash)]),
+        ("int3", &[0xcc, 0xc3], [Some(Crash), Some(Crash)]),
         ("ud2", &[0x0f, 0x0b], [Some(Crash), Some(Crash)]),
         ("a division by zero", &[0x31, 0xc9, 0xf7, 0xf1, 0xc3], [Some(Crash), Some(Crash)]),
     ];
@@ -57,7 +64,7 @@ fn broken_x86_code_is_caught_and_the_machines_live_on() {
 
 #[test]
 fn broken_aarch64_code_is_caught_and_the_machines_live_on() {
-    let table: [(_, &[u32], _); 11] = [
+    let table: [(_, &[u32], _); 13] = [
         ("nothing", &[], [None, None]),
         ("ldurb w0, [x0, -1]", &[0x385f_f000], [None, None]),
         ("ldrb w0, [x0]", &[0x3940_0000], [Some(Crash), Some(BadAccess)]),
@@ -68,6 +75,8 @@ fn broken_aarch64_code_is_caught_and_the_machines_live_on() {
         ("fmov d8, x0", &[0x9e67_0008], [Some(Unconventional), Some(Unconventional)]),
         ("sub sp, sp, 16", &[0xd100_43ff], [Some(Unconventional), Some(Unconventional)]),
         ("b .", &[0x1400_0000], [Some(Hang), Some(Hang)]),
+        ("adr x0, .; str w0, [x0]", &[0x1000_0000, 0xb900_0000], [Some(Crash), Some(Crash)]),
+        ("brk 0", &[0xd420_0000], [Some(Crash), Some(Crash)]),
         ("udf", &[0], [Some(Crash), Some(Crash)]),
     ];
     let code = table.map(|row| then_return(row.1));
@@ -86,6 +95,21 @@ fn an_access_through_a_misaligned_aarch64_stack_pointer_is_caught() {
         let code = then_return(&[0xd100_03ff | bytes << 10, 0xf900_03e0, 0x9100_03ff | bytes << 10]);
         assert_eq!(traps(&mut harness, Target::Aarch64, &code)[1], Some(expected));
     }
+}
+
+#[test]
+fn only_a_recorded_run_pays_for_the_exact_address_of_a_trap() {
+    let mut harness = Harness::new(Config::default()).unwrap();
+    // nop; nop; ldrb w0, [x0]
+    let code = then_return(&[0xd503_201f, 0xd503_201f, 0x3940_0000]);
+    let offset_of_trap = |harness: &mut Harness| {
+        let (function, end) = install(harness, Target::Aarch64, &code);
+        let trap = harness.emulated.call(&harness.jit, function, end, 4096, 1, &mut Outcome::default()).unwrap_err();
+        trap.pc.unwrap() - function
+    };
+    assert_eq!(offset_of_trap(&mut harness), 0);
+    harness.emulated.processor.record_steps(10);
+    assert_eq!(offset_of_trap(&mut harness), 8);
 }
 
 #[test]

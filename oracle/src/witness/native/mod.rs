@@ -17,14 +17,12 @@ use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGVTALRM, c_int, c_void};
 use rustix::mm::MprotectFlags;
 
 use super::arena::{PAGE, Pages};
-use super::machine::{Access, GATE_SIZE, GATES, Processor, Registers, Trap};
+use super::machine::{Access, GATE_HEADER, GATE_SIZE, GATES, Processor, Registers, Trap};
 use crate::verdict::Symptom;
 
 /// The watchdog counts ticks of this thread's CPU time, so a busy machine cannot trip it.
 const TICK_MS: u64 = 4;
 const SIGNALS: [c_int; 6] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGVTALRM];
-/// Room before the first gate for the code that they all call.
-const GATE_HEADER: u64 = 4096;
 
 #[repr(C)]
 #[derive(Debug, Default)]
