@@ -152,6 +152,7 @@ impl Pipeline {
         &self.checker.cfg
     }
 
+    /// Builds the unit that enters `unit` at `block`. It is checked after each pass, and so is the unit checked last.
     pub fn osr(
         &mut self,
         declarations: &Declarations,
@@ -161,16 +162,25 @@ impl Pipeline {
         values: &[EntryValue],
         faults: Faults,
     ) -> Result<Unit, CompileError> {
+        let _span = debug_span!("osr").entered();
         self.check(declarations, Entry::Osr(id), unit)?;
-        osr::transform(unit, block, values, faults, |entered| {
-            self.check(declarations, Entry::Osr(id), entered).map_err(CompileError::Osr)?;
-            match self.cfg().nodes.iter().find(|node| !node.reachable) {
-                Some(node) => {
-                    Err(CompileError::Osr(IrError::at(entered, node.ops.start, "a block is left that nothing reaches")))
-                }
-                None => Ok(()),
+        let mut entered = osr::enter(unit, self.cfg(), block, values, faults)?;
+        self.check_entered(declarations, id, &entered).map_err(CompileError::Osr)?;
+        for _ in 0..osr::MAX_FOLD_ROUNDS {
+            if !osr::fold(&mut entered, self.cfg())? {
+                break;
             }
-        })
+            self.check_entered(declarations, id, &entered).map_err(CompileError::Osr)?;
+        }
+        Ok(entered)
+    }
+
+    fn check_entered(&mut self, declarations: &Declarations, id: LoopId, entered: &Unit) -> Result<(), IrError> {
+        self.check(declarations, Entry::Osr(id), entered)?;
+        match self.cfg().nodes.iter().find(|node| !node.reachable) {
+            Some(node) => Err(IrError::at(entered, node.ops.start, "a block is left that nothing reaches")),
+            None => Ok(()),
+        }
     }
 
     /// Compiles the unit checked last into `emitted`.

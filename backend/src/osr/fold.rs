@@ -1,6 +1,8 @@
 //! Specializes a unit that has no labels: removes block parameters that merge one value, and
 //! folds integer ops and branches on constants.
 
+use smallvec::SmallVec;
+
 use crate::ir::cfg::{Cfg, NodeId};
 use crate::ir::{Const, Descr, Edge, IrError, Op, Opcode, Operand, Type, Unit};
 
@@ -16,51 +18,63 @@ impl Replacements {
     }
 }
 
-/// Makes one pass in reverse postorder, and tells whether it changed the unit.
-pub(super) fn fold(unit: &mut Unit) -> Result<bool, IrError> {
-    let cfg = Cfg::of(unit)?;
+/// The edges into a node, each as its terminator's index and its position there.
+type Incoming = SmallVec<[(usize, usize); 2]>;
+
+/// Makes one pass in reverse postorder over a unit with this graph, and tells whether it changed the unit.
+pub(crate) fn fold(unit: &mut Unit, cfg: &Cfg) -> Result<bool, IrError> {
     let mut found = Replacements(vec![None; unit.value_count()]);
-    let mut incoming: Vec<Vec<(usize, usize)>> = vec![Vec::new(); cfg.nodes.len()];
+    let mut incoming = vec![Incoming::new(); cfg.nodes.len()];
     for &node in &cfg.order {
         let terminator = cfg.nodes[node].ops.end - 1;
         (0..unit.ops[terminator].edges().len())
             .for_each(|edge| incoming[cfg.succs(node)[edge]].push((terminator, edge)));
     }
     for &node in &cfg.order {
-        merge_params(unit, &cfg, node, &incoming[node], &mut found);
-        for op in &mut unit.ops[cfg.nodes[node].ops.clone()] {
-            op.for_each_use_mut(|operand| *operand = found.resolve(*operand));
-            if let (Some(result), Some(bits)) = (op.result, evaluate(op)) {
+        merge_params(unit, cfg, node, &incoming[node], &mut found);
+        for op in &unit.ops[cfg.nodes[node].ops.clone()] {
+            if let Some(result) = op.result
+                && let Some(bits) = evaluate(op, &found)
+            {
                 found.0[result.index()] = Some(Const::new(result.ty(), bits).into());
             }
         }
     }
-    let mut changed = found.0.iter().any(Option::is_some);
-    for &node in cfg.order.iter().skip(1) {
-        let stays: Vec<bool> = cfg.params(unit, node).map(|param| found.0[param.index()].is_none()).collect();
-        let filtered = |args: &[Operand]| -> Vec<Operand> {
-            args.iter().zip(&stays).filter(|(_, stays)| **stays).map(|(&arg, _)| arg).collect()
-        };
-        let header = &mut unit.ops[cfg.nodes[node].ops.start];
-        header.args = filtered(&header.args).into();
-        for &(terminator, edge) in &incoming[node] {
-            let edge = &mut unit.ops[terminator].edges_mut()[edge];
-            edge.args = filtered(&edge.args);
-        }
+    let has_replaced = found.0.iter().any(Option::is_some);
+    if has_replaced {
+        cfg.order
+            .iter()
+            .skip(1)
+            .for_each(|&node| drop_params(unit, cfg.nodes[node].ops.start, &incoming[node], &found));
+        unit.ops.retain(|op| op.result.is_none_or(|result| found.0[result.index()].is_none()));
+        unit.ops.iter_mut().for_each(|op| op.for_each_use_mut(|operand| *operand = found.resolve(*operand)));
     }
-    unit.ops.retain(|op| op.result.is_none_or(|result| found.0[result.index()].is_none()));
+    let mut has_decided = false;
     for op in &mut unit.ops {
-        op.for_each_use_mut(|operand| *operand = found.resolve(*operand));
         if let Some(edge) = decided_edge(op) {
             *op = Op { line: op.line, ..Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge])) };
-            changed = true;
+            has_decided = true;
         }
     }
-    unit.drop_unreachable_blocks()?;
-    Ok(changed)
+    if has_decided {
+        unit.drop_unreachable_blocks()?;
+    }
+    Ok(has_replaced || has_decided)
 }
 
-fn merge_params(unit: &Unit, cfg: &Cfg, node: NodeId, incoming: &[(usize, usize)], found: &mut Replacements) {
+/// Removes the replaced parameters of the block that starts at `header`, and their arguments.
+fn drop_params(unit: &mut Unit, header: usize, incoming: &Incoming, found: &Replacements) {
+    let stays = |param: &Operand| param.value().is_some_and(|param| found.0[param.index()].is_none());
+    let mut params = std::mem::take(&mut unit.ops[header].args);
+    for &(terminator, edge) in incoming {
+        let mut params = params.iter();
+        unit.ops[terminator].edges_mut()[edge].args.retain(|_| params.next().is_some_and(stays));
+    }
+    params.retain(|param| stays(param));
+    unit.ops[header].args = params;
+}
+
+fn merge_params(unit: &Unit, cfg: &Cfg, node: NodeId, incoming: &Incoming, found: &mut Replacements) {
     for (position, param) in cfg.params(unit, node).enumerate() {
         let args =
             incoming.iter().map(|&(terminator, edge)| found.resolve(unit.ops[terminator].edges()[edge].args[position]));
@@ -80,8 +94,9 @@ fn decided_edge(op: &Op) -> Option<Edge> {
 }
 
 /// The result of an integer op on constants.
-fn evaluate(op: &Op) -> Option<u64> {
-    let (left, right) = (op.args.first()?.constant()?, op.args.last()?.constant()?);
+fn evaluate(op: &Op, found: &Replacements) -> Option<u64> {
+    let constant = |operand: &Operand| found.resolve(*operand).constant();
+    let (left, right) = (constant(op.args.first()?)?, constant(op.args.last()?)?);
     let (a, b) = (left.bits, right.bits);
     let count = b as u32 % left.ty.bits();
     Some(match op.opcode {

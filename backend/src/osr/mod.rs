@@ -1,23 +1,24 @@
 //! On-stack replacement: turns a unit into one that is entered at one of its blocks.
 //!
 //! The values live at the block become inputs, the loops around it are [peeled](peel) so that a
-//! reducible graph stays reducible, and fixed values are [folded](fold).
+//! reducible graph stays reducible, and fixed values are [folded](mod@fold).
 
 mod fold;
 mod liveness;
 mod peel;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::faults::Faults;
 use crate::ir::cfg::{Cfg, NodeId};
 use crate::ir::{BlockId, IrError, Operand, Unit, Value};
+pub(crate) use fold::fold;
 use liveness::Liveness;
 
 /// The most pairs of a value and a block or an edge that it is live into, behind an entry.
 const MAX_CARRIED: usize = 4_000_000;
 /// Each round removes the idle parameters of one more level of loops. Any left cost only speed.
-const MAX_FOLD_ROUNDS: usize = 8;
+pub(crate) const MAX_FOLD_ROUNDS: usize = 8;
 
 /// A value at the entry, and the constant that it is fixed to, if any.
 pub type EntryValue = (Value, Option<Operand>);
@@ -37,12 +38,17 @@ fn entry_node(unit: &Unit, cfg: &Cfg, block: BlockId) -> Result<NodeId, IrError>
     cfg.block(block).filter(|&node| cfg.nodes[node].reachable).ok_or_else(refuse)
 }
 
-/// Checks that `values` names each live value once.
-pub(crate) fn check_entry(unit: &Unit, block: BlockId, values: &[EntryValue]) -> Result<(), IrError> {
+/// Checks that `values` names each live value once. Gives the block's node, and what is live behind it.
+fn entrance<'a>(
+    unit: &Unit,
+    cfg: &'a Cfg,
+    block: BlockId,
+    values: &[EntryValue],
+) -> Result<(NodeId, Liveness<'a>), IrError> {
     if values.len() > Unit::MAX_INPUTS {
         return Err(IrError::on_line(unit.line, format!("the entry has more than {} values", Unit::MAX_INPUTS)));
     }
-    let mut listed = FxHashSet::default();
+    let mut listed = FxHashSet::with_capacity_and_hasher(values.len(), FxBuildHasher);
     for &(value, fixed) in values {
         if value.index() >= unit.value_count() || !listed.insert(value) {
             return Err(IrError::about(unit, None, value, "is listed twice, or is no value of the unit"));
@@ -51,9 +57,8 @@ pub(crate) fn check_entry(unit: &Unit, block: BlockId, values: &[EntryValue]) ->
             return Err(IrError::about(unit, None, value, "is fixed to something other than a constant of its type"));
         }
     }
-    let cfg = Cfg::of(unit)?;
-    let node = entry_node(unit, &cfg, block)?;
-    let liveness = Liveness::new(unit, &cfg, node);
+    let node = entry_node(unit, cfg, block)?;
+    let liveness = Liveness::new(unit, cfg, node);
     if liveness.carrying_costs(unit).iter().sum::<usize>() > MAX_CARRIED || unit.ops.len() > Unit::MAX_OPS / 2 {
         let (ops, pairs) = (Unit::MAX_OPS / 2, MAX_CARRIED);
         return Err(IrError::on_line(
@@ -61,34 +66,26 @@ pub(crate) fn check_entry(unit: &Unit, block: BlockId, values: &[EntryValue]) ->
             format!("an entry copies at most {ops} ops, and carries values into blocks at most {pairs} times"),
         ));
     }
-    match cfg.params(unit, node).chain(liveness.at_entry).find(|value| !listed.contains(value)) {
-        Some(missing) => {
-            let predicate = format!("is live at block {} and missing from the list", unit.block_name(block));
-            Err(IrError::about(unit, None, missing, &predicate))
-        }
-        None => Ok(()),
+    let missing = cfg.params(unit, node).chain(liveness.at_entry.iter().copied()).find(|value| !listed.contains(value));
+    if let Some(missing) = missing {
+        let predicate = format!("is live at block {} and missing from the list", unit.block_name(block));
+        return Err(IrError::about(unit, None, missing, &predicate));
     }
+    Ok((node, liveness))
 }
 
-/// Builds the unit that enters `unit` at `block`. `check` runs after each pass.
-pub(crate) fn transform<E: From<IrError>>(
+pub(crate) fn check_entry(unit: &Unit, block: BlockId, values: &[EntryValue]) -> Result<(), IrError> {
+    entrance(unit, &Cfg::of(unit)?, block, values).map(drop)
+}
+
+/// Builds the unit that enters `unit` at `block`, before any folding.
+pub(crate) fn enter(
     unit: &Unit,
+    cfg: &Cfg,
     block: BlockId,
     values: &[EntryValue],
     faults: Faults,
-    mut check: impl FnMut(&Unit) -> Result<(), E>,
-) -> Result<Unit, E> {
-    let _span = tracing::debug_span!("osr").entered();
-    check_entry(unit, block, values)?;
-    let cfg = Cfg::of(unit)?;
-    let node = entry_node(unit, &cfg, block)?;
-    let mut entered = peel::enter_at(unit, &cfg, node, values, faults);
-    check(&entered)?;
-    for _ in 0..MAX_FOLD_ROUNDS {
-        if !fold::fold(&mut entered)? {
-            break;
-        }
-        check(&entered)?;
-    }
-    Ok(entered)
+) -> Result<Unit, IrError> {
+    let (node, liveness) = entrance(unit, cfg, block, values)?;
+    Ok(peel::enter_at(unit, cfg, node, &liveness, values, faults))
 }

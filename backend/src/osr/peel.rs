@@ -4,7 +4,7 @@
 //! loop `n` that is under way, and holds the loops inside it whole. Control moves to copy `n + 1`
 //! when it reaches the header of loop `n` or leaves that loop. So each loop is entered only at
 //! its header. A value that has several definitions after copying travels as a block parameter
-//! wherever it is live; [`fold`](super::fold) removes the parameters that merge nothing.
+//! wherever it is live; [`fold`](super::fold()) removes the parameters that merge nothing.
 
 use rustc_hash::FxHashMap;
 
@@ -77,8 +77,14 @@ struct Copier<'a> {
     unit: Unit,
 }
 
-pub(super) fn enter_at(source: &Unit, cfg: &Cfg, entry: NodeId, values: &[EntryValue], faults: Faults) -> Unit {
-    let liveness = Liveness::new(source, cfg, entry);
+pub(super) fn enter_at(
+    source: &Unit,
+    cfg: &Cfg,
+    entry: NodeId,
+    liveness: &Liveness<'_>,
+    values: &[EntryValue],
+    faults: Faults,
+) -> Unit {
     let nest = Nest::around(source, cfg, entry, &liveness.carrying_costs(source));
     let mut has_several_definitions: Vec<bool> =
         liveness.homes.iter().map(|&home| nest.innermost[home] < nest.headers.len()).collect();
@@ -88,7 +94,7 @@ pub(super) fn enter_at(source: &Unit, cfg: &Cfg, entry: NodeId, values: &[EntryV
     let mut carried = vec![Vec::new(); cfg.nodes.len()];
     liveness.for_each_live_in(is_carried, |value, node| carried[node].push(value));
 
-    let unit = Unit { line: source.line, ..Unit::default() };
+    let unit = Unit { line: source.line, ops: Vec::with_capacity(2 * source.ops.len()), ..Unit::default() };
     let current = vec![None; source.value_count()];
     let mut copier =
         Copier { source, cfg, nest, faults, carried, current, blocks: FxHashMap::default(), queue: Vec::new(), unit };
@@ -166,15 +172,16 @@ impl Copier<'_> {
         {
             args.clone_from(first_args);
         }
-        Edge::new(block, args)
+        Edge { block, args, key: None }
     }
 
     fn copy_block(&mut self, block: BlockId, node: NodeId, copy: usize) {
         let (header, body) =
             self.source.ops[self.cfg.nodes[node].ops.clone()].split_first().expect("a block has a header");
-        let params: Vec<Value> = header.defs().chain(self.carried[node].iter().copied()).collect();
-        let params: Vec<Operand> = params.into_iter().map(|param| self.define(param).into()).collect();
-        self.unit.ops.push(Op { line: header.line, ..Op::new(Opcode::Block, None, &params, Descr::Block(block)) });
+        let carried = std::mem::take(&mut self.carried[node]);
+        let args = header.defs().chain(carried.iter().copied()).map(|param| self.define(param).into()).collect();
+        self.carried[node] = carried;
+        self.unit.ops.push(Op { args, line: header.line, ..Op::new(Opcode::Block, None, &[], Descr::Block(block)) });
         let succs = copied_succs(self.source, self.cfg, node);
         for op in body {
             let mut op = op.clone();

@@ -196,6 +196,7 @@ impl<L: Linker> Jit<L> {
 
     /// Compiles a unit with an entry. `name` is for the profile agent.
     pub fn compile_loop(&mut self, id: LoopId, name: &str, unit: &Unit) -> Result<CompiledUnit, CompileError> {
+        self.pipeline.admit(&self.options, &self.declarations, Entry::Loop(id), unit)?;
         self.compile(Entry::Loop(id), id, name, unit, None)
     }
 
@@ -250,6 +251,7 @@ impl<L: Linker> Jit<L> {
         self.pipeline.osr(&self.declarations, id, unit, block, values, self.options.faults)
     }
 
+    /// Compiles and installs the unit that the pipeline took in last.
     fn compile(
         &mut self,
         entry: Entry,
@@ -259,10 +261,7 @@ impl<L: Linker> Jit<L> {
         guard: Option<(&[Arrival], u32)>,
     ) -> Result<CompiledUnit, CompileError> {
         let _span = tracing::debug_span!("compile", name, ops = unit.ops.len()).entered();
-        // A bridge was checked before its guard was looked up.
-        if guard.is_none() {
-            self.pipeline.admit(&self.options, &self.declarations, entry, unit)?;
-        }
+
         let (counters, lacks_counters) = (RefCell::new(Vec::new()), Cell::new(false));
         let counter = |label: Option<LabelId>| {
             let (freed, unused) = &mut *self.spare_counters.borrow_mut();
