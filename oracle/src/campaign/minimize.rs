@@ -27,10 +27,10 @@ pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Min
 
 fn attempt(worker: &mut Worker<'_>, text: &str, retries: u32) -> Result<Result<Minimized, Verdict>> {
     let portable = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
-    let mut mode = portable;
-    let mut original = worker.check(text, mode, Inquiry::Explain)?;
-    if matches!(original.report.verdict, Verdict::Invalid { .. }) {
-        mode.portable = false;
+    let mut original = worker.check(text, portable, Inquiry::Explain)?;
+    let refusal = Some(original.report.verdict.clone()).filter(|verdict| matches!(verdict, Verdict::Invalid { .. }));
+    let mut mode = Mode { portable: refusal.is_none(), ..portable };
+    if refusal.is_some() {
         original = worker.check(text, mode, Inquiry::Explain)?;
     }
     let Verdict::Finding(finding) = original.report.verdict else { return Ok(Err(original.report.verdict)) };
@@ -47,11 +47,11 @@ fn attempt(worker: &mut Worker<'_>, text: &str, retries: u32) -> Result<Result<M
         });
         error.map_or(Ok(()), Err)?;
     }
-    if !mode.portable {
+    if let Some(refusal) = refusal {
         let left = worker.check(&case.to_string(), portable, Inquiry::None)?.report.verdict;
         if matches!(left, Verdict::Invalid { .. }) {
             // The lines of this one are the file's.
-            return Ok(Err(worker.check(text, portable, Inquiry::None)?.report.verdict));
+            return Ok(Err(refusal));
         }
     }
     worker.config().impose(&mut case.settings);

@@ -18,7 +18,7 @@ use crate::campaign::{self, Folder, Plan, Recipe, Shard, State};
 use crate::corpus::Corpus;
 use crate::harness::Config;
 use crate::report::replay_command;
-use crate::subject::OWN_NAME;
+use crate::subject::{ALLOCATOR, OWN_NAME};
 
 /// Without a terminal, the status is a line every so many seconds.
 const LOG_EVERY: f64 = 10.0;
@@ -54,9 +54,10 @@ fn campaign_config(args: &Fuzz) -> Result<Config> {
             fault.name
         );
         ensure!(config.subject.is_none(), "the fault {} is in the subject {OWN_NAME} alone", fault.name);
+        let own_allocator = ALLOCATOR.values[0].0;
         ensure!(
-            fault.stage != "alloc" || config.options.get("allocator").is_none_or(|name| name == "linear_scan"),
-            "the fault {} is in the allocator linear_scan alone",
+            fault.stage != "alloc" || config.options.get(ALLOCATOR.name).is_none_or(|name| name == own_allocator),
+            "the fault {} is in the allocator {own_allocator} alone",
             fault.name
         );
     }

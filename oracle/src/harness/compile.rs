@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 
 use sidexit_backend::CompiledUnit;
 use sidexit_backend::case::Step;
-use sidexit_backend::ir::Unit;
+use sidexit_backend::ir::{Opcode, Unit};
 
 use super::{Harness, Play};
 use crate::subject::{Refusal, Runtime};
@@ -21,7 +21,7 @@ impl Harness {
         let mut unit = Cow::Borrowed(unit);
         if let Some(foreign) = &mut self.jit.linker_mut().foreign {
             // Blocks that nothing reaches are unchecked.
-            if step.unit().is_some() {
+            if unit.ops.iter().any(|op| op.opcode == Opcode::Block) {
                 unit.to_mut().drop_unreachable_blocks().expect("the unit is valid");
             }
             foreign.installed.clear();

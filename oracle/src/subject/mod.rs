@@ -71,4 +71,4 @@ pub(crate) fn built_in(jit: &mut Jit<Placement>) -> Vec<Box<dyn Subject>> {
     ]
 }
 
-pub(crate) use own::support as own_support;
+pub(crate) use own::{ALLOCATOR, support as own_support};

@@ -12,7 +12,7 @@ use sidexit_backend::{Allocator, Jit, LinearScan, Target};
 use super::{Choice, OWN_NAME, Refusal, Regalloc2, Runtime, Subject, Support};
 use crate::witness::machine::Placement;
 
-const ALLOCATOR: Choice = Choice {
+pub(crate) const ALLOCATOR: Choice = Choice {
     name: "allocator",
     values: &[("linear_scan", 62), ("ion", 1), ("fastalloc", 1), ("fastalloc_unguarded", 0)],
 };
