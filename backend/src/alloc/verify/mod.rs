@@ -76,9 +76,20 @@ struct Worklist {
     queue: BinaryHeap<Reverse<usize>>,
 }
 
+/// Which roles an instruction's operands have, so that a visit need not search for the absent ones.
+#[derive(Clone, Copy, Debug, Default)]
+struct Roles(u8);
+
+impl Roles {
+    fn has(self, role: Role) -> bool {
+        self.0 >> role as u8 & 1 != 0
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Verifier {
     work: Worklist,
+    roles: Vec<Roles>,
     written: FxHashSet<Location>,
     signs: Signs,
 }
@@ -88,7 +99,8 @@ impl Verifier {
         self.signs.miscopied.clear();
         self.signs.lost_slots.clear();
         let mut walk = Walk { code, file, allocation, inst: 0, state: State::default(), signs: &mut self.signs };
-        walk.check_shape(&mut self.written)?;
+        self.roles.resize(code.insts.len(), Roles::default());
+        walk.check_shape(&mut self.written, &mut self.roles)?;
         let work = &mut self.work;
         work.entries.clear();
         work.entries.resize(code.blocks.len(), None);
@@ -101,7 +113,7 @@ impl Verifier {
         while let Some(Reverse(block)) = work.queue.pop() {
             work.queued[block] = false;
             walk.state = work.entries[block].clone().expect("a queued block has a state");
-            walk.block(block)?;
+            walk.block(block, &self.roles)?;
             code.succs(block).iter().for_each(|&succ| work.flow_into(succ, &walk.state));
         }
         Ok(())
@@ -156,7 +168,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Checks all that does not depend on what the locations hold.
-    fn check_shape(&mut self, written: &mut FxHashSet<Location>) -> Result<(), Rejection> {
+    fn check_shape(&mut self, written: &mut FxHashSet<Location>, roles: &mut [Roles]) -> Result<(), Rejection> {
         if self.allocation.locations.len() != self.code.operands.len() {
             return self.reject(Violation::Policy, Location::None, "some operands have no location".into());
         }
@@ -167,7 +179,7 @@ impl<'a> Walk<'a> {
                 for group in take_moves(&mut moves, inst).chunk_by(|_, next| !next.starts_group) {
                     self.check_moves(group, inst == block.insts.start, written)?;
                 }
-                self.check_operands(written)?;
+                roles[inst] = self.check_operands(written)?;
             }
         }
         if moves.is_empty() {
@@ -236,11 +248,12 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn check_operands(&self, written: &mut FxHashSet<Location>) -> Result<(), Rejection> {
+    fn check_operands(&self, written: &mut FxHashSet<Location>) -> Result<Roles, Rejection> {
         let inst = &self.code.insts[self.inst];
-        let mut written_regs = RegSet::default();
+        let (mut written_regs, mut roles) = (RegSet::default(), Roles::default());
         written.clear();
         for (operand, location) in self.operands(self.inst).filter(|(operand, _)| operand.vreg != VReg::HOLE) {
+            roles.0 |= 1 << operand.role as u8;
             if !self.is_well_formed(operand) {
                 let Operand { vreg, role, policy } = operand;
                 return self.reject(
@@ -297,10 +310,10 @@ impl<'a> Walk<'a> {
                 );
             }
         }
-        Ok(())
+        Ok(roles)
     }
 
-    fn block(&mut self, block: usize) -> Result<(), Rejection> {
+    fn block(&mut self, block: usize, roles: &[Roles]) -> Result<(), Rejection> {
         let insts = self.code.blocks[block].insts.clone();
         let mut moves = self.allocation.moves_from(insts.start);
         for inst in insts {
@@ -318,7 +331,7 @@ impl<'a> Walk<'a> {
                 }
                 self.set(step.to, content);
             }
-            self.instruction()?;
+            self.instruction(roles[inst])?;
         }
         let &[target] = self.code.succs(block) else { return Ok(()) };
         let params = self.operands(self.code.blocks[target].insts.start);
@@ -328,6 +341,7 @@ impl<'a> Walk<'a> {
             .try_for_each(|(arg, (_, location))| self.expect(arg.vreg, location))
     }
 
+    #[inline(always)]
     fn set(&mut self, location: Location, content: Content) {
         self.state.set(location, content, self.may_move(content));
     }
@@ -337,12 +351,16 @@ impl<'a> Walk<'a> {
         matches!(content, Content::Value(vreg) if self.code.ty(vreg) == Type::Ref && !self.code.is_constant(vreg))
     }
 
-    fn instruction(&mut self) -> Result<(), Rejection> {
+    fn instruction(&mut self, roles: Roles) -> Result<(), Rejection> {
         let inst = &self.code.insts[self.inst];
         let operands = self.operands(self.inst);
+        let with_role = |role: Role| {
+            let searched = if roles.has(role) { usize::MAX } else { 0 };
+            operands.clone().take(searched).filter(move |(operand, _)| operand.role == role)
+        };
         self.state.destroy(self.file.int_scratch);
         self.state.destroy(self.file.float_scratch);
-        for (_, location) in operands.clone().filter(|(operand, _)| operand.role == Role::Temp) {
+        for (_, location) in with_role(Role::Temp) {
             self.set(location, Content::Clobbered);
         }
         let reads = operands.clone().filter(|(operand, _)| operand.is_read() && operand.policy != Policy::Edge);
@@ -354,11 +372,14 @@ impl<'a> Walk<'a> {
             self.collect(inst.safepoint)?;
             changes = true;
         }
-        for (operand, location) in operands.filter(|(operand, _)| operand.role == Role::Def) {
+        for (operand, location) in with_role(Role::Def) {
             self.set(location, Content::Value(operand.vreg));
             changes = true;
         }
-        let mut late = reads.filter(|(operand, _)| changes && operand.role == Role::LateUse);
+        if !changes || !roles.has(Role::LateUse) {
+            return Ok(());
+        }
+        let mut late = reads.filter(|(operand, _)| operand.role == Role::LateUse);
         late.try_for_each(|(operand, location)| self.expect(operand.vreg, location))
     }
 
@@ -388,11 +409,15 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&self, vreg: VReg, location: Location) -> Result<(), Rejection> {
+        if self.state.get(location) == Content::Value(vreg) { Ok(()) } else { self.miss(vreg, location) }
+    }
+
+    #[cold]
+    fn miss(&self, vreg: VReg, location: Location) -> Result<(), Rejection> {
         let content = self.state.get(location);
         let violation = match content {
-            Content::Value(held) if held == vreg => return Ok(()),
             Content::Value(_) => Violation::Overwritten,
             Content::Clobbered => Violation::Clobbered,
             Content::WrongWidth => Violation::WrongWidth,

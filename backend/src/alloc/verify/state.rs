@@ -75,18 +75,25 @@ impl Default for State {
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, location: Location) -> Content {
-        Content::unpack(match location {
-            Location::Reg(reg) => self.registers[reg.index()],
-            Location::Slot(slot) => self.references.get(slot) | self.others.get(slot),
-            Location::Outgoing(word) => self.outgoing.iter().rfind(|entry| entry.0 == word).map_or(0, |entry| entry.1),
-            Location::Const(vreg) => Content::Value(vreg).pack(),
-            Location::None => 0,
+        Content::unpack(if let Location::Reg(reg) = location {
+            self.registers[reg.index()]
+        } else {
+            self.outside_registers(location)
         })
     }
 
-    #[inline]
+    fn outside_registers(&self, location: Location) -> Packed {
+        match location {
+            Location::Slot(slot) => self.references.get(slot) | self.others.get(slot),
+            Location::Outgoing(word) => self.outgoing.iter().rfind(|entry| entry.0 == word).map_or(0, |entry| entry.1),
+            Location::Const(vreg) => Content::Value(vreg).pack(),
+            Location::Reg(_) | Location::None => 0,
+        }
+    }
+
+    #[inline(always)]
     pub fn set(&mut self, location: Location, content: Content, may_move: bool) {
         match location {
             Location::Reg(reg) => self.registers[reg.index()] = content.pack(),
