@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{BlockId, Descr, Effect, IrError, LabelId, Opcode, Unit, Value, dominators};
 
@@ -201,7 +202,7 @@ impl Cfg {
         if self.nodes.len() == 1 {
             return Ok(());
         }
-        let (mut edges, mut listed) = (Vec::with_capacity(self.preds.len()), Vec::with_capacity(self.preds.len()));
+        let [mut edges, mut listed]: [SmallVec<[(NodeId, NodeId); 32]>; 2] = Default::default();
         for &node in &self.order {
             if self.preds(node).iter().any(|&pred| !self.nodes[pred].reachable) {
                 return at(node, "a reachable block has a predecessor that nothing reaches");

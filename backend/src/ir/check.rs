@@ -8,6 +8,8 @@ use super::declarations::{Declarations, Entry, ExitState};
 use super::typing::{Typing, expect_types};
 use super::{Descr, Effect, ExitId, IrError, Opcode, Operand, Type, Unit, Value};
 
+const UNDEFINED: &str = "is not defined";
+
 #[derive(Clone, Copy, Debug)]
 struct Definition {
     value: Value,
@@ -82,16 +84,22 @@ impl Checker {
                 }
                 self.list_label_args(unit, node, at)?;
             } else {
-                let mut result = Ok(());
-                op.for_each_use(|operand| match operand {
-                    _ if result.is_err() => {}
-                    Operand::Value(value) => result = self.check_use(unit, node, at, value),
-                    Operand::Const(constant) if constant.bits > constant.ty.mask() => {
-                        result = Err(IrError::at(unit, at, "a 32-bit constant has bits in its upper half"));
+                let mut wrong = None;
+                op.for_each_use(|operand| {
+                    let is_wrong = match operand {
+                        Operand::Value(value) => self.misuse(node, at, value).is_some(),
+                        Operand::Const(constant) => constant.bits > constant.ty.mask(),
+                        Operand::Global(..) => false,
+                    };
+                    if is_wrong {
+                        wrong.get_or_insert(operand);
                     }
-                    _ => {}
                 });
-                result?;
+                match wrong {
+                    None => {}
+                    Some(Operand::Value(value)) => self.check_use(unit, node, at, value)?,
+                    Some(_) => return Err(IrError::at(unit, at, "a 32-bit constant has bits in its upper half")),
+                }
             }
             Typing { declarations, entry, unit, cfg: &self.cfg, at }.check()?;
             if let Some(exit) = &op.exit
@@ -113,7 +121,7 @@ impl Checker {
         for arg in &unit.ops[at].args {
             let value =
                 arg.value().ok_or_else(|| IrError::at(unit, at, "a label's arguments are values, never constants"))?;
-            self.definition(unit, at, value)?;
+            self.definition(value).ok_or_else(|| IrError::about(unit, Some(at), value, UNDEFINED))?;
             if std::mem::replace(&mut self.listed_by[value.index()], node as u32) == node as u32 {
                 return Err(IrError::about(unit, Some(at), value, "is listed twice in the label"));
             }
@@ -121,28 +129,29 @@ impl Checker {
         Ok(())
     }
 
-    fn definition(&self, unit: &Unit, at: usize, value: Value) -> Result<Definition, IrError> {
-        let definition = self.definitions.get(value.index()).copied().flatten();
-        definition
-            .filter(|found| found.value == value)
-            .ok_or_else(|| IrError::about(unit, Some(at), value, "is not defined"))
+    fn definition(&self, value: Value) -> Option<Definition> {
+        self.definitions.get(value.index()).copied().flatten().filter(|found| found.value == value)
     }
 
     fn check_use(&self, unit: &Unit, node: NodeId, at: usize, value: Value) -> Result<(), IrError> {
-        let definition = self.definition(unit, at, value)?;
+        self.misuse(node, at, value).map_or(Ok(()), |problem| Err(IrError::about(unit, Some(at), value, problem)))
+    }
+
+    /// What is wrong with using `value` at this op.
+    #[inline(always)]
+    fn misuse(&self, node: NodeId, at: usize, value: Value) -> Option<&'static str> {
+        let Some(definition) = self.definition(value) else { return Some(UNDEFINED) };
         let (home, region) = (definition.node as usize, self.cfg.nodes[node].region);
-        let problem = if self.listed_by[value.index()] == region as u32 {
-            return Ok(());
-        } else if home == node && at < definition.usable_from as usize {
-            "is used before its definition"
-        } else if self.cfg.dominates(home, node) {
-            return Ok(());
+        let is_early = (home == node) & (at < definition.usable_from as usize);
+        if (self.listed_by[value.index()] == region as u32) | (!is_early & self.cfg.dominates(home, node)) {
+            None
+        } else if is_early {
+            Some("is used before its definition")
         } else if self.cfg.nodes[region].is_label && self.cfg.nodes[home].region != region {
-            "is not an argument of the label above, so it is out of scope here"
+            Some("is not an argument of the label above, so it is out of scope here")
         } else {
-            "is used where its definition does not dominate"
-        };
-        Err(IrError::about(unit, Some(at), value, problem))
+            Some("is used where its definition does not dominate")
+        }
     }
 }
 

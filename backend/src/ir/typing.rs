@@ -1,5 +1,7 @@
 //! Checks one op against its row of the op table.
 
+use smallvec::SmallVec;
+
 use super::cfg::{Cfg, NodeId};
 use super::declarations::{Declarations, Entry};
 use super::{Descr, Edge, Effect, IrError, Item, Op, Opcode, Operand, Place, Takes, Type, Unit};
@@ -13,6 +15,7 @@ pub(super) struct Typing<'a> {
 }
 
 impl Typing<'_> {
+    #[inline(always)]
     pub fn check(&self) -> Result<(), IrError> {
         let op = &self.unit.ops[self.at];
         self.check_descr(op)?;
@@ -129,7 +132,7 @@ impl Typing<'_> {
     }
 
     fn check_edges(&self, op: &Op, edges: &[Edge]) -> Result<(), IrError> {
-        let mut keys: Vec<i64> = edges.iter().filter_map(|edge| edge.key).collect();
+        let mut keys: SmallVec<[i64; 16]> = edges.iter().filter_map(|edge| edge.key).collect();
         let well_formed = match op.opcode {
             Opcode::Goto => edges.len() == 1 && keys.is_empty(),
             Opcode::Branch => edges.len() == 2 && keys.is_empty(),
