@@ -17,6 +17,7 @@ fn made(bits: impl Into<u64>, is_nan: bool) -> Val {
 macro_rules! integer_ops {
     ($name:ident, $signed:ty, $unsigned:ty) => {
         /// The result, and whether the op overflowed.
+        #[inline(always)]
         fn $name(opcode: Opcode, left: u64, right: u64) -> Option<(u64, bool)> {
             use Opcode::*;
             let (a, b, x, y) = (left as $signed, right as $signed, left as $unsigned, right as $unsigned);
@@ -112,7 +113,7 @@ fn conversion(opcode: Opcode, bits: u64) -> Option<Val> {
 }
 
 /// The result of an arithmetic op whose first operand has type `ty`, and whether it overflowed.
-#[inline]
+#[inline(always)]
 pub(crate) fn evaluate(opcode: Opcode, ty: Type, left: Val, right: Val) -> (Val, bool) {
     let integer = |result: Option<(u64, bool)>| result.map(|(bits, overflowed)| (Val::plain(bits), overflowed));
     let result = match ty {

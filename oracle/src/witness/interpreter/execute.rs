@@ -1,5 +1,7 @@
 //! Steps through a run: control flow, guards and frames.
 
+use std::fmt::Display;
+
 use sidexit_backend::Counter;
 use sidexit_backend::case::{Run, Step};
 use sidexit_backend::ir::{Class, Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value};
@@ -33,7 +35,6 @@ pub(super) struct Execution<'a> {
     pub exception: Val,
     overflowed: bool,
     pub effort: Effort,
-    steps_left: u64,
 }
 
 pub(super) fn run(
@@ -53,9 +54,9 @@ pub(super) fn run(
         activation: 0,
         forced: false,
     };
-    let (callers, exception, effort, steps_left) = (Vec::new(), Val::default(), Effort::default(), limits.max_steps);
+    let (callers, exception, effort) = (Vec::new(), Val::default(), Effort::default());
     let mut execution =
-        Execution { state, steps, limits, outcome, frame, callers, exception, overflowed: false, effort, steps_left };
+        Execution { state, steps, limits, outcome, frame, callers, exception, overflowed: false, effort };
     execution
         .pass(&run.args)
         .and_then(|()| execution.enter(run.target))
@@ -71,7 +72,7 @@ pub(super) fn run(
 }
 
 impl<'a> Execution<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, operand: Operand) -> Val {
         match operand {
             Operand::Value(value) => self.state.stack[self.frame.base + value.index()],
@@ -80,19 +81,19 @@ impl<'a> Execution<'a> {
     }
 
     /// Reads an operand whose bits are going to matter.
-    #[inline]
+    #[inline(always)]
     pub fn expose(&self, operand: Operand) -> Checked<Val> {
         match self.read(operand) {
-            Val { mark: Mark::MadeNan, .. } => Err("this exposes the bits of a NaN that arithmetic made".into()),
+            Val { mark: Mark::MadeNan, .. } => Err(cause("this exposes the bits of a NaN that arithmetic made")),
             value => self.observable(value),
         }
     }
 
     /// Checks a value that shows in the outcome or steers the run.
-    #[inline]
+    #[inline(always)]
     pub fn observable(&self, value: Val) -> Checked<Val> {
         match value.mark {
-            Mark::Address(_) if self.limits.portable => Err("the outcome depends on where a buffer lies".into()),
+            Mark::Address(_) if self.limits.portable => Err(cause("the outcome depends on where a buffer lies")),
             Mark::Address(_) => Ok(Val::plain(value.bits)),
             _ => Ok(value),
         }
@@ -116,8 +117,12 @@ impl<'a> Execution<'a> {
     #[inline]
     pub fn spend(&mut self, steps: u64) -> Checked<()> {
         self.effort.work += steps;
-        let over = || format!("the run passes the limit of {} steps (--max-steps)", self.limits.max_steps);
-        self.steps_left = self.steps_left.checked_sub(steps).ok_or_else(over)?;
+        if self.effort.work > self.limits.max_steps {
+            return Err(cause(format_args!(
+                "the run passes the limit of {} steps (--max-steps)",
+                self.limits.max_steps
+            )));
+        }
         Ok(())
     }
 
@@ -125,15 +130,16 @@ impl<'a> Execution<'a> {
     fn pass<'o>(&mut self, operands: impl IntoIterator<Item = &'o Operand>) -> Checked<()> {
         let mut passed = std::mem::take(&mut self.state.passed);
         passed.clear();
-        passed.extend(operands.into_iter().map(|&operand| self.read(operand)));
+        for &operand in operands {
+            passed.push(self.read(operand));
+        }
         self.state.passed = passed;
         self.spend(self.state.passed.len() as u64 / 32)
     }
 
     fn receive(&mut self, values: impl Iterator<Item = Value>) {
-        for (value, &passed) in values.zip(&self.state.passed) {
-            self.state.stack[self.frame.base + value.index()] = passed;
-        }
+        let frame = &mut self.state.stack[self.frame.base..];
+        values.zip(&self.state.passed).for_each(|(value, &passed)| frame[value.index()] = passed);
     }
 
     fn count(&mut self, counter: Counter) {
@@ -145,10 +151,12 @@ impl<'a> Execution<'a> {
         self.frame.at = at;
     }
 
-    /// Continues at a `block` or a `label`, which takes what was passed.
-    fn go_to_header(&mut self, at: Position) {
-        self.go_to(at);
-        self.receive(self.frame.unit.ops[at.op].args.iter().filter_map(|arg| arg.value()));
+    /// Continues at a `block` or a `label` of this unit, which takes what was passed.
+    #[inline(always)]
+    fn go_to_header(&mut self, header: usize) {
+        self.frame.at.op = header;
+        let param = |param: &Operand| param.value().expect("a header lists values");
+        self.receive(self.frame.unit.ops[header].args.iter().map(param));
     }
 
     /// Starts an activation of a loop with what was passed.
@@ -248,21 +256,29 @@ impl<'a> Execution<'a> {
         Ok(None)
     }
 
-    #[inline]
     fn compute(&mut self, op: &Op) -> Checked<()> {
-        let (first, last) = (op.args[0], op.args[op.args.len() - 1]);
+        let (&[first, last] | &[first @ last]) = &op.args[..] else {
+            unreachable!("arithmetic has one operand or two")
+        };
         let (left, right) = (self.read(first), self.read(last));
         let mut result;
         (result, self.overflowed) = evaluate(op.opcode, first.ty(), left, right);
-        match (op.opcode, left.mark, right.mark) {
-            (_, Mark::Plain, Mark::Plain) => {}
-            (Opcode::IntAdd | Opcode::IntSub, address @ Mark::Address(_), Mark::Plain)
-            | (Opcode::IntAdd, Mark::Plain, address @ Mark::Address(_)) => result.mark = address,
-            (Opcode::FloatToBits, ..) => _ = self.expose(first)?,
-            _ => _ = (self.observable(left)?, self.observable(right)?),
+        if (left.mark, right.mark) != (Mark::Plain, Mark::Plain) {
+            result.mark = self.mark_after(op, left, right)?.unwrap_or(result.mark);
         }
         self.set(op.result, result);
         Ok(())
+    }
+
+    /// Checks arithmetic on values that are more than their bits, and gives any mark that the result inherits.
+    #[cold]
+    fn mark_after(&self, op: &Op, left: Val, right: Val) -> Checked<Option<Mark>> {
+        match (op.opcode, left.mark, right.mark) {
+            (Opcode::IntAdd | Opcode::IntSub, address @ Mark::Address(_), Mark::Plain)
+            | (Opcode::IntAdd, Mark::Plain, address @ Mark::Address(_)) => Ok(Some(address)),
+            (Opcode::FloatToBits, ..) => self.expose(op.args[0]).map(|_| None),
+            _ => self.observable(left).and(self.observable(right)).map(|_| None),
+        }
     }
 
     fn same_bits(&self, op: &Op) -> Checked<bool> {
@@ -356,30 +372,33 @@ impl<'a> Execution<'a> {
         if let Descr::Label(label) = op.descr {
             self.pass(&op.args)?;
             self.frame.in_copy = false;
-            self.go_to_header(self.state.program.labels[&label]);
+            let at = self.state.program.labels[&label];
+            self.go_to(at);
+            self.go_to_header(at.op);
             return Ok(());
         }
-        let tested = op
-            .args
-            .first()
-            .map(|&tested| Ok::<_, String>((self.expose(tested)?.bits, tested.ty().mask())))
-            .transpose()?;
-        let edge: &Edge = match (op.opcode, tested) {
-            (Opcode::Branch, Some((bits, _))) => &op.edges()[usize::from(bits == 0)],
-            (_, Some((bits, mask))) => {
+        let edge: &Edge = match op.opcode {
+            Opcode::Goto => &op.edges()[0],
+            Opcode::Branch => &op.edges()[usize::from(self.expose(op.args[0])?.bits == 0)],
+            _ => {
+                let (bits, mask) = (self.expose(op.args[0])?.bits, op.args[0].ty().mask());
                 self.spend(op.edges().len() as u64 / 32)?;
                 op.edges()
                     .iter()
                     .find(|edge| edge.key.is_none_or(|key| key as u64 & mask == bits))
                     .expect("a switch has a default")
             }
-            (_, None) => &op.edges()[0],
         };
         self.pass(&edge.args)?;
-        let step = self.frame.at.step;
-        self.go_to_header(Position { step, op: self.state.program.blocks[&(step, edge.block)] });
+        self.go_to_header(self.state.program.blocks[&(self.frame.at.step, edge.block)]);
         Ok(())
     }
+}
+
+/// Keeps the making of a message out of the paths that every op takes.
+#[cold]
+fn cause(text: impl Display) -> String {
+    text.to_string()
 }
 
 pub(super) fn exit_of(op: &Op) -> &Exit {

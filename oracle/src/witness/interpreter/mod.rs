@@ -213,11 +213,17 @@ impl Program {
         }
     }
 
+    #[inline(always)]
     fn constant(&self, operand: Operand) -> Val {
         match operand {
             Operand::Const(constant) => Val::plain(constant.bits),
-            Operand::Global(id, _) => self.globals.get(&id).copied().unwrap_or_default(),
+            Operand::Global(id, _) => self.global(id),
             Operand::Value(_) => unreachable!("a value is no constant"),
         }
+    }
+
+    #[inline(never)]
+    fn global(&self, id: GlobalId) -> Val {
+        self.globals.get(&id).copied().unwrap_or_default()
     }
 }
