@@ -3,14 +3,27 @@
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
 
-use super::Jump;
+use super::{Jump, Reading};
 use crate::coverage::Memory;
 
 pub(super) const NOP: [u8; 4] = 0xd503_201fu32.to_le_bytes();
 
-pub(super) fn decode(bytes: &[u8]) -> Option<Instruction> {
-    let decoded = InstDecoder::default().decode(&mut U8Reader::new(bytes)).ok();
-    decoded.filter(|instruction| instruction.opcode != Opcode::UDF)
+/// Reads the start of `code` into `reading`, and gives its length.
+#[inline(always)]
+pub(super) fn decode(code: &[u8], reading: &mut Reading) -> usize {
+    let nops = code.as_chunks().0.iter().take_while(|&&word| word == NOP).count();
+    if nops > 0 {
+        *reading = Reading::Padding;
+        return 4 * nops;
+    }
+    *reading = Reading::A64(Instruction::default());
+    if let Reading::A64(instruction) = reading
+        && (InstDecoder::default().decode_into(instruction, &mut U8Reader::new(code)).is_err()
+            || instruction.opcode == Opcode::UDF)
+    {
+        *reading = Reading::Invalid;
+    }
+    code.len().min(4)
 }
 
 fn relative_target(instruction: &Instruction, address: u64) -> Option<u64> {

@@ -62,22 +62,40 @@ impl std::fmt::Display for Encoding {
     }
 }
 
-pub(crate) fn instructions(target: Target, code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
-    let (mut decoder, mut offset) = (Decoder::with_ip(64, code, address, DecoderOptions::NONE), 0);
-    std::iter::from_fn(move || {
-        let rest = code.get(offset..).filter(|rest| !rest.is_empty())?;
-        let (reading, len) = if target == Target::X86_64 {
-            let decoded = decoder.decode();
-            (if decoded.is_invalid() { Reading::Invalid } else { Reading::X64(decoded) }, decoded.len().max(1))
+/// Decodes each instruction into one place. Moving one costs about as much as decoding it.
+struct Reader<'a> {
+    target: Target,
+    rest: &'a [u8],
+    x64: Decoder<'a>,
+    current: Instruction,
+}
+
+impl<'a> Reader<'a> {
+    fn new(target: Target, code: &'a [u8], address: u64) -> Reader<'a> {
+        let x64 = Decoder::with_ip(64, code, address, DecoderOptions::NONE);
+        Reader { target, rest: code, x64, current: Instruction { address, len: 0, reading: Reading::Invalid } }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) -> Option<&Instruction> {
+        if self.rest.is_empty() {
+            return None;
+        }
+        let reading = &mut self.current.reading;
+        let len = if self.target == Target::X86_64 {
+            x64::decode(&mut self.x64, reading)
         } else {
-            match rest.as_chunks().0.iter().take_while(|&&word| word == a64::NOP).count() {
-                0 => (a64::decode(rest).map_or(Reading::Invalid, Reading::A64), rest.len().min(4)),
-                nops => (Reading::Padding, 4 * nops),
-            }
+            a64::decode(self.rest, reading)
         };
-        offset += len;
-        Some(Instruction { address: address + (offset - len) as u64, len, reading })
-    })
+        (self.current.address, self.current.len) = (self.current.end(), len);
+        self.rest = self.rest.get(len..).unwrap_or_default();
+        Some(&self.current)
+    }
+}
+
+pub(crate) fn instructions(target: Target, code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
+    let mut reader = Reader::new(target, code, address);
+    std::iter::from_fn(move || reader.advance().copied())
 }
 
 impl Instruction {
@@ -166,8 +184,8 @@ impl Inspector {
     pub fn inspect(&mut self, target: Target, code: &[u8], mut each: impl FnMut(&Instruction)) -> Decoded {
         self.starts.clear();
         self.jumps.clear();
-        let mut verdict = Decoded::Emulable;
-        for instruction in instructions(target, code, 0) {
+        let (mut reader, mut verdict) = (Reader::new(target, code, 0), Decoded::Emulable);
+        while let Some(instruction) = reader.advance() {
             if instruction.is_invalid() {
                 return Decoded::Malformed(instruction.address, "the bytes are no instruction");
             }
@@ -182,7 +200,7 @@ impl Inspector {
                 _ => {}
             }
             self.starts.push(instruction.address);
-            each(&instruction);
+            each(instruction);
         }
         // An AArch64 jump cannot name a place inside an instruction.
         let is_astray = |&&(_, to): &&(u64, u64)| target == Target::X86_64 && self.starts.binary_search(&to).is_err();

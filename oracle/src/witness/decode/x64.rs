@@ -1,9 +1,24 @@
 //! x86-64 instructions as iced-x86 reads them.
 
-use iced_x86::{FlowControl, Formatter, Instruction, IntelFormatter, Mnemonic, OpKind, Register};
+use std::sync::LazyLock;
 
-use super::Jump;
+use iced_x86::{Decoder, FlowControl, Formatter, Instruction, IntelFormatter, Mnemonic, OpKind, Register};
+
+use super::{Jump, Reading};
 use crate::coverage::Memory;
+
+/// Reads the next instruction into `reading`, and gives its length.
+#[inline(always)]
+pub(super) fn decode(decoder: &mut Decoder<'_>, reading: &mut Reading) -> usize {
+    *reading = Reading::X64(Instruction::new());
+    let Reading::X64(instruction) = reading else { unreachable!("it was just set") };
+    decoder.decode_out(instruction);
+    let len = instruction.len().max(1);
+    if instruction.is_invalid() {
+        *reading = Reading::Invalid;
+    }
+    len
+}
 
 pub(super) fn text(instruction: &Instruction) -> String {
     let (mut formatter, mut text) = (IntelFormatter::new(), String::new());
@@ -21,24 +36,29 @@ pub(super) fn text(instruction: &Instruction) -> String {
 
 /// Unicorn has no AVX, gets 128-bit VEX forms silently wrong, and has known errors in several BMI
 /// instructions. So it runs only what is listed here.
-pub(super) fn is_emulable(instruction: &Instruction) -> bool {
+#[rustfmt::skip]
+const EMULABLE: &[Mnemonic] = {
     use Mnemonic::*;
-    #[rustfmt::skip]
-    let listed = matches!(instruction.mnemonic(),
-        Add | Adc | Sub | Sbb | And | Or | Xor | Cmp | Test | Bt | Neg | Not | Imul | Mul | Div | Idiv | Cdq | Cqo | Lea
-        | Shl | Shr | Sar | Rol | Ror | Shlx | Shrx | Sarx | Mov | Movsx | Movsxd | Movzx | Movsb | Bswap | Nop
-        | Push | Pop | Leave | Call | Ret | Jmp | Ud2 | Hlt
-        | Jo | Jno | Jb | Jae | Je | Jne | Jbe | Ja | Js | Jns | Jp | Jnp | Jl | Jge | Jle | Jg
-        | Seto | Setno | Setb | Setae | Sete | Setne | Setbe | Seta | Sets | Setns | Setp | Setnp
-        | Setl | Setge | Setle | Setg
-        | Cmovo | Cmovno | Cmovb | Cmovae | Cmove | Cmovne | Cmovbe | Cmova | Cmovs | Cmovns | Cmovp | Cmovnp
-        | Cmovl | Cmovge | Cmovle | Cmovg
-        | Movaps | Movapd | Movups | Movupd | Movdqa | Movdqu | Movd | Movq | Movss | Movsd
-        | Andps | Andpd | Xorps | Xorpd | Pxor | Ucomiss | Ucomisd
-        | Addss | Addsd | Subss | Subsd | Mulss | Mulsd | Divss | Divsd | Sqrtss | Sqrtsd
-        | Cvtsi2sd | Cvttsd2si | Cvtsd2ss | Cvtss2sd
-    );
-    listed
+    &[
+        Add, Adc, Sub, Sbb, And, Or, Xor, Cmp, Test, Bt, Neg, Not, Imul, Mul, Div, Idiv, Cdq, Cqo, Lea,
+        Shl, Shr, Sar, Rol, Ror, Shlx, Shrx, Sarx, Mov, Movsx, Movsxd, Movzx, Movsb, Bswap, Nop,
+        Push, Pop, Leave, Call, Ret, Jmp, Ud2, Hlt,
+        Jo, Jno, Jb, Jae, Je, Jne, Jbe, Ja, Js, Jns, Jp, Jnp, Jl, Jge, Jle, Jg,
+        Seto, Setno, Setb, Setae, Sete, Setne, Setbe, Seta, Sets, Setns, Setp, Setnp,
+        Setl, Setge, Setle, Setg,
+        Cmovo, Cmovno, Cmovb, Cmovae, Cmove, Cmovne, Cmovbe, Cmova, Cmovs, Cmovns, Cmovp, Cmovnp,
+        Cmovl, Cmovge, Cmovle, Cmovg,
+        Movaps, Movapd, Movups, Movupd, Movdqa, Movdqu, Movd, Movq, Movss, Movsd,
+        Andps, Andpd, Xorps, Xorpd, Pxor, Ucomiss, Ucomisd,
+        Addss, Addsd, Subss, Subsd, Mulss, Mulsd, Divss, Divsd, Sqrtss, Sqrtsd,
+        Cvtsi2sd, Cvttsd2si, Cvtsd2ss, Cvtss2sd,
+    ]
+};
+
+pub(super) fn is_emulable(instruction: &Instruction) -> bool {
+    static BY_MNEMONIC: LazyLock<Vec<bool>> =
+        LazyLock::new(|| Mnemonic::values().map(|mnemonic| EMULABLE.contains(&mnemonic)).collect());
+    BY_MNEMONIC[instruction.mnemonic() as usize]
 }
 
 pub(super) fn jump(instruction: &Instruction) -> Option<Jump> {
