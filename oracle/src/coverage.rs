@@ -117,9 +117,9 @@ impl Recorder {
         self.visits.iter().filter(|&&visit| visit != 0).count() as u64
     }
 
-    /// Visits each feature of the case that was watched last, once for each place that has it.
-    pub fn features(&mut self, case: &Case, mut visit: impl FnMut(Feature)) {
-        self.instructions.iter().for_each(|&(code, memory)| visit(Feature::Instruction { code, memory }));
+    /// Counts each feature of the case that was watched last, once for each place that has it.
+    pub fn count_features(&mut self, case: &Case, counts: &mut Counts) {
+        self.instructions.iter().for_each(|&(code, memory)| counts.add(Feature::Instruction { code, memory }));
         let mut branches = false;
         for (step, &start) in case.steps.iter().zip(&self.starts) {
             let Some((_, unit)) = step.unit() else { continue };
@@ -129,15 +129,15 @@ impl Recorder {
                 branches |= matches!(op.opcode, Opcode::Branch | Opcode::Switch);
                 op.result.inspect(|result| self.producers[result.index()] = Some(op.opcode));
                 if visits != 0 {
-                    visit(op_feature(op));
+                    counts.add(op_feature(op));
                 }
                 if op.opcode.effect() == Effect::Guard {
                     let tested = op.args.first().and_then(|arg| self.producers[arg.value()?.index()]);
                     let on = tested.or(at.checked_sub(1).map(|before| unit.ops[before].opcode));
-                    [(PASSED, true), (FAILED, false)]
-                        .into_iter()
-                        .filter(|&(flag, _)| visits & flag != 0)
-                        .for_each(|(_, passed)| visit(Feature::Guard { guard: op.opcode, on, passed }));
+                    for (_, passed) in [(PASSED, true), (FAILED, false)].into_iter().filter(|flag| visits & flag.0 != 0)
+                    {
+                        counts.add(Feature::Guard { guard: op.opcode, on, passed });
+                    }
                 }
             }
         }
@@ -148,7 +148,7 @@ impl Recorder {
             (Shape::Osr, has(|step| matches!(step, Step::Osr(_)))),
             (Shape::Invalidate, has(|step| matches!(step, Step::Invalidate { .. }))),
         ];
-        shapes.into_iter().filter(|shape| shape.1).for_each(|(shape, _)| visit(Feature::Shape(shape)));
+        shapes.into_iter().filter(|shape| shape.1).for_each(|(shape, _)| counts.add(Feature::Shape(shape)));
     }
 }
 
@@ -166,6 +166,7 @@ fn op_feature(op: &Op) -> Feature {
 
 impl Feature {
     /// Tells features apart, and is much cheaper to hash.
+    #[inline(always)]
     fn key(self) -> u64 {
         let number = |opcode: Option<Opcode>| opcode.map_or(0, |opcode| opcode as u64 + 1);
         let [kind, first, second, third] = match self {
@@ -182,18 +183,28 @@ impl Feature {
 
 /// How often each feature was reached.
 #[derive(Debug, Default)]
-pub(crate) struct Counts(FxHashMap<u64, (Feature, u64)>);
+pub(crate) struct Counts {
+    features: Vec<Feature>,
+    /// By key.
+    counts: FxHashMap<u64, u64>,
+}
 
 impl Counts {
-    #[inline]
-    pub fn add(&mut self, feature: Feature) {
-        match self.0.get_mut(&feature.key()) {
-            Some((_, count)) => *count += 1,
-            None => _ = self.0.insert(feature.key(), (feature, 1)),
+    #[inline(always)]
+    fn add(&mut self, feature: Feature) {
+        match self.counts.get_mut(&feature.key()) {
+            Some(count) => *count += 1,
+            None => self.add_new(feature),
         }
     }
 
+    #[cold]
+    fn add_new(&mut self, feature: Feature) {
+        self.counts.insert(feature.key(), 1);
+        self.features.push(feature);
+    }
+
     pub fn by_name(&self) -> BTreeMap<String, u64> {
-        self.0.values().map(|(feature, count)| (feature.to_string(), *count)).collect()
+        self.features.iter().map(|feature| (feature.to_string(), self.counts[&feature.key()])).collect()
     }
 }

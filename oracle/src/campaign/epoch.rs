@@ -108,7 +108,7 @@ pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, 
         }
         // After a finding the interpreter goes on, through units that are no longer compiled.
         totals.ops_reached += bench.harness.recorder.ops_reached().min(report.ops_compiled);
-        bench.harness.recorder.features(&case, |feature| counts.add(feature));
+        bench.harness.recorder.count_features(&case, &mut counts);
         if let Some(finding) = report.verdict.finding() {
             done.tainted |= may_have_done_damage(finding);
             done.add_hit(bench.investigator()?.blame(&case, finding), index, &case);

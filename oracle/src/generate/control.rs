@@ -23,6 +23,8 @@ pub(super) struct OpenLoop {
 impl Writer<'_, '_, '_> {
     /// Writes a whole unit of about `ops` ops.
     pub fn unit(&mut self, ops: usize) {
+        // Statements run over a little.
+        self.builder.unit_mut().ops.reserve(ops + 16);
         let labels = if self.fuel.is_some() { self.choose.pick(&[0, 0, 0, 1, 1, 1, 1, 2]) } else { 0 };
         let (ops, mut own) = (ops.saturating_sub(2 + 2 * labels), None);
         for _ in 0..labels {

@@ -1,5 +1,7 @@
 //! Guards, their conditions and their fail args.
 
+use std::sync::LazyLock;
+
 use sidexit_backend::ir::{
     Class, Const, Descr, Exit, ExitId, FrameState, Op, Opcode, Operand, Place, StructId, Takes, Type, Value,
 };
@@ -17,10 +19,16 @@ pub(super) enum Purpose {
     Ends,
 }
 
-fn is_comparison(opcode: Opcode) -> bool {
-    let info = opcode.info();
-    matches!(info.args.first(), Some(Place::Int | Place::Float)) && info.result == Some(Place::Is(Type::I64))
-}
+/// For each type, the ops that test numbers of it.
+static COMPARISONS: LazyLock<[Vec<Opcode>; 5]> = LazyLock::new(|| {
+    Type::ALL.map(|ty| {
+        let compares = |opcode: &Opcode| {
+            matches!(opcode.info().args.first(), Some(place @ (Place::Int | Place::Float)) if place.admits(ty))
+                && opcode.info().result == Some(Place::Is(Type::I64))
+        };
+        Opcode::ALL.iter().copied().filter(compares).collect()
+    })
+});
 
 impl Writer<'_, '_, '_> {
     /// An integer to test for zero: mostly a comparison, sometimes any result.
@@ -29,9 +37,7 @@ impl Writer<'_, '_, '_> {
         let mut condition = match self.choose.below(10) {
             0..=5 => {
                 let ty = self.number_type();
-                let comparisons =
-                    Opcode::ALL.iter().filter(|opcode| is_comparison(**opcode) && opcode.info().args[0].admits(ty));
-                let opcode = *self.choose.among(comparisons).expect("every number type has comparisons");
+                let opcode = self.choose.pick(&COMPARISONS[ty as usize]);
                 self.write(opcode, Some(ty)).expect("a comparison has a result").0.into()
             }
             6 | 7 => {
@@ -176,7 +182,7 @@ impl Writer<'_, '_, '_> {
         while self.choose.chance(12) {
             args.insert(self.choose.below(args.len() + 1), None);
         }
-        args.splice(0..0, self.exit_result().map(Some));
+        self.exit_result().into_iter().for_each(|result| args.insert(0, Some(result)));
         let mut exit = self.exit(args.iter().map(|arg| arg.map(|arg| arg.0)));
         if self.choose.chance(3) {
             let outer = self.choose.below(args.len() + 1);
@@ -184,7 +190,8 @@ impl Writer<'_, '_, '_> {
                 .map(|(name, len)| FrameState { function: name.into(), pc: len as u64, len })
                 .into();
         }
-        let inputs = args.iter().flatten().map(|arg| arg.1).collect();
+        let mut inputs = Vec::with_capacity(args.len());
+        inputs.extend(args.iter().flatten().map(|arg| arg.1));
         self.catalog.guards.push(GuardInfo {
             id: exit.id,
             inputs,
@@ -209,7 +216,7 @@ impl Writer<'_, '_, '_> {
     /// Values for an exit, with their shapes. Real traces repeat one list from guard to guard.
     fn state(&mut self, complete: bool) -> Vec<Option<(Operand, Shape)>> {
         let (repeats, percent) = (!complete && self.choose.chance(35), self.choose.pick(&[0, 15, 30, 70]));
-        let mut args = Vec::new();
+        let mut args = Vec::with_capacity(16);
         for var in &self.scope[if complete { 0 } else { self.scope.len().saturating_sub(24) }..] {
             let wanted = if repeats {
                 self.last_state.contains(&var.value)

@@ -13,18 +13,20 @@ mod guards;
 mod idioms;
 mod memory;
 mod plan;
+mod sample;
 mod settings;
 mod tune;
 mod writer;
 
 use arbitrary::Unstructured;
 use sidexit_backend::case::{Case, Osr, Run, Step};
-use sidexit_backend::ir::{BlockId, Class, Const, Descr, ExitId, Line, LoopId, Op, Opcode, Operand, Type, Unit};
+use sidexit_backend::ir::{Class, Const, ExitId, Line, LoopId, Op, Opcode, Operand, Type, Unit};
 use sidexit_backend::osr;
 
-use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
+use crate::witness::interpreter::{Interpreter, Limits, Mark, Val};
 pub(crate) use choices::Choices;
 use plan::{Plan, Shape};
+use sample::{Sample, Visit};
 pub(crate) use settings::Aim;
 pub(crate) use tune::{Trial, opposite};
 use writer::{Catalog, Writer};
@@ -61,6 +63,7 @@ impl Generator {
     pub fn from_bytes(&mut self, bytes: &mut Unstructured<'_>, ops: Option<usize>) -> Case {
         let _span = tracing::debug_span!("generate").entered();
         let (mut choose, mut case) = (Choices::new(bytes), Case::default());
+        case.steps.reserve(32);
         let plan = Plan::draw(&mut choose, &self.aim, &mut case);
         let drawn = [(6, 30), (25, 65), (25, 65), (50, 140)][choose.below(4)];
         let ops = ops.unwrap_or_else(|| choose.between(drawn.0, drawn.1));
@@ -78,7 +81,7 @@ impl Generator {
             interpreter: &mut self.interpreter,
             limits,
             runs: Vec::new(),
-            sample: Sample::default(),
+            sample: None,
         };
         if history.grow(ops).is_none() {
             tracing::debug!("a run was too long or invalid, and the case ends before it");
@@ -93,32 +96,6 @@ pub(crate) fn random_stream(seed: u64, index: u64) -> fastrand::Rng {
     fastrand::Rng::with_seed(mixed(mixed(seed) ^ index))
 }
 
-/// The frames at a few visits to blocks. Every visit is as likely, so inner loops are the likeliest.
-#[derive(Debug, Default)]
-struct Sample {
-    /// Random bits for the choice.
-    entropy: u64,
-    visits: u64,
-    taken: Vec<(usize, BlockId, Vec<Val>)>,
-}
-
-impl Sample {
-    const SIZE: usize = 4;
-}
-
-impl Observer for Sample {
-    fn op(&mut self, at: Position, op: &Op, values: &[Val]) {
-        if let Descr::Block(block) = op.descr {
-            self.visits += 1;
-            let place = random_stream(self.entropy, self.visits).u64(..self.visits) as usize;
-            if place < Sample::SIZE {
-                self.taken.insert(place, (at.step, block, values.to_vec()));
-                self.taken.truncate(Sample::SIZE);
-            }
-        }
-    }
-}
-
 struct History<'g, 'a, 'b> {
     choose: Choices<'a, 'b>,
     plan: Plan,
@@ -128,7 +105,8 @@ struct History<'g, 'a, 'b> {
     limits: Limits,
     /// Each run of a loop, and the exit that it took last.
     runs: Vec<(Run, ExitId)>,
-    sample: Sample,
+    /// `None` while no run could lead to an OSR entry.
+    sample: Option<Sample>,
 }
 
 impl History<'_, '_, '_> {
@@ -137,7 +115,8 @@ impl History<'_, '_, '_> {
         let mut next_loop = 0;
         while let left @ 4.. = ops.max(4).saturating_sub(self.case.op_count()) {
             let share = self.choose.between(left / 3, left).max(left.min(8)).min(Unit::MAX_OPS / 2);
-            self.sample = Sample { entropy: self.choose.below(256) as u64, ..Sample::default() };
+            let entropy = self.choose.below(256) as u64;
+            self.sample = self.plan.limits.is_none().then(|| Sample::new(entropy));
 
             match self.guard_to_bridge().filter(|_| !self.choose.chance(12)) {
                 Some(position) => self.add_bridge(position, share)?,
@@ -146,9 +125,9 @@ impl History<'_, '_, '_> {
                     self.add_loop(LoopId(next_loop - 1), share)?;
                 }
             }
-            for (step, block, frame) in self.osr_entries() {
+            for visit in self.osr_entries() {
                 next_loop += 1;
-                self.add_osr(LoopId(next_loop - 1), step, block, &frame)?;
+                self.add_osr(LoopId(next_loop - 1), visit)?;
             }
             if self.plan.guards.contains(&Opcode::GuardNotInvalidated) && self.choose.chance(30) {
                 self.invalidate()?;
@@ -163,11 +142,9 @@ impl History<'_, '_, '_> {
 
     /// The sampled visits to enter at. Where an edge leaves several loops at once, each block is peeled in
     /// another way, so one entry would test little.
-    fn osr_entries(&mut self) -> Vec<(usize, BlockId, Vec<Val>)> {
-        let mut taken = std::mem::take(&mut self.sample).taken;
-        if self.plan.limits.is_some() {
-            taken.clear();
-        } else if !std::mem::take(&mut self.catalog.leaves_a_nest) {
+    fn osr_entries(&mut self) -> Vec<Visit> {
+        let Some(Sample { mut taken, .. }) = self.sample.take() else { return Vec::new() };
+        if !std::mem::take(&mut self.catalog.leaves_a_nest) {
             taken.truncate(self.choose.chance(45).into());
         }
         taken
@@ -294,7 +271,7 @@ impl History<'_, '_, '_> {
     }
 
     /// Enters a block with the values that a real run had there, if constants can stand for them.
-    fn add_osr(&mut self, id: LoopId, step: usize, block: BlockId, frame: &[Val]) -> Option<()> {
+    fn add_osr(&mut self, id: LoopId, Visit { step, block, frame }: Visit) -> Option<()> {
         let (source, unit) = self.case.steps[step].unit().expect("the step has a unit");
         let live = osr::values_at(unit, block).expect("the run reached the block");
         let Some(mut given) = live

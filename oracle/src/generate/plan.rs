@@ -272,7 +272,7 @@ impl Plan {
     }
 
     /// Whether a value of shape `given` may stand where `wanted` is needed.
-    #[inline]
+    #[inline(always)]
     pub fn fits(&self, given: Shape, wanted: Shape) -> bool {
         match (given, wanted) {
             (Shape::Object { class, nullable }, Shape::Object { class: wanted, nullable: may_be_null }) => {

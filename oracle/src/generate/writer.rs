@@ -59,7 +59,7 @@ pub(super) struct Writer<'w, 'a, 'b> {
     /// How many branches and loops are around it.
     pub depth: u32,
     /// The last guard's fail args.
-    pub last_state: Vec<Value>,
+    pub last_state: SmallVec<[Value; 32]>,
     nesting: u32,
 }
 
@@ -72,8 +72,8 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         fuel_floor: i64,
     ) -> Self {
         let mut builder = Builder::new();
-        let scope: Vec<Var> =
-            inputs.iter().map(|&shape| Var { value: builder.input(shape.ty()), shape, consumed: false }).collect();
+        let mut scope = Vec::with_capacity(inputs.len() + WINDOW);
+        scope.extend(inputs.iter().map(|&shape| Var { value: builder.input(shape.ty()), shape, consumed: false }));
         let fuel = scope.iter().find(|var| var.shape == Shape::Fuel).map(|var| var.value);
         Writer {
             choose,
@@ -85,7 +85,7 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             fuel_floor,
             open_loops: Vec::new(),
             depth: 0,
-            last_state: Vec::new(),
+            last_state: SmallVec::new(),
             nesting: 0,
         }
     }
@@ -214,16 +214,17 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     /// A value in scope that `wanted` accepts, by preference one that nothing has read yet.
     pub fn variable(&mut self, wanted: impl Fn(Shape) -> bool) -> Option<Var> {
         let first = self.scope.len().saturating_sub(WINDOW);
-        let fitting: SmallVec<[u8; WINDOW]> =
-            (0u8..).zip(&self.scope[first..]).filter(|(_, var)| wanted(var.shape)).map(|(at, _)| at).collect();
-        let fresh = || fitting.iter().rev().filter(|&&at| !self.scope[first + usize::from(at)].consumed).take(3);
-        let at = self
-            .choose
-            .chance(55)
-            .then(|| self.choose.among(fresh()))
-            .flatten()
-            .or_else(|| self.choose.among(fitting.iter()))?;
-        let var = &mut self.scope[first + usize::from(*at)];
+        // As sets of bits, the newest value lowest.
+        let (fitting, consumed) = self.scope[first..].iter().fold((0u64, 0u64), |(fitting, consumed), var| {
+            (fitting << 1 | u64::from(wanted(var.shape)), consumed << 1 | u64::from(var.consumed))
+        });
+        let (count, fresh) = (fitting.count_ones() as usize, fitting & !consumed);
+        let age = if self.choose.chance(55) && fresh != 0 {
+            nth_bit(fresh, self.choose.below(fresh.count_ones().min(3) as usize))
+        } else {
+            nth_bit(fitting, count.checked_sub(1 + self.choose.below(count))?)
+        };
+        let var = self.scope.iter_mut().nth_back(age)?;
         var.consumed = true;
         Some(*var)
     }
@@ -292,4 +293,9 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             (self.nesting, self.depth) = (0, depth);
         }
     }
+}
+
+/// The position of the set bit that has `n` others below it.
+fn nth_bit(bits: u64, n: usize) -> usize {
+    (0..n).fold(bits, |bits, _| bits & (bits - 1)).trailing_zeros() as usize
 }
