@@ -58,7 +58,7 @@ impl Investigator {
         if let Some(pc) = self.label_entered_with_another_frame() {
             return Some(self.lead_at(Some(pc), Stage::Emit, "a label is entered with a frame of another size"));
         }
-        let Trap { symptom, cause, .. } = trap?;
+        let Trap { symptom, cause } = trap?;
         let evidence = match symptom {
             Symptom::Convention => "the code breaks the calling convention",
             Symptom::BadAccess if cause.contains("its frame") || cause.contains("guard page") => {

@@ -84,11 +84,7 @@ impl Emulator {
     ///
     /// Unicorn works out the exact program counter for each hooked access, which takes a sixth of its
     /// time. It leaves that out once a hook has set the counter, so an interrupt's hook starts the code.
-    /// A trap then has the address of its block, and only a recorded run needs a better one.
     fn way_in(&mut self, pc: u64) -> u64 {
-        if self.step_limit.is_some() {
-            return pc;
-        }
         self.engine.get_data_mut().start = Some(pc);
         self.gates.start - GATE_HEADER
     }
@@ -185,6 +181,6 @@ impl Processor for Emulator {
         };
         // A fault leaves state behind by which the next one would be misreported.
         self.engine.context_restore(&self.fresh).expect("the context is this engine's");
-        Err(Trap { symptom, cause, pc: Some(pc) })
+        Err(Trap { symptom, cause })
     }
 }

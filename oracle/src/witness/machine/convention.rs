@@ -103,7 +103,7 @@ impl Convention {
         registers
     }
 
-    pub(super) fn return_address(&self, registers: &Registers, memory: &GuestMemory) -> u64 {
+    fn return_address(&self, registers: &Registers, memory: &GuestMemory) -> u64 {
         self.link.map_or_else(|| memory.read(registers.int[self.stack_pointer]), |link| registers.int[link])
     }
 

@@ -63,12 +63,11 @@ pub(crate) struct Access<'a> {
 pub(crate) struct Trap {
     pub symptom: Symptom,
     pub cause: String,
-    pub pc: Option<u64>,
 }
 
 impl Trap {
     pub fn new(symptom: Symptom, cause: impl Into<String>) -> Trap {
-        Trap { symptom, cause: cause.into(), pc: None }
+        Trap { symptom, cause: cause.into() }
     }
 }
 
@@ -176,9 +175,7 @@ impl<P: Processor> Machine<P> {
                     .check_restored(&on_entry, &registers)
                     .map(|()| Returned { last_exit, result: registers.int[0] });
             }
-            let returns_to = Some(convention.return_address(&registers, &self.world.memory).wrapping_sub(1));
-            self.serve(jit, gate, &mut registers, &mut last_exit, outcome)
-                .map_err(|trap| Trap { pc: returns_to, ..trap })?;
+            self.serve(jit, gate, &mut registers, &mut last_exit, outcome)?;
         }
         Err(Trap::new(Symptom::Hang, "the code does not stop"))
     }

@@ -98,18 +98,15 @@ fn an_access_through_a_misaligned_aarch64_stack_pointer_is_caught() {
 }
 
 #[test]
-fn only_a_recorded_run_pays_for_the_exact_address_of_a_trap() {
+fn a_recorded_run_ends_at_the_instruction_that_traps() {
     let mut harness = Harness::new(Config::default()).unwrap();
-    // nop; nop; ldrb w0, [x0]
-    let code = then_return(&[0xd503_201f, 0xd503_201f, 0x3940_0000]);
-    let offset_of_trap = |harness: &mut Harness| {
-        let (function, end) = install(harness, Target::Aarch64, &code);
-        let trap = harness.emulated.call(&harness.jit, function, end, 4096, 1, &mut Outcome::default()).unwrap_err();
-        trap.pc.unwrap() - function
-    };
-    assert_eq!(offset_of_trap(&mut harness), 0);
     harness.emulated.processor.record_steps(10);
-    assert_eq!(offset_of_trap(&mut harness), 8);
+    // nop; nop; ldurb w0, [x0, -9]; nop
+    let code = then_return(&[0xd503_201f, 0xd503_201f, 0x385f_7000, 0xd503_201f]);
+    let (function, end) = install(&mut harness, Target::Aarch64, &code);
+    let trap = harness.emulated.call(&harness.jit, function, end, 4096, 1, &mut Outcome::default()).unwrap_err();
+    let offsets: Vec<_> = harness.emulated.processor.take_steps().iter().map(|step| step.pc - function).collect();
+    assert_eq!((trap.symptom, offsets), (BadAccess, vec![0, 4, 8]));
 }
 
 #[test]

@@ -204,6 +204,6 @@ impl Processor for Cpu {
             SIGFPE => (Symptom::Crash, "a division traps"),
             _ => (Symptom::Crash, "the code reaches an illegal or trapping instruction"),
         };
-        Err(Trap { symptom, cause: cause.into(), pc: Some(registers.pc) })
+        Err(Trap::new(symptom, cause))
     }
 }
