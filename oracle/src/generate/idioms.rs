@@ -11,11 +11,11 @@ impl Writer<'_, '_, '_> {
         if self.plan.result == Some(self.plan.element) && self.choose.chance(50) {
             return self.late_first_store();
         }
-        match self.choose.below(9) / 2 {
-            0 => self.address_arithmetic(),
-            1 => self.distant_load(),
-            2 => self.round_trip_through_the_frame(),
-            3 => self.condition_kept_for_later(),
+        match self.choose.below(9) {
+            0..2 => self.address_arithmetic(),
+            2..4 => self.distant_load(),
+            4..6 => self.round_trip_through_the_frame(),
+            6..8 => self.condition_kept_for_later(),
             _ => self.last_step_of_a_quotient(),
         }
     }

@@ -158,16 +158,14 @@ impl Plan {
             list.extend(std::iter::repeat_n(opcode, if choose.chance(percent) { tickets } else { 0 }));
         }
         let items = Item::ALL.into_iter().filter(|item| number_types.contains(&item.value_type()));
+        let items = items.filter(|&item| item == Item::I64 || choose.chance(50)).collect();
+        let has_result = ops.contains(&Opcode::CallAssembler);
+        let result_is_element = has_result && families.heap && choose.chance(50);
+        let number_result = (has_result && !result_is_element).then(|| Shape::Number(choose.pick(&number_types)));
         let mut plan = Plan {
             limits: aim.is_foreign().then(|| support.clone()),
-            items: items.filter(|&item| item == Item::I64 || choose.chance(50)).collect(),
-            result: ops.contains(&Opcode::CallAssembler).then(|| {
-                if families.heap && choose.chance(50) {
-                    Shape::Opaque
-                } else {
-                    Shape::Number(choose.pick(&number_types))
-                }
-            }),
+            items,
+            result: number_result,
             ops,
             guards,
             number_types,
@@ -189,6 +187,9 @@ impl Plan {
         case.settings = aim.draw_settings(choose, families.heap);
         if families.heap {
             plan.declare_heap(choose, case);
+        }
+        if result_is_element {
+            plan.result = Some(plan.element);
         }
         for _ in 0..if families.raw { choose.between(1, 2) } else { 0 } {
             let size = choose.pick(&[8, 16, 24, 37, 64, 300]);
@@ -235,9 +236,6 @@ impl Plan {
             _ => Shape::Opaque,
         };
         self.element = reference(choose);
-        if self.result == Some(Shape::Opaque) {
-            self.result = Some(self.element);
-        }
         for index in 0..structs {
             let parent = (index > 0 && choose.chance(55)).then(|| StructId(choose.below(index) as u32));
             let count = if choose.chance(4) { 24 } else { choose.between(1, 5) };
