@@ -87,6 +87,22 @@ fn run_ends_with_1_on_a_divergence_or_an_unmet_expectation() {
 }
 
 #[test]
+fn a_fault_that_cannot_act_on_a_case_gets_a_warning() {
+    let dir = folder();
+    for (flags, absence) in [
+        ("--fault cdq-for-cqo --target aarch64", "cdq-for-cqo is not in the code for aarch64"),
+        ("--fault bitmask-rotation", "bitmask-rotation is not in the code for x86_64"),
+        ("--fault scratch-shared --option allocator=ion", "scratch-shared is in the allocator linear_scan alone"),
+    ] {
+        for (command, status) in [("run", 0), ("explain", 0), ("show --stage asm", 0), ("min", 2)] {
+            let warning = format!("warning: divide.trace: the fault {absence}");
+            assert_holds(&expect(&dir, &format!("{command} divide.trace {flags}"), status).err, &[&warning]);
+        }
+    }
+    assert_eq!(expect(&dir, "run count.trace --fault cdq-for-cqo", 0).err, "");
+}
+
+#[test]
 fn run_walks_a_folder_to_its_end_and_gives_the_worst_status() {
     let dir = folder();
     fs::create_dir(dir.path().join("sub")).unwrap();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{Output, Status, note};
+use super::{Output, Status, note, planted};
 use crate::blame::Listing;
 use crate::campaign::worker::{Crew, Inquiry, Worker};
 use crate::campaign::{minimize, write_atomically};
@@ -15,23 +15,32 @@ use crate::harness::{Config, Mode};
 use crate::verdict::{RunResult, Verdict};
 use crate::{Witness, fuzzing, promote};
 
+/// Gives a case's text, and warns of a planted fault that cannot act on it.
+fn text_for(config: &Config, path: &Path, Source { text, case }: Source) -> String {
+    if let Some(absence) = planted::absence(config, case.settings) {
+        note(&format!("warning: {}: {absence}", path.display()));
+    }
+    text
+}
+
 /// A case's runs, and what is wrong if it has a finding.
-fn replay(worker: &mut Worker<'_>, path: &Path) -> Result<(Vec<RunResult>, Option<String>)> {
-    let Source { text, .. } = input::read(path)?;
-    let report = worker.check(&text, Mode::REPLAY, Inquiry::None)?.report;
+fn replay(worker: &mut Worker<'_>, path: &Path, text: &str) -> Result<(Vec<RunResult>, Option<String>)> {
+    let report = worker.check(text, Mode::REPLAY, Inquiry::None)?.report;
     match report.verdict {
         Verdict::Agreed => Ok((report.runs, None)),
-        Verdict::Finding(finding) => Ok((report.runs, Some(located(path, &text, finding.line, &finding.message)))),
-        Verdict::Invalid { line, cause } => Err(invalid(path, &text, line, &cause)),
+        Verdict::Finding(finding) => Ok((report.runs, Some(located(path, text, finding.line, &finding.message)))),
+        Verdict::Invalid { line, cause } => Err(invalid(path, text, line, &cause)),
     }
 }
 
 pub(super) fn run(paths: &[PathBuf], config: Config) -> Result<Output> {
-    let crew = Crew::new(config);
+    let crew = Crew::new(config.clone());
     let mut worker = crew.worker();
     let (mut text, mut cases, mut counts, mut worst) = (String::new(), Vec::new(), [0; 3], Status::Agreed);
     for path in paths.iter().map(|path| input::expand(path)).collect::<Result<Vec<_>>>()?.concat() {
-        let (status, runs, message) = match replay(&mut worker, &path) {
+        let replayed =
+            input::read(&path).and_then(|source| replay(&mut worker, &path, &text_for(&config, &path, source)));
+        let (status, runs, message) = match replayed {
             Ok((runs, None)) => {
                 let ran = runs.last().map_or("compiled, with no run".into(), |run| {
                     let witnesses = run.witnesses.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
@@ -69,7 +78,7 @@ pub(super) fn min(path: &Path, out: Option<PathBuf>, config: Config) -> Result<O
     let bytes = input::read_bytes(path)?;
     // What is neither named as a case nor reads as one is taken for a libFuzzer input.
     let (text, unreadable) = match input::parse(path, &bytes) {
-        Ok(source) => (source.text, None),
+        Ok(source) => (text_for(&config, path, source), None),
         Err(error) if path.extension().is_some_and(|ending| ending == "trace") => return Err(error),
         Err(error) => (fuzzing::case_from(&bytes).to_string(), Some(error)),
     };
@@ -89,7 +98,7 @@ pub(super) fn min(path: &Path, out: Option<PathBuf>, config: Config) -> Result<O
 }
 
 pub(super) fn show(path: &Path, stage: Listing, config: Config) -> Result<Output> {
-    let Source { text, .. } = input::read(path)?;
+    let text = text_for(&config, path, input::read(path)?);
     let (units, problem) = match Crew::new(config).worker().list(&text, stage)? {
         Ok(listed) => listed,
         Err(Verdict::Invalid { line, cause }) => return Err(invalid(path, &text, line, &cause)),
@@ -104,7 +113,7 @@ pub(super) fn show(path: &Path, stage: Listing, config: Config) -> Result<Output
 }
 
 pub(super) fn explain(path: &Path, config: Config) -> Result<Output> {
-    let Source { text, .. } = input::read(path)?;
+    let text = text_for(&config, path, input::read(path)?);
     let checked = Crew::new(config).worker().check(&text, Mode::REPLAY, Inquiry::Explain)?;
     let (name, (stage, evidence)) =
         (path.to_string_lossy(), checked.blame.map(|blame| (blame.stage, blame.evidence)).unzip());
@@ -123,6 +132,11 @@ pub(super) fn explain(path: &Path, config: Config) -> Result<Output> {
     }
 }
 
+/// Whether a write to `path` would lose nothing but one of these texts.
+pub(super) fn is_free_for(path: &Path, texts: &[&str]) -> bool {
+    std::fs::read_to_string(path).map_or(!path.exists(), |present| texts.contains(&&*present))
+}
+
 pub(super) fn promote(path: &Path, dir: &Path, name: Option<String>) -> Result<Output> {
     let Source { text, case } = input::read(path)?;
     let promoted = promote::with_expectations(&case, Config::default().max_steps)
@@ -137,8 +151,7 @@ pub(super) fn promote(path: &Path, dir: &Path, name: Option<String>) -> Result<O
     let name = name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
     ensure!(!name.is_empty() && !name.contains('/'), "{name:?} is no file name");
     let out = dir.join(format!("{name}.trace"));
-    let is_free = std::fs::read_to_string(&out).map_or(!out.exists(), |present| present == promoted || present == text);
-    ensure!(is_free, "{} holds another case; choose a --name", out.display());
+    ensure!(is_free_for(&out, &[&promoted, &text]), "{} holds another case; choose a --name", out.display());
     write_atomically(&out, &promoted)?;
     Ok(Output::ok(format!("{}\n", out.display()), json!({ "path": out.to_string_lossy() })))
 }

@@ -3,22 +3,22 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{HumanCount, ProgressBar};
 use serde_json::{Value, json};
 use sidexit_backend::Target;
-use sidexit_backend::faults::CATALOGUE;
+use sidexit_backend::case::Settings;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::args::Fuzz;
 use super::cases::counted;
-use super::{Output, Status, note};
+use super::{Output, Status, note, planted};
 use crate::campaign::worker::Crew;
 use crate::campaign::{self, Folder, Plan, Recipe, Shard, State};
 use crate::corpus::Corpus;
 use crate::harness::Config;
 use crate::report::replay_command;
-use crate::subject::{ALLOCATOR, OWN_NAME};
+use crate::subject::OWN_NAME;
 
 /// Without a terminal, the status is a line every so many seconds.
 const LOG_EVERY: f64 = 10.0;
@@ -44,28 +44,17 @@ fn status_line(state: &State) -> String {
 /// A campaign has one target: that given, or that which a planted fault sits in, or this CPU's.
 fn campaign_config(args: &Fuzz) -> Result<Config> {
     let mut config = args.checking.config();
-    let planted = CATALOGUE.iter().filter(|fault| config.faults.iter().any(|name| name == fault.name));
-    let target = config.target.or(planted.clone().find_map(|fault| fault.target)).unwrap_or(Target::HOST);
+    let target = config.target.or(planted::faults(&config).find_map(|fault| fault.target)).unwrap_or(Target::HOST);
+    config.target = Some(target);
     config.subject.take_if(|name| name == OWN_NAME);
-    for fault in planted {
-        ensure!(
-            fault.target.is_none_or(|own| own == target),
-            "the fault {} is not in the code for {target}",
-            fault.name
-        );
-        ensure!(config.subject.is_none(), "the fault {} is in the subject {OWN_NAME} alone", fault.name);
-        let own_allocator = ALLOCATOR.values[0].0;
-        ensure!(
-            fault.stage != "alloc" || config.options.get(ALLOCATOR.name).is_none_or(|name| name == own_allocator),
-            "the fault {} is in the allocator {own_allocator} alone",
-            fault.name
-        );
+    if let Some(absence) = planted::absence(&config, Settings::default()) {
+        bail!(absence);
     }
     ensure!(
         target == Target::HOST || args.emulate_every == 1,
         "this CPU cannot run code for {target}, so Unicorn must run every case; leave out --emulate-every"
     );
-    Ok(Config { target: Some(target), ..config })
+    Ok(config)
 }
 
 pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {

@@ -4,6 +4,7 @@ mod args;
 mod cases;
 mod fuzz;
 mod import;
+mod planted;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
