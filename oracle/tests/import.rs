@@ -79,6 +79,19 @@ debug_merge_point(0, 0, 'count;#4 LOAD_FAST')
 const DONE: &str = "[p0, i1]\ni2 = int_mul(i1, 3)\nfinish(i2, descr=<DoneWithThisFrameDescrInt object at 0x7f>)";
 
 #[test]
+fn another_log_of_the_same_name_overwrites_no_case() {
+    let imported = import(a_loop(1, COUNT));
+    let (dir, first) = (imported.dir.path(), imported.case("loop1"));
+    let again = || sidexit(dir, "import pypy run.log --out cases --json").json()["cases"].clone();
+    assert_eq!(again(), json!(["cases/run-loop1.trace"]));
+
+    fs::write(dir.join("run.log"), a_loop(1, DONE)).unwrap();
+    assert_eq!([again(), again()], [0; 2].map(|_| json!(["cases/run-loop1-2.trace"])));
+    assert_eq!(imported.case("loop1"), first);
+    assert_ne!(imported.case("loop1-2"), first);
+}
+
+#[test]
 fn real_logs_import_whole_and_run_deep() {
     for name in PROGRAMS {
         let (log, imported) = (fixture(name), import(fixture(name)));

@@ -3,13 +3,13 @@
 use std::fmt::Write;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::cases::counted;
+use super::cases::{counted, is_free_for};
 use super::{Output, Status, note};
 use crate::campaign::write_atomically;
 use crate::import::{Import, MAX_BYTES};
@@ -22,6 +22,16 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(unreadable)?;
     ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
     Ok(bytes)
+}
+
+/// A file that is new, or holds this case already. Logs of two programs often have one name.
+fn place_for(log: &Path, name: &str, text: &str, out: &Path) -> PathBuf {
+    let numbered = |number: u64| {
+        let mut file = log.file_stem().unwrap_or_default().to_os_string();
+        file.push(if number == 1 { format!("-{name}.trace") } else { format!("-{name}-{number}.trace") });
+        out.join(file)
+    };
+    (1..).map(numbered).find(|path| is_free_for(path, &[text])).expect("a folder is finite")
 }
 
 pub(super) fn pypy(log: &Path, out: &Path) -> Result<Output> {
@@ -38,10 +48,9 @@ pub(super) fn pypy(log: &Path, out: &Path) -> Result<Output> {
 
     let (bar, mut paths) = (ProgressBar::new(import.loops_left() as u64), Vec::new());
     while let Some((name, text)) = import.next_case() {
-        let mut file = log.file_stem().unwrap_or_default().to_os_string();
-        file.push(format!("-{name}.trace"));
-        write_atomically(&out.join(&file), &text)?;
-        paths.push(out.join(file).to_string_lossy().into_owned());
+        let path = place_for(log, &name, &text, out);
+        write_atomically(&path, &text)?;
+        paths.push(path.to_string_lossy().into_owned());
         bar.inc(1);
     }
     bar.finish_and_clear();
