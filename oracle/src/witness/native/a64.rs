@@ -23,10 +23,10 @@ pub(super) fn gate(distance: u64) -> [u8; 8] {
     (branch << 32 | 0x1000_0011).to_le_bytes()
 }
 
-/// Makes a signal's handler return to [`land`], and gives the address that was interrupted.
-pub(super) fn abandon(context: &mut libc::mcontext_t, switch: *mut Switch) -> u64 {
+/// Makes a signal's handler return to [`land`].
+pub(super) fn abandon(context: &mut libc::mcontext_t, switch: *mut Switch) {
     context.regs[16] = switch as u64;
-    std::mem::replace(&mut context.pc, land as *const () as u64)
+    context.pc = land as *const () as u64;
 }
 
 /// Loads every register from `switch` and jumps to its `pc`. It returns through [`land`].

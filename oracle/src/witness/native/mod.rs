@@ -48,7 +48,10 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut
     let (running, saved) = unsafe { (RUNNING.get().as_mut(), &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext) };
     match running.filter(|switch| switch.host_sp != 0) {
         Some(switch) if signal == SIGVTALRM && switch.ticks_left > 0 => switch.ticks_left -= 1,
-        Some(switch) => (switch.signal, switch.registers.pc) = (signal, host::abandon(saved, switch)),
+        Some(switch) => {
+            switch.signal = signal;
+            host::abandon(saved, switch);
+        }
         None if signal == SIGVTALRM => match COMPILER_TICKS.get() {
             // SAFETY: `raise` is safe in a handler.
             1 => _ = unsafe { libc::raise(libc::SIGXCPU) },

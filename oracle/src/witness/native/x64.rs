@@ -21,10 +21,10 @@ pub(super) fn gate(distance: u64) -> [u8; 8] {
     [0xe8, a, b, c, d, 0xcc, 0xcc, 0xcc]
 }
 
-/// Makes a signal's handler return to [`land`], and gives the address that was interrupted.
-pub(super) fn abandon(context: &mut libc::mcontext_t, switch: *mut Switch) -> u64 {
+/// Makes a signal's handler return to [`land`].
+pub(super) fn abandon(context: &mut libc::mcontext_t, switch: *mut Switch) {
     context.gregs[libc::REG_R11 as usize] = switch as i64;
-    std::mem::replace(&mut context.gregs[libc::REG_RIP as usize], land as *const () as i64) as u64
+    context.gregs[libc::REG_RIP as usize] = land as *const () as i64;
 }
 
 /// Loads every register from `switch` and jumps to its `pc`. It returns through [`land`].
