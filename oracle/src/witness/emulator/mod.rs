@@ -170,17 +170,17 @@ impl Processor for Emulator {
         let stopped = self.engine.emu_start(start, 0, 0, 0);
         self.engine.get_data().model.transfer(&self.engine, registers, false);
         let pc = self.engine.pc_read().unwrap_or(0);
-        let (symptom, cause) = match (self.engine.get_data_mut().trap.take(), stopped) {
+        let trap = match (self.engine.get_data_mut().trap.take(), stopped) {
             (Some(trap), _) => trap,
             (None, Ok(())) if self.gates.contains(&pc) => {
                 registers.pc = pc - self.engine.get_data().model.halt.len() as u64;
                 return Ok(());
             }
-            (None, Ok(())) => (Symptom::Crash, "the code halts".into()),
-            (None, Err(error)) => (Symptom::Crash, format!("the code faults ({error:?})")),
+            (None, Ok(())) => Trap::new(Symptom::Crash, "the code halts"),
+            (None, Err(error)) => Trap::new(Symptom::Crash, format!("the code faults ({error:?})")),
         };
         // A fault leaves state behind by which the next one would be misreported.
         self.engine.context_restore(&self.fresh).expect("the context is this engine's");
-        Err(Trap { symptom, cause })
+        Err(trap)
     }
 }

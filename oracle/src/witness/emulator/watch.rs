@@ -10,7 +10,7 @@ use super::cpu::Model;
 use crate::verdict::Symptom;
 use crate::witness::arena::PAGE;
 use crate::witness::decode;
-use crate::witness::machine::{Convention, Registers};
+use crate::witness::machine::{Convention, Registers, Trap};
 
 /// What the x86-64 System V convention lets a function use below its stack pointer.
 const RED_ZONE: u64 = 128;
@@ -34,7 +34,7 @@ pub(super) struct Watch {
     pub start: Option<u64>,
     pub in_stubs: bool,
     pub blocks_left: u64,
-    pub trap: Option<(Symptom, String)>,
+    pub trap: Option<Trap>,
     /// The registers before each instruction, if they are being recorded.
     pub steps: Vec<Registers>,
 }
@@ -63,7 +63,7 @@ impl Watch {
 }
 
 fn stop(engine: &mut Unicorn<'_, Watch>, symptom: Symptom, cause: String) {
-    engine.get_data_mut().trap.get_or_insert((symptom, cause));
+    engine.get_data_mut().trap.get_or_insert(Trap { symptom, cause });
     _ = engine.emu_stop();
 }
 
