@@ -34,12 +34,12 @@ fn replay(worker: &mut Worker<'_>, path: &Path, text: &str) -> Result<(Vec<RunRe
 }
 
 pub(super) fn run(paths: &[PathBuf], config: Config) -> Result<Output> {
-    let crew = Crew::new(config.clone());
+    let crew = Crew::new(config);
     let mut worker = crew.worker();
     let (mut text, mut cases, mut counts, mut worst) = (String::new(), Vec::new(), [0; 3], Status::Agreed);
     for path in paths.iter().map(|path| input::expand(path)).collect::<Result<Vec<_>>>()?.concat() {
         let replayed =
-            input::read(&path).and_then(|source| replay(&mut worker, &path, &text_for(&config, &path, source)));
+            input::read(&path).and_then(|source| replay(&mut worker, &path, &text_for(&crew.config, &path, source)));
         let (status, runs, message) = match replayed {
             Ok((runs, None)) => {
                 let ran = runs.last().map_or("compiled, with no run".into(), |run| {
