@@ -57,8 +57,12 @@ impl Machine {
             Bytecode::Add(to, from) => registers[to] = registers[to].wrapping_add(registers[from]),
             Bytecode::AddConst(to, term) => registers[to] = registers[to].wrapping_add(term),
             Bytecode::MulConst(to, factor) => registers[to] = registers[to].wrapping_mul(factor),
-            Bytecode::JumpIfClear(tested, mask, target) if registers[tested] & mask == 0 => self.pc = target,
-            Bytecode::LoopIfLess(left, right, target) if registers[left] < registers[right] => self.pc = target,
+            Bytecode::JumpIfClear(tested, mask, target) if registers[tested] & mask == 0 => {
+                self.pc = target
+            }
+            Bytecode::LoopIfLess(left, right, target) if registers[left] < registers[right] => {
+                self.pc = target
+            }
             Bytecode::JumpIfClear(..) | Bytecode::LoopIfLess(..) | Bytecode::Halt => {}
         }
     }
@@ -86,8 +90,12 @@ fn record(machine: &mut Machine, header: usize, exits: &mut Vec<SideExit>) -> Op
         let mut fork = None;
         match PROGRAM[pc] {
             Bytecode::Add(to, from) => values[to] = op(Opcode::IntAdd, values[to], values[from]),
-            Bytecode::AddConst(to, term) => values[to] = op(Opcode::IntAdd, values[to], term.into()),
-            Bytecode::MulConst(to, factor) => values[to] = op(Opcode::IntMul, values[to], factor.into()),
+            Bytecode::AddConst(to, term) => {
+                values[to] = op(Opcode::IntAdd, values[to], term.into())
+            }
+            Bytecode::MulConst(to, factor) => {
+                values[to] = op(Opcode::IntMul, values[to], factor.into())
+            }
             Bytecode::JumpIfClear(tested, mask, target) => {
                 fork = Some((op(Opcode::IntAnd, values[tested], mask.into()), pc + 1, target));
             }
@@ -98,8 +106,11 @@ fn record(machine: &mut Machine, header: usize, exits: &mut Vec<SideExit>) -> Op
         }
         machine.step();
         if let Some((condition, if_true, if_false)) = fork {
-            let (guard, resume_at) =
-                if machine.pc == if_true { (Opcode::GuardTrue, if_false) } else { (Opcode::GuardFalse, if_true) };
+            let (guard, resume_at) = if machine.pc == if_true {
+                (Opcode::GuardTrue, if_false)
+            } else {
+                (Opcode::GuardFalse, if_true)
+            };
             builder.guard(guard, &[condition], ExitId(exits.len() as u32), &values);
             exits.push(SideExit { resume_at, failures: 0 });
         }
@@ -135,14 +146,20 @@ fn run_with_jit(machine: &mut Machine) -> Result<(u32, u32), Box<dyn Error>> {
         let left = unsafe { jit.run(LOOP, &machine.registers.map(|value| value as u64), &NoHeap) };
         let exit = &mut exits[left.exit.index()];
         machine.pc = exit.resume_at;
-        machine.registers = std::array::from_fn(|k| left.values[k].expect("the guards have no holes").signed());
+        machine.registers =
+            std::array::from_fn(|k| left.values[k].expect("the guards have no holes").signed());
         exit.failures += 1;
         if exit.failures == HOT
             && machine.pc != top
             && let Some(unit) = record(machine, top, &mut exits)
         {
             let compiled = jit.compile_bridge(left.exit, "bridge", &unit)?;
-            println!("bridge from guard {}: {} ops, {} bytes", left.exit.0, unit.ops.len(), compiled.size);
+            println!(
+                "bridge from guard {}: {} ops, {} bytes",
+                left.exit.0,
+                unit.ops.len(),
+                compiled.size
+            );
             units += 1;
         }
     }

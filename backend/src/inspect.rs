@@ -52,25 +52,34 @@ pub struct Inspected {
 impl<L: Linker> Jit<L> {
     /// The compile that has just turned `unit` into `compiled`.
     pub fn inspect(&self, entry: Entry, unit: Unit, compiled: CompiledUnit) -> Inspected {
-        let (pipeline, code) = (&self.pipeline, on_target!(&self.pipeline.stages, |own| &own.selected.code));
+        let (pipeline, code) =
+            (&self.pipeline, on_target!(&self.pipeline.stages, |own| &own.selected.code));
         let (allocation, offsets) =
             (&pipeline.allocation, on_target!(&pipeline.stages, |own| own.emitter.inst_offsets()));
         let kinds: Vec<AnyKind> = match &pipeline.stages {
-            PerTarget::X64(own) => {
-                own.selected.kinds.iter().map(|kind| kind.map(PerTarget::X64, PerTarget::X64)).collect()
-            }
-            PerTarget::A64(own) => {
-                own.selected.kinds.iter().map(|kind| kind.map(PerTarget::A64, PerTarget::A64)).collect()
-            }
+            PerTarget::X64(own) => own
+                .selected
+                .kinds
+                .iter()
+                .map(|kind| kind.map(PerTarget::X64, PerTarget::X64))
+                .collect(),
+            PerTarget::A64(own) => own
+                .selected
+                .kinds
+                .iter()
+                .map(|kind| kind.map(PerTarget::A64, PerTarget::A64))
+                .collect(),
         };
-        let exit_of = |inst: usize| on_target!(&pipeline.stages, |own| own.selected.exit_of(&unit, inst));
+        let exit_of =
+            |inst: usize| on_target!(&pipeline.stages, |own| own.selected.exit_of(&unit, inst));
         let ends = offsets.iter().skip(1).map(|&(_, moves, _)| moves).chain([compiled.end_offset]);
         let address = |offset: u32| compiled.address + u64::from(offset);
         let emitted = offsets.iter().zip(ends).map(|(&(inst, moves, own), end)| {
             let (inst, info) = (inst as usize, &code.insts[inst as usize]);
             let placed = || {
-                info.operand_range()
-                    .filter_map(|index| Some((code.operands[index], allocation.locations[index].reg()?)))
+                info.operand_range().filter_map(|index| {
+                    Some((code.operands[index], allocation.locations[index].reg()?))
+                })
             };
             let mut registers = info.clobbers;
             placed().for_each(|(_, reg)| registers.insert(reg));
@@ -128,13 +137,23 @@ impl Inspected {
 
     /// The addresses that invalidation writes a jump at.
     pub fn invalidation_points(&self) -> impl Iterator<Item = u64> {
-        let offset = |&(_, patch): &(u32, Patch)| if let Patch::Invalidation(at) = patch { Some(at) } else { None };
-        self.tables.patches.iter().filter_map(offset).map(|at| self.compiled.address + u64::from(at))
+        let offset = |&(_, patch): &(u32, Patch)| {
+            if let Patch::Invalidation(at) = patch { Some(at) } else { None }
+        };
+        self.tables
+            .patches
+            .iter()
+            .filter_map(offset)
+            .map(|at| self.compiled.address + u64::from(at))
     }
 
     /// The first instruction whose exit map differs from its allocation, and whether it does so in a constant.
     pub fn wrong_exit_map(&self) -> Option<(usize, bool)> {
-        let exiting = self.emitted.iter().map(|emitted| emitted.inst).filter(|&inst| self.exits[inst].is_some());
+        let exiting = self
+            .emitted
+            .iter()
+            .map(|emitted| emitted.inst)
+            .filter(|&inst| self.exits[inst].is_some());
         exiting
             .zip(self.tables.sites.iter().filter(|site| site.exit.is_some()))
             .filter(|(_, site)| !site.returns)
@@ -143,23 +162,31 @@ impl Inspected {
                 let mut state = (info.operands.end - info.state_len..info.operands.end)
                     .map(|index| index as usize)
                     .zip(&self.tables.values[site.values.clone()]);
-                state.find_map(|(index, &stored)| match (self.allocation.locations[index], stored) {
-                    (Location::None, Stored::Hole) => None,
-                    (Location::Const(vreg), Stored::Const(Const { bits, .. })) => {
-                        (self.code.vregs[vreg.index()].constant != Some(bits)).then_some((inst, true))
+                state.find_map(|(index, &stored)| {
+                    match (self.allocation.locations[index], stored) {
+                        (Location::None, Stored::Hole) => None,
+                        (Location::Const(vreg), Stored::Const(Const { bits, .. })) => {
+                            (self.code.vregs[vreg.index()].constant != Some(bits))
+                                .then_some((inst, true))
+                        }
+                        (location, Stored::At(mapped, _)) if location == mapped => None,
+                        _ => Some((inst, false)),
                     }
-                    (location, Stored::At(mapped, _)) if location == mapped => None,
-                    _ => Some((inst, false)),
                 })
             })
     }
 
     /// Whether this bridge looks for its inputs where the exit map of its guard, in `parent`, says.
     pub fn starts_from_its_guard(&self, parent: &Inspected) -> bool {
-        let own =
-            parent.tables.sites.iter().find(|site| !site.is_lazy && site.exit.map(Entry::Bridge) == Some(self.entry));
+        let own = parent
+            .tables
+            .sites
+            .iter()
+            .find(|site| !site.is_lazy && site.exit.map(Entry::Bridge) == Some(self.entry));
         own.is_none_or(|site| {
-            let stored = parent.tables.values[site.values.clone()].iter().filter(|stored| **stored != Stored::Hole);
+            let stored = parent.tables.values[site.values.clone()]
+                .iter()
+                .filter(|stored| **stored != Stored::Hole);
             stored.zip(&self.arrivals).all(|pair| match pair {
                 (Stored::At(mapped, _), Arrival::At(taken)) => mapped == taken,
                 (Stored::Const(mapped), Arrival::Const(taken)) => mapped == taken,

@@ -26,7 +26,6 @@
 
 mod a64;
 mod alloc;
-pub mod case;
 mod emit;
 pub mod faults;
 #[cfg(feature = "inspect")]
@@ -34,7 +33,6 @@ pub mod faults;
 pub mod inspect;
 pub mod ir;
 pub mod mir;
-mod options;
 pub mod osr;
 mod pipeline;
 mod runtime;
@@ -46,11 +44,10 @@ mod x64;
 
 pub use alloc::verify::Violation;
 pub use alloc::{Allocator, LinearScan};
-pub use options::{Features, Optimization, Options};
 pub use pipeline::{CompileError, Stage, VerifyError};
 pub use runtime::{
-    AddressSpace, BadFrame, CompiledUnit, Counter, ExitValue, FreeError, Heap, HostMemory, InlinedFrame, Jit, Linker,
-    Memory, NoHeap, PerfMap, ProfileAgent, Signature, Unlinked, context,
+    AddressSpace, BadFrame, CompiledUnit, ExitValue, FreeError, Heap, HostMemory, InlinedFrame,
+    Jit, Linker, Memory, NoHeap, PerfMap, ProfileAgent, Signature, Unlinked, context,
 };
 pub use select::{Instruction, Stream};
-pub use target::Target;
+pub use sidexit_ir::{Counter, Features, Optimization, Options, Target, case};

@@ -12,28 +12,9 @@
 use std::fmt;
 use std::ops::Range;
 
+pub use sidexit_ir::Reg;
+
 use crate::ir::Type;
-
-/// A machine register. Integer registers are numbered from 0 and float registers from 32.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Reg(pub(crate) u8);
-
-impl Reg {
-    pub const COUNT: usize = 64;
-
-    pub fn index(self) -> usize {
-        self.0.into()
-    }
-
-    pub fn is_float(self) -> bool {
-        self.0 >= 32
-    }
-
-    /// The number within its class, as instructions encode it.
-    pub fn number(self) -> u8 {
-        self.0 % 32
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RegSet(pub(crate) u64);
@@ -117,7 +98,7 @@ pub struct RegisterFile {
     pub first_slot: u32,
     /// An integer register that passes an argument in every convention that uses registers.
     pub(crate) argument: Reg,
-    pub(crate) name: fn(Reg) -> &'static str,
+    pub(crate) target: crate::Target,
 }
 
 /// A virtual register.
@@ -171,7 +152,7 @@ impl Location {
     pub(crate) fn describe(self, registers: &RegisterFile) -> String {
         match self {
             Location::None => "nowhere".into(),
-            Location::Reg(reg) => (registers.name)(reg).into(),
+            Location::Reg(reg) => registers.target.register_name(reg).into(),
             Location::Slot(slot) => format!("slot{slot}"),
             Location::Outgoing(word) => format!("out{word}"),
             Location::Const(vreg) => format!("const({vreg})"),
@@ -360,7 +341,8 @@ impl Allocation {
 
 /// Splits off the leading moves that come before `inst`.
 pub(crate) fn take_moves<'a>(moves: &mut &'a [Move], inst: usize) -> &'a [Move] {
-    let (taken, rest) = moves.split_at(moves.iter().take_while(|step| step.before as usize == inst).count());
+    let (taken, rest) =
+        moves.split_at(moves.iter().take_while(|step| step.before as usize == inst).count());
     *moves = rest;
     taken
 }

@@ -106,7 +106,7 @@ impl Default for Pipeline {
     fn default() -> Pipeline {
         Pipeline {
             checker: Checker::default(),
-            registers: Target::X86_64.register_file(&[]),
+            registers: crate::target::register_file(Target::X86_64, &[]),
             stages: PerTarget::X64(TargetStages::default()),
             allocator: Box::new(LinearScan::default()),
             allocation: Allocation::default(),
@@ -122,11 +122,17 @@ impl Pipeline {
     pub fn configure(&mut self, options: &Options) -> Result<(), CompileError> {
         let target = options.target;
         target.check_register_file(&options.registers).map_err(CompileError::Options)?;
-        self.registers =
-            RegisterFile { first_slot: options.reserved_slots.into(), ..target.register_file(&options.registers) };
+        self.registers = RegisterFile {
+            first_slot: options.reserved_slots.into(),
+            ..crate::target::register_file(target, &options.registers)
+        };
         match (target, &self.stages) {
-            (Target::X86_64, PerTarget::A64(_)) => self.stages = PerTarget::X64(TargetStages::default()),
-            (Target::Aarch64, PerTarget::X64(_)) => self.stages = PerTarget::A64(TargetStages::default()),
+            (Target::X86_64, PerTarget::A64(_)) => {
+                self.stages = PerTarget::X64(TargetStages::default())
+            }
+            (Target::Aarch64, PerTarget::X64(_)) => {
+                self.stages = PerTarget::A64(TargetStages::default())
+            }
             _ => {}
         }
         Ok(())
@@ -140,10 +146,19 @@ impl Pipeline {
         entry: Entry,
         unit: &Unit,
     ) -> Result<(), IrError> {
-        if options.check { self.check(declarations, entry, unit) } else { self.checker.cfg.compute(unit) }
+        if options.check {
+            self.check(declarations, entry, unit)
+        } else {
+            self.checker.cfg.compute(unit)
+        }
     }
 
-    fn check(&mut self, declarations: &Declarations, entry: Entry, unit: &Unit) -> Result<(), IrError> {
+    fn check(
+        &mut self,
+        declarations: &Declarations,
+        entry: Entry,
+        unit: &Unit,
+    ) -> Result<(), IrError> {
         debug_span!("check").in_scope(|| self.checker.check(declarations, entry, unit))
     }
 
@@ -175,17 +190,35 @@ impl Pipeline {
         Ok(entered)
     }
 
-    fn check_entered(&mut self, declarations: &Declarations, id: LoopId, entered: &Unit) -> Result<(), IrError> {
+    fn check_entered(
+        &mut self,
+        declarations: &Declarations,
+        id: LoopId,
+        entered: &Unit,
+    ) -> Result<(), IrError> {
         self.check(declarations, Entry::Osr(id), entered)?;
         match self.cfg().nodes.iter().find(|node| !node.reachable) {
-            Some(node) => Err(IrError::at(entered, node.ops.start, "a block is left that nothing reaches")),
+            Some(node) => {
+                Err(IrError::at(entered, node.ops.start, "a block is left that nothing reaches"))
+            }
             None => Ok(()),
         }
     }
 
     /// Compiles the unit checked last into `emitted`.
     pub fn compile(&mut self, request: Request<'_>) -> Result<(), CompileError> {
-        let Request { unit, entry, guard, options, layouts, linker, shared, labels, loop_address, counter } = request;
+        let Request {
+            unit,
+            entry,
+            guard,
+            options,
+            layouts,
+            linker,
+            shared,
+            labels,
+            loop_address,
+            counter,
+        } = request;
         self.arrivals.clear();
         self.arrivals.extend(guard.iter().flat_map(|guard| guard.0));
         let label_locations = |label: LabelId| &labels[&label].locations[..];
@@ -197,15 +230,23 @@ impl Pipeline {
             arrivals: guard.map(|guard| guard.0),
         };
         debug_span!("select").in_scope(|| {
-            on_target!(&mut self.stages, |own| select::select(unit, &self.checker.cfg, surroundings, &mut own.selected))
+            on_target!(&mut self.stages, |own| select::select(
+                unit,
+                &self.checker.cfg,
+                surroundings,
+                &mut own.selected
+            ))
         });
 
         let code = on_target!(&self.stages, |own| &own.selected.code);
-        debug_span!("allocate")
-            .in_scope(|| self.allocator.allocate(code, &self.registers, options.faults, &mut self.allocation));
+        debug_span!("allocate").in_scope(|| {
+            self.allocator.allocate(code, &self.registers, options.faults, &mut self.allocation)
+        });
 
         if options.verify {
-            debug_span!("verify").in_scope(|| self.verify(unit)).map_err(CompileError::Allocation)?;
+            debug_span!("verify")
+                .in_scope(|| self.verify(unit))
+                .map_err(CompileError::Allocation)?;
         }
 
         let _span = debug_span!("emit").entered();
@@ -231,19 +272,30 @@ impl Pipeline {
 
     fn verify(&mut self, unit: &Unit) -> Result<(), VerifyError> {
         let code = on_target!(&self.stages, |own| &own.selected.code);
-        self.verifier.verify(code, &self.registers, &self.allocation).map_err(|rejection| VerifyError {
-            line: unit.ops[code.insts[rejection.inst].origin as usize].line,
-            instruction: self.inst_text(rejection.inst),
-            likely_cause: self.verifier.likely_cause(code, &self.registers, &self.allocation, &rejection),
-            violation: rejection.violation,
-            location: rejection.location,
-            detail: rejection.detail,
+        self.verifier.verify(code, &self.registers, &self.allocation).map_err(|rejection| {
+            VerifyError {
+                line: unit.ops[code.insts[rejection.inst].origin as usize].line,
+                instruction: self.inst_text(rejection.inst),
+                likely_cause: self.verifier.likely_cause(
+                    code,
+                    &self.registers,
+                    &self.allocation,
+                    &rejection,
+                ),
+                violation: rejection.violation,
+                location: rejection.location,
+                detail: rejection.detail,
+            }
         })
     }
 
     /// An instruction with its locations.
     pub fn inst_text(&self, inst: usize) -> String {
-        on_target!(&self.stages, |own| own.selected.inst_text(inst, Some(&self.allocation), &self.registers))
+        on_target!(&self.stages, |own| own.selected.inst_text(
+            inst,
+            Some(&self.allocation),
+            &self.registers
+        ))
     }
 
     pub fn dump(&self, stage: Stage) -> String {

@@ -6,7 +6,9 @@ use sidexit_backend::case::Case;
 use sidexit_backend::faults::Faults;
 use sidexit_backend::ir::{Builder, Descr, ExitId, LabelId, LoopId, Op, Opcode, Type, Value};
 use sidexit_backend::mir::{Allocation, Code, Location, Move, Operand, Policy, RegisterFile, Role};
-use sidexit_backend::{Allocator, CompileError, Jit, LinearScan, NoHeap, Options, Target, Violation};
+use sidexit_backend::{
+    Allocator, CompileError, Jit, LinearScan, NoHeap, Options, Target, Violation,
+};
 
 /// In these tests `;` ends a line.
 fn lines(text: &str) -> String {
@@ -26,7 +28,8 @@ mod ir {
     fn check_built(build: impl FnOnce(&mut Builder), expected: &str) {
         let mut builder = Builder::new();
         build(&mut builder);
-        let refused = Jit::new(Options::default()).unwrap().compile_loop(LoopId(0), "bad", &builder.build());
+        let refused =
+            Jit::new(Options::default()).unwrap().compile_loop(LoopId(0), "bad", &builder.build());
         let Err(CompileError::Ir(error)) = refused else { panic!("{refused:?}") };
         assert_eq!(error.to_string(), expected);
     }
@@ -45,7 +48,10 @@ mod ir {
 
     #[test]
     fn a_use_comes_after_its_definition() {
-        check("[i0]; i1 = int_neg(i2); i2 = int_neg(i0); finish(i1)", "2:14: i2 is used before its definition");
+        check(
+            "[i0]; i1 = int_neg(i2); i2 = int_neg(i0); finish(i1)",
+            "2:14: i2 is used before its definition",
+        );
         check("[i0]; i1 = int_add(i0, i1); finish(i1)", "2:1: i1 is used before its definition");
     }
 
@@ -74,7 +80,10 @@ mod ir {
             "3:8: i1 is not an argument of the label above, so it is out of scope here",
         );
         check("[i0]; label(i0, i0, descr=top); finish()", "2:7: i0 is listed twice in the label");
-        check("[i0]; label(5, descr=top); finish()", "2:1: a label's arguments are values, never constants");
+        check(
+            "[i0]; label(5, descr=top); finish()",
+            "2:1: a label's arguments are values, never constants",
+        );
     }
 
     #[test]
@@ -102,7 +111,10 @@ mod ir {
             "[i0]; i1 = int_signext(i0, 3); finish()",
             "2:1: the byte count of int_signext is the constant 1, 2 or 4",
         );
-        check("[i0]; p1 = raw_load(i0, 0, descr=ref); finish()", "2:1: raw memory holds no references");
+        check(
+            "[i0]; p1 = raw_load(i0, 0, descr=ref); finish()",
+            "2:1: raw memory holds no references",
+        );
     }
 
     #[test]
@@ -115,18 +127,33 @@ mod ir {
 
     #[test]
     fn blocks_are_well_formed() {
-        check("[i0]; i1 = int_neg(i0)", "2:1: the unit ends without a jump, finish, goto, branch or switch");
+        check(
+            "[i0]; i1 = int_neg(i0)",
+            "2:1: the unit ends without a jump, finish, goto, branch or switch",
+        );
         check("[i0]; finish(); i1 = int_neg(i0)", "3:1: only a block may come after a terminator");
         check("[i0]; block a(); finish()", "2:1: a block must come after a terminator");
-        check("[i0]; goto a(); block a(); finish(); block a(); finish()", "5:1: block a is defined twice");
+        check(
+            "[i0]; goto a(); block a(); finish(); block a(); finish()",
+            "5:1: block a is defined twice",
+        );
         check("[i0]; goto nowhere()", "2:6: no block is named nowhere");
     }
 
     #[test]
     fn paired_ops_stay_together() {
-        check("[i0]; i1 = int_add_ovf(i0, 1); finish()", "2:1: int_add_ovf must be followed by an overflow guard");
-        check("[i0]; guard_overflow() []; finish()", "2:1: guard_overflow must come straight after an _ovf op");
-        check("[i0]; call_may_force(@weigh); finish()", "2:1: call_may_force must be followed by guard_not_forced");
+        check(
+            "[i0]; i1 = int_add_ovf(i0, 1); finish()",
+            "2:1: int_add_ovf must be followed by an overflow guard",
+        );
+        check(
+            "[i0]; guard_overflow() []; finish()",
+            "2:1: guard_overflow must come straight after an _ovf op",
+        );
+        check(
+            "[i0]; call_may_force(@weigh); finish()",
+            "2:1: call_may_force must be followed by guard_not_forced",
+        );
     }
 
     #[test]
@@ -136,12 +163,18 @@ mod ir {
             builder.finish(ExitId(3), &[]);
         };
         check_built(repeat, "op 1: another guard or finish has this name");
-        check_built(|builder| builder.jump(LabelId(9), &[]), "op 0: the target of jump is not compiled");
+        check_built(
+            |builder| builder.jump(LabelId(9), &[]),
+            "op 0: the target of jump is not compiled",
+        );
     }
 
     #[test]
     fn a_bridge_needs_an_open_guard() {
-        check("[]; finish(descr=f); bridge f []; finish()", "3:1: a bridge attaches to a guard, and this is a finish");
+        check(
+            "[]; finish(descr=f); bridge f []; finish()",
+            "3:1: a bridge attaches to a guard, and this is a finish",
+        );
         check(
             "[]; guard_always_fails(descr=g) []; finish(); bridge g []; finish(); bridge g []; finish()",
             "6:1: this guard already has a bridge",
@@ -174,7 +207,8 @@ mod ir {
     /// If `dead` counted as a predecessor, `a` would not dominate `join`.
     #[test]
     fn an_unreachable_block_is_dropped() {
-        let live = "[i0]; goto a(); block a(); i1 = int_add(i0, 1); goto join(); block join(); finish(i1)";
+        let live =
+            "[i0]; goto a(); block a(); i1 = int_add(i0, 1); goto join(); block join(); finish(i1)";
         let case = Case::parse(&lines(&format!("{live}; block dead(); goto join()"))).unwrap();
         assert_eq!(result_of(&case, 41), 42);
         let mut unit = case.units().next().unwrap().1.clone();
@@ -193,7 +227,12 @@ mod allocation {
 
     fn reg(name: &str) -> Location {
         Location::Reg(
-            Target::X86_64.registers().iter().copied().find(|&reg| Target::X86_64.register_name(reg) == name).unwrap(),
+            Target::X86_64
+                .registers()
+                .iter()
+                .copied()
+                .find(|&reg| Target::X86_64.register_name(reg) == name)
+                .unwrap(),
         )
     }
 
@@ -252,7 +291,13 @@ mod allocation {
     struct Tampering(fn(&mut Tamper<'_>));
 
     impl Allocator for Tampering {
-        fn allocate(&mut self, code: &Code, registers: &RegisterFile, faults: Faults, allocation: &mut Allocation) {
+        fn allocate(
+            &mut self,
+            code: &Code,
+            registers: &RegisterFile,
+            faults: Faults,
+            allocation: &mut Allocation,
+        ) {
             LinearScan::default().allocate(code, registers, faults, allocation);
             allocation.slots = 10;
             self.0(&mut Tamper { code, allocation });
@@ -269,7 +314,13 @@ mod allocation {
 
     /// The message must show the instruction called `name`, then `detail`, where `@` is the location at fault.
     #[track_caller]
-    fn check(text: &str, tamper: fn(&mut Tamper<'_>), violation: Violation, name: &str, detail: &str) {
+    fn check(
+        text: &str,
+        tamper: fn(&mut Tamper<'_>),
+        violation: Violation,
+        name: &str,
+        detail: &str,
+    ) {
         assert_eq!(compile(text, |_| {}), Ok(()));
         let refused = compile(text, tamper).unwrap_err();
         let CompileError::Allocation(error) = &refused else { panic!("{refused}") };
@@ -278,7 +329,11 @@ mod allocation {
             Location::Slot(slot) => format!("slot{slot}"),
             _ => String::new(),
         };
-        let message = format!("the allocation is wrong at `{}`: {}", error.instruction, detail.replace('@', &place));
+        let message = format!(
+            "the allocation is wrong at `{}`: {}",
+            error.instruction,
+            detail.replace('@', &place)
+        );
         assert_eq!((error.violation, refused.to_string()), (violation, message));
         assert!(error.instruction.split(' ').any(|word| word == name), "{refused}");
     }
@@ -298,37 +353,81 @@ mod allocation {
 
     #[test]
     fn input_policies() {
-        check_policy(SUB, |t| t.put(t.read(0), SPARE), "sub.i", "v0 has the policy Register and is in slot9");
-        check_policy(SUB, |t| t.put(t.read(1), reg("xmm3")), "sub.i", "v1 has the policy Any and is in xmm3");
-        check_policy(SUB, |t| t.put(t.read(1), Location::Slot(10)), "sub.i", "v1 has the policy Any and is in slot10");
-        check_policy(DIV, |t| t.put(t.read(0), reg("r13")), "div.i?0", "v0 has the policy fixed in rax and is in r13");
+        check_policy(
+            SUB,
+            |t| t.put(t.read(0), SPARE),
+            "sub.i",
+            "v0 has the policy Register and is in slot9",
+        );
+        check_policy(
+            SUB,
+            |t| t.put(t.read(1), reg("xmm3")),
+            "sub.i",
+            "v1 has the policy Any and is in xmm3",
+        );
+        check_policy(
+            SUB,
+            |t| t.put(t.read(1), Location::Slot(10)),
+            "sub.i",
+            "v1 has the policy Any and is in slot10",
+        );
+        check_policy(
+            DIV,
+            |t| t.put(t.read(0), reg("r13")),
+            "div.i?0",
+            "v0 has the policy fixed in rax and is in r13",
+        );
         check_policy(
             GUARD,
             |t| t.put(t.read(0), Location::None),
             "exit",
             "v0 has the policy Recorded and is in nowhere",
         );
-        check_policy(MERGE, |t| t.put(t.read(1), reg("r13")), "goto", "v1 has the policy Edge and is in r13");
+        check_policy(
+            MERGE,
+            |t| t.put(t.read(1), reg("r13")),
+            "goto",
+            "v1 has the policy Edge and is in r13",
+        );
         let spill = "[i0]; force_spill(i0); finish()";
-        check_policy(spill, |t| t.put(t.read(0), reg("r13")), "keep", "v0 has the policy Slot and is in r13");
+        check_policy(
+            spill,
+            |t| t.put(t.read(0), reg("r13")),
+            "keep",
+            "v0 has the policy Slot and is in r13",
+        );
         let call = "[i0]; call(@weigh, i0, abi=callee_pops); finish()";
         let detail = "v0 has the policy fixed in out0 and is in out1";
         check_policy(call, |t| t.put(t.read(0), Location::Outgoing(1)), "call", detail);
         let float = "[f0]; f1 = float_neg(f0); finish(f1, f1)";
-        check_policy(float, |t| t.put(t.read(0), reg("r13")), "xor.f", "v0 has the policy Register and is in r13");
+        check_policy(
+            float,
+            |t| t.put(t.read(0), reg("r13")),
+            "xor.f",
+            "v0 has the policy Register and is in r13",
+        );
     }
 
     #[test]
     fn only_a_constant_may_be_read_as_one() {
-        let tamper = |t: &mut Tamper<'_>| t.put(t.read(0), Location::Const(t.code.operands[t.read(0)].vreg));
+        let tamper =
+            |t: &mut Tamper<'_>| t.put(t.read(0), Location::Const(t.code.operands[t.read(0)].vreg));
         check_policy(GUARD, tamper, "exit", "v0 has the policy Recorded and is in const(v0)");
     }
 
     #[test]
     fn temp_policies() {
-        let in_slot = |t: &mut Tamper<'_>| t.put(t.first(|operand| operand.role == Role::Temp), SPARE);
-        check_policy(SUBCLASS, in_slot, "match_subclass", "v1 has the policy Register and is in slot9");
-        let on_input = |t: &mut Tamper<'_>| t.put(t.first(|operand| operand.role == Role::Temp), t.location(t.read(0)));
+        let in_slot =
+            |t: &mut Tamper<'_>| t.put(t.first(|operand| operand.role == Role::Temp), SPARE);
+        check_policy(
+            SUBCLASS,
+            in_slot,
+            "match_subclass",
+            "v1 has the policy Register and is in slot9",
+        );
+        let on_input = |t: &mut Tamper<'_>| {
+            t.put(t.first(|operand| operand.role == Role::Temp), t.location(t.read(0)))
+        };
         check(
             SUBCLASS,
             on_input,
@@ -340,19 +439,44 @@ mod allocation {
 
     #[test]
     fn output_policies() {
-        check_policy(MUL, |t| t.put(t.def(1), SPARE), "imul.i", "v1 has the policy Register and is in slot9");
-        check_policy(DIV, |t| t.put(t.def(2), reg("r13")), "div.i?0", "v2 has the policy fixed in rax and is in r13");
-        check_policy(MERGE, |t| t.put(t.def(3), reg("xmm3")), "params", "v3 has the policy Any and is in xmm3");
+        check_policy(
+            MUL,
+            |t| t.put(t.def(1), SPARE),
+            "imul.i",
+            "v1 has the policy Register and is in slot9",
+        );
+        check_policy(
+            DIV,
+            |t| t.put(t.def(2), reg("r13")),
+            "div.i?0",
+            "v2 has the policy fixed in rax and is in r13",
+        );
+        check_policy(
+            MERGE,
+            |t| t.put(t.def(3), reg("xmm3")),
+            "params",
+            "v3 has the policy Any and is in xmm3",
+        );
     }
 
     #[test]
     fn same_as_first() {
-        check_policy(SUB, |t| t.put(t.def(2), reg("r13")), "sub.i", "v2 has the policy SameAsFirst and is in r13");
+        check_policy(
+            SUB,
+            |t| t.put(t.def(2), reg("r13")),
+            "sub.i",
+            "v2 has the policy SameAsFirst and is in r13",
+        );
     }
 
     #[test]
     fn every_operand_has_a_location() {
-        check_policy(SUB, |t| _ = t.allocation.locations.pop(), "params", "some operands have no location");
+        check_policy(
+            SUB,
+            |t| _ = t.allocation.locations.pop(),
+            "params",
+            "some operands have no location",
+        );
     }
 
     #[test]
@@ -378,7 +502,11 @@ mod allocation {
         let late = compile("[i0]; p1 = newstr(i0); finish(p1)", share);
         let Err(CompileError::Allocation(error)) = late else { panic!("{late:?}") };
         assert_eq!((error.violation, error.line.0), (Violation::Overwritten, 3));
-        assert!(error.instruction.contains("allocate") && error.detail.ends_with("in r13, which holds v1"), "{error}");
+        assert!(
+            error.instruction.contains("allocate")
+                && error.detail.ends_with("in r13, which holds v1"),
+            "{error}"
+        );
     }
 
     #[test]
@@ -403,7 +531,8 @@ mod allocation {
             t.keep_in(0, SPARE).ty = Type::I32;
             t.put(t.read(0), SPARE);
         };
-        let detail = "expected v0 in slot9, which holds a value copied by a move of the wrong width";
+        let detail =
+            "expected v0 in slot9, which holds a value copied by a move of the wrong width";
         check(GUARD, tamper, Violation::WrongWidth, "exit", detail);
     }
 
@@ -416,12 +545,25 @@ mod allocation {
     #[test]
     fn each_edge_fills_the_block_parameters() {
         fn spoil_edge<const ARG: usize>(t: &mut Tamper<'_>) {
-            let arg = t.first(|operand| operand.policy == Policy::Edge && operand.vreg.index() == ARG);
+            let arg =
+                t.first(|operand| operand.policy == Policy::Edge && operand.vreg.index() == ARG);
             t.keep_in(0, SPARE);
             t.copy(t.inst(arg), SPARE, t.location(t.def(3)));
         }
-        check(MERGE, spoil_edge::<1>, Violation::Overwritten, "goto", "expected v1 in @, which holds v0");
-        check(MERGE, spoil_edge::<2>, Violation::Overwritten, "goto", "expected v2 in @, which holds v0");
+        check(
+            MERGE,
+            spoil_edge::<1>,
+            Violation::Overwritten,
+            "goto",
+            "expected v1 in @, which holds v0",
+        );
+        check(
+            MERGE,
+            spoil_edge::<2>,
+            Violation::Overwritten,
+            "goto",
+            "expected v2 in @, which holds v0",
+        );
     }
 
     #[test]
@@ -454,8 +596,20 @@ mod allocation {
                 t.put(t.read(value), place);
             }
         }
-        check(GUARD, |t| share(t, reg("r13")), Violation::Overwritten, "exit", "expected v0 in r13, which holds v1");
-        check(GUARD, |t| share(t, SPARE), Violation::Overwritten, "exit", "expected v0 in slot9, which holds v1");
+        check(
+            GUARD,
+            |t| share(t, reg("r13")),
+            Violation::Overwritten,
+            "exit",
+            "expected v0 in r13, which holds v1",
+        );
+        check(
+            GUARD,
+            |t| share(t, SPARE),
+            Violation::Overwritten,
+            "exit",
+            "expected v0 in slot9, which holds v1",
+        );
     }
 
     #[test]
@@ -469,7 +623,13 @@ mod allocation {
             t.put(t.read(0), reg("r13"));
         }
         assert_eq!(compile(MERGE, fill::<2>), Ok(()));
-        check(MERGE, fill::<1>, Violation::Undefined, "exit", &format!("expected v0 in r13, which holds {LOST}"));
+        check(
+            MERGE,
+            fill::<1>,
+            Violation::Undefined,
+            "exit",
+            &format!("expected v0 in r13, which holds {LOST}"),
+        );
     }
 
     #[test]
@@ -481,7 +641,13 @@ mod allocation {
             t.put(t.read(0), SPARE);
             t.keep_in(3, SPARE);
         };
-        check(text, tamper, Violation::Undefined, "exit.e", &format!("expected v0 in slot9, which holds {LOST}"));
+        check(
+            text,
+            tamper,
+            Violation::Undefined,
+            "exit.e",
+            &format!("expected v0 in slot9, which holds {LOST}"),
+        );
     }
 
     const ACROSS_CALL: &str = "[p0, i1]; call(@collect); guard_always_fails() [p0, i1]; finish()";
@@ -494,7 +660,13 @@ mod allocation {
         let detail = "expected v0 in @, which holds a reference that a stack map left out";
         check(across_new, |t| t.set_roots(&[]), Violation::StaleReference, "exit", detail);
         let detail = "the safepoint has no stack map";
-        check(ACROSS_CALL, |t| t.allocation.stack_maps.clear(), Violation::StackMap, "call", detail);
+        check(
+            ACROSS_CALL,
+            |t| t.allocation.stack_maps.clear(),
+            Violation::StackMap,
+            "call",
+            detail,
+        );
     }
 
     #[test]
@@ -511,6 +683,12 @@ mod allocation {
             "expected a reference in the root slot9, which holds v1",
         );
         let detail = format!("expected a reference in the root @, which holds {LOST}");
-        check(ACROSS_CALL, |t| t.set_roots(&[t.allocation.roots[0]; 2]), Violation::StackMap, "call", &detail);
+        check(
+            ACROSS_CALL,
+            |t| t.set_roots(&[t.allocation.roots[0]; 2]),
+            Violation::StackMap,
+            "call",
+            &detail,
+        );
     }
 }

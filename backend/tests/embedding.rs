@@ -7,12 +7,12 @@ use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use sidexit_backend::case::{Case, Helper};
 use sidexit_backend::ir::{
-    Abi, Builder, Const, Descr, Edge, Entry, ExitId, GlobalId, Item, LabelId, LoopId, Opcode, Operand, Type, Unit,
-    layout,
+    Abi, Builder, Const, Descr, Edge, Entry, ExitId, GlobalId, Item, LabelId, LoopId, Opcode,
+    Operand, Type, Unit, layout,
 };
 use sidexit_backend::{
-    CompiledUnit, Counter, ExitValue, FreeError, Heap, HostMemory, Jit, Linker, Memory, NoHeap, Options, PerfMap,
-    ProfileAgent, Signature, context,
+    CompiledUnit, Counter, ExitValue, FreeError, Heap, HostMemory, Jit, Linker, Memory, NoHeap,
+    Options, PerfMap, ProfileAgent, Signature, context,
 };
 
 const MAIN: LoopId = LoopId(0);
@@ -64,7 +64,8 @@ fn outcome(left: ExitValue) -> (u32, Vec<u64>) {
 /// The instructions from op `op` to the end mark.
 fn decode(jit: &Jit, compiled: &CompiledUnit, op: u32) -> Vec<Instruction> {
     let start = compiled.op_offsets.iter().find(|entry| entry.0 == op).unwrap().1;
-    let (address, mut code) = (compiled.address + u64::from(start), vec![0; (compiled.end_offset - start) as usize]);
+    let (address, mut code) =
+        (compiled.address + u64::from(start), vec![0; (compiled.end_offset - start) as usize]);
     jit.read_code(address, &mut code);
     Decoder::with_ip(64, &code, address, DecoderOptions::NONE).into_iter().collect()
 }
@@ -116,7 +117,10 @@ fn op_offsets_rise_to_the_end_mark() {
     let (ops, offsets): (Vec<u32>, Vec<u32>) = compiled.op_offsets.iter().copied().unzip();
     assert_eq!(ops, [0, 1, 2, 3, 4]);
     assert!(offsets.is_sorted() && offsets[1] < offsets[2], "{offsets:?}");
-    assert!([offsets[4], compiled.end_offset, compiled.code_size, compiled.size].is_sorted(), "{compiled:?}");
+    assert!(
+        [offsets[4], compiled.end_offset, compiled.code_size, compiled.size].is_sorted(),
+        "{compiled:?}"
+    );
     assert!(offsets[3] < compiled.end_offset);
 }
 
@@ -128,12 +132,21 @@ fn a_counting_loop_is_add_compare_and_jumps() {
     let body = decode(&jit, &compiled[0], 1);
     let mnemonics: Vec<Mnemonic> = body.iter().map(Instruction::mnemonic).collect();
     use Mnemonic::{Add, Cmp, Jg, Jle, Jmp};
-    assert!(matches!(mnemonics[..], [Add, Cmp, Jg | Jle] | [Add, Cmp, Jg | Jle, Jmp]), "{mnemonics:?}");
+    assert!(
+        matches!(mnemonics[..], [Add, Cmp, Jg | Jle] | [Add, Cmp, Jg | Jle, Jmp]),
+        "{mnemonics:?}"
+    );
     let targets: Vec<u64> = body[2..].iter().map(Instruction::near_branch_target).collect();
-    assert!(targets.contains(&body[0].ip()) && targets.contains(&compiled[1].address), "{targets:x?}");
+    assert!(
+        targets.contains(&body[0].ip()) && targets.contains(&compiled[1].address),
+        "{targets:x?}"
+    );
 
     let bridge = decode(&jit, &compiled[1], 0);
-    assert_eq!(bridge.last().map(|jump| (jump.mnemonic(), jump.near_branch_target())), Some((Jmp, body[0].ip())));
+    assert_eq!(
+        bridge.last().map(|jump| (jump.mnemonic(), jump.near_branch_target())),
+        Some((Jmp, body[0].ip()))
+    );
 }
 
 #[test]
@@ -146,9 +159,13 @@ fn a_profile_agent_hears_of_each_unit() {
     }
     let (mut jit, heard) = (jit(), Rc::default());
     jit.set_profile_agent(Box::new(Recorder(Rc::clone(&heard))));
-    let [main, bridge] = &compile(&mut jit, &[COUNT, BRIDGE].concat())[..] else { panic!("two units") };
-    let expected =
-        [("count".into(), main.address, main.size.into()), ("g0".into(), bridge.address, bridge.size.into())];
+    let [main, bridge] = &compile(&mut jit, &[COUNT, BRIDGE].concat())[..] else {
+        panic!("two units")
+    };
+    let expected = [
+        ("count".into(), main.address, main.size.into()),
+        ("g0".into(), bridge.address, bridge.size.into()),
+    ];
     assert_eq!(*heard.borrow(), expected);
     assert_eq!(jit.loop_address(MAIN), Some(main.address));
     assert!(bridge.address >= main.address + u64::from(main.size));
@@ -161,8 +178,10 @@ fn the_perf_map_has_one_line_for_each_unit() {
     jit.set_profile_agent(Box::new(PerfMap::new(file.reopen().unwrap())));
     let main = jit.compile_loop(MAIN, "two\nlines", &unit(COUNT)).unwrap();
     let bridge = jit.compile_bridge(ExitId(0), "more", &unit(&[COUNT, BRIDGE].concat())).unwrap();
-    let expected =
-        format!("{:x} {:x} two lines\n{:x} {:x} more\n", main.address, main.size, bridge.address, bridge.size);
+    let expected = format!(
+        "{:x} {:x} two lines\n{:x} {:x} more\n",
+        main.address, main.size, bridge.address, bridge.size
+    );
     assert_eq!(std::fs::read_to_string(file.path()).unwrap(), expected);
 }
 
@@ -190,8 +209,12 @@ fn counters_count_entries_labels_and_bridges() {
     options.counters = true;
     jit.reset(options).unwrap();
     compile(&mut jit, text);
-    let places =
-        [Counter::Entry(MAIN), Counter::Label(LabelId(0)), Counter::Label(LabelId(1)), Counter::Bridge(ExitId(1))];
+    let places = [
+        Counter::Entry(MAIN),
+        Counter::Label(LabelId(0)),
+        Counter::Label(LabelId(1)),
+        Counter::Bridge(ExitId(1)),
+    ];
     for (start, counts) in [(0, [1, 1, 9, 1]), (50, [2, 2, 9, 1])] {
         run(&jit, MAIN, &[start]);
         assert_eq!(jit.counters(MAIN), places.into_iter().zip(counts).collect::<Vec<_>>());
@@ -249,10 +272,15 @@ fn loops_that_reach_each_other_are_freed_together() {
 #[test]
 fn an_exit_lists_its_inlined_frames() {
     let mut jit = jit();
-    compile(&mut jit, "[i0, f1]\nguard_false(i0) [outer@62: i0, None, 7 | inner@42: f1]\nfinish(i0)");
+    compile(
+        &mut jit,
+        "[i0, f1]\nguard_false(i0) [outer@62: i0, None, 7 | inner@42: f1]\nfinish(i0)",
+    );
     let left = run(&jit, MAIN, &[3, 0.25f64.to_bits()]);
-    let frames: Vec<_> = left.frames().map(|frame| (frame.function, frame.pc, frame.values.to_vec())).collect();
-    let (outer, inner) = (vec![Some(3i64.into()), None, Some(7i64.into())], vec![Some(0.25f64.into())]);
+    let frames: Vec<_> =
+        left.frames().map(|frame| (frame.function, frame.pc, frame.values.to_vec())).collect();
+    let (outer, inner) =
+        (vec![Some(3i64.into()), None, Some(7i64.into())], vec![Some(0.25f64.into())]);
     assert_eq!(left.values, [&outer[..], &inner[..]].concat());
     assert_eq!(frames, [("outer", 62, outer), ("inner", 42, inner)]);
     assert_eq!(run(&jit, MAIN, &[0, 0]).frames().count(), 0);
@@ -286,13 +314,21 @@ receiver!(receive_win64, "C");
 fn calls_reach_rust_functions_in_both_conventions() {
     let group = |n: i32| -> [Const; 4] {
         let word = Const::new(Type::I32, !n as u64);
-        [(i64::from(n) << 40 | 1).into(), (f64::from(n) + 0.5).into(), word, (n as f32 - 0.25).into()]
+        [
+            (i64::from(n) << 40 | 1).into(),
+            (f64::from(n) + 0.5).into(),
+            word,
+            (n as f32 - 0.25).into(),
+        ]
     };
     let values = [1, 2, 3, 4, 5].map(group).concat();
     let bits: Vec<u64> = values.iter().map(|value| value.bits).collect();
-    for (abi, function) in [(Abi::SysV, receive_sysv as *const ()), (Abi::Win64, receive_win64 as *const ())] {
+    for (abi, function) in
+        [(Abi::SysV, receive_sysv as *const ()), (Abi::Win64, receive_win64 as *const ())]
+    {
         let mut builder = Builder::new();
-        let inputs: Vec<Operand> = values.iter().map(|value| builder.input(value.ty).into()).collect();
+        let inputs: Vec<Operand> =
+            values.iter().map(|value| builder.input(value.ty).into()).collect();
         let constants: Vec<Operand> = values.iter().map(|&value| value.into()).collect();
         // The inputs live across every call, and a stack that drifted would show by the third.
         let results = [&inputs, &constants, &inputs].map(|args| -> Operand {
@@ -302,7 +338,11 @@ fn calls_reach_rust_functions_in_both_conventions() {
         builder.finish(ExitId(0), &[&results[..], &inputs].concat());
         let mut jit = jit();
         jit.compile_loop(MAIN, "calls", &builder.build()).unwrap();
-        assert_eq!(outcome(run(&jit, MAIN, &bits)).1, [&[4f64.to_bits(); 3], &bits[..]].concat(), "{abi:?}");
+        assert_eq!(
+            outcome(run(&jit, MAIN, &bits)).1,
+            [&[4f64.to_bits(); 3], &bits[..]].concat(),
+            "{abi:?}"
+        );
         assert_eq!(RECEIVED.take(), bits.repeat(3), "{abi:?}");
     }
 }
@@ -328,7 +368,8 @@ fn a_called_function_forces_the_frame() {
     let host = Host::new(force as *const (), text);
     assert_eq!(host.run(5), (0, vec![5, 5f64.to_bits(), 77]));
     assert_eq!(host.run(0), (1, vec![77]));
-    let forced: Vec<_> = host.forced.take().into_iter().map(|read| (read.exit, read.values)).collect();
+    let forced: Vec<_> =
+        host.forced.take().into_iter().map(|read| (read.exit, read.values)).collect();
     assert_eq!(forced, [(ExitId(0), vec![Some(5i64.into()), Some(5f64.into()), None])]);
 }
 
@@ -350,7 +391,10 @@ fn a_called_function_invalidates_the_running_loop() {
         jump(i0, i2, descr=top)
     ";
     let host = Host::new(invalidate_at_four as *const (), text);
-    assert_eq!([host.run(5), host.run(0), host.run(5)], [(1, vec![10]), (0, vec![4]), (0, vec![5])]);
+    assert_eq!(
+        [host.run(5), host.run(0), host.run(5)],
+        [(1, vec![10]), (0, vec![4]), (0, vec![5])]
+    );
 }
 
 #[test]
@@ -389,7 +433,11 @@ fn the_heap_is_asked_for_the_size_of_each_array() {
             compile(&mut jit, &format!("[i0]\np1 = {}\nfinish(p1)", op.replace('N', length)));
             // SAFETY: the one object fits the arena.
             let left = unsafe { jit.run(MAIN, &[11], &arena) };
-            assert_eq!((left.first_bits(), arena.1.get()), (arena.0.as_ptr() as u64, size), "{op} of {length}");
+            assert_eq!(
+                (left.first_bits(), arena.1.get()),
+                (arena.0.as_ptr() as u64, size),
+                "{op} of {length}"
+            );
             assert_eq!(arena.0[layout::LENGTH_OFFSET as usize / 8].get(), 11);
         }
     }
@@ -422,7 +470,10 @@ fn a_collector_moves_an_object_that_the_code_holds() {
     jit.set_context(context::NURSERY_LIMIT, new);
     // SAFETY: each string fits its room.
     let left = unsafe { jit.run(MAIN, &[], &heap) };
-    assert_eq!(left.values.iter().flatten().map(|value| value.bits).collect::<Vec<_>>(), [new, fresh, 3]);
+    assert_eq!(
+        left.values.iter().flatten().map(|value| value.bits).collect::<Vec<_>>(),
+        [new, fresh, 3]
+    );
 }
 
 /// The address fits a displacement and the value fits no immediate, so each takes its own route.
@@ -433,11 +484,17 @@ fn a_wide_constant_is_stored_through_a_32_bit_address() {
     // rustix has no name for MAP_32BIT.
     let flags = MapFlags::PRIVATE | MapFlags::from_bits_retain(0x40);
     // SAFETY: the kernel picks the address.
-    let page =
-        unsafe { mmap_anonymous(std::ptr::null_mut(), 4096, ProtFlags::READ | ProtFlags::WRITE, flags) }.unwrap();
+    let page = unsafe {
+        mmap_anonymous(std::ptr::null_mut(), 4096, ProtFlags::READ | ProtFlags::WRITE, flags)
+    }
+    .unwrap();
     assert!(i32::try_from(page as i64).is_ok());
     let mut builder = Builder::new();
-    builder.effect(Opcode::RawStore, &[(page as i64).into(), 8i64.into(), WIDE.into()], Descr::Item(Item::I64));
+    builder.effect(
+        Opcode::RawStore,
+        &[(page as i64).into(), 8i64.into(), WIDE.into()],
+        Descr::Item(Item::I64),
+    );
     builder.finish(ExitId(0), &[]);
     let mut jit = jit();
     jit.compile_loop(MAIN, "store", &builder.build()).unwrap();
@@ -455,10 +512,12 @@ fn no_mapping_of_the_code_is_writable_and_executable() {
     let address = compile(&mut jit, &[COUNT, BRIDGE].concat())[0].address;
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
     // The columns are range, permissions, offset, device and inode.
-    let mappings: Vec<Vec<&str>> = maps.lines().map(|line| line.split_whitespace().collect()).collect();
+    let mappings: Vec<Vec<&str>> =
+        maps.lines().map(|line| line.split_whitespace().collect()).collect();
     let holds_code = |mapping: &&Vec<&str>| {
         let (start, end) = mapping[0].split_once('-').unwrap();
-        (u64::from_str_radix(start, 16).unwrap()..u64::from_str_radix(end, 16).unwrap()).contains(&address)
+        (u64::from_str_radix(start, 16).unwrap()..u64::from_str_radix(end, 16).unwrap())
+            .contains(&address)
     };
     let code = mappings.iter().find(holds_code).unwrap();
     let mut views: Vec<&str> =
@@ -476,7 +535,8 @@ fn ten_thousand_blocks_compile_on_a_small_stack() {
         let mut count: Operand = 0i64.into();
         // Each block dominates the next, so the dominator tree is as deep as the unit is long.
         for _ in 0..10_000 {
-            let (next, more) = (builder.new_block(), builder.op(Opcode::IntLt, &[count, limit.into()]));
+            let (next, more) =
+                (builder.new_block(), builder.op(Opcode::IntLt, &[count, limit.into()]));
             builder.branch(more.into(), Edge::new(next, [count]), Edge::new(out, [count]));
             let before = builder.block(next, &[Type::I64])[0];
             count = builder.op(Opcode::IntAdd, &[before.into(), 1i64.into()]).into();

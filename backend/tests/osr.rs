@@ -14,9 +14,13 @@ struct Graph {
 
 impl Graph {
     fn of(unit: &Unit) -> Graph {
-        let blocks: Vec<Vec<Op>> = unit.ops.chunk_by(|_, next| next.opcode != Opcode::Block).map(Vec::from).collect();
-        let find = |id: BlockId| blocks.iter().position(|ops| ops[0].descr == Descr::Block(id)).unwrap();
-        let succs = |ops: &Vec<Op>| ops.last().unwrap().edges().iter().map(|edge| find(edge.block)).collect();
+        let blocks: Vec<Vec<Op>> =
+            unit.ops.chunk_by(|_, next| next.opcode != Opcode::Block).map(Vec::from).collect();
+        let find =
+            |id: BlockId| blocks.iter().position(|ops| ops[0].descr == Descr::Block(id)).unwrap();
+        let succs = |ops: &Vec<Op>| {
+            ops.last().unwrap().edges().iter().map(|edge| find(edge.block)).collect()
+        };
         Graph { succs: blocks.iter().map(succs).collect(), blocks }
     }
 
@@ -32,7 +36,10 @@ impl Graph {
     }
 
     fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.succs.iter().enumerate().flat_map(|(from, succs)| succs.iter().map(move |&to| (from, to)))
+        self.succs
+            .iter()
+            .enumerate()
+            .flat_map(|(from, succs)| succs.iter().map(move |&to| (from, to)))
     }
 
     fn is_back_edge(&self, (from, to): (usize, usize)) -> bool {
@@ -42,17 +49,22 @@ impl Graph {
     /// A graph is reducible if it has no cycle once the edges to dominators are gone.
     fn is_reducible(&self) -> bool {
         let mut forward = Graph { blocks: Vec::new(), succs: vec![Vec::new(); self.succs.len()] };
-        self.edges().filter(|&edge| !self.is_back_edge(edge)).for_each(|(from, to)| forward.succs[from].push(to));
+        self.edges()
+            .filter(|&edge| !self.is_back_edge(edge))
+            .for_each(|(from, to)| forward.succs[from].push(to));
         forward.edges().all(|(from, to)| !forward.reached(to, None).contains(&from))
     }
 
     /// For each loop, in sorted order: its depth from 1, its entry edges and its back edges.
     fn loops(&self) -> Vec<(usize, usize, usize)> {
-        let back: Vec<(usize, usize)> = self.edges().filter(|&edge| self.is_back_edge(edge)).collect();
+        let back: Vec<(usize, usize)> =
+            self.edges().filter(|&edge| self.is_back_edge(edge)).collect();
         let headers: BTreeSet<usize> = back.iter().map(|edge| edge.1).collect();
         let holds = |outer: usize, block: usize| {
             outer == block
-                || back.iter().any(|&(from, to)| to == outer && self.reached(block, Some(to)).contains(&from))
+                || back
+                    .iter()
+                    .any(|&(from, to)| to == outer && self.reached(block, Some(to)).contains(&from))
         };
         let describe = |&header: &usize| {
             let back_edges = back.iter().filter(|edge| edge.1 == header).count();
@@ -93,7 +105,11 @@ fn enter(text: &str) -> Entered {
 
     assert!(graph.is_reducible(), "{listing}");
     assert_eq!(graph.reached(0, None).len(), graph.blocks.len(), "a block dangles in {listing}");
-    assert_eq!(graph.blocks[0].iter().map(|op| op.opcode).collect::<Vec<_>>(), [Opcode::Goto], "{listing}");
+    assert_eq!(
+        graph.blocks[0].iter().map(|op| op.opcode).collect::<Vec<_>>(),
+        [Opcode::Goto],
+        "{listing}"
+    );
     assert_eq!(unit.inputs.len(), step.inputs().count());
     // Compiling runs the IR check, so no use is left without its definition.
     jit.compile_osr(step.id, "entered", source, step.block, &step.values).unwrap();
@@ -115,7 +131,9 @@ impl Entered {
 #[test]
 fn the_reducibility_check_rejects_a_loop_with_two_entries() {
     let graph = |entry: &str| {
-        let text = format!("[i0]\n{entry}\nblock a()\ngoto b()\nblock b()\nbranch i0 ? a() : c()\nblock c()\nfinish()");
+        let text = format!(
+            "[i0]\n{entry}\nblock a()\ngoto b()\nblock b()\nbranch i0 ? a() : c()\nblock c()\nfinish()"
+        );
         Graph::of(Case::parse(&text).unwrap().units().next().unwrap().1)
     };
     assert!(graph("branch i0 ? a() : c()").is_reducible());
@@ -124,7 +142,8 @@ fn the_reducibility_check_rejects_a_loop_with_two_entries() {
 
 #[test]
 fn an_empty_loop() {
-    let entered = enter("loop f []\ngoto spin()\nblock spin()\ngoto spin()\nosr g [] from f at spin");
+    let entered =
+        enter("loop f []\ngoto spin()\nblock spin()\ngoto spin()\nosr g [] from f at spin");
     assert_eq!(entered.graph.succs, [[1], [1]]);
 }
 
@@ -163,7 +182,10 @@ fn the_prologue_is_removed() {
          osr g [i2, i1] from f at head",
     );
     assert_eq!(entered.graph.succs, [vec![1], vec![1, 2], vec![]]);
-    assert_eq!([Opcode::IntMul, Opcode::GuardTrue].map(|opcode| entered.graph.count(opcode)), [0, 0]);
+    assert_eq!(
+        [Opcode::IntMul, Opcode::GuardTrue].map(|opcode| entered.graph.count(opcode)),
+        [0, 0]
+    );
     assert_eq!(entered.run(&[3, 77]), [77]);
 }
 
@@ -202,7 +224,10 @@ fn a_body_with_two_exits() {
 
 #[test]
 fn a_body_with_two_back_edges() {
-    let entered = with_body("i4 = int_and(i3, 1)\ni5 = int_add(i3, 3)\nbranch i4 ? head(i3) : head(i5)", "i1, i0");
+    let entered = with_body(
+        "i4 = int_and(i3, 1)\ni5 = int_add(i3, 3)\nbranch i4 ? head(i3) : head(i5)",
+        "i1, i0",
+    );
     assert_eq!(entered.graph.loops(), [(1, 1, 2)]);
     assert_eq!(entered.graph.first_block_args().len(), 3);
     assert_eq!(entered.run(&[2, 8]), [11]);
@@ -247,8 +272,10 @@ fn entering_the_outer_loop_copies_nothing() {
 
 #[test]
 fn an_outer_loop_with_two_back_edges_merges_both_on_entry() {
-    let entered =
-        nest("i8 = int_and(i1, 1)\nbranch i8 ? outer(i7, i5) : outer(i7, 1000)", "[i3, i4, i1] from f at inner");
+    let entered = nest(
+        "i8 = int_and(i1, 1)\nbranch i8 ? outer(i7, i5) : outer(i7, 1000)",
+        "[i3, i4, i1] from f at inner",
+    );
     assert_eq!(entered.graph.loops(), [(1, 1, 1), (1, 2, 2), (2, 1, 1)]);
     assert_eq!([entered.run(&[2, 100, 1]), entered.run(&[2, 100, 2])], [[102], [1003]]);
 }
@@ -275,16 +302,24 @@ fn a_nest_of_three_peels_both_enclosing_loops() {
          osr g [i5, i6, i3, i1] from f at inner",
     );
     // Nests of one, two and three. Both earlier ones can leave straight for the last.
-    assert_eq!(entered.graph.loops(), [(1, 1, 1), (1, 1, 1), (1, 2, 1), (2, 1, 1), (2, 1, 1), (3, 1, 1)]);
+    assert_eq!(
+        entered.graph.loops(),
+        [(1, 1, 1), (1, 1, 1), (1, 2, 1), (2, 1, 1), (2, 1, 1), (3, 1, 1)]
+    );
     assert_eq!([Opcode::IntAdd, Opcode::Finish].map(|opcode| entered.graph.count(opcode)), [3, 1]);
-    assert_eq!([entered.run(&[2, 100, 2, 3]), entered.run(&[1, 100, 1, 2])], [[100 + 2 + 3 + 12], [100 + 1 + 6]]);
+    assert_eq!(
+        [entered.run(&[2, 100, 2, 3]), entered.run(&[1, 100, 1, 2])],
+        [[100 + 2 + 3 + 12], [100 + 1 + 6]]
+    );
 }
 
 #[test]
 fn a_specialized_frame_folds_its_values_and_their_branches() {
     let rest = "i4 = int_gt(i0, 100)\nbranch i4 ? big() : head(i3)\nblock big()\ni5 = int_mul(i3, i3)\ngoto head(i5)";
     let (general, special) = (with_body(rest, "i1, i0"), with_body(rest, "i1, i0=8"));
-    let counts = |entered: &Entered| [Opcode::IntGt, Opcode::IntMul, Opcode::Branch].map(|op| entered.graph.count(op));
+    let counts = |entered: &Entered| {
+        [Opcode::IntGt, Opcode::IntMul, Opcode::Branch].map(|op| entered.graph.count(op))
+    };
     assert_eq!([counts(&general), counts(&special)], [[1, 1, 2], [0, 0, 1]]);
     assert_eq!([general.run(&[3, 8]), special.run(&[3])], [[8], [8]]);
 }

@@ -32,7 +32,8 @@ fn select(text: &str) -> Selected {
 impl Selected {
     /// The virtual register of the value that the text calls `name`.
     fn vreg(&self, name: &str) -> Option<VReg> {
-        let mut values = self.unit.inputs.iter().copied().chain(self.unit.ops.iter().flat_map(|op| op.defs()));
+        let mut values =
+            self.unit.inputs.iter().copied().chain(self.unit.ops.iter().flat_map(|op| op.defs()));
         self.stream.vreg(values.find(|&value| self.unit.value_name(value) == name).unwrap())
     }
 
@@ -48,7 +49,12 @@ impl Selected {
 
 fn fixed(name: &str) -> Policy {
     Policy::Fixed(Location::Reg(
-        Target::X86_64.registers().iter().copied().find(|&reg| Target::X86_64.register_name(reg) == name).unwrap(),
+        Target::X86_64
+            .registers()
+            .iter()
+            .copied()
+            .find(|&reg| Target::X86_64.register_name(reg) == name)
+            .unwrap(),
     ))
 }
 
@@ -69,14 +75,24 @@ fn a_parameter_is_loaded_and_returned() {
 fn returning_zero_takes_one_instruction() {
     let code = select("[]\nfinish(0_w)");
     assert_eq!(code.stream.names(), ["return"]);
-    assert_eq!(code.constants(&code.instruction("return").inputs), [Some(Const::new(Type::I32, 0))]);
+    assert_eq!(
+        code.constants(&code.instruction("return").inputs),
+        [Some(Const::new(Type::I32, 0))]
+    );
 }
 
 #[test]
 fn a_single_precision_constant_keeps_its_bits() {
     let code = select("[]\nfinish(4.2_s)");
-    let inputs = code.stream.instructions().iter().flat_map(|instruction| code.constants(&instruction.inputs));
-    assert_eq!(inputs.flatten().map(|constant| constant.bits).collect::<Vec<_>>(), [u64::from(4.2f32.to_bits())]);
+    let inputs = code
+        .stream
+        .instructions()
+        .iter()
+        .flat_map(|instruction| code.constants(&instruction.inputs));
+    assert_eq!(
+        inputs.flatten().map(|constant| constant.bits).collect::<Vec<_>>(),
+        [u64::from(4.2f32.to_bits())]
+    );
     assert_eq!(code.stream.names().last(), Some(&"return"));
 }
 
@@ -97,7 +113,10 @@ fn floats_and_references_are_marked_through_block_parameters() {
         let code = select(&text.replace('T', &ty.letter().to_string()));
         for number in 0..3 {
             let vreg = code.vreg(&format!("{}{number}", ty.letter())).unwrap();
-            assert_eq!((code.stream.is_float(vreg), code.stream.is_reference(vreg)), (ty.is_float(), ty == Type::Ref));
+            assert_eq!(
+                (code.stream.is_float(vreg), code.stream.is_reference(vreg)),
+                (ty.is_float(), ty == Type::Ref)
+            );
         }
     }
 }
@@ -124,14 +143,18 @@ fn a_region_around_a_load_costs_no_instruction() {
     let plain = shape("[i0]\ni1 = raw_load(i0, 0, descr=i32)\nfinish(i1)");
     assert_eq!(plain.len(), 3);
     assert_eq!(
-        shape("[i0]\nbegin_region()\ni1 = raw_load(i0, 0, descr=i32)\ni2 = finish_region(i1)\nfinish(i2)"),
+        shape(
+            "[i0]\nbegin_region()\ni1 = raw_load(i0, 0, descr=i32)\ni2 = finish_region(i1)\nfinish(i2)"
+        ),
         plain
     );
 }
 
 #[test]
 fn a_call_carries_the_exit_of_its_guard() {
-    let code = select("[p0, i1]\ni2 = call_may_force(@weigh, p0, i1)\nguard_not_forced() [p0, None, i2]\nfinish(i2)");
+    let code = select(
+        "[p0, i1]\ni2 = call_may_force(@weigh, p0, i1)\nguard_not_forced() [p0, None, i2]\nfinish(i2)",
+    );
     assert_eq!(code.stream.names()[2..], ["call", "cmp.w", "exit.ne", "return"]);
     let call = code.instruction("call");
     assert_eq!(call.exit.as_ref(), code.unit.ops[1].exit.as_deref());
@@ -144,7 +167,9 @@ fn a_call_carries_the_exit_of_its_guard() {
 
 #[test]
 fn a_lazy_exit_keeps_its_frame_state() {
-    let code = select("[p0, p1]\ncall_may_force(@weigh, p0, p1)\nguard_not_forced() [f@42: 43, 0.5, null]\nfinish()");
+    let code = select(
+        "[p0, p1]\ncall_may_force(@weigh, p0, p1)\nguard_not_forced() [f@42: 43, 0.5, null]\nfinish()",
+    );
     let call = code.instruction("call");
     assert_eq!(
         call.inputs.iter().map(|input| Some(input.vreg)).collect::<Vec<_>>(),
@@ -152,7 +177,10 @@ fn a_lazy_exit_keeps_its_frame_state() {
     );
     let frames = &call.exit.as_ref().unwrap().frames;
     assert_eq!((frames.len(), frames[0].pc, frames[0].len), (1, 42, 3));
-    assert_eq!(code.constants(&call.state), [Some(43i64.into()), Some(0.5f64.into()), Some(Const::NULL)]);
+    assert_eq!(
+        code.constants(&call.state),
+        [Some(43i64.into()), Some(0.5f64.into()), Some(Const::NULL)]
+    );
 }
 
 #[test]
@@ -161,17 +189,25 @@ fn nested_frame_states_are_flat_and_outermost_first() {
         "[p0]\ncall_may_force(@weigh, p0)\nguard_not_forced() [outer@62: 63, 64, p0 | inner@42: 0.25, 44]\nfinish()",
     );
     let call = code.instruction("call");
-    let frames = call.exit.iter().flat_map(|exit| &exit.frames).map(|frame| (&frame.function[..], frame.pc, frame.len));
+    let frames = call
+        .exit
+        .iter()
+        .flat_map(|exit| &exit.frames)
+        .map(|frame| (&frame.function[..], frame.pc, frame.len));
     assert_eq!(frames.collect::<Vec<_>>(), [("outer", 62, 3), ("inner", 42, 2)]);
-    let expected = [Some(63i64.into()), Some(64i64.into()), None, Some(0.25f64.into()), Some(44i64.into())];
+    let expected =
+        [Some(63i64.into()), Some(64i64.into()), None, Some(0.25f64.into()), Some(44i64.into())];
     assert_eq!(code.constants(&call.state), expected);
     assert_eq!(Some(call.state[2].vreg), code.vreg("p0"));
 }
 
 #[test]
 fn each_instruction_knows_its_op() {
-    let code = select("[i0]\ni1 = int_neg(i0)\ni2 = int_invert(i1)\ni3 = int_lt(i2, 5)\nguard_true(i3) []\nfinish(i2)");
-    let opcodes = ["neg.i", "not.i", "exit.ge", "return"].map(|name| code.unit.ops[code.instruction(name).op].opcode);
+    let code = select(
+        "[i0]\ni1 = int_neg(i0)\ni2 = int_invert(i1)\ni3 = int_lt(i2, 5)\nguard_true(i3) []\nfinish(i2)",
+    );
+    let opcodes = ["neg.i", "not.i", "exit.ge", "return"]
+        .map(|name| code.unit.ops[code.instruction(name).op].opcode);
     assert_eq!(opcodes, [Opcode::IntNeg, Opcode::IntInvert, Opcode::GuardTrue, Opcode::Finish]);
 }
 
@@ -184,7 +220,8 @@ fn dead_and_fused_values_have_no_register() {
 
 #[test]
 fn operands_have_the_policies_of_their_instruction() {
-    let code = select("[i0, i1]\ni2 = int_sub(i0, i1)\ni3 = uint_div(i2, i1)\nforce_spill(i3)\nfinish()");
+    let code =
+        select("[i0, i1]\ni2 = int_sub(i0, i1)\ni3 = uint_div(i2, i1)\nforce_spill(i3)\nfinish()");
     let sub = code.instruction("sub.i");
     assert_eq!(policies(&sub.inputs), [Policy::Register, Policy::Any]);
     assert_eq!(policies(&sub.outputs), [Policy::SameAsFirst]);
@@ -203,10 +240,15 @@ fn a_convention_fixes_arguments_and_clobbers() {
         ("win64", [fixed("rcx"), fixed("xmm1"), fixed("r8"), fixed("r9"), word(4)], false),
         ("callee_pops", [0, 1, 2, 3, 4].map(word), true),
     ] {
-        let code = select(&format!("[i0, f1]\ni2 = call(@weigh, i0, f1, 1, 2, 3, abi={abi})\nfinish(i2)"));
+        let code =
+            select(&format!("[i0, f1]\ni2 = call(@weigh, i0, f1, 1, 2, 3, abi={abi})\nfinish(i2)"));
         let call = code.instruction("call");
-        assert_eq!((policies(&call.inputs), policies(&call.outputs)), (expected.to_vec(), vec![fixed("rax")]));
-        let destroys = |name| call.clobbers.iter().any(|reg| Target::X86_64.register_name(reg) == name);
+        assert_eq!(
+            (policies(&call.inputs), policies(&call.outputs)),
+            (expected.to_vec(), vec![fixed("rax")])
+        );
+        let destroys =
+            |name| call.clobbers.iter().any(|reg| Target::X86_64.register_name(reg) == name);
         assert_eq!(["r10", "rsi", "rbx"].map(destroys), [true, destroys_rsi, false], "{abi}");
     }
 }
@@ -233,7 +275,10 @@ fn check_on(target: Target, name: &str, optimization: Option<Optimization>, bodi
             body.replace("; ", "\n")
         );
         let code = select(&text).stream.to_string();
-        changes |= code != select_with(&text, |options| options.disabled.extend(optimization)).stream.to_string();
+        changes |= code
+            != select_with(&text, |options| options.disabled.extend(optimization))
+                .stream
+                .to_string();
         snapshot += &format!("# {}\n{code}\n", body.replace("; ", "\n# "));
     }
     assert_eq!(changes, optimization.is_some());

@@ -16,14 +16,18 @@ use sidexit::{Config, Harness, Verdict};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let harness = RefCell::new(Harness::new(Config::default())?);
     let comparisons = matrix(|cell| {
-        matches!(cell.op, Opcode::IntLt | Opcode::UintGe | Opcode::FloatEq) && cell.guard == Opcode::GuardTrue
+        matches!(cell.op, Opcode::IntLt | Opcode::UintGe | Opcode::FloatEq)
+            && cell.guard == Opcode::GuardTrue
     });
-    TestRunner::deterministic().run(&(comparisons, select(Optimization::ALL)), |(mut sample, optimization)| {
-        sample.case.settings.options.disabled.push(optimization);
-        // The case holds the interpreter's result as its expectation.
-        prop_assert_eq!(harness.borrow_mut().check(&sample.case).verdict, Verdict::Agreed);
-        Ok(())
-    })?;
+    TestRunner::deterministic().run(
+        &(comparisons, select(Optimization::ALL)),
+        |(mut sample, optimization)| {
+            sample.case.settings.options.disabled.push(optimization);
+            // The case holds the interpreter's result as its expectation.
+            prop_assert_eq!(harness.borrow_mut().check(&sample.case).verdict, Verdict::Agreed);
+            Ok(())
+        },
+    )?;
     println!("the property holds");
     Ok(())
 }

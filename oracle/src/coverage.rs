@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Case, Step};
-use sidexit_backend::ir::{Effect, Op, Opcode, Operand, Type};
+use sidexit_ir::case::{Case, Step};
+use sidexit_ir::{Effect, Op, Opcode, Operand, Type};
 
 use crate::witness::decode::{Encoding, Instruction};
 use crate::witness::interpreter::{Observer, Position, Val};
@@ -58,7 +58,8 @@ impl std::fmt::Display for Feature {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match *self {
             Feature::Op { opcode, ty, forms } => {
-                let forms: String = forms.iter().map(|&form| ["", "v", "c", "="][form as usize]).collect();
+                let forms: String =
+                    forms.iter().map(|&form| ["", "v", "c", "="][form as usize]).collect();
                 write!(f, "op {} {} ({forms})", opcode.name(), ty.map_or('-', Type::letter))
             }
             Feature::Guard { guard, on, passed } => write!(
@@ -69,7 +70,9 @@ impl std::fmt::Display for Feature {
                 if passed { "passed" } else { "failed" }
             ),
             Feature::Instruction { code, memory } => write!(f, "instruction {code} {memory:?}"),
-            Feature::Shape(shape) => write!(f, "shape {}", ["branches", "bridge", "osr", "invalidate"][shape as usize]),
+            Feature::Shape(shape) => {
+                write!(f, "shape {}", ["branches", "bridge", "osr", "invalidate"][shape as usize])
+            }
         }
     }
 }
@@ -103,7 +106,8 @@ impl Recorder {
         self.instructions.clear();
         for step in &case.steps {
             self.starts.push(self.visits.len());
-            self.visits.resize(self.visits.len() + step.unit().map_or(0, |(_, unit)| unit.ops.len()), 0);
+            self.visits
+                .resize(self.visits.len() + step.unit().map_or(0, |(_, unit)| unit.ops.len()), 0);
         }
     }
 
@@ -119,7 +123,9 @@ impl Recorder {
 
     /// Counts each feature of the case that was watched last, once for each place that has it.
     pub fn count_features(&mut self, case: &Case, counts: &mut Counts) {
-        self.instructions.iter().for_each(|&(code, memory)| counts.add(Feature::Instruction { code, memory }));
+        self.instructions
+            .iter()
+            .for_each(|&(code, memory)| counts.add(Feature::Instruction { code, memory }));
         let mut branches = false;
         for (step, &start) in case.steps.iter().zip(&self.starts) {
             let Some((_, unit)) = step.unit() else { continue };
@@ -132,9 +138,12 @@ impl Recorder {
                     counts.add(op_feature(op));
                 }
                 if op.opcode.effect() == Effect::Guard {
-                    let tested = op.args.first().and_then(|arg| self.producers[arg.value()?.index()]);
+                    let tested =
+                        op.args.first().and_then(|arg| self.producers[arg.value()?.index()]);
                     let on = tested.or(at.checked_sub(1).map(|before| unit.ops[before].opcode));
-                    for (_, passed) in [(PASSED, true), (FAILED, false)].into_iter().filter(|flag| visits & flag.0 != 0)
+                    for (_, passed) in [(PASSED, true), (FAILED, false)]
+                        .into_iter()
+                        .filter(|flag| visits & flag.0 != 0)
                     {
                         counts.add(Feature::Guard { guard: op.opcode, on, passed });
                     }
@@ -148,7 +157,10 @@ impl Recorder {
             (Shape::Osr, has(|step| matches!(step, Step::Osr(_)))),
             (Shape::Invalidate, has(|step| matches!(step, Step::Invalidate { .. }))),
         ];
-        shapes.into_iter().filter(|shape| shape.1).for_each(|(shape, _)| counts.add(Feature::Shape(shape)));
+        shapes
+            .into_iter()
+            .filter(|shape| shape.1)
+            .for_each(|(shape, _)| counts.add(Feature::Shape(shape)));
     }
 }
 
@@ -160,8 +172,13 @@ fn op_feature(op: &Op) -> Feature {
         Some(Operand::Value(_)) => Form::Value,
         Some(_) => Form::Constant,
     };
-    let generic = places.iter().zip(&op.args).find(|(place, _)| place.is_generic()).map(|(_, arg)| arg.ty());
-    Feature::Op { opcode: op.opcode, ty: generic.or(op.result.map(|result| result.ty())), forms: [form(0), form(1)] }
+    let generic =
+        places.iter().zip(&op.args).find(|(place, _)| place.is_generic()).map(|(_, arg)| arg.ty());
+    Feature::Op {
+        opcode: op.opcode,
+        ty: generic.or(op.result.map(|result| result.ty())),
+        forms: [form(0), form(1)],
+    }
 }
 
 impl Feature {
@@ -170,9 +187,12 @@ impl Feature {
     fn key(self) -> u64 {
         let number = |opcode: Option<Opcode>| opcode.map_or(0, |opcode| opcode as u64 + 1);
         let [kind, first, second, third] = match self {
-            Feature::Op { opcode, ty, forms } => {
-                [0, opcode as u64, ty.map_or(0, |ty| ty as u64 + 1), (forms[0] as u64) << 8 | forms[1] as u64]
-            }
+            Feature::Op { opcode, ty, forms } => [
+                0,
+                opcode as u64,
+                ty.map_or(0, |ty| ty as u64 + 1),
+                (forms[0] as u64) << 8 | forms[1] as u64,
+            ],
             Feature::Guard { guard, on, passed } => [1, guard as u64, number(on), passed.into()],
             Feature::Instruction { code, memory } => [2, code.key(), 0, memory as u64],
             Feature::Shape(shape) => [3, shape as u64, 0, 0],
@@ -205,6 +225,9 @@ impl Counts {
     }
 
     pub fn by_name(&self) -> BTreeMap<String, u64> {
-        self.features.iter().map(|feature| (feature.to_string(), self.counts[&feature.key()])).collect()
+        self.features
+            .iter()
+            .map(|feature| (feature.to_string(), self.counts[&feature.key()]))
+            .collect()
     }
 }

@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 
 use arbitrary::Unstructured;
-use sidexit_backend::case::{Case, Step};
+use sidexit_ir::case::{Case, Step};
 
 use crate::harness::{Config, Harness, Mode};
 use crate::import::{INVALID_CASE, Import};
@@ -16,7 +16,11 @@ thread_local! {
 }
 
 fn harness() -> Harness {
-    let faults = std::env::var("SIDEXIT_FAULT").unwrap_or_default().split_terminator(',').map(String::from).collect();
+    let faults = std::env::var("SIDEXIT_FAULT")
+        .unwrap_or_default()
+        .split_terminator(',')
+        .map(String::from)
+        .collect();
     Harness::new(Config { faults, ..Config::default() }).unwrap_or_else(|error| {
         // A panic would be saved as a crash.
         eprintln!("error: {error}");
@@ -31,7 +35,9 @@ pub fn case_from(bytes: &[u8]) -> Case {
 
 fn check(case: &Case) {
     let mode = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
-    if let Verdict::Finding(finding) = HARNESS.with_borrow_mut(|harness| harness.check_in(case, mode)).verdict {
+    if let Verdict::Finding(finding) =
+        HARNESS.with_borrow_mut(|harness| harness.check_in(case, mode)).verdict
+    {
         panic!("{}\n\n{case}", finding.message);
     }
 }

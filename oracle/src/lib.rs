@@ -25,6 +25,7 @@ pub mod fuzzing;
 mod generate;
 mod harness;
 mod import;
+mod outcome;
 mod promote;
 mod reduce;
 mod report;

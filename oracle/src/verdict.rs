@@ -55,7 +55,14 @@ pub struct Finding {
 
 impl Finding {
     pub(crate) fn new(symptom: Symptom, message: impl Into<String>) -> Finding {
-        Finding { symptom, step: 0, line: 0, message: message.into(), machines: Vec::new(), detail: String::new() }
+        Finding {
+            symptom,
+            step: 0,
+            line: 0,
+            message: message.into(),
+            machines: Vec::new(),
+            detail: String::new(),
+        }
     }
 }
 

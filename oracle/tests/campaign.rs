@@ -30,12 +30,18 @@ fn state(dir: &TempDir, out: &str) -> Value {
 }
 
 fn cases_done(dir: &TempDir, out: &str) -> Option<u64> {
-    dir.path().join(out).join("campaign.json").exists().then(|| state(dir, out)["totals"]["cases"].as_u64().unwrap())
+    dir.path()
+        .join(out)
+        .join("campaign.json")
+        .exists()
+        .then(|| state(dir, out)["totals"]["cases"].as_u64().unwrap())
 }
 
 fn buckets(state: &Value) -> Vec<Value> {
     let findings = state["findings"].as_array().unwrap().iter();
-    findings.map(|found| json!([found["stage"], found["evidence"], found["first_case"], found["hits"]])).collect()
+    findings
+        .map(|found| json!([found["stage"], found["evidence"], found["first_case"], found["hits"]]))
+        .collect()
 }
 
 /// What the seed and the options alone decide.
@@ -45,14 +51,16 @@ fn result(dir: &TempDir, out: &str) -> (Value, Vec<Value>) {
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths
 }
 
 fn finding_texts(dir: &TempDir, out: &str) -> Vec<String> {
     let paths = entries(&dir.path().join(out).join("findings"));
-    let cases = paths.iter().filter(|path| path.extension().is_some_and(|ending| ending == "trace"));
+    let cases =
+        paths.iter().filter(|path| path.extension().is_some_and(|ending| ending == "trace"));
     cases.map(|path| fs::read_to_string(path).unwrap()).collect()
 }
 
@@ -86,7 +94,9 @@ struct Running(Child);
 impl Running {
     fn start(dir: &TempDir, args: &str) -> Running {
         let mut command = command(dir.path(), args);
-        Running(command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn().unwrap())
+        Running(
+            command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn().unwrap(),
+        )
     }
 
     fn pid(&self) -> Pid {
@@ -120,9 +130,14 @@ impl Drop for Running {
 fn the_summary_counts_what_each_witness_ran() {
     let dir = TempDir::new().unwrap();
     for (every, emulated) in [(0, 0), (10, 30)] {
-        let json = expect(&dir, &format!("fuzz --json --seed 1 --cases 300 --emulate-every {every}"), 0).json();
+        let json =
+            expect(&dir, &format!("fuzz --json --seed 1 --cases 300 --emulate-every {every}"), 0)
+                .json();
         assert_eq!(json!([json["cases"], json["invalid"], json["findings"]]), json!([300, 0, []]));
-        assert_eq!(json["witnesses"], json!({ "interpreter": 300, "native": 300, "unicorn": emulated }));
+        assert_eq!(
+            json["witnesses"],
+            json!({ "interpreter": 300, "native": 300, "unicorn": emulated })
+        );
         for key in ["runs", "ops_compiled", "ops_executed"] {
             assert!(json[key].as_u64().unwrap() >= 300, "{key}: {json}");
         }
@@ -138,7 +153,10 @@ fn first_and_time_each_end_an_endless_campaign() {
     let json = expect(&dir, &format!("{FAULTY} --first --out first"), 1).json();
     let [found] = &json["findings"].as_array().unwrap()[..] else { panic!("{json}") };
     assert_eq!(json["cases"], found["first_case"].as_u64().unwrap() + 1);
-    assert!(json["ops_reached"].as_u64().unwrap() <= json["ops_compiled"].as_u64().unwrap(), "{json}");
+    assert!(
+        json["ops_reached"].as_u64().unwrap() <= json["ops_compiled"].as_u64().unwrap(),
+        "{json}"
+    );
     assert_eq!(found["ops"], Case::parse(&finding_texts(&dir, "first")[0]).unwrap().op_count());
 
     let case = expect(&dir, &format!("gen --seed 1 --index {}", found["first_case"]), 0).out;
@@ -162,7 +180,10 @@ fn a_resumed_campaign_equals_an_uninterrupted_one() {
     expect(&dir, &format!("{FAULTY} --cases 900 --out whole"), 1);
     // Stops inside an epoch, at the end of one, and with nothing left to do.
     for cases in [310, 500, 900, 900] {
-        assert_eq!(expect(&dir, &format!("{FAULTY} --cases {cases} --out steps"), 1).json()["cases"], cases);
+        assert_eq!(
+            expect(&dir, &format!("{FAULTY} --cases {cases} --out steps"), 1).json()["cases"],
+            cases
+        );
     }
     assert_eq!(result(&dir, "steps"), result(&dir, "whole"));
 }
@@ -182,17 +203,27 @@ fn twenty_kills_lose_nothing_and_leave_no_worker() {
         }
         sleep(Duration::from_millis(random.u64(0..300)));
         campaign.0.kill().unwrap();
-        assert_eq!(campaign.0.wait().unwrap().signal(), Some(libc::SIGKILL), "it ended by itself in round {round}");
+        assert_eq!(
+            campaign.0.wait().unwrap().signal(),
+            Some(libc::SIGKILL),
+            "it ended by itself in round {round}"
+        );
         wait_for("the workers to die", || processes_in(&dir).is_empty().then_some(()));
 
         let (now, texts) = (buckets(&state(&dir, "killed")), finding_texts(&dir, "killed"));
-        assert!(texts.len() >= now.len() && now.len() >= seen.len(), "a finding is lost in round {round}");
+        assert!(
+            texts.len() >= now.len() && now.len() >= seen.len(),
+            "a finding is lost in round {round}"
+        );
         for text in &texts {
             Case::parse(text).unwrap_or_else(|error| panic!("{error}\n{text}"));
         }
         for (before, after) in seen.iter().zip(&now) {
             let [before, after] = [before, after].map(|bucket: &Value| bucket.as_array().unwrap());
-            assert!(before[..3] == after[..3] && before[3].as_u64() <= after[3].as_u64(), "{before:?} {after:?}");
+            assert!(
+                before[..3] == after[..3] && before[3].as_u64() <= after[3].as_u64(),
+                "{before:?} {after:?}"
+            );
         }
         let cases = cases_done(&dir, "killed").unwrap();
         assert!(cases >= done);
@@ -203,10 +234,17 @@ fn twenty_kills_lose_nothing_and_leave_no_worker() {
         expect(&dir, &format!("{options} --cases {} --out {out}", done + 300), 1);
     }
     assert_eq!(result(&dir, "killed"), result(&dir, "whole"));
-    let files = |out: &str| ["", "findings"].map(|part| entries(&dir.path().join(out).join(part)).len());
+    let files =
+        |out: &str| ["", "findings"].map(|part| entries(&dir.path().join(out).join(part)).len());
     assert_eq!(files("killed"), files("whole"), "a temporary file is left");
     let state = state(&dir, "killed");
-    assert!(state["findings"].as_array().unwrap().iter().all(|found| found["minimize_seconds"].is_number()));
+    assert!(
+        state["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|found| found["minimize_seconds"].is_number())
+    );
 }
 
 #[test]
@@ -216,7 +254,10 @@ fn ctrl_c_ends_with_a_summary_of_what_is_saved() {
     let before = wait_for("progress", || cases_done(&dir, "c").filter(|&cases| cases > 0));
     let ran = campaign.interrupt();
     assert_eq!(ran.status, 0, "{}", ran.err);
-    assert_eq!(ran.json()["cases"].as_u64(), cases_done(&dir, "c").filter(|&cases| cases >= before));
+    assert_eq!(
+        ran.json()["cases"].as_u64(),
+        cases_done(&dir, "c").filter(|&cases| cases >= before)
+    );
     assert_eq!(processes_in(&dir), []);
 }
 
@@ -230,11 +271,16 @@ fn merged_shards_equal_one_campaign() {
     }
     assert_eq!([cases_done(&dir, "part0"), cases_done(&dir, "part1")], [Some(600), Some(500)]);
     for order in ["part0 part1", "part1 part0"] {
-        assert_eq!(expect(&dir, &format!("merge {order} --out all --json"), 0).json()["cases"], 1100);
+        assert_eq!(
+            expect(&dir, &format!("merge {order} --out all --json"), 0).json()["cases"],
+            1100
+        );
         assert_eq!(result(&dir, "all"), result(&dir, "whole"));
     }
-    let replayed = expect(&dir, "run all/findings --fault cdq-for-cqo --fault nan-parity --json", 1).json();
-    let failing = replayed["cases"].as_array().unwrap().iter().filter(|case| case["status"] == "finding");
+    let replayed =
+        expect(&dir, "run all/findings --fault cdq-for-cqo --fault nan-parity --json", 1).json();
+    let failing =
+        replayed["cases"].as_array().unwrap().iter().filter(|case| case["status"] == "finding");
     assert_eq!(failing.count(), result(&dir, "all").1.len());
 
     refused(&dir, "merge part0 part0 --out twice", "holds cases that an earlier folder holds too");
@@ -260,7 +306,9 @@ fn a_removed_finding_comes_back_with_the_next_hit() {
 fn a_failure_that_varies_with_addresses_is_minimized_each_time() {
     for _ in 0..12 {
         let dir = TempDir::new().unwrap();
-        let summary = expect(&dir, "fuzz --json --fault base-r12-r13 --first --seed 2 --jobs 1 --out out", 1).json();
+        let summary =
+            expect(&dir, "fuzz --json --fault base-r12-r13 --first --seed 2 --jobs 1 --out out", 1)
+                .json();
         assert!(summary["findings"][0]["ops"].as_u64().unwrap() <= 10, "{summary}");
     }
 }
@@ -268,11 +316,13 @@ fn a_failure_that_varies_with_addresses_is_minimized_each_time() {
 #[test]
 fn two_faults_fill_separate_buckets() {
     let dir = TempDir::new().unwrap();
-    let json = expect(&dir, &format!("{FAULTY} --fault shift-mask-5 --cases 1500 --out both"), 1).json();
+    let json =
+        expect(&dir, &format!("{FAULTY} --fault shift-mask-5 --cases 1500 --out both"), 1).json();
     let mut causes = Vec::new();
     for found in json["findings"].as_array().unwrap() {
         let path = found["path"].as_str().unwrap();
-        let shows = |fault: &&str| sidexit(dir.path(), &format!("run {path} --fault {fault}")).status == 1;
+        let shows =
+            |fault: &&str| sidexit(dir.path(), &format!("run {path} --fault {fault}")).status == 1;
         let faults: Vec<&str> = ["cdq-for-cqo", "shift-mask-5"].into_iter().filter(shows).collect();
         causes.push((found["stage"].as_str().unwrap(), faults));
     }
@@ -350,7 +400,9 @@ fn a_worker_killed_from_outside_is_no_finding() {
     let campaign = Running::start(&dir, &format!("{CLEAN} --jobs 1 --out c"));
     let worker = wait_for("a worker", || campaign.workers(&dir).pop());
     kill_process(worker, Signal::KILL).unwrap();
-    wait_for("another worker", || campaign.workers(&dir).into_iter().find(|&other| other != worker));
+    wait_for("another worker", || {
+        campaign.workers(&dir).into_iter().find(|&other| other != worker)
+    });
     let before = cases_done(&dir, "c").unwrap();
     wait_for("progress", || cases_done(&dir, "c").filter(|&cases| cases > before));
     let json = campaign.interrupt().json();
@@ -366,11 +418,15 @@ fn a_version_1_folder_resumes_merges_and_reports() {
     let dir = TempDir::new().unwrap();
     let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/campaign-v1");
     assert!(command_of("cp", dir.path(), "-R").arg(fixture).arg("old").status().unwrap().success());
-    let (options, stored) = ("fuzz --json --fault cdq-for-cqo --cases 270", buckets(&state(&dir, "old")));
+    let (options, stored) =
+        ("fuzz --json --fault cdq-for-cqo --cases 270", buckets(&state(&dir, "old")));
     let reports_it = |out: &str| {
         expect(&dir, &format!("report {out}"), 0);
         let page = fs::read_to_string(dir.path().join(out).join("report.html")).unwrap();
-        assert!(page.contains("the machine code for div is wrong") && !page.contains("cannot be read"), "{page}");
+        assert!(
+            page.contains("the machine code for div is wrong") && !page.contains("cannot be read"),
+            "{page}"
+        );
     };
     reports_it("old");
     expect(&dir, "run old/findings --fault cdq-for-cqo", 1);

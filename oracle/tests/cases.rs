@@ -10,11 +10,13 @@ use sidexit::{Config, Harness, Symptom, Verdict};
 /// Our back end on each target with each allocator, then Cranelift.
 fn configs() -> Vec<Config> {
     let mut configs = Vec::new();
-    for (&target, allocator) in
-        Target::ALL.iter().flat_map(|target| ["linear_scan", "ion", "fastalloc"].map(|name| (target, name)))
+    for (&target, allocator) in Target::ALL
+        .iter()
+        .flat_map(|target| ["linear_scan", "ion", "fastalloc"].map(|name| (target, name)))
     {
         let config = configs.push_mut(Config::default());
-        (config.target, config.options) = (Some(target), [("allocator".into(), allocator.into())].into());
+        (config.target, config.options) =
+            (Some(target), [("allocator".into(), allocator.into())].into());
     }
     if cfg!(feature = "cranelift") {
         let config = configs.push_mut(Config::default());
@@ -24,13 +26,15 @@ fn configs() -> Vec<Config> {
 }
 
 fn suits_cranelift(case: &Case) -> bool {
-    !case.steps.iter().any(|step| matches!(step, Step::Osr(_))) && !case.to_string().contains(Abi::CalleePops.name())
+    !case.steps.iter().any(|step| matches!(step, Step::Osr(_)))
+        && !case.to_string().contains(Abi::CalleePops.name())
 }
 
 fn replay(folder: &str) {
     let entries = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
     let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
-    let paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|ending| ending == "trace")).collect();
+    let paths: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|ending| ending == "trace")).collect();
     assert!(!paths.is_empty());
     for config in configs() {
         let mut harness = Harness::new(config.clone()).unwrap();
@@ -64,7 +68,8 @@ fn scenarios() {
 /// Once a new release of regalloc2 fails this test, the adapter's workaround can go.
 #[test]
 fn the_upstream_bug_is_still_there_and_is_worked_around() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../upstream/fastalloc-starves-an-early-use.trace");
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../upstream/fastalloc-starves-an-early-use.trace");
     let text = std::fs::read_to_string(path).unwrap();
     assert!(verdict(&text).finding().unwrap().message.contains("TooManyLiveRegs"));
     replay("../upstream");
@@ -78,8 +83,9 @@ fn thousands_of_values_are_live_at_once() {
         numbered(&|k| format!("i{k} = int_mul(i0, {k})\n")),
         numbered(&|k| format!("i{} = int_add(i{}, i{k})\n", 9001 + k, 9000 + k)),
     );
-    let text =
-        format!("[i0]\n{made}i9001 = same_as(0)\n{summed}finish(i18000, descr=done)\nrun main(2) => done [80991000]");
+    let text = format!(
+        "[i0]\n{made}i9001 = same_as(0)\n{summed}finish(i18000, descr=done)\nrun main(2) => done [80991000]"
+    );
     for &target in Target::ALL {
         assert_eq!(verdict(&format!("set target {target}\n{text}")), Verdict::Agreed);
     }
@@ -120,10 +126,16 @@ fn bad_accesses_are_invalid() {
 
 #[test]
 fn bad_uses_of_the_ops_of_a_vm_are_invalid() {
-    refuses("i0 = getinteriorfield_gc(@r, 2, descr=B.x)", "index 2 is out of bounds for a length of 2");
+    refuses(
+        "i0 = getinteriorfield_gc(@r, 2, descr=B.x)",
+        "index 2 is out of bounds for a length of 2",
+    );
     refuses("i0 = getinteriorfield_gc(@r, 0, descr=A.x)", "of this type");
     refuses("setinteriorfield_gc(@a, 0, 1, descr=A.x)", "of this type");
-    refuses("i0 = gc_load_indexed(@s, 1, 2, 1, descr=i16)", "2 bytes from byte 3 are out of bounds");
+    refuses(
+        "i0 = gc_load_indexed(@s, 1, 2, 1, descr=i16)",
+        "2 bytes from byte 3 are out of bounds",
+    );
     refuses("gc_store_indexed(@v, 0, 7, 8, -1, descr=u8)", "out of bounds");
     refuses("f0 = gc_load_indexed(@floats, 0, 8, 0, descr=f64)", "no array of integers");
     refuses("copyunicodecontent(@u, @u, 0, 1, 2)", "overlap");
@@ -161,7 +173,10 @@ fn the_bits_of_a_made_nan_stay_hidden() {
         "gc_store_indexed(@u, 0, f1, 1, 0, descr=f64)",
         "guard_value(f1, 1.0) []",
     ] {
-        refuses(&format!("f0 = float_sqrt(-1.0)\nf1 = float_neg(f0)\n{exposing}"), "exposes the bits");
+        refuses(
+            &format!("f0 = float_sqrt(-1.0)\nf1 = float_neg(f0)\n{exposing}"),
+            "exposes the bits",
+        );
     }
 }
 
@@ -169,7 +184,9 @@ fn the_bits_of_a_made_nan_stay_hidden() {
 fn limits_are_met_before_any_code_runs() {
     refuses("p0 = new_array(0x7fffffffffffffff, descr=i64)", "128 MiB");
     refuses("call_assembler(descr=f)", "recursion");
-    let Verdict::Invalid { cause, .. } = verdict("loop f []\nlabel(descr=top)\njump(descr=top)\nrun f()") else {
+    let Verdict::Invalid { cause, .. } =
+        verdict("loop f []\nlabel(descr=top)\njump(descr=top)\nrun f()")
+    else {
         panic!("it is accepted")
     };
     assert!(cause.contains("10000000 steps"), "{cause}");
@@ -185,7 +202,9 @@ fn a_recursion_in_large_frames_runs_or_meets_the_limit_of_the_stack() {
             ))
         };
         assert_eq!(deep(3700), Verdict::Agreed);
-        let Verdict::Invalid { line: 8, cause } = deep(4000) else { panic!("it is not refused at the run") };
+        let Verdict::Invalid { line: 8, cause } = deep(4000) else {
+            panic!("it is not refused at the run")
+        };
         assert!(cause.contains("120 MiB of stack"), "{cause}");
     }
 }
@@ -202,7 +221,8 @@ fn more_labels_than_counters_are_no_finding() {
 
 #[test]
 fn a_called_loop_must_give_what_is_asked() {
-    let text = "loop g []\nfinish(1.5)\nloop f []\ni0 = call_assembler(descr=g)\nfinish(i0)\nrun f()";
+    let text =
+        "loop g []\nfinish(1.5)\nloop f []\ni0 = call_assembler(descr=g)\nfinish(i0)\nrun f()";
     assert!(matches!(verdict(text), Verdict::Invalid { line: 4, .. }));
 }
 
@@ -241,21 +261,27 @@ fn a_case_that_is_invalid_later_is_no_finding() {
     let mut harness = Harness::new(config).unwrap();
     let wrong = "loop f [i0]\ni1 = int_lshift(i0, 40)\nfinish(i1)\nrun f(1)\n";
     assert!(harness.check(&Case::parse(wrong).unwrap()).verdict.finding().is_some());
-    let then_invalid = Case::parse(&format!("{wrong}loop g []\ni0 = strlen(null)\nfinish()\nrun g()")).unwrap();
+    let then_invalid =
+        Case::parse(&format!("{wrong}loop g []\ni0 = strlen(null)\nfinish()\nrun g()")).unwrap();
     assert!(matches!(harness.check(&then_invalid).verdict, Verdict::Invalid { line: 6, .. }));
 }
 
 #[test]
 fn units_that_would_blow_up_are_refused() {
-    let numbered = |count: usize, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
-    let live = numbered(5000, &|k| format!("p{k} = newstr(1)\n")) + "finish(" + &numbered(5000, &|k| format!("p{k}, "));
+    let numbered =
+        |count: usize, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+    let live = numbered(5000, &|k| format!("p{k} = newstr(1)\n"))
+        + "finish("
+        + &numbered(5000, &|k| format!("p{k}, "));
     assert!(Case::parse(&format!("[]\n{live})")).unwrap_err().cause.contains("stack maps"));
     let short_lived = numbered(5000, &|k| format!("p{k} = newstr(1)\nkeepalive(p{k})\n"));
     assert_eq!(verdict(&format!("[]\n{short_lived}finish()\nrun main()")), Verdict::Agreed);
 
-    let chain = numbered(3000, &|k| format!("block b{k}()\ni{k} = same_as(1)\ngoto b{}()\n", k + 1));
+    let chain =
+        numbered(3000, &|k| format!("block b{k}()\ni{k} = same_as(1)\ngoto b{}()\n", k + 1));
     let all = numbered(3000, &|k| format!("i{k}, "));
-    let entered = format!("[]\ngoto b0()\n{chain}block b3000()\nfinish({all})\nosr g [] from main at b0");
+    let entered =
+        format!("[]\ngoto b0()\n{chain}block b3000()\nfinish({all})\nosr g [] from main at b0");
     assert!(Case::parse(&entered).unwrap_err().cause.contains("carries values"));
 }
 
@@ -263,10 +289,15 @@ fn units_that_would_blow_up_are_refused() {
 fn an_entry_into_a_very_deep_nest_is_peeled_only_in_part() {
     let depth = 600;
     let heads: String = (0..depth).map(|k| format!("block h{k}()\ngoto h{}()\n", k + 1)).collect();
-    let ends: String = (0..depth).map(|k| format!("block e{}()\nbranch i0 ? h{k}() : e{k}()\n", k + 1)).collect();
-    let text =
-        format!("[i0]\ngoto h0()\n{heads}block h{depth}()\ngoto e{depth}()\n{ends}block e0()\nfinish(7, descr=done)\n");
-    assert_eq!(verdict(&format!("{text}osr g [i0] from main at h{depth}\nrun g(0) => done [7]")), Verdict::Agreed);
+    let ends: String =
+        (0..depth).map(|k| format!("block e{}()\nbranch i0 ? h{k}() : e{k}()\n", k + 1)).collect();
+    let text = format!(
+        "[i0]\ngoto h0()\n{heads}block h{depth}()\ngoto e{depth}()\n{ends}block e0()\nfinish(7, descr=done)\n"
+    );
+    assert_eq!(
+        verdict(&format!("{text}osr g [i0] from main at h{depth}\nrun g(0) => done [7]")),
+        Verdict::Agreed
+    );
 }
 
 #[test]

@@ -52,7 +52,9 @@ run load(null)
 fn folder() -> TempDir {
     let dir = TempDir::new().unwrap();
     let unmet = COUNT.replace("[20]", "[21]");
-    for (name, text) in [("count", COUNT), ("divide", DIVIDE), ("null", NULL_LOAD), ("unmet", &unmet)] {
+    for (name, text) in
+        [("count", COUNT), ("divide", DIVIDE), ("null", NULL_LOAD), ("unmet", &unmet)]
+    {
         fs::write(dir.path().join(format!("{name}.trace")), text).unwrap();
     }
     dir
@@ -72,8 +74,7 @@ fn read(dir: &TempDir, name: &str) -> String {
 #[test]
 fn run_gives_each_exit_its_values_and_its_witnesses() {
     let case = &expect(&folder(), "run count.trace --json", 0).json()["cases"][0];
-    let run =
-        |exit, value| json!({ "exit": exit, "values": [value], "witnesses": ["interpreter", "native", "unicorn"] });
+    let run = |exit, value| json!({ "exit": exit, "values": [value], "witnesses": ["interpreter", "native", "unicorn"] });
     assert_eq!((&case["path"], &case["status"]), (&json!("count.trace"), &json!("ok")));
     assert_eq!(case["runs"], json!([run("g1", "10"), run("g2", "20")]));
 }
@@ -81,8 +82,14 @@ fn run_gives_each_exit_its_values_and_its_witnesses() {
 #[test]
 fn run_ends_with_1_on_a_divergence_or_an_unmet_expectation() {
     let dir = folder();
-    assert_holds(&expect(&dir, "run unmet.trace", 1).out, &["unmet.trace:15:1: expected g2 [21]", "g2 [20]"]);
-    assert_holds(&expect(&dir, "run divide.trace --fault cdq-for-cqo", 1).out, &["finding  divide.trace:8:1: "]);
+    assert_holds(
+        &expect(&dir, "run unmet.trace", 1).out,
+        &["unmet.trace:15:1: expected g2 [21]", "g2 [20]"],
+    );
+    assert_holds(
+        &expect(&dir, "run divide.trace --fault cdq-for-cqo", 1).out,
+        &["finding  divide.trace:8:1: "],
+    );
     expect(&dir, "run divide.trace", 0);
 }
 
@@ -92,11 +99,17 @@ fn a_fault_that_cannot_act_on_a_case_gets_a_warning() {
     for (flags, absence) in [
         ("--fault cdq-for-cqo --target aarch64", "cdq-for-cqo is not in the code for aarch64"),
         ("--fault bitmask-rotation", "bitmask-rotation is not in the code for x86_64"),
-        ("--fault scratch-shared --option allocator=ion", "scratch-shared is in the allocator linear_scan alone"),
+        (
+            "--fault scratch-shared --option allocator=ion",
+            "scratch-shared is in the allocator linear_scan alone",
+        ),
     ] {
         for (command, status) in [("run", 0), ("explain", 0), ("show --stage asm", 0), ("min", 2)] {
             let warning = format!("warning: divide.trace: the fault {absence}");
-            assert_holds(&expect(&dir, &format!("{command} divide.trace {flags}"), status).err, &[&warning]);
+            assert_holds(
+                &expect(&dir, &format!("{command} divide.trace {flags}"), status).err,
+                &[&warning],
+            );
         }
     }
     assert_eq!(expect(&dir, "run count.trace --fault cdq-for-cqo", 0).err, "");
@@ -109,7 +122,12 @@ fn run_walks_a_folder_to_its_end_and_gives_the_worst_status() {
     fs::write(dir.path().join("sub/deep.trace"), COUNT).unwrap();
     fs::write(dir.path().join("notes.txt"), "no case").unwrap();
     let json = expect(&dir, "run . --fault cdq-for-cqo --json", 2).json();
-    let seen: Vec<_> = json["cases"].as_array().unwrap().iter().map(|case| [&case["path"], &case["status"]]).collect();
+    let seen: Vec<_> = json["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|case| [&case["path"], &case["status"]])
+        .collect();
     let expected = [
         ["./count.trace", "ok"],
         ["./divide.trace", "finding"],
@@ -127,7 +145,10 @@ fn an_invalid_case_is_bad_input_and_never_a_finding() {
         let ran = expect(&dir, &format!("{command} null.trace"), 2);
         assert_holds(&ran.err, &["null.trace:3:3: the case is invalid", "null"]);
     }
-    assert_holds(&expect(&dir, "run count.trace --max-steps 5", 2).err, &["count.trace:", "--max-steps"]);
+    assert_holds(
+        &expect(&dir, "run count.trace --max-steps 5", 2).err,
+        &["count.trace:", "--max-steps"],
+    );
 }
 
 #[test]
@@ -151,8 +172,14 @@ fn bad_usage_ends_with_2_and_names_the_cause() {
     ] {
         assert_holds(&expect(&dir, args, 2).err, &[cause]);
     }
-    assert_holds(expect(&dir, "explain absent.trace --json", 2).json()["error"].as_str().unwrap(), &["absent.trace"]);
-    assert_holds(expect(&dir, "fuzz --json --shard 2/2", 2).json()["error"].as_str().unwrap(), &["K/N"]);
+    assert_holds(
+        expect(&dir, "explain absent.trace --json", 2).json()["error"].as_str().unwrap(),
+        &["absent.trace"],
+    );
+    assert_holds(
+        expect(&dir, "fuzz --json --shard 2/2", 2).json()["error"].as_str().unwrap(),
+        &["K/N"],
+    );
 }
 
 #[test]
@@ -192,7 +219,10 @@ fn a_file_cut_anywhere_is_a_shorter_case_or_an_error_with_a_place() {
         assert_eq!(case["status"], "invalid", "{case}");
         let parts: Vec<&str> = case["message"].as_str().unwrap().split(':').collect();
         assert_eq!(parts[0], case["path"]);
-        assert!(parts[1..3].iter().all(|number| number.parse::<u32>().is_ok_and(|number| number > 0)), "{case}");
+        assert!(
+            parts[1..3].iter().all(|number| number.parse::<u32>().is_ok_and(|number| number > 0)),
+            "{case}"
+        );
     }
 }
 
@@ -219,7 +249,10 @@ fn a_unit_may_hold_250_000_ops_and_no_more() {
 #[test]
 fn the_way_a_file_was_saved_changes_nothing() {
     let dir = folder();
-    let results = || ["run count.trace --json", "show count.trace --stage ir"].map(|args| expect(&dir, args, 0).out);
+    let results = || {
+        ["run count.trace --json", "show count.trace --stage ir"]
+            .map(|args| expect(&dir, args, 0).out)
+    };
     let plain = results();
     for text in [
         COUNT.replace('\n', "\r\n"),
@@ -255,7 +288,10 @@ fn min_writes_through_a_link_and_into_a_pipe() {
     std::os::unix::fs::symlink("/proc/self/fd/2", dir.path().join("pipe")).unwrap();
     expect(&dir, "min divide.trace --fault cdq-for-cqo -o link", 0);
     assert_holds(&read(&dir, "count.trace"), &["Blame: emit"]);
-    assert_holds(&expect(&dir, "min divide.trace --fault cdq-for-cqo -o pipe", 0).err, &["Blame: emit"]);
+    assert_holds(
+        &expect(&dir, "min divide.trace --fault cdq-for-cqo -o pipe", 0).err,
+        &["Blame: emit"],
+    );
 }
 
 #[test]
@@ -283,7 +319,9 @@ fn min_turns_a_libfuzzer_input_into_a_case() {
     let (mut harness, mut random) = (Harness::new(config).unwrap(), fastrand::Rng::with_seed(1));
     let crash = std::iter::repeat_with(|| (0..2000).map(|_| random.u8(..)).collect::<Vec<u8>>())
         .take(5000)
-        .find(|bytes| harness.check(&sidexit::fuzzing::case_from(bytes)).verdict.finding().is_some())
+        .find(|bytes| {
+            harness.check(&sidexit::fuzzing::case_from(bytes)).verdict.finding().is_some()
+        })
         .expect("no input shows the fault");
     let dir = folder();
     fs::write(dir.path().join("crash-1f0c"), &crash).unwrap();
@@ -299,7 +337,8 @@ fn min_turns_a_libfuzzer_input_into_a_case() {
 #[test]
 fn gen_prints_a_case_that_depends_on_the_seed_alone_and_runs() {
     let dir = folder();
-    let [first, again, other] = [7, 7, 8].map(|seed| expect(&dir, &format!("gen --seed {seed}"), 0).out);
+    let [first, again, other] =
+        [7, 7, 8].map(|seed| expect(&dir, &format!("gen --seed {seed}"), 0).out);
     assert_eq!(first, again);
     assert_ne!(first, other);
     assert_eq!(expect(&dir, "gen --seed 7 --json", 0).json()["text"], first);
@@ -315,7 +354,8 @@ fn show_prints_every_unit_at_every_stage() {
     let dir = folder();
     let [ir, select, alloc, asm] = ["ir", "select", "alloc", "asm"].map(|stage| {
         let json = expect(&dir, &format!("show count.trace --stage {stage} --json"), 0).json();
-        let units: Vec<_> = json["units"].as_array().unwrap().iter().map(|unit| &unit["unit"]).collect();
+        let units: Vec<_> =
+            json["units"].as_array().unwrap().iter().map(|unit| &unit["unit"]).collect();
         assert_eq!(units, ["loop count", "bridge g1"]);
         expect(&dir, &format!("show count.trace --stage {stage}"), 0).out
     });
@@ -323,7 +363,8 @@ fn show_prints_every_unit_at_every_stage() {
     assert_holds(&select, &[":reg", "cmp.i"]);
     assert_holds(&alloc, &["cmp.i"]);
     assert!(!alloc.contains(":reg"), "an operand has no location:\n{alloc}");
-    let under_guard = asm.split_once("guard_true(i2, descr=g1)").unwrap().1.split_once("jump(").unwrap().0;
+    let under_guard =
+        asm.split_once("guard_true(i2, descr=g1)").unwrap().1.split_once("jump(").unwrap().0;
     assert_holds(under_guard, &["cmp ", "jg "]);
 }
 
@@ -331,14 +372,20 @@ fn show_prints_every_unit_at_every_stage() {
 fn show_takes_a_fault() {
     let dir = folder();
     assert_holds(&expect(&dir, "show divide.trace --stage asm", 0).out, &[" cqo"]);
-    assert_holds(&expect(&dir, "show divide.trace --stage asm --fault cdq-for-cqo", 0).out, &[" cdq"]);
+    assert_holds(
+        &expect(&dir, "show divide.trace --stage asm --fault cdq-for-cqo", 0).out,
+        &[" cdq"],
+    );
 }
 
 #[test]
 fn explain_names_the_op_its_instructions_the_registers_and_the_stage() {
     let dir = folder();
     let text = expect(&dir, "explain divide.trace --fault cdq-for-cqo", 1).out;
-    assert_holds(&text, &["in loop divide (line 5):\n  i4 = int_div(i2, i1)", " cdq\n", " idiv ", "Blame: emit"]);
+    assert_holds(
+        &text,
+        &["in loop divide (line 5):\n  i4 = int_div(i2, i1)", " cdq\n", " idiv ", "Blame: emit"],
+    );
     let registers = text.split_once("Unicorn's registers").expect(&text).1;
     assert_holds(registers, &["rax 0000001fffffffff", "rdx 00000000ffffffff"]);
 
@@ -355,7 +402,11 @@ fn faults_lists_the_catalogue() {
     assert!(faults.iter().map(|fault| fault["name"].as_str().unwrap()).eq(names()));
     assert!(text.lines().map(|line| line.split(' ').next().unwrap()).eq(names()));
     for fault in faults {
-        assert!(["select", "alloc", "emit", "osr", "runtime"].contains(&fault["stage"].as_str().unwrap()), "{fault}");
+        assert!(
+            ["select", "alloc", "emit", "osr", "runtime"]
+                .contains(&fault["stage"].as_str().unwrap()),
+            "{fault}"
+        );
         assert!(!fault["about"].as_str().unwrap().is_empty(), "{fault}");
     }
 }
@@ -363,7 +414,10 @@ fn faults_lists_the_catalogue() {
 #[test]
 fn promote_adds_the_results_of_the_interpreter_and_overwrites_no_other_case() {
     let dir = folder();
-    assert_eq!(expect(&dir, "promote divide.trace --json", 0).json()["path"], "regressions/divide.trace");
+    assert_eq!(
+        expect(&dir, "promote divide.trace --json", 0).json()["path"],
+        "regressions/divide.trace"
+    );
     let promoted = read(&dir, "regressions/divide.trace");
     assert!(promoted.starts_with("# A wide dividend.\n"), "{promoted}");
     assert_holds(&promoted, &["=> done [-68719476735, 25]"]);
@@ -371,7 +425,10 @@ fn promote_adds_the_results_of_the_interpreter_and_overwrites_no_other_case() {
     expect(&dir, "run regressions --fault cdq-for-cqo", 1);
 
     expect(&dir, "promote divide.trace", 0);
-    assert_holds(&expect(&dir, "promote count.trace --name divide", 2).err, &["holds another case", "--name"]);
+    assert_holds(
+        &expect(&dir, "promote count.trace --name divide", 2).err,
+        &["holds another case", "--name"],
+    );
     assert_holds(&expect(&dir, "promote count.trace --name ../up", 2).err, &["is no file name"]);
     assert_eq!(read(&dir, "regressions/divide.trace"), promoted);
 }
@@ -382,7 +439,10 @@ fn spans_go_to_stderr_and_leave_the_json_whole() {
     let quiet = expect(&dir, "run count.trace --json", 0);
     let loud = finish(command(dir.path(), "run count.trace --json").env("RUST_LOG", "debug"));
     assert_eq!((loud.status, loud.json()), (0, quiet.json()));
-    assert_holds(&loud.err, &[":compile{", ":select:", ":allocate:", ":verify:", ":emit:", ":native:", ":unicorn:"]);
+    assert_holds(
+        &loud.err,
+        &[":compile{", ":select:", ":allocate:", ":verify:", ":emit:", ":native:", ":unicorn:"],
+    );
     assert_eq!(quiet.err, "");
 }
 
@@ -393,35 +453,63 @@ fn another_target_runs_without_the_cpu_and_says_so() {
         &expect(&dir, "run count.trace --target aarch64", 0).out,
         &["interpreter, unicorn; the CPU did not run"],
     );
-    assert_holds(&expect(&dir, "show count.trace --stage asm --target aarch64", 0).out, &["stp x29, x30", "b.gt"]);
-    let summary = expect(&dir, "fuzz --target aarch64 --seed 1 --cases 50 --out arm --json", 0).json();
+    assert_holds(
+        &expect(&dir, "show count.trace --stage asm --target aarch64", 0).out,
+        &["stp x29, x30", "b.gt"],
+    );
+    let summary =
+        expect(&dir, "fuzz --target aarch64 --seed 1 --cases 50 --out arm --json", 0).json();
     assert_eq!(summary["witnesses"], json!({ "interpreter": 50, "native": 0, "unicorn": 50 }));
-    assert_holds(&expect(&dir, "fuzz --target aarch64 --cases 50 --out arm", 0).out, &["The CPU did not run"]);
-    assert_holds(&expect(&dir, "fuzz --cases 50 --out arm", 2).err, &["holds a campaign with the options"]);
+    assert_holds(
+        &expect(&dir, "fuzz --target aarch64 --cases 50 --out arm", 0).out,
+        &["The CPU did not run"],
+    );
+    assert_holds(
+        &expect(&dir, "fuzz --cases 50 --out arm", 2).err,
+        &["holds a campaign with the options"],
+    );
 }
 
 #[test]
 fn a_target_overrides_the_file_and_its_settings() {
     let dir = folder();
-    fs::write(dir.path().join("arm.trace"), expect(&dir, "gen --seed 1 --target aarch64", 0).out).unwrap();
+    fs::write(dir.path().join("arm.trace"), expect(&dir, "gen --seed 1 --target aarch64", 0).out)
+        .unwrap();
     assert_holds(&read(&dir, "arm.trace"), &["set target aarch64", "set registers x"]);
     assert_holds(&expect(&dir, "run arm.trace", 0).out, &["the CPU did not run"]);
-    assert_holds(&expect(&dir, "run arm.trace --target x86_64", 0).out, &["interpreter, native, unicorn"]);
+    assert_holds(
+        &expect(&dir, "run arm.trace --target x86_64", 0).out,
+        &["interpreter, native, unicorn"],
+    );
 }
 
 #[test]
 fn cranelift_runs_on_three_witnesses_and_shows_its_own_ir() {
     let dir = folder();
-    assert_holds(&expect(&dir, "run count.trace --subject cranelift", 0).out, &["interpreter, native, unicorn"]);
+    assert_holds(
+        &expect(&dir, "run count.trace --subject cranelift", 0).out,
+        &["interpreter, native, unicorn"],
+    );
     assert_holds(
         &expect(&dir, "show count.trace --subject cranelift --stage select", 0).out,
         &["test compile", "iadd"],
     );
-    let out = expect(&dir, "min unmet.trace --subject cranelift --option opt_level=none -o small.trace", 0).out;
-    assert_holds(&read(&dir, "small.trace"), &["set subject cranelift", "# set opt_level=none", "# function u0:"]);
+    let out = expect(
+        &dir,
+        "min unmet.trace --subject cranelift --option opt_level=none -o small.trace",
+        0,
+    )
+    .out;
+    assert_holds(
+        &read(&dir, "small.trace"),
+        &["set subject cranelift", "# set opt_level=none", "# function u0:"],
+    );
     assert_holds(&out, &["small.trace"]);
     let summary = expect(&dir, "fuzz --subject cranelift --seed 1 --cases 1000 --json", 0).json();
-    assert_eq!(summary["witnesses"], json!({ "interpreter": 1000, "native": 1000, "unicorn": 1000 }));
+    assert_eq!(
+        summary["witnesses"],
+        json!({ "interpreter": 1000, "native": 1000, "unicorn": 1000 })
+    );
 }
 
 #[test]

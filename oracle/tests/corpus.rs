@@ -56,17 +56,25 @@ fn with_corpus(cases: &[impl AsRef<[u8]>]) -> TempDir {
 }
 
 fn stored_cases() -> Vec<Vec<u8>> {
-    let entries = WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")).into_iter().flatten();
-    entries.filter(|entry| entry.file_type().is_file()).map(|entry| fs::read(entry.path()).unwrap()).collect()
+    let entries = WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases"))
+        .into_iter()
+        .flatten();
+    entries
+        .filter(|entry| entry.file_type().is_file())
+        .map(|entry| fs::read(entry.path()).unwrap())
+        .collect()
 }
 
 fn mutants(dir: &TempDir, folder: &str, count: usize) -> Vec<Case> {
-    let mutant = |index| expect(dir, &format!("gen --seed 1 --index {index} --corpus {folder}"), 0).out;
+    let mutant =
+        |index| expect(dir, &format!("gen --seed 1 --index {index} --corpus {folder}"), 0).out;
     (0..count).map(|index| Case::parse(&mutant(index)).unwrap()).collect()
 }
 
 fn totals(dir: &TempDir, out: &str) -> Value {
-    let state: Value = serde_json::from_slice(&fs::read(dir.path().join(out).join("campaign.json")).unwrap()).unwrap();
+    let state: Value =
+        serde_json::from_slice(&fs::read(dir.path().join(out).join("campaign.json")).unwrap())
+            .unwrap();
     state["totals"].clone()
 }
 
@@ -85,7 +93,14 @@ fn only_the_seed_the_index_and_the_content_decide_a_case() {
 
     expect(&dir, &format!("{FUZZ} --corpus corpus --cases 600 --out whole"), 0);
     expect(&dir, &format!("{FUZZ} --corpus corpus --cases 100 --shard 0/2 --out a"), 0);
-    expect(&dir, &format!("{} --corpus renamed --cases 600 --shard 0/2 --out a", FUZZ.replace("jobs 1", "jobs 2")), 0);
+    expect(
+        &dir,
+        &format!(
+            "{} --corpus renamed --cases 600 --shard 0/2 --out a",
+            FUZZ.replace("jobs 1", "jobs 2")
+        ),
+        0,
+    );
     expect(&dir, &format!("{FUZZ} --corpus renamed --cases 600 --shard 1/2 --out b"), 0);
     expect(&dir, "merge a b --out joined", 0);
     assert_eq!(totals(&dir, "whole"), totals(&dir, "joined"));
@@ -94,21 +109,29 @@ fn only_the_seed_the_index_and_the_content_decide_a_case() {
 #[test]
 fn mutants_are_valid_and_run() {
     let dir = with_corpus(&stored_cases());
-    let generated: Vec<String> = (0..30).map(|seed| expect(&dir, &format!("gen --seed {seed}"), 0).out).collect();
+    let generated: Vec<String> =
+        (0..30).map(|seed| expect(&dir, &format!("gen --seed {seed}"), 0).out).collect();
     write(&dir, "corpus/generated", &generated);
     let summary = expect(&dir, &format!("{FUZZ} --corpus corpus --cases 2000 --out out"), 0).json();
     assert_eq!((&summary["invalid"], &summary["witnesses"]["native"]), (&json!(0), &json!(2000)));
-    assert!(2 * summary["ops_reached"].as_u64().unwrap() > summary["ops_compiled"].as_u64().unwrap(), "{summary}");
+    assert!(
+        2 * summary["ops_reached"].as_u64().unwrap() > summary["ops_compiled"].as_u64().unwrap(),
+        "{summary}"
+    );
 }
 
 #[test]
 fn mutants_differ_expect_nothing_and_hold_splices() {
     let mutants = mutants(&with_corpus(&[COUNT, BOXED_ROOT]), "corpus", 60);
     let count = |holds: &dyn Fn(&Case) -> bool| mutants.iter().filter(|case| holds(case)).count();
-    assert!(count(&|case| mutants.iter().filter(|other| other.steps == case.steps).count() == 1) > 50);
+    assert!(
+        count(&|case| mutants.iter().filter(|other| other.steps == case.steps).count() == 1) > 50
+    );
     assert!(count(&|case| !case.settings.options.registers.is_empty()) > 30);
     assert_eq!(count(&|case| case.runs().any(|run| run.expect.is_some())), 0);
-    assert!(count(&|case| case.runs().any(|run| ![2.into(), 4.0.into()].contains(&run.args[0]))) > 5);
+    assert!(
+        count(&|case| case.runs().any(|run| ![2.into(), 4.0.into()].contains(&run.args[0]))) > 5
+    );
     assert!(count(&|case| has(case, Opcode::Jump) && has(case, Opcode::SetfieldGc)) > 3);
 }
 
@@ -128,9 +151,11 @@ fn a_slice_has_the_setup_and_the_answers_of_its_run_and_little_else() {
     assert!(mutants.iter().all(|case| case.op_count() < 500 && case.steps.len() < 20));
     // Without its setup or its answers a walk would be invalid, and left out.
     let runs_a_walk = |case: &&Case| {
-        case.runs().any(|run| case.unit(Entry::Loop(run.target)).is_some_and(|unit| unit.ops.len() > 200))
+        case.runs()
+            .any(|run| case.unit(Entry::Loop(run.target)).is_some_and(|unit| unit.ops.len() > 200))
     };
-    let walks: Vec<&Case> = mutants.iter().filter(|case| has(case, Opcode::GuardSubclass)).collect();
+    let walks: Vec<&Case> =
+        mutants.iter().filter(|case| has(case, Opcode::GuardSubclass)).collect();
     assert!(walks.len() > 5 && walks.iter().all(runs_a_walk));
 }
 
@@ -138,14 +163,20 @@ fn a_slice_has_the_setup_and_the_answers_of_its_run_and_little_else() {
 fn a_fault_that_the_corpus_misses_is_found_in_a_mutant_and_minimized() {
     let dir = with_corpus(&[COUNT, BOXED_ROOT]);
     expect(&dir, "run corpus --fault cdq-for-cqo", 0);
-    let summary = expect(&dir, &format!("{FUZZ} --corpus corpus --fault cdq-for-cqo --first --cases 50000"), 1).json();
+    let summary = expect(
+        &dir,
+        &format!("{FUZZ} --corpus corpus --fault cdq-for-cqo --first --cases 50000"),
+        1,
+    )
+    .json();
     let finding = &summary["findings"][0];
     assert!(finding["stage"] == "emit" && finding["ops"].as_u64().unwrap() <= 4, "{finding}");
     let path = finding["path"].as_str().unwrap();
     expect(&dir, &format!("run {path} --fault cdq-for-cqo"), 1);
     expect(&dir, &format!("run {path}"), 0);
 
-    let first = expect(&dir, &format!("gen --seed 1 --index {} --corpus corpus", finding["first_case"]), 0);
+    let first =
+        expect(&dir, &format!("gen --seed 1 --index {} --corpus corpus", finding["first_case"]), 0);
     write(&dir, "first", &[first.out]);
     expect(&dir, "run first --fault cdq-for-cqo", 1);
 }
@@ -155,7 +186,11 @@ fn a_folder_keeps_to_its_corpus() {
     let dir = with_corpus(&[COUNT]);
     write(&dir, "other", &[BOXED_ROOT]);
     expect(&dir, &format!("{FUZZ} --cases 10 --corpus corpus --out a"), 0);
-    refused(&dir, &format!("{FUZZ} --cases 20 --corpus other --out a"), ", not of mutants of the corpus ");
+    refused(
+        &dir,
+        &format!("{FUZZ} --cases 20 --corpus other --out a"),
+        ", not of mutants of the corpus ",
+    );
     refused(&dir, &format!("{FUZZ} --cases 20 --out a"), ", not of generated cases");
     expect(&dir, "fuzz --seed 2 --jobs 1 --emulate-every 50 --cases 10 --corpus other --out b", 0);
     refused(&dir, "merge a b --out all", "b holds mutants of the corpus ");
@@ -166,7 +201,8 @@ fn a_corpus_that_changes_ends_the_campaign() {
     let dir = with_corpus(&[COUNT]);
     // The fault crashes code, after which a new worker starts and reads the corpus.
     let args = format!("{FUZZ} --corpus corpus --fault call-misaligned --time 120");
-    let mut child = command(dir.path(), &args).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        command(dir.path(), &args).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut notes = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
     notes.next().unwrap();
     write(&dir, "corpus", &[BOXED_ROOT]);

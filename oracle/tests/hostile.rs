@@ -24,7 +24,13 @@ const CASES: u64 = 60;
 struct Hostile(LinearScan);
 
 impl Allocator for Hostile {
-    fn allocate(&mut self, code: &Code, registers: &RegisterFile, faults: Faults, allocation: &mut Allocation) {
+    fn allocate(
+        &mut self,
+        code: &Code,
+        registers: &RegisterFile,
+        faults: Faults,
+        allocation: &mut Allocation,
+    ) {
         if code.vregs.iter().any(|vreg| vreg.ty.letter() == 's') {
             match std::env::var(MISDEED).unwrap().as_str() {
                 "panic" => panic!("no singles here"),
@@ -46,8 +52,10 @@ fn hostile(dir: &Path, misdeed: &str, args: &str, status: i32) -> Ran {
 }
 
 fn run_reports_it_and_goes_on(dir: &Path, misdeed: &str, message: &str) {
-    fs::write(dir.join("single.trace"), "[f0]\ns1 = float_demote(f0)\nfinish(s1)\nrun main(1.5)\n").unwrap();
-    fs::write(dir.join("double.trace"), "[f0]\nf1 = float_neg(f0)\nfinish(f1)\nrun main(1.5)\n").unwrap();
+    fs::write(dir.join("single.trace"), "[f0]\ns1 = float_demote(f0)\nfinish(s1)\nrun main(1.5)\n")
+        .unwrap();
+    fs::write(dir.join("double.trace"), "[f0]\nf1 = float_neg(f0)\nfinish(f1)\nrun main(1.5)\n")
+        .unwrap();
     let cases = &hostile(dir, misdeed, "run single.trace double.trace --json", 1).json()["cases"];
     assert_eq!([&cases[0]["status"], &cases[1]["status"]], ["finding", "ok"]);
     assert!(cases[0]["message"].as_str().unwrap().contains(message), "{cases}");
@@ -55,11 +63,16 @@ fn run_reports_it_and_goes_on(dir: &Path, misdeed: &str, message: &str) {
 
 /// Gives the finding's first case and its hits.
 fn fuzz_minimizes_it_and_completes(dir: &Path, misdeed: &str, message: &str) -> Value {
-    let json = hostile(dir, misdeed, &format!("fuzz --json --seed 1 --cases {CASES} --out {misdeed}"), 1).json();
+    let json =
+        hostile(dir, misdeed, &format!("fuzz --json --seed 1 --cases {CASES} --out {misdeed}"), 1)
+            .json();
     let [found] = &json["findings"].as_array().unwrap()[..] else { panic!("{json}") };
     assert_eq!(json["cases"], CASES);
     let hits = found["hits"].as_u64().unwrap();
-    assert!(hits < CASES && hits + json["witnesses"]["native"].as_u64().unwrap() >= CASES, "{json}");
+    assert!(
+        hits < CASES && hits + json["witnesses"]["native"].as_u64().unwrap() >= CASES,
+        "{json}"
+    );
 
     let path = found["path"].as_str().unwrap();
     let text = fs::read_to_string(dir.join(path)).unwrap();

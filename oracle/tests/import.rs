@@ -12,7 +12,10 @@ use tempfile::TempDir;
 const PROGRAMS: [&str; 4] = ["ledger", "paths", "springs", "tally"];
 
 fn fixture(name: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/pypy/{name}.log"))).unwrap()
+    fs::read_to_string(
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/pypy/{name}.log")),
+    )
+    .unwrap()
 }
 
 struct Imported {
@@ -36,7 +39,9 @@ impl Imported {
     }
 
     fn reasons(&self) -> Vec<String> {
-        let told = |unit: &Value| format!("{}: {}", unit["unit"].as_str().unwrap(), unit["why"].as_str().unwrap());
+        let told = |unit: &Value| {
+            format!("{}: {}", unit["unit"].as_str().unwrap(), unit["why"].as_str().unwrap())
+        };
         self.ran.json()["skipped"].as_array().unwrap().iter().map(told).collect()
     }
 
@@ -60,11 +65,15 @@ impl Imported {
 }
 
 fn a_loop(number: u32, body: &str) -> String {
-    format!("[1a] {{jit-log-opt-loop\n# Loop {number} (f) : loop with 9 ops\n{body}\n[1b] jit-log-opt-loop}}\n")
+    format!(
+        "[1a] {{jit-log-opt-loop\n# Loop {number} (f) : loop with 9 ops\n{body}\n[1b] jit-log-opt-loop}}\n"
+    )
 }
 
 fn a_bridge(guard: &str, body: &str) -> String {
-    format!("[2a] {{jit-log-opt-bridge\n# bridge out of Guard {guard} with 9 ops\n{body}\n[2b] jit-log-opt-bridge}}\n")
+    format!(
+        "[2a] {{jit-log-opt-bridge\n# bridge out of Guard {guard} with 9 ops\n{body}\n[2b] jit-log-opt-bridge}}\n"
+    )
 }
 
 const COUNT: &str = "[i0, p1]
@@ -76,7 +85,8 @@ debug_merge_point(0, 0, 'count;#4 LOAD_FAST')
 +28: jump(i2, p1, descr=TargetToken(77))
 +30: --end of the loop--";
 
-const DONE: &str = "[p0, i1]\ni2 = int_mul(i1, 3)\nfinish(i2, descr=<DoneWithThisFrameDescrInt object at 0x7f>)";
+const DONE: &str =
+    "[p0, i1]\ni2 = int_mul(i1, 3)\nfinish(i2, descr=<DoneWithThisFrameDescrInt object at 0x7f>)";
 
 #[test]
 fn another_log_of_the_same_name_overwrites_no_case() {
@@ -98,7 +108,9 @@ fn real_logs_import_whole_and_run_deep() {
         assert_eq!((imported.ran.status, imported.reasons()), (0, vec![]), "{name}");
         assert_eq!(imported.count("units_imported"), log.matches("] {jit-log-opt-").count() as u64);
         let is_op = |line: &&str| line.ends_with([')', ']']) && !line.starts_with(['[', '#']);
-        let ops = log.lines().filter(is_op).filter(|line| !line.starts_with("debug_merge_point")).count() as u64;
+        let ops =
+            log.lines().filter(is_op).filter(|line| !line.starts_with("debug_merge_point")).count()
+                as u64;
         assert_eq!(imported.count("ops"), ops, "{name}");
         assert!(10 * imported.count("ops_reached") >= 8 * ops, "{name}: {}", imported.ran.out);
         assert!(!imported.exits().is_empty());
@@ -110,7 +122,9 @@ fn no_guard_is_dropped() {
     for name in PROGRAMS {
         let (log, imported) = (fixture(name), import(fixture(name)));
         let paths = imported.ran.json()["cases"].as_array().unwrap().clone();
-        let read = |path: &Value| fs::read_to_string(imported.dir.path().join(path.as_str().unwrap())).unwrap();
+        let read = |path: &Value| {
+            fs::read_to_string(imported.dir.path().join(path.as_str().unwrap())).unwrap()
+        };
         let cases: String = paths.iter().map(read).collect();
         for address in log.split("<Guard0x").skip(1).map(|rest| rest.split_once('>').unwrap().0) {
             assert!(cases.contains(&format!("descr=g{address})")), "{name}: {address}");
@@ -124,8 +138,13 @@ fn a_bridge_is_entered_past_a_hole_and_an_endless_loop_is_bounded() {
     let imported = import(a_loop(1, COUNT) + &a_bridge("0xa0", DONE) + &a_loop(2, endless));
     imported.assert_wholly_reached();
     let case = imported.case("loop1");
-    assert!(case.contains("guard_true(i3, descr=ga0) [p1, None, i2]\n") && case.contains("bridge ga0 [p0, i1]\n"));
-    assert!(case.contains("# count;#4 LOAD_FAST\ni2 = int_add(i0, 1)\n") && !case.contains("loop2"));
+    assert!(
+        case.contains("guard_true(i3, descr=ga0) [p1, None, i2]\n")
+            && case.contains("bridge ga0 [p0, i1]\n")
+    );
+    assert!(
+        case.contains("# count;#4 LOAD_FAST\ni2 = int_add(i0, 1)\n") && !case.contains("loop2")
+    );
 }
 
 #[test]
@@ -137,7 +156,8 @@ fn a_path_that_only_a_later_lap_takes_is_reached() {
         i2 = int_ge(i1, 4)
         guard_true(i2, descr=<Guard0x10>) [i1]
         finish(i1, descr=<Done>)";
-    import(a_loop(1, body) + &a_bridge("0x10", "[i0]\njump(i0, descr=TargetToken(5))")).assert_wholly_reached();
+    import(a_loop(1, body) + &a_bridge("0x10", "[i0]\njump(i0, descr=TargetToken(5))"))
+        .assert_wholly_reached();
 }
 
 #[test]
@@ -149,7 +169,8 @@ fn a_bridge_is_entered_though_no_run_gets_to_the_end_of_its_loop_at_once() {
         guard_true(i2, descr=<Guard0x18>) []
         finish(i2, descr=<Done>)";
     let again = a_bridge("0x18", "[]\njump(1, descr=TargetToken(5))");
-    import(a_loop(1, body) + &a_bridge("0x10", "[i0]\nfinish(i0, descr=<Done>)") + &again).assert_wholly_reached();
+    import(a_loop(1, body) + &a_bridge("0x10", "[i0]\nfinish(i0, descr=<Done>)") + &again)
+        .assert_wholly_reached();
 }
 
 #[test]
@@ -185,12 +206,18 @@ fn guards_without_a_bridge_are_made_to_fail() {
 #[test]
 fn a_case_holds_what_it_jumps_to_and_calls() {
     let jumps = "[i0]\njump(i0, ConstPtr(null), descr=TargetToken(77))";
-    let calls = "[i0]\ni1 = call_assembler_i(i0, descr=<Loop2>)\nguard_not_forced(descr=<Guard0xb0>) [i1]
+    let calls =
+        "[i0]\ni1 = call_assembler_i(i0, descr=<Loop2>)\nguard_not_forced(descr=<Guard0xb0>) [i1]
                  guard_value(i1, 41, descr=<Guard0xb8>) []\nfinish(descr=<Done>)";
-    let imported = import(a_loop(1, COUNT) + &a_bridge("0xa0", DONE) + &a_loop(2, jumps) + &a_loop(3, calls));
+    let imported =
+        import(a_loop(1, COUNT) + &a_bridge("0xa0", DONE) + &a_loop(2, jumps) + &a_loop(3, calls));
     imported.assert_wholly_reached();
     let case = imported.case("loop3");
-    assert!(["loop loop1 ", "loop loop2 ", "call_assembler(i0, descr=loop2)"].iter().all(|part| case.contains(part)));
+    assert!(
+        ["loop loop1 ", "loop loop2 ", "call_assembler(i0, descr=loop2)"]
+            .iter()
+            .all(|part| case.contains(part))
+    );
     assert!(!case.contains("bridge "));
 }
 
@@ -269,8 +296,13 @@ fn other_sections_and_any_text_in_a_merge_point_change_nothing() {
     };
     let unoptimized = a_loop(1, "[i0]\nnonsense(i0)").replace("opt-loop", "noopt");
     let variants = [
-        format!("output\n[9] {{jit-tracing\n{unoptimized}{clean}[9] jit-tracing}}\n[a] {{gc-minor\n[b] gc-minor}}\n"),
-        clean.replace("+14:", "[c] {gc-minor\nminor collect, total memory used: 7\n[d] gc-minor}\n+14:"),
+        format!(
+            "output\n[9] {{jit-tracing\n{unoptimized}{clean}[9] jit-tracing}}\n[a] {{gc-minor\n[b] gc-minor}}\n"
+        ),
+        clean.replace(
+            "+14:",
+            "[c] {gc-minor\nminor collect, total memory used: 7\n[d] gc-minor}\n+14:",
+        ),
         clean.replace("count;#4", "a) [i9], descr=<'x'>\nfinish()\n\u{1b} [f] {jit-log-opt-loop'"),
         clean.replace("(f)", "(re [a\nb]"),
         format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n\t").trim_end()),
@@ -286,8 +318,14 @@ fn other_sections_and_any_text_in_a_merge_point_change_nothing() {
 fn a_cut_log_gives_its_whole_units_and_names_the_rest() {
     let log = a_loop(1, COUNT) + &a_bridge("0xa0", DONE);
     let imported = import(&log[..log.find("int_mul").unwrap()]);
-    assert_eq!((imported.ran.status, imported.count("units"), imported.count("units_imported")), (0, 2, 1));
-    assert_eq!(imported.reasons(), ["bridge out of guard 0xa0: the log is cut off in the middle of it"]);
+    assert_eq!(
+        (imported.ran.status, imported.count("units"), imported.count("units_imported")),
+        (0, 2, 1)
+    );
+    assert_eq!(
+        imported.reasons(),
+        ["bridge out of guard 0xa0: the log is cut off in the middle of it"]
+    );
     assert!(!imported.exits().is_empty());
 }
 
@@ -301,7 +339,9 @@ fn a_flawed_unit_is_skipped_with_its_reason_and_so_is_what_needs_it() {
         ("jump(i2, p1", "jump(i2", "a jump or a call passes other values than its target takes"),
     ];
     for (old, new, reason) in flaws {
-        let imported = import(a_loop(1, &COUNT.replace(old, new)) + &a_bridge("0xa0", DONE) + &a_loop(2, DONE));
+        let imported = import(
+            a_loop(1, &COUNT.replace(old, new)) + &a_bridge("0xa0", DONE) + &a_loop(2, DONE),
+        );
         let orphan = "bridge out of guard 0xa0: its guard is in no imported unit";
         assert_eq!(imported.reasons(), [&format!("loop 1: {reason}"), orphan]);
         assert_eq!((imported.ran.status, imported.count("units_imported")), (0, 1));
@@ -320,7 +360,9 @@ fn a_file_with_no_trace_names_the_setting() {
     for log in ["", "print(1)\n", "[1] {jit-summary\nTracing: 3\n[2] jit-summary}\n"] {
         let ran = import(log).ran;
         assert!(
-            ran.status == 2 && ran.err.contains("run.log:1:1") && ran.err.contains("PYPYLOG=jit-log-opt:"),
+            ran.status == 2
+                && ran.err.contains("run.log:1:1")
+                && ran.err.contains("PYPYLOG=jit-log-opt:"),
             "{}",
             ran.err
         );

@@ -35,14 +35,27 @@ impl Subject for Wrong {
         self.0.reset(settings);
     }
 
-    fn compile_loop(&mut self, runtime: &mut Runtime<'_>, id: LoopId, unit: &Unit) -> Result<(), Refusal> {
+    fn compile_loop(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        id: LoopId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
         self.0.compile_loop(runtime, id, unit)
     }
 
-    fn attach_bridge(&mut self, runtime: &mut Runtime<'_>, guard: ExitId, unit: &Unit) -> Result<(), Refusal> {
+    fn attach_bridge(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        guard: ExitId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
         println!("a bridge");
         let mut unit = unit.clone();
-        unit.ops.iter_mut().filter(|op| op.opcode == Opcode::UintLe).for_each(|op| op.opcode = Opcode::IntLe);
+        unit.ops
+            .iter_mut()
+            .filter(|op| op.opcode == Opcode::UintLe)
+            .for_each(|op| op.opcode = Opcode::IntLe);
         self.0.attach_bridge(runtime, guard, &unit)
     }
 
@@ -67,7 +80,10 @@ impl Subject for Counting {
 
     fn compile_loop(&mut self, _: &mut Runtime<'_>, _: LoopId, unit: &Unit) -> Result<(), Refusal> {
         let additions = unit.ops.iter().filter(|op| op.opcode == Opcode::IntAdd);
-        Err(Refusal::limit(format!("operands {:?}", additions.map(|op| op.args.len()).collect::<Vec<_>>())))
+        Err(Refusal::limit(format!(
+            "operands {:?}",
+            additions.map(|op| op.args.len()).collect::<Vec<_>>()
+        )))
     }
 
     fn attach_bridge(&mut self, _: &mut Runtime<'_>, _: ExitId, _: &Unit) -> Result<(), Refusal> {
@@ -94,12 +110,18 @@ fn main() -> ExitCode {
         ran
     };
 
-    let clean = expect("fuzz --json --subject template --target x86_64 --seed 1 --cases 1000", 0).json();
-    assert_eq!(json!([clean["invalid"], clean["witnesses"]["unicorn"], clean["never_reached"]]), json!([0, 1000, []]));
+    let clean =
+        expect("fuzz --json --subject template --target x86_64 --seed 1 --cases 1000", 0).json();
+    assert_eq!(
+        json!([clean["invalid"], clean["witnesses"]["unicorn"], clean["never_reached"]]),
+        json!([0, 1000, []])
+    );
     assert!(clean["ops_compiled"].as_u64().unwrap() > 30_000, "{clean}");
     println!("a right subject has no finding ... ok");
 
-    let summary = expect("fuzz --json --subject wrong --target x86_64 --seed 1 --cases 1000 --out found", 1).json();
+    let summary =
+        expect("fuzz --json --subject wrong --target x86_64 --seed 1 --cases 1000 --out found", 1)
+            .json();
     let [finding] = &summary["findings"].as_array().unwrap()[..] else { panic!("{summary}") };
     let path = finding["path"].as_str().unwrap();
     let text = fs::read_to_string(dir.path().join(path)).unwrap();
@@ -110,14 +132,25 @@ fn main() -> ExitCode {
     expect(&format!("run {path}"), 1);
     expect(&format!("run {path} --subject template"), 0);
     expect("report found", 0);
-    assert!(fs::read_to_string(dir.path().join("found/report.html")).unwrap().contains("the code from wrong is wrong"));
-    assert!(common::sidexit(dir.path(), &format!("run {path}")).err.contains("no subject is named wrong"));
+    assert!(
+        fs::read_to_string(dir.path().join("found/report.html"))
+            .unwrap()
+            .contains("the code from wrong is wrong")
+    );
+    assert!(
+        common::sidexit(dir.path(), &format!("run {path}"))
+            .err
+            .contains("no subject is named wrong")
+    );
     println!("a wrong subject is caught and minimized ... ok");
 
-    fs::write(dir.path().join("xor.trace"), "[i0]\ni1 = int_xor(i0, 1)\nfinish(i1)\nrun main(2)\n").unwrap();
+    fs::write(dir.path().join("xor.trace"), "[i0]\ni1 = int_xor(i0, 1)\nfinish(i1)\nrun main(2)\n")
+        .unwrap();
     let refused = expect("run xor.trace --subject template", 2).err;
     assert!(
-        refused.contains("xor.trace:2:1: the case is invalid: the subject template does not support int_xor"),
+        refused.contains(
+            "xor.trace:2:1: the case is invalid: the subject template does not support int_xor"
+        ),
         "{refused}"
     );
     println!("an op that a subject lacks is bad input ... ok");

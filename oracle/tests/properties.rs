@@ -14,8 +14,12 @@ use sidexit::strategies::{self, Cell};
 use sidexit::{Config, Generator, Harness, Verdict, Witness, fuzzing};
 
 fn runner(cases: u32) -> TestRunner {
-    let config =
-        ProptestConfig { cases, failure_persistence: None, max_shrink_iters: 2000, ..ProptestConfig::default() };
+    let config = ProptestConfig {
+        cases,
+        failure_persistence: None,
+        max_shrink_iters: 2000,
+        ..ProptestConfig::default()
+    };
     TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
 }
 
@@ -72,7 +76,9 @@ fn generated_cases_are_valid_and_agree() {
 fn any_bytes_make_a_valid_case() {
     let few = proptest::collection::vec(prop_oneof![Just(0u8), Just(255), any::<u8>()], 0..200);
     let agrees = |bytes: Vec<u8>| {
-        fuzzing::case_from(&bytes).validate().map_err(|error| TestCaseError::fail(error.to_string()))?;
+        fuzzing::case_from(&bytes)
+            .validate()
+            .map_err(|error| TestCaseError::fail(error.to_string()))?;
         fuzzing::differential(&bytes);
         fuzzing::allocator(&bytes);
         Ok(())
@@ -95,7 +101,8 @@ fn constants_keep_their_bits_in_text() {
     let mut harness = Harness::new(Config::default()).unwrap();
     let mut runner = runner(1);
     for ty in [Type::I64, Type::I32, Type::F64, Type::F32].repeat(200) {
-        let (constant, letter) = (strategies::constants(ty).new_tree(&mut runner).unwrap().current(), ty.letter());
+        let (constant, letter) =
+            (strategies::constants(ty).new_tree(&mut runner).unwrap().current(), ty.letter());
         let case = Case::parse(&format!(
             "[{letter}0]\nfinish({letter}0, descr=done)\nrun main({constant}) => done [{constant}]"
         ))
@@ -135,7 +142,8 @@ fn the_reducer_keeps_only_the_answer_that_matters() {
     let mut harness = Harness::new(Config::default()).unwrap();
     let reduced = sidexit::reduce(&Case::parse(text).unwrap(), 1000, |case| {
         let is_large = |value: &String| value.parse::<i64>().is_ok_and(|value| value >= 1000);
-        let gives_a_large_value = harness.check(case).runs.iter().any(|run| run.values.iter().any(is_large));
+        let gives_a_large_value =
+            harness.check(case).runs.iter().any(|run| run.values.iter().any(is_large));
         Some(gives_a_large_value && case.to_string().contains("call("))
     });
     let text = reduced.to_string();

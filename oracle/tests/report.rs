@@ -24,7 +24,10 @@ fn dom(page: &Path) -> String {
     );
     chromium.arg(format!("--user-data-dir={}", profile.path().display()));
     chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-    let output = chromium.arg(format!("file://{}", page.display())).output().expect("cannot start `chromium`");
+    let output = chromium
+        .arg(format!("file://{}", page.display()))
+        .output()
+        .expect("cannot start `chromium`");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
@@ -45,7 +48,9 @@ fn text(dom: &str, start: &str) -> String {
 #[test]
 fn a_browser_shows_the_whole_campaign_and_takes_no_text_for_markup() {
     let dir = tempfile::tempdir().unwrap();
-    let ran = finish(command(dir.path(), "fuzz --json --seed 1 --fault cdq-for-cqo --first --out").arg(FOLDER));
+    let ran = finish(
+        command(dir.path(), "fuzz --json --seed 1 --fault cdq-for-cqo --first --out").arg(FOLDER),
+    );
     assert_eq!(ran.status, 1, "{}", ran.err);
     let summary = ran.json();
     let finding = dir.path().join(summary["findings"][0]["path"].as_str().unwrap());
@@ -53,7 +58,10 @@ fn a_browser_shows_the_whole_campaign_and_takes_no_text_for_markup() {
     fs::write(&finding, &case).unwrap();
 
     let ran = finish(command(dir.path(), "report --json").arg(FOLDER));
-    assert_eq!((ran.status, &ran.json()["path"]), (0, &Value::from(format!("{FOLDER}/report.html"))));
+    assert_eq!(
+        (ran.status, &ran.json()["path"]),
+        (0, &Value::from(format!("{FOLDER}/report.html")))
+    );
     // Away from its folder, it has nothing to lean on.
     let page = dir.path().join("moved.html");
     fs::rename(dir.path().join(FOLDER).join("report.html"), &page).unwrap();
@@ -63,18 +71,25 @@ fn a_browser_shows_the_whole_campaign_and_takes_no_text_for_markup() {
     assert_eq!(text(&dom, "h1"), format!("Campaign {FOLDER}"));
     assert_eq!(text(&dom, r#"pre class="case""#), case);
 
-    let tags: Vec<&str> = dom.split('<').skip(1).map(|rest| rest.split_once('>').unwrap().0).collect();
+    let tags: Vec<&str> =
+        dom.split('<').skip(1).map(|rest| rest.split_once('>').unwrap().0).collect();
     let names: BTreeSet<&str> = tags.iter().map(|tag| tag.split(' ').next().unwrap()).collect();
     for name in ["script", "img", "marquee", "link", "iframe", "object", "embed"] {
         assert!(!names.contains(name), "the page has a <{name}>");
     }
     for markup in tags.iter().chain(&inside(&dom, "style")) {
-        assert!(["src=", "href=", "url(", "@import"].iter().all(|link| !markup.contains(link)), "{markup}");
+        assert!(
+            ["src=", "href=", "url(", "@import"].iter().all(|link| !markup.contains(link)),
+            "{markup}"
+        );
     }
 
     let lines: Vec<_> = tags.iter().filter(|tag| tag.starts_with("polyline ")).collect();
     assert_eq!(lines.len(), 3);
-    assert!(lines.iter().all(|line| line.matches(',').count() >= 2 && !line.contains("NaN")), "{lines:?}");
+    assert!(
+        lines.iter().all(|line| line.matches(',').count() >= 2 && !line.contains("NaN")),
+        "{lines:?}"
+    );
     assert_eq!(inside(&dom, "figcaption")[2], "Findings: 1");
 
     let heat = inside(&dom, r#"table class="heat""#)[0];
@@ -89,7 +104,8 @@ fn a_browser_shows_the_whole_campaign_and_takes_no_text_for_markup() {
 
     // The command must work as it is shown, quotes and all.
     let replay = format!(r#"sidexit() {{ "$0" "$@"; }}; {}"#, text(&dom, r#"pre class="command""#));
-    let ran = finish(command_of("sh", dir.path(), "-c").args([&replay, env!("CARGO_BIN_EXE_sidexit")]));
+    let ran =
+        finish(command_of("sh", dir.path(), "-c").args([&replay, env!("CARGO_BIN_EXE_sidexit")]));
     assert!(ran.status == 1 && ran.out.starts_with("finding"), "{replay}\n{}{}", ran.out, ran.err);
 }
 

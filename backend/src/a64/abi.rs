@@ -17,6 +17,7 @@ const FLOAT_ARGUMENTS: &[Reg] = &[v(0), v(1), v(2), v(3), v(4), v(5), v(6), v(7)
 
 pub(super) fn convention(abi: Abi) -> Convention {
     let clobbers = ALLOCATABLE_SET - const { RegSet::of(&CALLEE_SAVED) };
-    let (ints, floats) = if abi == Abi::CalleePops { (&[][..], &[][..]) } else { (INT_ARGUMENTS, FLOAT_ARGUMENTS) };
+    let (ints, floats) =
+        if abi == Abi::CalleePops { (&[][..], &[][..]) } else { (INT_ARGUMENTS, FLOAT_ARGUMENTS) };
     Convention { ints, floats, by_position: false, shadow_words: 0, clobbers }
 }

@@ -15,10 +15,13 @@ pub(super) fn fuse_tests(Selected { code, kinds, .. }: &mut Selected<A64>, optio
         else {
             continue;
         };
-        if let Some(fused) = fused(*test, *cond).filter(|_| tester.operands.end == user.operands.start) {
+        if let Some(fused) =
+            fused(*test, *cond).filter(|_| tester.operands.end == user.operands.start)
+        {
             *cond = fused;
             kinds[at - 1] = Kind::Keep;
-            (user.operands.start, tester.operands.end) = (tester.operands.start, tester.operands.start);
+            (user.operands.start, tester.operands.end) =
+                (tester.operands.start, tester.operands.start);
             user.keeps_flags = false;
         }
     }
@@ -28,7 +31,9 @@ pub(super) fn fuse_tests(Selected { code, kinds, .. }: &mut Selected<A64>, optio
 fn fused(Inst { op, ty, args }: Inst, cond: Cond) -> Option<Cond> {
     let sign = ty.bits() as u8 - 1;
     let (on_flags, on_register) = match (op, args) {
-        (Op::Compare(Alu::Subs), [Arg::Operand(0), Arg::Imm(0), _]) if matches!(cond, Cond::Lt | Cond::Ge) => {
+        (Op::Compare(Alu::Subs), [Arg::Operand(0), Arg::Imm(0), _])
+            if matches!(cond, Cond::Lt | Cond::Ge) =>
+        {
             (Cond::Lt, Cond::BitSet(sign))
         }
         (Op::Compare(Alu::Subs), [Arg::Operand(0), Arg::Imm(0), _]) => (Cond::Eq, Cond::Zero),
@@ -39,5 +44,7 @@ fn fused(Inst { op, ty, args }: Inst, cond: Cond) -> Option<Cond> {
         }
         _ => return None,
     };
-    (cond == on_flags).then_some(on_register).or((cond == on_flags.negated()).then(|| on_register.negated()))
+    (cond == on_flags)
+        .then_some(on_register)
+        .or((cond == on_flags.negated()).then(|| on_register.negated()))
 }

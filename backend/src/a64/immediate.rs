@@ -23,7 +23,8 @@ pub(super) struct Bitmask {
 impl Bitmask {
     pub fn of(ty: Type, bits: u64) -> Option<Bitmask> {
         let bits = if ty.bits() == 32 { bits << 32 | bits & ty.mask() } else { bits };
-        let element_size = [2, 4, 8, 16, 32, 64].into_iter().find(|&size| bits.rotate_right(size) == bits)?;
+        let element_size =
+            [2, 4, 8, 16, 32, 64].into_iter().find(|&size| bits.rotate_right(size) == bits)?;
         let start = (bits & !bits.rotate_left(1)).trailing_zeros();
         let ones = bits.rotate_right(start).trailing_ones();
         let is_one_run = start < 64 && ones * (64 / element_size) == bits.count_ones();
@@ -50,8 +51,8 @@ impl Bitmask {
 pub(super) fn fitted(alu: Alu, ty: Type, value: i64) -> Option<(Alu, i64)> {
     match alu.opposite() {
         None => Bitmask::of(ty, value as u64).map(|_| (alu, value)),
-        Some(opposite) => {
-            [(alu, value), (opposite, value.wrapping_neg())].into_iter().find(|&(_, value)| arithmetic(value).is_some())
-        }
+        Some(opposite) => [(alu, value), (opposite, value.wrapping_neg())]
+            .into_iter()
+            .find(|&(_, value)| arithmetic(value).is_some()),
     }
 }

@@ -34,7 +34,8 @@ impl Cond {
     };
 
     pub(super) fn number(self) -> u32 {
-        Cond::NUMBERED.iter().position(|&cond| cond == self).expect("the condition tests the flags") as u32
+        Cond::NUMBERED.iter().position(|&cond| cond == self).expect("the condition tests the flags")
+            as u32
     }
 }
 
@@ -192,7 +193,9 @@ impl Inst {
             Arg::None => None,
             Arg::Zero => Some("zero".into()),
             Arg::Operand(position) => Some(operand(position).clone()),
-            Arg::Shifted(position, shift, count) => Some(format!("{} {} {count}", operand(position), lower(&shift))),
+            Arg::Shifted(position, shift, count) => {
+                Some(format!("{} {} {count}", operand(position), lower(&shift)))
+            }
             Arg::Imm(value) => Some(value.to_string()),
             Arg::Mem(address) => Some(address.describe(operands)),
         };

@@ -31,7 +31,10 @@ impl Jump {
             }
             _ => 0x3400_0000 | (ty.bits() / 64) << 31,
         };
-        Jump(test | u32::from(matches!(cond, Cond::NonZero | Cond::BitSet(_))) << 24 | u32::from(reg.number()))
+        Jump(
+            test | u32::from(matches!(cond, Cond::NonZero | Cond::BitSet(_))) << 24
+                | u32::from(reg.number()),
+        )
     }
 
     fn is_unconditional(self) -> bool {
@@ -72,7 +75,11 @@ impl JumpForm for Jump {
     fn is_in_short_reach(self, distance: i64, faults: Faults) -> bool {
         fits(
             distance,
-            if faults.has(Fault::TestBranchRange) { self.width().max(CONDITIONAL_WIDTH) } else { self.width() },
+            if faults.has(Fault::TestBranchRange) {
+                self.width().max(CONDITIONAL_WIDTH)
+            } else {
+                self.width()
+            },
         )
     }
 
@@ -88,7 +95,9 @@ impl JumpForm for Jump {
     /// Padding can be a megabyte long, so its first instruction skips the rest.
     fn pad(len: u32, code: &mut Vec<u8>) {
         let words = len.div_ceil(4);
-        code.extend(if words > 2 { Jump::ALWAYS.over((4 * words).into()) } else { NOP }.to_le_bytes());
+        code.extend(
+            if words > 2 { Jump::ALWAYS.over((4 * words).into()) } else { NOP }.to_le_bytes(),
+        );
         code.extend(NOP.to_le_bytes().repeat(words as usize - 1));
     }
 }
@@ -100,7 +109,9 @@ pub(super) fn aim(word: u32, distance_from_end: i64) -> Option<u32> {
 
 /// A site is loaded by a `movz` and a `movk`, with sixteen bits in each.
 pub(super) fn add_to_site(code: &mut [u8], first_site: u32) {
-    let [.., low, high] = code.as_rchunks_mut::<4>().1 else { unreachable!("a site takes two instructions") };
+    let [.., low, high] = code.as_rchunks_mut::<4>().1 else {
+        unreachable!("a site takes two instructions")
+    };
     let half = |word: &[u8; 4]| u32::from_le_bytes(*word) >> 5 & 0xffff;
     let site = (half(high) << 16 | half(low)) + first_site;
     for (word, half) in [(low, site & 0xffff), (high, site >> 16)] {

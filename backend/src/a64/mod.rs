@@ -21,9 +21,6 @@ pub(crate) struct A64;
 type Assembler = crate::emit::assembler::Assembler<jump::Jump>;
 
 pub(crate) static DESCRIPTION: Description = Description {
-    name: "aarch64",
-    allocatable: &regs::ALLOCATABLE,
-    register_name: regs::name,
     int_scratch: regs::SCRATCH,
     float_scratch: regs::FLOAT_SCRATCH,
     argument: regs::x(1),

@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 
 use super::inst::{Alu, Arg, Cond, Float, Inst, Op, Shift};
 use crate::ir::{Const, Type};
-use crate::simulate::{Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32};
+use crate::simulate::{
+    Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32,
+};
 
 impl Cond {
     pub(crate) fn holds(self, step: &Step<'_, '_>) -> Result<bool, Stop> {
@@ -14,7 +16,15 @@ impl Cond {
             Cond::BitSet(bit) => step.operand(0) >> bit & 1 == 1,
             _ => {
                 let Flags { zero, sign, carry, overflow, .. } = step.kept_flags()?;
-                let pairs = [zero, carry, sign, overflow, carry && !zero, sign == overflow, sign == overflow && !zero];
+                let pairs = [
+                    zero,
+                    carry,
+                    sign,
+                    overflow,
+                    carry && !zero,
+                    sign == overflow,
+                    sign == overflow && !zero,
+                ];
                 pairs[self.number() as usize / 2] != (self.number() % 2 == 1)
             }
         })
@@ -29,7 +39,9 @@ impl Inst {
             Arg::None | Arg::Zero => 0,
             Arg::Imm(value) => value as u64,
             Arg::Operand(position) => step.operand(position),
-            Arg::Shifted(position, shift, count) => shifted(shift, ty, step.operand(position), count.into()),
+            Arg::Shifted(position, shift, count) => {
+                shifted(shift, ty, step.operand(position), count.into())
+            }
             Arg::Mem(address) => step.address(address),
         });
         let (x, y) = (signed(ty, a), signed(ty, b));
@@ -37,28 +49,40 @@ impl Inst {
             (Op::Alu(alu) | Op::Compare(alu), [Arg::Zero, Arg::Imm(_), _]) if !alu.is_logical() => {
                 return Err("a sum reads the stack pointer".into());
             }
-            (Op::Alu(alu) | Op::Compare(alu), _) => compute(alu, ty, a & ty.mask(), b & ty.mask(), step.flags),
+            (Op::Alu(alu) | Op::Compare(alu), _) => {
+                compute(alu, ty, a & ty.mask(), b & ty.mask(), step.flags)
+            }
             (Op::Shift(shift), _) => shifted(shift, ty, a, b),
             (Op::Madd, _) => c.wrapping_add(a.wrapping_mul(b)),
             (Op::Msub, _) => c.wrapping_sub(a.wrapping_mul(b)),
             (Op::MulHigh { signed: true }, _) => ((x * y) >> ty.bits()) as u64,
-            (Op::MulHigh { signed: false }, _) => ((u128::from(a) * u128::from(b)) >> ty.bits()) as u64,
+            (Op::MulHigh { signed: false }, _) => {
+                ((u128::from(a) * u128::from(b)) >> ty.bits()) as u64
+            }
             (Op::MulChecked, _) => {
-                *step.flags = Some(Flags { zero: signed(ty, (x * y) as u64) == x * y, ..Flags::default() });
+                *step.flags =
+                    Some(Flags { zero: signed(ty, (x * y) as u64) == x * y, ..Flags::default() });
                 (x * y) as u64
             }
             (Op::Divide { signed: true }, _) => x.checked_div(y).unwrap_or(0) as u64,
             (Op::Divide { signed: false }, _) => a.checked_div(b).unwrap_or(0),
             (Op::Extend(item), _) => extended(item, a),
-            (Op::Load(item), [Arg::Mem(address), ..]) => extended(item, step.load(address, item.size())?),
+            (Op::Load(item), [Arg::Mem(address), ..]) => {
+                extended(item, step.load(address, item.size())?)
+            }
             (Op::Load(_) | Op::Address, _) => a,
             (Op::Store(item), _) => step.host.store(a, item.size(), b).map(|()| 0)?,
             (Op::Float(op), _) => compute_float(op, ty, a, b),
             (Op::Fcmp, _) => {
                 let order = float(ty, a).partial_cmp(&float(ty, b));
                 let (zero, less) = (order == Some(Ordering::Equal), order == Some(Ordering::Less));
-                *step.flags =
-                    Some(Flags { zero, sign: less, carry: !less, overflow: order.is_none(), unordered: false });
+                *step.flags = Some(Flags {
+                    zero,
+                    sign: less,
+                    carry: !less,
+                    overflow: order.is_none(),
+                    unordered: false,
+                });
                 0
             }
             (Op::Convert(Type::I64), _) => float_bits(ty, a as i64 as f64),
@@ -97,8 +121,13 @@ fn compute(alu: Alu, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> u64
     };
     if matches!(alu, Alu::Adds | Alu::Subs | Alu::Ands) {
         let result = signed(ty, exact as u64);
-        *flags =
-            Some(Flags { zero: result == 0, sign: result < 0, carry, overflow: result != exact, unordered: false });
+        *flags = Some(Flags {
+            zero: result == 0,
+            sign: result < 0,
+            carry,
+            overflow: result != exact,
+            unordered: false,
+        });
     }
     exact as u64
 }

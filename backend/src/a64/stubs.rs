@@ -42,9 +42,12 @@ impl Stubs<'_> {
         let mut regs = regs.iter().peekable();
         while let Some(reg) = regs.next() {
             match regs.next_if(|next| next.index() == reg.index() + 1) {
-                Some(next) => {
-                    self.asm.transfer_pair(transfer, [reg, next], TEMP, (context::register(reg) - first) as i32)
-                }
+                Some(next) => self.asm.transfer_pair(
+                    transfer,
+                    [reg, next],
+                    TEMP,
+                    (context::register(reg) - first) as i32,
+                ),
                 None => self.field(transfer, reg, context::register(reg)),
             }
         }
@@ -107,7 +110,8 @@ impl Stubs<'_> {
     }
 
     fn around_hook(&mut self, hook: u64, saved: RegSet) {
-        let keeps_link = !(hook == context::HOOK_WRITE_BARRIER && self.asm.faults.has(Fault::StubLosesLink));
+        let keeps_link =
+            !(hook == context::HOOK_WRITE_BARRIER && self.asm.faults.has(Fault::StubLosesLink));
         self.registers(Store, saved);
         keeps_link.then(|| self.asm.push_frame_and_link());
         self.call_hook(hook);

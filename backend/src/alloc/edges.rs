@@ -18,7 +18,8 @@ impl Scan<'_> {
         self.occupied.iter().for_each(|reg| self.release(reg));
         if block != 0 {
             // Only a label that nothing in the unit reaches is still undecided.
-            let entry = self.plan.entries[block].clone().unwrap_or_else(|| self.decide_entry(block, &[]));
+            let entry =
+                self.plan.entries[block].clone().unwrap_or_else(|| self.decide_entry(block, &[]));
             for index in entry {
                 let (reg, vreg) = self.plan.bindings[index];
                 if self.end_of(vreg) >= self.at {
@@ -52,7 +53,8 @@ impl Scan<'_> {
 
     pub fn goto(&mut self, target: usize) {
         let args = self.code.operands_of(self.at as usize);
-        let entry = self.plan.entries[target].clone().unwrap_or_else(|| self.decide_entry(target, args));
+        let entry =
+            self.plan.entries[target].clone().unwrap_or_else(|| self.decide_entry(target, args));
         let start = self.code.blocks[target].insts.start as u32;
         for index in entry {
             let (reg, vreg) = self.plan.bindings[index];
@@ -80,32 +82,45 @@ impl Scan<'_> {
     fn decide_entry(&mut self, target: usize, args: &[Operand]) -> Range<usize> {
         let start = self.code.blocks[target].insts.start as u32;
         let loop_end = self.liveness.loop_end(self.code, target);
-        let mut entry = EntryRegisters { holders: [VReg::HOLE; Reg::COUNT], taken: RegSet::default() };
+        let mut entry =
+            EntryRegisters { holders: [VReg::HOLE; Reg::COUNT], taken: RegSet::default() };
         for reg in self.occupied.iter() {
             let vreg = self.holders[reg.index()];
             // A loop has better uses for the register of a value that it does not read.
-            if self.lives_into(vreg, target) && loop_end.is_none_or(|end| self.liveness.urgency(vreg) <= end + 1) {
+            if self.lives_into(vreg, target)
+                && loop_end.is_none_or(|end| self.liveness.urgency(vreg) <= end + 1)
+            {
                 entry.claim(reg, vreg);
             }
         }
         let mut homeless = SmallVec::<[VReg; 64]>::new();
-        for (position, param) in
-            self.code.params(target).iter().enumerate().filter(|(_, param)| self.end_of(param.vreg) > start)
+        for (position, param) in self
+            .code
+            .params(target)
+            .iter()
+            .enumerate()
+            .filter(|(_, param)| self.end_of(param.vreg) > start)
         {
             let idle = loop_end.is_some() && self.liveness.urgency(param.vreg) == NEVER;
             let arrives_in = args.get(position).and_then(|arg| self.reg_of(arg.vreg));
-            match arrives_in.filter(|&reg| !entry.taken.contains(reg) && self.file.allowed.contains(reg) && !idle) {
+            match arrives_in.filter(|&reg| {
+                !entry.taken.contains(reg) && self.file.allowed.contains(reg) && !idle
+            }) {
                 Some(reg) => entry.claim(reg, param.vreg),
                 None if !idle => homeless.push(param.vreg),
                 None => {}
             }
         }
         if let Some(end) = loop_end {
-            let window =
-                (start as usize..=end as usize).take(PRELOAD_WINDOW).flat_map(|inst| self.code.operands_of(inst));
-            let wanted =
-                window.filter(|operand| operand.is_read() && matches!(operand.policy, Policy::Any | Policy::Register));
-            homeless.extend(wanted.map(|operand| operand.vreg).filter(|&vreg| self.lives_into(vreg, target)));
+            let window = (start as usize..=end as usize)
+                .take(PRELOAD_WINDOW)
+                .flat_map(|inst| self.code.operands_of(inst));
+            let wanted = window.filter(|operand| {
+                operand.is_read() && matches!(operand.policy, Policy::Any | Policy::Register)
+            });
+            homeless.extend(
+                wanted.map(|operand| operand.vreg).filter(|&vreg| self.lives_into(vreg, target)),
+            );
         }
         homeless.sort_by_key(|&vreg| self.liveness.urgency(vreg));
         for vreg in homeless.into_iter().take(2 * Reg::COUNT) {
@@ -138,8 +153,15 @@ impl Scan<'_> {
     fn find_room(&self, entry: &mut EntryRegisters, vreg: VReg) {
         let urgency = |reg: &Reg| self.liveness.urgency(entry.holders[reg.index()]);
         let rivals = entry.taken & self.file.allowed & RegSet::class(self.code.ty(vreg));
-        let less_urgent = || rivals.iter().max_by_key(urgency).filter(|reg| urgency(reg) > self.liveness.urgency(vreg));
-        if let Some(reg) = self.best_free(RegSet::ALL - entry.taken, vreg, None).or_else(less_urgent) {
+        let less_urgent = || {
+            rivals
+                .iter()
+                .max_by_key(urgency)
+                .filter(|reg| urgency(reg) > self.liveness.urgency(vreg))
+        };
+        if let Some(reg) =
+            self.best_free(RegSet::ALL - entry.taken, vreg, None).or_else(less_urgent)
+        {
             entry.claim(reg, vreg);
         }
     }

@@ -47,7 +47,8 @@ pub(super) struct Demands {
 impl Demands {
     fn note(&mut self, fixed: Location, role: Role) {
         self.names_a_place = true;
-        let named = if matches!(role, Role::Def | Role::Temp) { &mut self.written } else { &mut self.read };
+        let named =
+            if matches!(role, Role::Def | Role::Temp) { &mut self.written } else { &mut self.read };
         fixed.reg().into_iter().for_each(|reg| named.insert(reg));
     }
 }
@@ -74,8 +75,15 @@ pub(super) struct Liveness {
 
 impl Liveness {
     pub fn compute(&mut self, code: &Code) {
-        let unseen =
-            Interval { start: 0, end: 0, block: 0, next_use: NEVER, hint: Hint::None, last_block: 0, wraps: false };
+        let unseen = Interval {
+            start: 0,
+            end: 0,
+            block: 0,
+            next_use: NEVER,
+            hint: Hint::None,
+            last_block: 0,
+            wraps: false,
+        };
         self.intervals.clear();
         self.intervals.resize(code.vregs.len(), unseen);
         self.use_after.resize(code.operands.len(), NEVER);
@@ -97,7 +105,11 @@ impl Liveness {
     /// How soon `vreg` wants a register again.
     pub fn urgency(&self, vreg: VReg) -> u32 {
         let interval = &self.intervals[vreg.index()];
-        select_unpredictable((interval.next_use == NEVER) & interval.wraps, interval.end + 1, interval.next_use)
+        select_unpredictable(
+            (interval.next_use == NEVER) & interval.wraps,
+            interval.end + 1,
+            interval.next_use,
+        )
     }
 
     /// Nests the spans of backward edges, growing those that overlap.
@@ -121,7 +133,11 @@ impl Liveness {
         }
         self.open.clear();
         for block in 0..code.blocks.len() {
-            while self.open.pop_if(|header| self.loops[*header as usize].last < Some(block as u32)).is_some() {}
+            while self
+                .open
+                .pop_if(|header| self.loops[*header as usize].last < Some(block as u32))
+                .is_some()
+            {}
             self.loops[block].outer = self.open.last().copied();
             self.open.extend(self.loops[block].last.map(|_| block as u32));
         }
@@ -134,11 +150,15 @@ impl Liveness {
             self.calls.push(at);
         }
         for operand in &code.operands[info.state_operands()] {
-            self.intervals.get_mut(operand.vreg.index()).into_iter().for_each(|interval| interval.reach(at, block));
+            self.intervals
+                .get_mut(operand.vreg.index())
+                .into_iter()
+                .for_each(|interval| interval.reach(at, block));
         }
         let mut demands = Demands { written: info.clobbers, ..Demands::default() };
         let (own, mut inherited) = (info.own_operands(), Hint::None);
-        let operands = code.operands[own.clone()].iter().zip(&mut self.use_after[own]).enumerate().rev();
+        let operands =
+            code.operands[own.clone()].iter().zip(&mut self.use_after[own]).enumerate().rev();
         for (position, (&Operand { vreg, role, policy }, use_after)) in operands {
             let Some(interval) = self.intervals.get_mut(vreg.index()) else { continue };
             if let Policy::Fixed(location) = policy {
@@ -154,14 +174,22 @@ impl Liveness {
                 interval.reach(at, block);
                 *use_after = interval.next_use;
                 match policy {
-                    Policy::Edge => interval.hint = Hint::Param(code.params(code.succs(block)[0])[position].vreg),
-                    Policy::Fixed(Location::Reg(reg)) => (interval.hint, interval.next_use) = (Hint::Reg(reg), at),
+                    Policy::Edge => {
+                        interval.hint =
+                            Hint::Param(code.params(code.succs(block)[0])[position].vreg)
+                    }
+                    Policy::Fixed(Location::Reg(reg)) => {
+                        (interval.hint, interval.next_use) = (Hint::Reg(reg), at)
+                    }
                     Policy::Recorded | Policy::Slot => {}
                     _ => {
                         interval.next_use = at;
                         // The result likes the register of a first operand that dies here.
-                        interval.hint =
-                            select_unpredictable((position == 0) & (interval.end == at), inherited, interval.hint);
+                        interval.hint = select_unpredictable(
+                            (position == 0) & (interval.end == at),
+                            inherited,
+                            interval.hint,
+                        );
                     }
                 }
             }
@@ -180,8 +208,12 @@ impl Interval {
         (self.start, self.block, self.end) = (at, block as u32, self.end.max(at));
         let last = loops[self.last_block as usize];
         let mut header = last.last.map(|_| self.last_block).or(last.outer);
-        while let Some(around) = header.filter(|&around| around > self.block).map(|around| loops[around as usize]) {
-            self.end = code.blocks[around.last.expect("a header has a loop") as usize].insts.end as u32 - 1;
+        while let Some(around) =
+            header.filter(|&around| around > self.block).map(|around| loops[around as usize])
+        {
+            self.end = code.blocks[around.last.expect("a header has a loop") as usize].insts.end
+                as u32
+                - 1;
             self.wraps = self.next_use != NEVER;
             header = around.outer;
         }

@@ -19,7 +19,13 @@ use crate::mir::{Allocation, Code, RegisterFile};
 /// Gives every operand a location. The contract is in [`mir`](crate::mir).
 pub trait Allocator {
     /// Overwrites `allocation`.
-    fn allocate(&mut self, code: &Code, registers: &RegisterFile, faults: Faults, allocation: &mut Allocation);
+    fn allocate(
+        &mut self,
+        code: &Code,
+        registers: &RegisterFile,
+        faults: Faults,
+        allocation: &mut Allocation,
+    );
 }
 
 #[derive(Debug, Default)]
@@ -31,10 +37,30 @@ pub struct LinearScan {
 }
 
 impl Allocator for LinearScan {
-    fn allocate(&mut self, code: &Code, registers: &RegisterFile, faults: Faults, allocation: &mut Allocation) {
+    fn allocate(
+        &mut self,
+        code: &Code,
+        registers: &RegisterFile,
+        faults: Faults,
+        allocation: &mut Allocation,
+    ) {
         self.liveness.compute(code);
-        scan::scan(code, registers, faults, &mut self.liveness, &mut self.plan, &mut allocation.locations);
-        self.slots.assign(code, registers.first_slot, faults, &self.liveness, &mut self.plan, allocation);
+        scan::scan(
+            code,
+            registers,
+            faults,
+            &mut self.liveness,
+            &mut self.plan,
+            &mut allocation.locations,
+        );
+        self.slots.assign(
+            code,
+            registers.first_slot,
+            faults,
+            &self.liveness,
+            &mut self.plan,
+            allocation,
+        );
         stack_maps::build(code, faults, &self.liveness, &self.plan, allocation);
         self.sequencer.sequence(code, registers, faults, &self.liveness, &self.plan, allocation);
     }

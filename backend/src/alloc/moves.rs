@@ -57,11 +57,18 @@ impl Sequencer {
     ) {
         allocation.moves.clear();
         self.cells.resize(Reg::COUNT + allocation.slots as usize, Cell::default());
-        let mut out =
-            Output { moves: &mut allocation.moves, file, faults, before: 0, is_call: false, starts_group: true };
+        let mut out = Output {
+            moves: &mut allocation.moves,
+            file,
+            faults,
+            before: 0,
+            is_call: false,
+            starts_group: true,
+        };
         let store = |&vreg: &VReg| {
             let from = Location::Reg(plan.values[vreg.index()].born_in?);
-            let (before, to) = (liveness.intervals[vreg.index()].start + 1, plan.locate(Place::Home(vreg)));
+            let (before, to) =
+                (liveness.intervals[vreg.index()].start + 1, plan.locate(Place::Home(vreg)));
             Some(Move { before, from, to, ty: code.ty(vreg), starts_group: true })
         };
         let mut stores = plan.spilled.iter().filter_map(store).peekable();
@@ -72,15 +79,21 @@ impl Sequencer {
             }
             (out.before, out.starts_group) = (before, true);
             out.is_call = code.insts[before as usize].safepoint == Safepoint::Slots;
-            let copies =
-                planned.iter().map(|step| Copy { from: plan.locate(step.from), to: plan.locate(step.to), ty: step.ty });
+            let copies = planned.iter().map(|step| Copy {
+                from: plan.locate(step.from),
+                to: plan.locate(step.to),
+                ty: step.ty,
+            });
             let copies = copies.filter(|copy| copy.from != copy.to);
             if faults.has(Fault::MixedClassMoves) {
                 self.parallel(copies.clone().filter(|copy| !copy.ty.is_float()), &mut out);
                 self.parallel(copies.filter(|copy| copy.ty.is_float()), &mut out);
             } else if faults.has(Fault::ArgMovesInOrder) && out.is_call {
-                let is_argument =
-                    |copy: &Copy| copy.to.reg().is_some_and(|reg| code.insts[before as usize].clobbers.contains(reg));
+                let is_argument = |copy: &Copy| {
+                    copy.to
+                        .reg()
+                        .is_some_and(|reg| code.insts[before as usize].clobbers.contains(reg))
+                };
                 self.parallel(copies.clone().filter(|copy| !is_argument(copy)), &mut out);
                 copies.filter(is_argument).for_each(|copy| out.copy(copy, None));
             } else if planned.len() == 1 {
@@ -105,7 +118,8 @@ impl Sequencer {
         }
         for index in 0..self.group.len() {
             let Copy { from, to, .. } = self.group[index];
-            let ready = cell(to).is_none_or(|to| self.cells[to].readers == 0 && self.cells[to].writer.is_some());
+            let ready = cell(to)
+                .is_none_or(|to| self.cells[to].readers == 0 && self.cells[to].writer.is_some());
             if ready && cell(from).is_some() {
                 self.unwind(index, None, out);
             }
@@ -113,8 +127,11 @@ impl Sequencer {
         // Only cycles are left. Parking one source in a scratch register opens each into a chain.
         for index in 0..self.group.len() {
             let copy = self.group[index];
-            let Some(to) = cell(copy.to).filter(|&to| self.cells[to].writer.is_some()) else { continue };
-            let parked = if copy.ty.is_float() { out.file.float_scratch } else { out.file.int_scratch };
+            let Some(to) = cell(copy.to).filter(|&to| self.cells[to].writer.is_some()) else {
+                continue;
+            };
+            let parked =
+                if copy.ty.is_float() { out.file.float_scratch } else { out.file.int_scratch };
             out.push(copy.from, Location::Reg(parked), copy.ty);
             self.cells[to].writer = None;
             if let Some(next) = self.done_reading(copy.from) {
@@ -122,7 +139,10 @@ impl Sequencer {
             }
             out.push(Location::Reg(parked), copy.to, copy.ty);
         }
-        self.group.iter().filter(|copy| cell(copy.from).is_none()).for_each(|&copy| out.copy(copy, None));
+        self.group
+            .iter()
+            .filter(|copy| cell(copy.from).is_none())
+            .for_each(|&copy| out.copy(copy, None));
     }
 
     /// Emits a copy whose destination nothing reads, then each copy that this sets free.
@@ -161,12 +181,20 @@ impl Output<'_> {
     fn copy(&mut self, Copy { from, to, ty }: Copy, parked: Option<Reg>) {
         let (file, faults) = (self.file, self.faults);
         let through = match (from, to) {
-            (Location::Const(_), Location::Reg(reg)) if !reg.is_float() => return self.push(from, to, ty),
-            (Location::Const(_), Location::Reg(_)) if faults.has(Fault::ConstFloatArg) && self.is_call => file.argument,
+            (Location::Const(_), Location::Reg(reg)) if !reg.is_float() => {
+                return self.push(from, to, ty);
+            }
+            (Location::Const(_), Location::Reg(_))
+                if faults.has(Fault::ConstFloatArg) && self.is_call =>
+            {
+                file.argument
+            }
             (Location::Const(_), _) => file.int_scratch,
             _ if !from.is_memory() || !to.is_memory() => return self.push(from, to, ty),
             (_, Location::Outgoing(_)) if faults.has(Fault::StackArgClobber) => file.argument,
-            _ if parked == Some(file.int_scratch) && !faults.has(Fault::ScratchShared) => file.float_scratch,
+            _ if parked == Some(file.int_scratch) && !faults.has(Fault::ScratchShared) => {
+                file.float_scratch
+            }
             _ => file.int_scratch,
         };
         self.push(from, Location::Reg(through), ty);

@@ -11,7 +11,9 @@ use smallvec::SmallVec;
 use super::liveness::{Demands, Hint, Liveness, NEVER};
 use crate::faults::{Fault, Faults};
 use crate::ir::Type;
-use crate::mir::{Code, Location, Operand, Policy, Reg, RegSet, RegisterFile, Role, Safepoint, VReg};
+use crate::mir::{
+    Code, Location, Operand, Policy, Reg, RegSet, RegisterFile, Role, Safepoint, VReg,
+};
 
 /// A location, or the slot that a value will get.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +62,9 @@ impl Plan {
     pub fn locate(&self, place: Place) -> Location {
         match place {
             Place::At(location) => location,
-            Place::Home(vreg) => Location::Slot(self.values[vreg.index()].slot.expect("a spilled value has a slot")),
+            Place::Home(vreg) => {
+                Location::Slot(self.values[vreg.index()].slot.expect("a spilled value has a slot"))
+            }
         }
     }
 }
@@ -189,7 +193,8 @@ impl Scan<'_> {
 
     /// Where `vreg` was when the previous instruction ended.
     fn source(&mut self, vreg: VReg) -> Place {
-        let displaced = self.displaced.iter().find(|&&(moved, _)| moved == vreg).map(|&(_, reg)| reg);
+        let displaced =
+            self.displaced.iter().find(|&&(moved, _)| moved == vreg).map(|&(_, reg)| reg);
         let reg = displaced.or(self.reg_of(vreg).filter(|&reg| !self.filled.contains(reg)));
         reg.map_or_else(|| self.home(vreg), |reg| Place::At(Location::Reg(reg)))
     }
@@ -238,7 +243,9 @@ impl Scan<'_> {
     fn take(&mut self, excluded: RegSet, vreg: VReg, liked: Option<Reg>) -> Reg {
         self.best_free(RegSet::ALL - excluded - self.occupied, vreg, liked).unwrap_or_else(|| {
             let candidates = (self.file.allowed & RegSet::class(self.code.ty(vreg))) - excluded;
-            let victim = candidates.iter().max_by_key(|reg| self.liveness.urgency(self.holders[reg.index()]));
+            let victim = candidates
+                .iter()
+                .max_by_key(|reg| self.liveness.urgency(self.holders[reg.index()]));
             let victim = victim.expect("the register file is large enough for any one instruction");
             self.displace(victim);
             victim
@@ -254,8 +261,10 @@ impl Scan<'_> {
 
     fn instruction(&mut self, inst: usize) {
         let (code, info) = (self.code, &self.code.insts[inst]);
-        let Demands { written, read, names_a_place, overwrites_first, has_temp } = self.liveness.demands[inst];
-        let (own, reserved, is_call) = (info.own_operands(), written | read, info.safepoint == Safepoint::Slots);
+        let Demands { written, read, names_a_place, overwrites_first, has_temp } =
+            self.liveness.demands[inst];
+        let (own, reserved, is_call) =
+            (info.own_operands(), written | read, info.safepoint == Safepoint::Slots);
         let result = own.clone().next_back().filter(|&last| code.operands[last].role == Role::Def);
         let inputs = own.start..result.unwrap_or(own.end);
         if is_call || names_a_place || !written.is_empty() {
@@ -269,7 +278,8 @@ impl Scan<'_> {
         if has_temp {
             for index in inputs.clone().filter(|&index| code.operands[index].role == Role::Temp) {
                 let temp = code.operands[index];
-                let reg = self.fixed_or(temp, |scan| scan.take(reserved | scan.locked, temp.vreg, None));
+                let reg =
+                    self.fixed_or(temp, |scan| scan.take(reserved | scan.locked, temp.vreg, None));
                 self.locked.insert(reg);
                 held.insert(reg);
                 self.locations[index] = Location::Reg(reg);
@@ -279,11 +289,14 @@ impl Scan<'_> {
             self.relocate(reserved, is_call);
         }
         let (mut done, is_safepoint) = (RegSet::default(), info.safepoint != Safepoint::No);
-        for (index, &operand) in inputs.clone().zip(&code.operands[inputs]).filter(|(_, operand)| operand.is_read()) {
+        for (index, &operand) in
+            inputs.clone().zip(&code.operands[inputs]).filter(|(_, operand)| operand.is_read())
+        {
             let within = self.flexible_use(index, operand);
             let interval = &mut self.liveness.intervals[operand.vreg.index()];
             interval.next_use = self.liveness.use_after[index];
-            let is_done = (interval.end <= self.at) | (matches!(operand.policy, Policy::Slot) & !is_safepoint);
+            let is_done = (interval.end <= self.at)
+                | (matches!(operand.policy, Policy::Slot) & !is_safepoint);
             done = select_unpredictable(is_done, done | within, done);
             if operand.role == Role::LateUse {
                 self.locations[index].reg().into_iter().for_each(|reg| held.insert(reg));
@@ -292,7 +305,8 @@ impl Scan<'_> {
         for (index, &operand) in info.state_operands().zip(&code.operands[info.state_operands()]) {
             if operand.vreg != VReg::HOLE {
                 let within = self.flexible_use(index, operand);
-                done = select_unpredictable(self.end_of(operand.vreg) <= self.at, done | within, done);
+                done =
+                    select_unpredictable(self.end_of(operand.vreg) <= self.at, done | within, done);
                 held = if matches!(operand.policy, Policy::Slot) { held } else { held | within };
             }
         }
@@ -304,7 +318,9 @@ impl Scan<'_> {
         if let Some(index) = result {
             let (result, first) = (code.operands[index], self.locations[own.start].reg());
             let reg = first.filter(|_| overwrites_first);
-            let reg = reg.unwrap_or_else(|| self.fixed_or(result, |scan| scan.take(held, result.vreg, first)));
+            let reg = reg.unwrap_or_else(|| {
+                self.fixed_or(result, |scan| scan.take(held, result.vreg, first))
+            });
             self.define(index, Some(reg));
         }
     }
@@ -314,7 +330,13 @@ impl Scan<'_> {
     }
 
     /// Clears the registers that the instruction names, and moves its fixed operands in.
-    fn fixed_operands(&mut self, range: Range<usize>, written: RegSet, fixed: RegSet, is_call: bool) {
+    fn fixed_operands(
+        &mut self,
+        range: Range<usize>,
+        written: RegSet,
+        fixed: RegSet,
+        is_call: bool,
+    ) {
         for reg in self.occupied.iter() {
             // The collector cannot see into the registers that a callee has saved.
             let hidden = is_call && self.code.ty(self.holders[reg.index()]) == Type::Ref;
@@ -324,7 +346,9 @@ impl Scan<'_> {
         }
         for index in range {
             let operand = self.code.operands[index];
-            let (Policy::Fixed(location), true) = (operand.policy, operand.is_read()) else { continue };
+            let (Policy::Fixed(location), true) = (operand.policy, operand.is_read()) else {
+                continue;
+            };
             self.locations[index] = location;
             let Location::Reg(reg) = location else {
                 if let Location::Slot(slot) = location {
@@ -379,9 +403,15 @@ impl Scan<'_> {
     fn overwritten_use(&mut self, range: Range<usize>, reserved: RegSet) {
         let operands = &self.code.operands[range.clone()];
         let vreg = operands[0].vreg;
-        let result = operands.iter().find(|operand| operand.role == Role::Def).expect("a result overwrites it").vreg;
+        let result = operands
+            .iter()
+            .find(|operand| operand.role == Role::Def)
+            .expect("a result overwrites it")
+            .vreg;
         let dies = self.end_of(vreg) <= self.at
-            && !operands.iter().any(|operand| operand.role == Role::LateUse && operand.vreg == vreg);
+            && !operands
+                .iter()
+                .any(|operand| operand.role == Role::LateUse && operand.vreg == vreg);
         let reg = self.reg_of(vreg).filter(|_| dies).unwrap_or_else(|| {
             let reg = self.take(reserved | self.locked, result, None);
             self.fill(reg, vreg);
@@ -396,15 +426,24 @@ impl Scan<'_> {
         for position in 0..self.displaced.len() {
             let (vreg, from) = self.displaced[position];
             let ty = self.code.ty(vreg);
-            if self.reg_of(vreg).is_some() || self.end_of(vreg) <= self.at || (is_call && ty == Type::Ref) {
+            if self.reg_of(vreg).is_some()
+                || self.end_of(vreg) <= self.at
+                || (is_call && ty == Type::Ref)
+            {
                 continue;
             }
-            let Some(reg) = self.best_free(RegSet::ALL - reserved - self.locked - self.occupied, vreg, None) else {
+            let Some(reg) =
+                self.best_free(RegSet::ALL - reserved - self.locked - self.occupied, vreg, None)
+            else {
                 continue;
             };
             self.fill(reg, vreg);
             self.bind(reg, vreg);
-            if self.faults.has(Fault::NarrowFixedMove) && ty == Type::I64 && !is_call && reserved.contains(from) {
+            if self.faults.has(Fault::NarrowFixedMove)
+                && ty == Type::I64
+                && !is_call
+                && reserved.contains(from)
+            {
                 self.plan.moves.last_mut().expect("the move was just planned").ty = Type::I32;
             }
         }
@@ -415,7 +454,9 @@ impl Scan<'_> {
     fn flexible_use(&mut self, index: usize, operand: Operand) -> RegSet {
         let reg = self.reg_of(operand.vreg);
         match (operand.policy, reg) {
-            (Policy::Any | Policy::Recorded, Some(reg)) => self.locations[index] = Location::Reg(reg),
+            (Policy::Any | Policy::Recorded, Some(reg)) => {
+                self.locations[index] = Location::Reg(reg)
+            }
             (Policy::Any | Policy::Recorded | Policy::Slot, _) => {
                 let home = self.home(operand.vreg);
                 self.put(index, home);

@@ -39,15 +39,22 @@ impl Slots {
             }
         }
         for &vreg in &plan.spilled {
-            let (decision, interval) = (plan.values[vreg.index()], liveness.intervals[vreg.index()]);
+            let (decision, interval) =
+                (plan.values[vreg.index()], liveness.intervals[vreg.index()]);
             if decision.slot.is_some() {
                 continue;
             }
-            let is_param = code.blocks[interval.block as usize].insts.start == interval.start as usize;
+            let is_param =
+                code.blocks[interval.block as usize].insts.start == interval.start as usize;
             self.expire(interval.start + u32::from(faults.has(Fault::SlotFreedEarly) && !is_param));
             // Sharing the slot of the parameter that it is passed to saves a copy on the edge.
-            let liked = if let Hint::Param(param) = interval.hint { plan.values[param.index()].slot } else { None };
-            let slot = liked.filter(|&slot| !self.is_busy(slot)).unwrap_or_else(|| self.lowest_free());
+            let liked = if let Hint::Param(param) = interval.hint {
+                plan.values[param.index()].slot
+            } else {
+                None
+            };
+            let slot =
+                liked.filter(|&slot| !self.is_busy(slot)).unwrap_or_else(|| self.lowest_free());
             self.occupy(slot, interval.end);
             plan.values[vreg.index()].slot = Some(slot);
         }
@@ -68,7 +75,9 @@ impl Slots {
     }
 
     fn expire(&mut self, at: u32) {
-        while let Some(&Reverse((_, slot))) = self.active.peek().filter(|Reverse((until, _))| *until <= at) {
+        while let Some(&Reverse((_, slot))) =
+            self.active.peek().filter(|Reverse((until, _))| *until <= at)
+        {
             self.active.pop();
             self.busy[slot as usize] = false;
             self.freed.push(Reverse(slot));

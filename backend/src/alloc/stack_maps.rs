@@ -6,27 +6,40 @@ use crate::faults::{Fault, Faults};
 use crate::ir::Type;
 use crate::mir::{Allocation, Code, Location, Role, Safepoint, StackMap, VReg};
 
-pub(super) fn build(code: &Code, faults: Faults, liveness: &Liveness, plan: &Plan, allocation: &mut Allocation) {
+pub(super) fn build(
+    code: &Code,
+    faults: Faults,
+    liveness: &Liveness,
+    plan: &Plan,
+    allocation: &mut Allocation,
+) {
     allocation.stack_maps.clear();
     allocation.roots.clear();
     let interval = |vreg: VReg| &liveness.intervals[vreg.index()];
-    let mut spilled = plan.spilled.iter().copied().filter(|&vreg| code.ty(vreg) == Type::Ref).peekable();
+    let mut spilled =
+        plan.spilled.iter().copied().filter(|&vreg| code.ty(vreg) == Type::Ref).peekable();
     let mut active: Vec<VReg> = Vec::new();
     let mut register_roots = &plan.register_roots[..];
     for (index, block) in code.blocks.iter().enumerate() {
-        for inst in block.insts.clone().filter(|&inst| code.insts[inst].safepoint != Safepoint::No) {
+        for inst in block.insts.clone().filter(|&inst| code.insts[inst].safepoint != Safepoint::No)
+        {
             let (at, first) = (inst as u32, allocation.roots.len());
-            let (in_registers, later) = register_roots.split_at(register_roots.partition_point(|root| root.0 == at));
+            let (in_registers, later) =
+                register_roots.split_at(register_roots.partition_point(|root| root.0 == at));
             register_roots = later;
             allocation.roots.extend(in_registers.iter().map(|&(_, reg, _)| Location::Reg(reg)));
 
-            active.extend(std::iter::from_fn(|| spilled.next_if(|&vreg| interval(vreg).start < at)));
+            active
+                .extend(std::iter::from_fn(|| spilled.next_if(|&vreg| interval(vreg).start < at)));
             active.retain(|&vreg| interval(vreg).end >= at);
             let read_late = |vreg: VReg| {
-                code.operands_of(inst).iter().any(|operand| operand.vreg == vreg && operand.role == Role::LateUse)
+                code.operands_of(inst)
+                    .iter()
+                    .any(|operand| operand.vreg == vreg && operand.role == Role::LateUse)
             };
             for &vreg in active.iter().filter(|&&vreg| interval(vreg).end > at || read_late(vreg)) {
-                let missed = faults.has(Fault::StackmapMissesRef) && in_registers.iter().any(|root| root.2 == vreg);
+                let missed = faults.has(Fault::StackmapMissesRef)
+                    && in_registers.iter().any(|root| root.2 == vreg);
                 // An interval also spans blocks that its definition does not reach.
                 if code.dominates(interval(vreg).block as usize, index) && !missed {
                     allocation.roots.push(plan.locate(Place::Home(vreg)));

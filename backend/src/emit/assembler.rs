@@ -78,7 +78,15 @@ pub(crate) struct Assembler<J> {
 impl<J> Default for Assembler<J> {
     fn default() -> Self {
         let (bytes, labels, jumps, fixups) = Default::default();
-        Assembler { bytes, labels, jumps, fixups, patch_end: 0, jump_span: 0, faults: Faults::default() }
+        Assembler {
+            bytes,
+            labels,
+            jumps,
+            fixups,
+            patch_end: 0,
+            jump_span: 0,
+            faults: Faults::default(),
+        }
     }
 }
 
@@ -123,8 +131,10 @@ impl<J: JumpForm> Assembler<J> {
 
     /// Marks the last four bytes, a jump or a call, to be aimed at `address` once the code is installed.
     pub fn aim_at(&mut self, address: u64) {
-        self.fixups
-            .push((self.offset() - 4, Fixup::Relative { to: Destination::Absolute(address), from: self.offset() }));
+        self.fixups.push((
+            self.offset() - 4,
+            Fixup::Relative { to: Destination::Absolute(address), from: self.offset() },
+        ));
     }
 
     /// Marks what was loaded last, an index among the unit's sites, to become a number among all sites.
@@ -228,7 +238,10 @@ impl<J: JumpForm> Assembler<J> {
             let mut grew = false;
             for index in 0..self.jumps.len() {
                 let jump = self.jumps[index];
-                let falls_short = || round == 16 || !jump.form.is_in_short_reach(self.distance_of(index), self.faults);
+                let falls_short = || {
+                    round == 16
+                        || !jump.form.is_in_short_reach(self.distance_of(index), self.faults)
+                };
                 if !jump.is_long && falls_short() {
                     (self.jumps[index].is_long, grew) = (true, true);
                 }

@@ -19,7 +19,8 @@ impl<I: Emit> Emission<'_, I> {
     }
 
     fn comes_next(&self, block: usize) -> bool {
-        (self.block + 1..self.blocks.len()).find(|&next| self.destinations[next] == next) == Some(block)
+        (self.block + 1..self.blocks.len()).find(|&next| self.destinations[next] == next)
+            == Some(block)
     }
 
     pub(super) fn goto(&mut self, position: usize) {
@@ -30,7 +31,8 @@ impl<I: Emit> Emission<'_, I> {
     }
 
     pub(super) fn branch(&mut self, cond: I::Cond) {
-        let (cond, taken) = if self.comes_next(self.successor(0)) { (cond.negated(), 1) } else { (cond, 0) };
+        let (cond, taken) =
+            if self.comes_next(self.successor(0)) { (cond.negated(), 1) } else { (cond, 0) };
         I::jump_if(self, cond, self.blocks[self.successor(taken)]);
         self.goto(1 - taken);
     }
@@ -50,22 +52,29 @@ impl<I: Emit> Emission<'_, I> {
     pub(super) fn invalidation_point(&mut self) {
         let site = self.new_site();
         self.out_of_line(Cold::Exit { site });
-        self.out.tables.patches.push((site, Patch::Invalidation(self.asm.patch_point(I::JUMP_SIZE))));
+        self.out
+            .tables
+            .patches
+            .push((site, Patch::Invalidation(self.asm.patch_point(I::JUMP_SIZE))));
     }
 
     pub(super) fn jump_to_other_unit(&mut self, label: LabelId) {
         let target = &self.input.labels[&label];
-        let keeps_smaller = self.asm.faults.has(Fault::FrameDepthOnJump) && self.frame_size < target.frame_size;
-        self.resize_frame(self.frame_size, if keeps_smaller { self.frame_size } else { target.frame_size });
+        let keeps_smaller =
+            self.asm.faults.has(Fault::FrameDepthOnJump) && self.frame_size < target.frame_size;
+        self.resize_frame(
+            self.frame_size,
+            if keeps_smaller { self.frame_size } else { target.frame_size },
+        );
         I::jump_out(self, target.address);
     }
 
     pub(super) fn switch(&mut self, ty: Type) {
-        let edges = self.input.unit.ops[self.input.selected.code.insts[self.inst].origin as usize].edges();
-        let cases = edges
-            .iter()
-            .enumerate()
-            .filter_map(|(position, edge)| Some((edge.key?, self.blocks[self.successor(position)])));
+        let edges =
+            self.input.unit.ops[self.input.selected.code.insts[self.inst].origin as usize].edges();
+        let cases = edges.iter().enumerate().filter_map(|(position, edge)| {
+            Some((edge.key?, self.blocks[self.successor(position)]))
+        });
         let mut cases: Vec<(i64, Label)> = cases.collect();
         cases.sort_unstable_by_key(|&(key, _)| key);
         self.search(ty, &cases, self.blocks[self.successor(edges.len() - 1)]);
@@ -82,7 +91,8 @@ impl<I: Emit> Emission<'_, I> {
             return self.asm.jump(I::Jump::ALWAYS, default);
         }
         if highest.abs_diff(lowest) >= TABLE_MAX_SPREAD * cases.len() as u64 {
-            let ((lower, upper), upper_half) = (cases.split_at(cases.len() / 2), self.asm.new_label());
+            let ((lower, upper), upper_half) =
+                (cases.split_at(cases.len() / 2), self.asm.new_label());
             I::compare_key(self, ty, value, upper[0].0);
             I::jump_if(self, I::Cond::GREATER_OR_EQUAL, upper_half);
             self.search(ty, lower, default);

@@ -61,7 +61,13 @@ pub(crate) trait Emit: Isa {
     fn compare_key(emission: &mut Emission<'_, Self>, ty: Type, value: Reg, key: i64);
 
     /// Jumps to entry `value - lowest`, or else to `default`. It may use the instruction's temp.
-    fn jump_table(emission: &mut Emission<'_, Self>, ty: Type, lowest: i64, entries: Vec<Label>, default: Label);
+    fn jump_table(
+        emission: &mut Emission<'_, Self>,
+        ty: Type,
+        lowest: i64,
+        entries: Vec<Label>,
+        default: Label,
+    );
 
     /// Takes `size` bytes from the nursery, or goes to `slow`. It writes `result` last, since until
     /// then that register may be one of the roots.

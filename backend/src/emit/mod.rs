@@ -81,7 +81,11 @@ impl<I: Emit> Emitter<I> {
                     .first()
                     .is_some_and(|step| (step.before as usize) < block.insts.end)
             };
-            if index != 0 && block.ops.is_empty() && !has_moves() { code.succs(index)[0] } else { index }
+            if index != 0 && block.ops.is_empty() && !has_moves() {
+                code.succs(index)[0]
+            } else {
+                index
+            }
         }));
         self.cold.clear();
         self.data.clear();
@@ -113,16 +117,25 @@ impl<I: Emit> Emitter<I> {
     #[cfg(feature = "inspect")]
     pub fn inst_offsets(&self) -> Vec<(u32, u32, u32)> {
         let mut moved = self.asm.final_offsets();
-        self.inst_offsets.iter().map(|&(inst, moves, own)| (inst, moved(moves), moved(own))).collect()
+        self.inst_offsets
+            .iter()
+            .map(|&(inst, moves, own)| (inst, moved(moves), moved(own)))
+            .collect()
     }
 }
 
 fn frame_size<I: Emit>(input: &Input<'_, I>) -> u32 {
-    let stack_words = |kind: &KindOf<I>| if let Kind::Call(call) = kind { u32::from(call.stack_words) } else { 0 };
+    let stack_words = |kind: &KindOf<I>| {
+        if let Kind::Call(call) = kind { u32::from(call.stack_words) } else { 0 }
+    };
     let outgoing = 8 * input.selected.kinds.iter().map(stack_words).max().unwrap_or(0);
-    let outgoing =
-        if input.options.faults.has(Fault::CallMisaligned) { outgoing } else { outgoing.next_multiple_of(16) };
-    (8 + 8 * (input.allocation.slots + u32::from(input.options.frame_padding))).next_multiple_of(16) + outgoing
+    let outgoing = if input.options.faults.has(Fault::CallMisaligned) {
+        outgoing
+    } else {
+        outgoing.next_multiple_of(16)
+    };
+    (8 + 8 * (input.allocation.slots + u32::from(input.options.frame_padding))).next_multiple_of(16)
+        + outgoing
 }
 
 impl<I: Emit> Emission<'_, I> {
@@ -130,7 +143,9 @@ impl<I: Emit> Emission<'_, I> {
         let code = &self.input.selected.code;
         let mut moves = &self.input.allocation.moves[..];
         self.prologue();
-        for (index, block) in code.blocks.iter().enumerate().filter(|&(index, _)| self.destinations[index] == index) {
+        for (index, block) in
+            code.blocks.iter().enumerate().filter(|&(index, _)| self.destinations[index] == index)
+        {
             self.block = index;
             self.start_block();
             let mut next_op = block.ops.start;
@@ -165,9 +180,9 @@ impl<I: Emit> Emission<'_, I> {
             let start = self.asm.offset();
             match datum {
                 Datum::Float(bits) => self.asm.put(&bits.to_le_bytes()),
-                Datum::JumpTable(cases) => {
-                    cases.into_iter().for_each(|case| self.asm.distance(Destination::Label(case), start))
-                }
+                Datum::JumpTable(cases) => cases
+                    .into_iter()
+                    .for_each(|case| self.asm.distance(Destination::Label(case), start)),
             }
         }
         self.out.frame_size = self.frame_size;
@@ -186,7 +201,9 @@ impl<I: Emit> Emission<'_, I> {
         }
         // Touch each new page in turn, so that the frame cannot step over the stack's guard page. The
         // steps count from the base, as the bottom of the old frame may never have been touched.
-        ((from + 1).next_multiple_of(PAGE)..=to).step_by(PAGE as usize).for_each(|depth| I::probe(self, depth));
+        ((from + 1).next_multiple_of(PAGE)..=to)
+            .step_by(PAGE as usize)
+            .for_each(|depth| I::probe(self, depth));
     }
 
     fn start_block(&mut self) {
@@ -199,18 +216,26 @@ impl<I: Emit> Emission<'_, I> {
         if let (true, Some(&Descr::Label(id))) =
             (block.is_label, input.unit.ops.get(block.ops.start).map(|op| &op.descr))
         {
-            let locations =
-                input.allocation.locations[input.selected.code.insts[block.insts.start].operand_range()].to_vec();
-            self.out
-                .labels
-                .push((id, LabelTarget { address: self.asm.offset().into(), frame_size: self.frame_size, locations }));
+            let locations = input.allocation.locations
+                [input.selected.code.insts[block.insts.start].operand_range()]
+            .to_vec();
+            self.out.labels.push((
+                id,
+                LabelTarget {
+                    address: self.asm.offset().into(),
+                    frame_size: self.frame_size,
+                    locations,
+                },
+            ));
         }
     }
 
     fn count_entry_or_label(&mut self) {
         let is_label = self.input.selected.code.blocks[self.block].is_label;
         let label = self.out.labels.last().map(|label| label.0).filter(|_| is_label);
-        if let Some(counter) = (self.block == 0 || is_label).then(|| (self.input.counter)(label)).flatten() {
+        if let Some(counter) =
+            (self.block == 0 || is_label).then(|| (self.input.counter)(label)).flatten()
+        {
             I::count(self, counter);
         }
     }
@@ -325,8 +350,13 @@ impl<I: Emit> Emission<'_, I> {
     }
 
     pub fn temp(&self) -> Reg {
-        let position =
-            self.input.selected.code.operands_of(self.inst).iter().position(|operand| operand.role == Role::Temp);
+        let position = self
+            .input
+            .selected
+            .code
+            .operands_of(self.inst)
+            .iter()
+            .position(|operand| operand.role == Role::Temp);
         self.reg(position.expect("the instruction has a temp") as u8)
     }
 

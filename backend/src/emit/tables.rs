@@ -87,13 +87,22 @@ pub(crate) enum Relocation {
     Site { at: u32 },
 }
 
-pub(crate) fn relocate(target: Target, bytes: &mut [u8], relocations: &[Relocation], address: u64, first_site: u32) {
-    let description = target.description();
+pub(crate) fn relocate(
+    target: Target,
+    bytes: &mut [u8],
+    relocations: &[Relocation],
+    address: u64,
+    first_site: u32,
+) {
+    let description = crate::target::description(target);
     for &relocation in relocations {
         match relocation {
-            Relocation::Site { at } => (description.add_to_site)(&mut bytes[..at as usize + 4], first_site),
+            Relocation::Site { at } => {
+                (description.add_to_site)(&mut bytes[..at as usize + 4], first_site)
+            }
             Relocation::Relative { at, from, target } => {
-                let field: &mut [u8; 4] = bytes[at as usize..].first_chunk_mut().expect("a field is within the code");
+                let field: &mut [u8; 4] =
+                    bytes[at as usize..].first_chunk_mut().expect("a field is within the code");
                 let distance = target.wrapping_sub(address + u64::from(from)) as i64;
                 let aimed = (description.aim)(u32::from_le_bytes(*field), distance);
                 *field = aimed.expect("all of the code space is in reach").to_le_bytes();
@@ -188,7 +197,9 @@ impl Emitted {
             site.returns = matches!(input.selected.kinds[inst], Kind::Return);
             site.values = if site.returns {
                 let first = self.tables.values.len();
-                self.tables.values.extend(exit.args.iter().flatten().map(|value| Stored::Result(value.ty())));
+                self.tables
+                    .values
+                    .extend(exit.args.iter().flatten().map(|value| Stored::Result(value.ty())));
                 first..self.tables.values.len()
             } else {
                 self.exit_map(input, inst)
@@ -210,7 +221,10 @@ impl Emitted {
         let first = self.tables.values.len();
         self.tables.values.extend(state(inst).map(|index| {
             let vreg = code.operands[index].vreg;
-            match (vreg != VReg::HOLE).then(|| code.vregs[vreg.index()]).map(|info| (info.ty, info.constant)) {
+            match (vreg != VReg::HOLE)
+                .then(|| code.vregs[vreg.index()])
+                .map(|info| (info.ty, info.constant))
+            {
                 None => Stored::Hole,
                 Some((Type::I64, Some(bits))) if faults.has(Fault::ExitConstTruncated) => {
                     Stored::Const(i64::from(bits as i32).into())
@@ -234,11 +248,20 @@ impl Emitted {
 
     /// Moves every recorded offset, after jumps have grown.
     pub fn map_offsets(&mut self, mut moved: impl FnMut(u32) -> u32) {
-        self.tables.patches.iter_mut().for_each(|(_, Patch::Jump(at) | Patch::Invalidation(at))| *at = moved(*at));
-        self.tables.sites.iter_mut().filter(|site| site.stub != 0).for_each(|site| site.stub = moved(site.stub));
+        self.tables
+            .patches
+            .iter_mut()
+            .for_each(|(_, Patch::Jump(at) | Patch::Invalidation(at))| *at = moved(*at));
+        self.tables
+            .sites
+            .iter_mut()
+            .filter(|site| site.stub != 0)
+            .for_each(|site| site.stub = moved(site.stub));
         self.op_offsets.iter_mut().for_each(|(_, at)| *at = moved(*at));
 
         (self.hot_size, self.code_size) = (moved(self.hot_size), moved(self.code_size));
-        self.labels.iter_mut().for_each(|(_, label)| label.address = moved(label.address as u32).into());
+        self.labels
+            .iter_mut()
+            .for_each(|(_, label)| label.address = moved(label.address as u32).into());
     }
 }

@@ -42,17 +42,18 @@ pub(crate) fn fold(unit: &mut Unit, cfg: &Cfg) -> Result<bool, IrError> {
     }
     let has_replaced = found.0.iter().any(Option::is_some);
     if has_replaced {
-        cfg.order
-            .iter()
-            .skip(1)
-            .for_each(|&node| drop_params(unit, cfg.nodes[node].ops.start, &incoming[node], &found));
+        cfg.order.iter().skip(1).for_each(|&node| {
+            drop_params(unit, cfg.nodes[node].ops.start, &incoming[node], &found)
+        });
         unit.ops.retain(|op| op.result.is_none_or(|result| found.0[result.index()].is_none()));
-        unit.ops.iter_mut().for_each(|op| op.for_each_use_mut(|operand| *operand = found.resolve(*operand)));
+        unit.ops
+            .iter_mut()
+            .for_each(|op| op.for_each_use_mut(|operand| *operand = found.resolve(*operand)));
     }
     let mut has_decided = false;
     for op in &mut unit.ops {
         if let Some(edge) = decided_edge(op) {
-            *op = Op { line: op.line, ..Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge])) };
+            *op = Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge])).on_line(op.line);
             has_decided = true;
         }
     }
@@ -64,7 +65,8 @@ pub(crate) fn fold(unit: &mut Unit, cfg: &Cfg) -> Result<bool, IrError> {
 
 /// Removes the replaced parameters of the block that starts at `header`, and their arguments.
 fn drop_params(unit: &mut Unit, header: usize, incoming: &Incoming, found: &Replacements) {
-    let stays = |param: &Operand| param.value().is_some_and(|param| found.0[param.index()].is_none());
+    let stays =
+        |param: &Operand| param.value().is_some_and(|param| found.0[param.index()].is_none());
     let mut params = std::mem::take(&mut unit.ops[header].args);
     for &(terminator, edge) in incoming {
         let mut params = params.iter();
@@ -74,10 +76,17 @@ fn drop_params(unit: &mut Unit, header: usize, incoming: &Incoming, found: &Repl
     unit.ops[header].args = params;
 }
 
-fn merge_params(unit: &Unit, cfg: &Cfg, node: NodeId, incoming: &Incoming, found: &mut Replacements) {
+fn merge_params(
+    unit: &Unit,
+    cfg: &Cfg,
+    node: NodeId,
+    incoming: &Incoming,
+    found: &mut Replacements,
+) {
     for (position, param) in cfg.params(unit, node).enumerate() {
-        let args =
-            incoming.iter().map(|&(terminator, edge)| found.resolve(unit.ops[terminator].edges()[edge].args[position]));
+        let args = incoming.iter().map(|&(terminator, edge)| {
+            found.resolve(unit.ops[terminator].edges()[edge].args[position])
+        });
         let mut others = args.filter(|&arg| arg != param.into());
         found.0[param.index()] = others.next().filter(|&first| others.all(|other| other == first));
     }
@@ -87,10 +96,12 @@ fn decided_edge(op: &Op) -> Option<Edge> {
     let tested = op.args.first()?.constant()?;
     let edge = match op.opcode {
         Opcode::Branch => &op.edges()[usize::from(tested.bits == 0)],
-        Opcode::Switch => op.edges().iter().find(|edge| edge.key.is_none_or(|key| key == tested.signed()))?,
+        Opcode::Switch => {
+            op.edges().iter().find(|edge| edge.key.is_none_or(|key| key == tested.signed()))?
+        }
         _ => return None,
     };
-    Some(Edge { key: None, ..edge.clone() })
+    Some(Edge::new(edge.block, edge.args.iter().copied()))
 }
 
 /// The result of an integer op on constants.

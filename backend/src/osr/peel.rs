@@ -8,11 +8,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::liveness::{Liveness, copied_succs};
-use super::{EntryValue, MAX_CARRIED};
 use crate::faults::{Fault, Faults};
 use crate::ir::cfg::{Cfg, NodeId};
 use crate::ir::{BlockId, Const, Descr, Edge, Op, Opcode, Operand, Type, Unit, Value};
+use sidexit_ir::entrance::{EntryValue, MAX_CARRIED};
+use sidexit_ir::liveness::{Liveness, copied_succs};
 
 /// The loops around the entry.
 #[derive(Debug)]
@@ -29,8 +29,12 @@ impl Nest {
         let (mut copied_ops, mut carried) = (unit.ops.len(), 0);
         let dominators = std::iter::successors(cfg.nodes[entry].idom, |&node| cfg.nodes[node].idom);
         for header in dominators.filter(|&node| !cfg.nodes[node].is_label) {
-            let mut stack: Vec<NodeId> =
-                cfg.preds(header).iter().copied().filter(|&pred| cfg.dominates(header, pred)).collect();
+            let mut stack: Vec<NodeId> = cfg
+                .preds(header)
+                .iter()
+                .copied()
+                .filter(|&pred| cfg.dominates(header, pred))
+                .collect();
             let mut body = vec![header];
             seen[header] = header;
             while let Some(node) = stack.pop() {
@@ -48,10 +52,14 @@ impl Nest {
             if copied_ops > Unit::MAX_OPS / 2 || carried > MAX_CARRIED {
                 break;
             }
-            body.iter().for_each(|&node| nest.innermost[node] = nest.innermost[node].min(nest.headers.len()));
+            body.iter().for_each(|&node| {
+                nest.innermost[node] = nest.innermost[node].min(nest.headers.len())
+            });
             nest.headers.push(header);
         }
-        nest.innermost.iter_mut().for_each(|innermost| *innermost = nest.headers.len().min(*innermost));
+        nest.innermost
+            .iter_mut()
+            .for_each(|innermost| *innermost = nest.headers.len().min(*innermost));
         nest
     }
 
@@ -89,23 +97,37 @@ pub(super) fn enter_at(
     let mut has_several_definitions: Vec<bool> =
         liveness.homes.iter().map(|&home| nest.innermost[home] < nest.headers.len()).collect();
     liveness.at_entry.iter().for_each(|value| has_several_definitions[value.index()] = true);
-    let is_carried =
-        |value: Value| has_several_definitions[value.index()] && liveness.reached[liveness.homes[value.index()]];
+    let is_carried = |value: Value| {
+        has_several_definitions[value.index()] && liveness.reached[liveness.homes[value.index()]]
+    };
     let mut carried = vec![Vec::new(); cfg.nodes.len()];
     liveness.for_each_live_in(is_carried, |value, node| carried[node].push(value));
 
-    let unit = Unit { line: source.line, ops: Vec::with_capacity(2 * source.ops.len()), ..Unit::default() };
+    let mut unit = Unit::default();
+    unit.line = source.line;
+    unit.ops.reserve(2 * source.ops.len());
     let current = vec![None; source.value_count()];
-    let mut copier =
-        Copier { source, cfg, nest, faults, carried, current, blocks: FxHashMap::default(), queue: Vec::new(), unit };
+    let mut copier = Copier {
+        source,
+        cfg,
+        nest,
+        faults,
+        carried,
+        current,
+        blocks: FxHashMap::default(),
+        queue: Vec::new(),
+        unit,
+    };
     for &(value, fixed) in values {
-        let operand = copier.entry_operand(value, fixed, liveness.reached[liveness.homes[value.index()]]);
+        let operand =
+            copier.entry_operand(value, fixed, liveness.reached[liveness.homes[value.index()]]);
         let needed = !liveness.reached[liveness.homes[value.index()]]
             || is_carried(value)
             || liveness.homes[value.index()] == entry;
         copier.current[value.index()] = needed.then_some(operand);
     }
-    let args: Vec<Operand> = cfg.params(source, entry).map(|param| copier.translate(param.into())).collect();
+    let args: Vec<Operand> =
+        cfg.params(source, entry).map(|param| copier.translate(param.into())).collect();
     let edge = copier.edge(0, entry, args);
     copier.unit.ops.push(Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge])));
     // Breadth first, so that a definition is copied before the blocks that it dominates.
@@ -125,10 +147,15 @@ impl Copier<'_> {
             input.into()
         });
         match operand {
-            _ if self.faults.has(Fault::OsrSkipsDefinition) && !redefined && self.only_fail_args_use(value) => {
+            _ if self.faults.has(Fault::OsrSkipsDefinition)
+                && !redefined
+                && self.only_fail_args_use(value) =>
+            {
                 Const::new(value.ty(), 0).into()
             }
-            Operand::Const(fixed) if self.faults.has(Fault::OsrNarrowEntry) && fixed.ty == Type::I32 => {
+            Operand::Const(fixed)
+                if self.faults.has(Fault::OsrNarrowEntry) && fixed.ty == Type::I32 =>
+            {
                 Const { bits: fixed.signed() as u64, ..fixed }.into()
             }
             _ => operand,
@@ -139,16 +166,19 @@ impl Copier<'_> {
         let (mut uses, mut in_fail_args) = (0, 0);
         for op in &self.source.ops {
             op.for_each_use(|operand| uses += usize::from(operand == value.into()));
-            in_fail_args +=
-                op.exit_args().iter().filter(|&&arg| arg == Some(value.into()) && op.opcode != Opcode::Finish).count();
+            in_fail_args += op
+                .exit_args()
+                .iter()
+                .filter(|&&arg| arg == Some(value.into()) && op.opcode != Opcode::Finish)
+                .count();
         }
         uses == in_fail_args
     }
 
     fn translate(&self, operand: Operand) -> Operand {
-        operand
-            .value()
-            .map_or(operand, |value| self.current[value.index()].expect("a live value has been carried here"))
+        operand.value().map_or(operand, |value| {
+            self.current[value.index()].expect("a live value has been carried here")
+        })
     }
 
     fn define(&mut self, value: Value) -> Value {
@@ -172,30 +202,41 @@ impl Copier<'_> {
         {
             args.clone_from(first_args);
         }
-        Edge { block, args, key: None }
+        Edge::new(block, args)
     }
 
     fn copy_block(&mut self, block: BlockId, node: NodeId, copy: usize) {
-        let (header, body) =
-            self.source.ops[self.cfg.nodes[node].ops.clone()].split_first().expect("a block has a header");
+        let (header, body) = self.source.ops[self.cfg.nodes[node].ops.clone()]
+            .split_first()
+            .expect("a block has a header");
         let carried = std::mem::take(&mut self.carried[node]);
-        let args = header.defs().chain(carried.iter().copied()).map(|param| self.define(param).into()).collect();
+        let args: Vec<Operand> = header
+            .defs()
+            .chain(carried.iter().copied())
+            .map(|param| self.define(param).into())
+            .collect();
         self.carried[node] = carried;
-        self.unit.ops.push(Op { args, line: header.line, ..Op::new(Opcode::Block, None, &[], Descr::Block(block)) });
+        self.unit
+            .ops
+            .push(Op::new(Opcode::Block, None, &args, Descr::Block(block)).on_line(header.line));
         let succs = copied_succs(self.source, self.cfg, node);
         for op in body {
             let mut op = op.clone();
             op.for_each_use_mut(|operand| *operand = self.translate(*operand));
             op.result = op.result.map(|result| self.define(result));
             for (edge, &target) in op.edges_mut().iter_mut().zip(succs) {
-                *edge = Edge { key: edge.key, ..self.edge(copy, target, std::mem::take(&mut edge.args)) };
+                let copied = self.edge(copy, target, std::mem::take(&mut edge.args));
+                edge.block = copied.block;
+                edge.args = copied.args;
             }
             self.unit.ops.push(op);
         }
         // A label is an ordinary block in the copy.
         if self.cfg.nodes.get(node + 1).is_some_and(|next| next.is_label) {
             let edge = self.edge(copy, node + 1, Vec::new());
-            self.unit.ops.push(Op { line: header.line, ..Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge])) });
+            self.unit.ops.push(
+                Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge])).on_line(header.line),
+            );
         }
     }
 }

@@ -50,7 +50,8 @@ impl CodeSpace {
         let total = context::SIZE as usize + len;
         // SAFETY: the kernel picks the addresses, but for the fixed mapping, which replaces part of our own.
         unsafe {
-            let start = mmap_anonymous(null_mut(), total, data, MapFlags::PRIVATE | MapFlags::NORESERVE)?;
+            let start =
+                mmap_anonymous(null_mut(), total, data, MapFlags::PRIVATE | MapFlags::NORESERVE)?;
             let context_and_code = Mapping { start: start.cast(), len: total };
             mmap(
                 start.add(context::SIZE as usize),
@@ -60,8 +61,17 @@ impl CodeSpace {
                 &file,
                 0,
             )?;
-            let writable = Mapping { start: mmap(null_mut(), len, data, MapFlags::SHARED, &file, 0)?.cast(), len };
-            Ok(CodeSpace { context_and_code, writable, top: 0, holes: BTreeMap::new(), written: RefCell::default() })
+            let writable = Mapping {
+                start: mmap(null_mut(), len, data, MapFlags::SHARED, &file, 0)?.cast(),
+                len,
+            };
+            Ok(CodeSpace {
+                context_and_code,
+                writable,
+                top: 0,
+                holes: BTreeMap::new(),
+                written: RefCell::default(),
+            })
         }
     }
 
@@ -89,12 +99,19 @@ impl CodeSpace {
     pub fn read(&self, offset: u32, into: &mut [u8]) {
         assert!(offset as usize + into.len() <= self.writable.len);
         // SAFETY: the range is in the mapping, and `into` cannot overlap it.
-        unsafe { self.writable.start.add(offset as usize).copy_to_nonoverlapping(into.as_mut_ptr(), into.len()) }
+        unsafe {
+            self.writable
+                .start
+                .add(offset as usize)
+                .copy_to_nonoverlapping(into.as_mut_ptr(), into.len())
+        }
     }
 
     pub fn write(&self, offset: u32, bytes: &[u8]) {
         // SAFETY: `prepare` checks the range, and no Rust reference covers the mapping.
-        unsafe { self.prepare(offset, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+        unsafe {
+            self.prepare(offset, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        }
         self.flush(offset, bytes.len());
     }
 
@@ -142,7 +159,8 @@ impl CodeSpace {
         unsafe { self.prepare(start, len).write_bytes(TRAP, len) };
         self.flush(start, len);
         end += self.holes.remove(&end).unwrap_or(0);
-        if let Some((&before, _)) = self.holes.range(..start).next_back().filter(|&(before, len)| before + len == start)
+        if let Some((&before, _)) =
+            self.holes.range(..start).next_back().filter(|&(before, len)| before + len == start)
         {
             self.holes.remove(&before);
             start = before;

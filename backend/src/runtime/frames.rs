@@ -79,26 +79,42 @@ impl<L: Linker> Jit<L> {
         }
     }
 
-    fn exit_value(&self, memory: &impl Memory, (tables, site): (&Tables, &Site), frame: u64) -> ExitValue {
+    fn exit_value(
+        &self,
+        memory: &impl Memory,
+        (tables, site): (&Tables, &Site),
+        frame: u64,
+    ) -> ExitValue {
         let read = |stored: &Stored| match *stored {
             Stored::Hole => None,
             Stored::Const(constant) => Some(constant),
-            Stored::At(location, ty) => Some(Const::new(ty, memory.read(self.address_of(location, frame)))),
+            Stored::At(location, ty) => {
+                Some(Const::new(ty, memory.read(self.address_of(location, frame))))
+            }
             Stored::Result(ty) => Some(Const::new(ty, self.context_word(memory, context::RESULT))),
         };
         let values = tables.values[site.values.clone()].iter().map(read).collect();
-        ExitValue { exit: site.exit.expect("the site has an exit"), values, frames: site.frames.clone() }
+        ExitValue {
+            exit: site.exit.expect("the site has an exit"),
+            values,
+            frames: site.frames.clone(),
+        }
     }
 
     /// For the exit hook: the values of the exit that is being taken.
     pub fn read_exit(&self, memory: &impl Memory, site: u64) -> Result<ExitValue, BadFrame> {
-        let found =
-            self.site_where(site as u32, "exit", |site| site.exit.is_some() && !site.returns && !site.is_lazy)?;
+        let found = self.site_where(site as u32, "exit", |site| {
+            site.exit.is_some() && !site.returns && !site.is_lazy
+        })?;
         Ok(self.exit_value(memory, found, self.context_word(memory, context::FRAME)))
     }
 
     /// How a run left, once the entry stub has returned. `last_read` is what the exit hook read last.
-    pub fn returned(&self, memory: &impl Memory, last_read: Option<ExitValue>) -> Result<ExitValue, BadFrame> {
+    pub fn returned(
+        &self,
+        memory: &impl Memory,
+        last_read: Option<ExitValue>,
+    ) -> Result<ExitValue, BadFrame> {
         let number = self.context_word(memory, context::EXIT_SITE) as u32;
         let (tables, site) = self.site_where(number, "exit", |site| site.exit.is_some())?;
         if site.returns {
@@ -131,7 +147,11 @@ impl<L: Linker> Jit<L> {
                 self.address_of(Location::Slot(0), frame)
             } else {
                 let (tables, site) = self.site_where(number, "safepoint", |_| true)?;
-                roots.extend(tables.roots[site.roots.clone()].iter().map(|&root| self.address_of(root, frame)));
+                roots.extend(
+                    tables.roots[site.roots.clone()]
+                        .iter()
+                        .map(|&root| self.address_of(root, frame)),
+                );
                 frame
             };
             let caller = memory.read(link);

@@ -8,7 +8,7 @@ mod native;
 mod profile;
 
 pub use frames::{BadFrame, ExitValue, InlinedFrame, Memory};
-pub use jit::{AddressSpace, CompiledUnit, Counter, FreeError, Jit};
+pub use jit::{AddressSpace, CompiledUnit, FreeError, Jit};
 pub use native::{Heap, HostMemory, NoHeap};
 pub use profile::{PerfMap, ProfileAgent};
 

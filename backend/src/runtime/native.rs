@@ -86,8 +86,14 @@ impl<L: Linker> Jit<L> {
     /// If the loop is not compiled, takes another number of inputs, or is for another target than this CPU.
     pub unsafe fn run(&self, id: LoopId, args: &[u64], heap: &dyn Heap) -> ExitValue {
         assert_eq!(self.options().target, Target::HOST, "this CPU cannot run the code");
-        assert_eq!(Some(args.len()), self.input_count(id), "the loop must be compiled, and take these inputs");
-        args.iter().enumerate().for_each(|(position, &bits)| self.set_context(context::argument(position), bits));
+        assert_eq!(
+            Some(args.len()),
+            self.input_count(id),
+            "the loop must be compiled, and take these inputs"
+        );
+        args.iter()
+            .enumerate()
+            .for_each(|(position, &bits)| self.set_context(context::argument(position), bits));
         let hooks: [(u64, Hook<L>); 3] = [
             (context::HOOK_EXIT, exit_hook),
             (context::HOOK_ALLOCATE, allocate_hook),

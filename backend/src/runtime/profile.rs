@@ -15,7 +15,11 @@ pub struct PerfMap<W>(W);
 impl PerfMap<File> {
     /// Appends to the file that `perf` looks for.
     pub fn for_this_process() -> io::Result<PerfMap<File>> {
-        File::options().create(true).append(true).open(format!("/tmp/perf-{}.map", std::process::id())).map(PerfMap)
+        File::options()
+            .create(true)
+            .append(true)
+            .open(format!("/tmp/perf-{}.map", std::process::id()))
+            .map(PerfMap)
     }
 }
 

@@ -73,8 +73,10 @@ impl<'a, I: Isa> Selector<'a, I> {
         let mut place = Place { disp, ..Place::default() };
         let index = index.and_then(|index| self.strip_offset(index, shift, &mut place));
         let base = self.strip_offset(base, 0, &mut place);
-        let scaled_base =
-            base.filter(|_| shift == 0).map(|base| self.strip_scale(base, 0)).filter(|&(_, shift)| shift > 0);
+        let scaled_base = base
+            .filter(|_| shift == 0)
+            .map(|base| self.strip_scale(base, 0))
+            .filter(|&(_, shift)| shift > 0);
         let (base, scaled) = match scaled_base {
             Some(scaled) => (index, Some(scaled)),
             None => (base, index.map(|index| self.strip_scale(index, shift))),
@@ -90,7 +92,13 @@ impl<'a, I: Isa> Selector<'a, I> {
     }
 
     /// The place `base + index * stride + disp`. Unless [`fits_a_mode`] holds, this emits a multiplication.
-    pub(super) fn strided_place(&mut self, base: Source, index: Source, stride: u32, disp: i64) -> Place {
+    pub(super) fn strided_place(
+        &mut self,
+        base: Source,
+        index: Source,
+        stride: u32,
+        disp: i64,
+    ) -> Place {
         let shift = stride.trailing_zeros().min(3) as u8;
         if stride == 1 << shift {
             return self.place(base, Some(index), shift, disp);
@@ -99,15 +107,29 @@ impl<'a, I: Isa> Selector<'a, I> {
         let scaled = self
             .strip_offset(index, 0, &mut constant_part)
             .map(|rest| self.combine(Integer::Mul, rest, Source::number(stride >> shift)));
-        self.place(base, scaled, shift, disp.wrapping_add(constant_part.disp.wrapping_mul(stride.into())))
+        self.place(
+            base,
+            scaled,
+            shift,
+            disp.wrapping_add(constant_part.disp.wrapping_mul(stride.into())),
+        )
     }
 
     /// The place `base + (index << shift) + offset + disp`. Unless `index` or `offset` is a constant,
     /// this emits their sum.
-    pub(super) fn offset_place(&mut self, [base, index, offset]: [Source; 3], shift: u8, disp: i64) -> Place {
+    pub(super) fn offset_place(
+        &mut self,
+        [base, index, offset]: [Source; 3],
+        shift: u8,
+        disp: i64,
+    ) -> Place {
         match (index.constant(), offset.constant()) {
-            (_, Some(offset)) => self.place(base, Some(index), shift, disp.wrapping_add(offset.signed())),
-            (Some(index), _) => self.place(base, Some(offset), 0, disp.wrapping_add(index.signed() << shift)),
+            (_, Some(offset)) => {
+                self.place(base, Some(index), shift, disp.wrapping_add(offset.signed()))
+            }
+            (Some(index), _) => {
+                self.place(base, Some(offset), 0, disp.wrapping_add(index.signed() << shift))
+            }
             (None, None) => {
                 let sum = self.place(offset, Some(index), shift, 0);
                 let sum = self.intermediate(Type::I64, |this, into| I::address(this, into, sum));
@@ -122,12 +144,17 @@ impl<'a, I: Isa> Selector<'a, I> {
 
     /// The op that gives `source`, its first operand and its constant second one.
     fn with_constant(&mut self, source: Source) -> Option<(Opcode, Source, i64)> {
-        let op = self
-            .foldable(source)
-            .filter(|op| matches!(op.opcode, Opcode::IntAdd | Opcode::IntSub | Opcode::IntMul | Opcode::IntLshift))?;
+        let op = self.foldable(source).filter(|op| {
+            matches!(
+                op.opcode,
+                Opcode::IntAdd | Opcode::IntSub | Opcode::IntMul | Opcode::IntLshift
+            )
+        })?;
         match self.args(op) {
             [other, Source::Const(constant)] => Some((op.opcode, other, constant.signed())),
-            [Source::Const(constant), other] if matches!(op.opcode, Opcode::IntAdd | Opcode::IntMul) => {
+            [Source::Const(constant), other]
+                if matches!(op.opcode, Opcode::IntAdd | Opcode::IntMul) =>
+            {
                 Some((op.opcode, other, constant.signed()))
             }
             _ => None,
@@ -148,12 +175,17 @@ impl<'a, I: Isa> Selector<'a, I> {
 
     fn strip_scale(&mut self, term: Source, shift: u8) -> (Source, u8) {
         let (term, shift) = self.scale_of(term, shift).unwrap_or((term, shift));
-        let Some(widening) = self.foldable(term).filter(|op| op.opcode == Opcode::IntZext).map(|op| op.args[0]) else {
+        let Some(widening) =
+            self.foldable(term).filter(|op| op.opcode == Opcode::IntZext).map(|op| op.args[0])
+        else {
             return (term, shift);
         };
         // A `w` in a register is already zero-extended.
         let narrow = self.source(widening);
-        self.has(Fault::ScaleNarrowShift).then(|| self.scale_of(narrow, shift)).flatten().unwrap_or((narrow, shift))
+        self.has(Fault::ScaleNarrowShift)
+            .then(|| self.scale_of(narrow, shift))
+            .flatten()
+            .unwrap_or((narrow, shift))
     }
 
     fn scale_of(&mut self, term: Source, shift: u8) -> Option<(Source, u8)> {

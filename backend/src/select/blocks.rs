@@ -26,13 +26,16 @@ impl<I: Isa> Selector<'_, I> {
         code.insts.reverse();
         self.out.kinds.reverse();
         let total = code.insts.len();
-        code.blocks.iter_mut().for_each(|block| block.insts = total - block.insts.end..total - block.insts.start);
+        code.blocks
+            .iter_mut()
+            .for_each(|block| block.insts = total - block.insts.end..total - block.insts.start);
     }
 
     /// Whether the edge needs a block of its own to hold its moves.
     fn is_split(&self, node: NodeId, target: NodeId) -> bool {
         self.cfg.succs(node).len() > 1
-            && (self.cfg.preds(target).len() > 1 || self.cfg.params(self.unit, target).next().is_some())
+            && (self.cfg.preds(target).len() > 1
+                || self.cfg.params(self.unit, target).next().is_some())
     }
 
     /// Makes a block for each node, followed by one for each of its split edges.
@@ -43,7 +46,8 @@ impl<I: Isa> Selector<'_, I> {
         let mut count = 0;
         for &node in &cfg.order {
             self.out.workspace.nodes[node] = (count, self.out.code.vregs.len() as u32);
-            count += 1 + cfg.succs(node).iter().filter(|&&target| self.is_split(node, target)).count();
+            count +=
+                1 + cfg.succs(node).iter().filter(|&&target| self.is_split(node, target)).count();
             if cfg.nodes[node].is_label {
                 cfg.params(self.unit, node).for_each(|param| _ = self.new_vreg(param.ty()));
             }
@@ -55,7 +59,11 @@ impl<I: Isa> Selector<'_, I> {
             let (info, mut split) = (&cfg.nodes[node], 0);
             for &target in cfg.succs(node) {
                 split += usize::from(self.is_split(node, target));
-                let succ = if self.is_split(node, target) { block + split } else { self.out.workspace.nodes[target].0 };
+                let succ = if self.is_split(node, target) {
+                    block + split
+                } else {
+                    self.out.workspace.nodes[target].0
+                };
                 self.out.code.succs.push(succ);
             }
             let template = Block { dominated: info.dominated.clone(), ..Block::default() };
@@ -69,7 +77,10 @@ impl<I: Isa> Selector<'_, I> {
             for &target in cfg.succs(node) {
                 if self.is_split(node, target) {
                     let code = &mut self.out.code;
-                    code.blocks.push(Block { succs: code.succs.len()..code.succs.len() + 1, ..template.clone() });
+                    code.blocks.push(Block {
+                        succs: code.succs.len()..code.succs.len() + 1,
+                        ..template.clone()
+                    });
                     code.succs.push(self.out.workspace.nodes[target].0);
                 }
             }
@@ -79,14 +90,18 @@ impl<I: Isa> Selector<'_, I> {
     /// Ties a bridge's inputs to the guard's locations. Constants and repeats need none of their own.
     fn bridge_inputs(&mut self) -> Vec<(VReg, Location)> {
         let (mut inputs, mut first_at) = (Vec::new(), FxHashMap::default());
-        for (input, &arrival) in self.unit.inputs.iter().zip(self.around.arrivals.unwrap_or_default()) {
+        for (input, &arrival) in
+            self.unit.inputs.iter().zip(self.around.arrivals.unwrap_or_default())
+        {
             let own = VReg(input.index() as u32);
             self.out.workspace.sources[input.index()] = match arrival {
                 Arrival::Const(constant) => Source::Const(constant),
-                Arrival::At(location) => Source::VReg(*first_at.entry(location).or_insert_with(|| {
-                    inputs.push((own, location));
-                    own
-                })),
+                Arrival::At(location) => {
+                    Source::VReg(*first_at.entry(location).or_insert_with(|| {
+                        inputs.push((own, location));
+                        own
+                    }))
+                }
             };
         }
         inputs
@@ -98,8 +113,10 @@ impl<I: Isa> Selector<'_, I> {
         work.shadowed.drain(..).for_each(|(value, source)| work.sources[value.index()] = source);
         if self.cfg.nodes[region].is_label {
             for (value, vreg) in self.cfg.params(self.unit, region).zip(work.nodes[region].1..) {
-                work.shadowed
-                    .push((value, std::mem::replace(&mut work.sources[value.index()], Source::VReg(VReg(vreg)))));
+                work.shadowed.push((
+                    value,
+                    std::mem::replace(&mut work.sources[value.index()], Source::VReg(VReg(vreg))),
+                ));
             }
         }
     }
@@ -148,7 +165,8 @@ impl<I: Isa> Selector<'_, I> {
                 && op.edges()[0].block == op.edges()[1].block
                 && {
                     let [condition] = self.args(op);
-                    self.producer(condition).is_some_and(|producer| producer.opcode == Opcode::IntIsZero)
+                    self.producer(condition)
+                        .is_some_and(|producer| producer.opcode == Opcode::IntIsZero)
                 };
             let (edge_block, first) = (self.out.code.succs(block)[position], self.out.kinds.len());
             self.goto(&op.edges()[position ^ usize::from(swapped)].args);
@@ -167,12 +185,19 @@ impl<I: Isa> Selector<'_, I> {
             }
             return self.emit(Kind::Params);
         }
-        bridge_inputs.iter().for_each(|&(vreg, location)| self.define(vreg, Policy::Fixed(location)));
+        bridge_inputs
+            .iter()
+            .for_each(|&(vreg, location)| self.define(vreg, Policy::Fixed(location)));
         self.emit(Kind::Params);
         for (position, input) in self.unit.inputs.iter().enumerate() {
             let vreg = VReg(input.index() as u32);
             if self.around.arrivals.is_none() && self.lives_on(Source::VReg(vreg)) {
-                I::load(self, vreg, Item::holding(input.ty()), Place::in_context(context::argument(position)));
+                I::load(
+                    self,
+                    vreg,
+                    Item::holding(input.ty()),
+                    Place::in_context(context::argument(position)),
+                );
             }
         }
     }
@@ -206,7 +231,8 @@ impl<I: Isa> Selector<'_, I> {
             [Some(value)] => {
                 let mut source = self.source(value);
                 if value.ty().is_float() {
-                    let bits = self.new_vreg(if value.ty() == Type::F32 { Type::I32 } else { Type::I64 });
+                    let bits =
+                        self.new_vreg(if value.ty() == Type::F32 { Type::I32 } else { Type::I64 });
                     self.copy(bits, source, Policy::Any);
                     source = Source::VReg(bits);
                 }

@@ -69,7 +69,12 @@ pub(crate) struct Selector<'a, I: Isa> {
 }
 
 impl<'a, I: Isa> Selector<'a, I> {
-    pub(super) fn new(unit: &'a Unit, cfg: &'a Cfg, around: Surroundings<'a>, out: &'a mut Selected<I>) -> Self {
+    pub(super) fn new(
+        unit: &'a Unit,
+        cfg: &'a Cfg,
+        around: Surroundings<'a>,
+        out: &'a mut Selected<I>,
+    ) -> Self {
         let (code, work, values) = (&mut out.code, &mut out.workspace, unit.value_count());
         out.kinds.clear();
         code.insts.clear();
@@ -94,14 +99,17 @@ impl<'a, I: Isa> Selector<'a, I> {
             before.allocations += u32::from(effect == Effect::Allocate);
             if let Some(result) = op.result {
                 let facts = &mut work.facts[result.index()];
-                (facts.producer, facts.ends_region) = (Some(at as u32), op.opcode == Opcode::FinishRegion);
+                (facts.producer, facts.ends_region) =
+                    (Some(at as u32), op.opcode == Opcode::FinishRegion);
                 code.vregs[result.index()].ty = result.ty();
             } else if op.opcode == Opcode::Block {
                 op.defs().for_each(|value| code.vregs[value.index()].ty = value.ty());
             }
             op.for_each_use(|operand| {
                 // Blocks that nothing reaches are unchecked, and may name anything.
-                if let Some(facts) = operand.value().and_then(|value| work.facts.get_mut(value.index())) {
+                if let Some(facts) =
+                    operand.value().and_then(|value| work.facts.get_mut(value.index()))
+                {
                     facts.uses += 1;
                 }
             });
@@ -120,7 +128,9 @@ impl<'a, I: Isa> Selector<'a, I> {
     #[inline(always)]
     pub fn source(&mut self, operand: Operand) -> Source {
         match operand {
-            Operand::Value(value) if self.out.workspace.facts[value.index()].ends_region => self.past_regions(value),
+            Operand::Value(value) if self.out.workspace.facts[value.index()].ends_region => {
+                self.past_regions(value)
+            }
             Operand::Value(value) => self.out.workspace.sources[value.index()],
             Operand::Const(constant) => Source::Const(constant),
             Operand::Global(id, ty) => Source::Const(Const::new(ty, self.around.linker.data(id))),
@@ -131,7 +141,11 @@ impl<'a, I: Isa> Selector<'a, I> {
     fn past_regions(&mut self, mut value: Value) -> Source {
         loop {
             let source = self.out.workspace.sources[value.index()];
-            match self.definition(source).map(|at| &self.unit.ops[at]).filter(|op| op.opcode == Opcode::FinishRegion) {
+            match self
+                .definition(source)
+                .map(|at| &self.unit.ops[at])
+                .filter(|op| op.opcode == Opcode::FinishRegion)
+            {
                 Some(op) if let Some(inner) = op.args[0].value() => value = inner,
                 Some(op) => return self.source(op.args[0]),
                 None => return source,
@@ -189,11 +203,15 @@ impl<'a, I: Isa> Selector<'a, I> {
 
     /// Whether `object` was allocated with no chance of a collection since.
     pub fn is_young(&self, object: Source) -> bool {
-        let allocated = self.producer(object).is_some_and(|op| op.opcode.effect() == Effect::Allocate);
+        let allocated =
+            self.producer(object).is_some_and(|op| op.opcode.effect() == Effect::Allocate);
         let undisturbed = |(then, now): (EffectsBefore, EffectsBefore)| {
-            then.calls == now.calls && (then.allocations + 1 == now.allocations || self.has(Fault::MissingWriteBarrier))
+            then.calls == now.calls
+                && (then.allocations + 1 == now.allocations || self.has(Fault::MissingWriteBarrier))
         };
-        allocated && self.enables(Optimization::BarrierElision) && self.effects_since(object).is_some_and(undisturbed)
+        allocated
+            && self.enables(Optimization::BarrierElision)
+            && self.effects_since(object).is_some_and(undisturbed)
     }
 
     fn effects_since(&self, source: Source) -> Option<(EffectsBefore, EffectsBefore)> {
@@ -208,7 +226,12 @@ impl<'a, I: Isa> Selector<'a, I> {
 
     /// The exit of the `guard_not_forced` behind the call being selected.
     pub fn lazy_exit(&self) -> Option<&'a Exit> {
-        self.unit.ops.get(self.at + 1).filter(|op| op.opcode == Opcode::GuardNotForced)?.exit.as_deref()
+        self.unit
+            .ops
+            .get(self.at + 1)
+            .filter(|op| op.opcode == Opcode::GuardNotForced)?
+            .exit
+            .as_deref()
     }
 
     pub fn result(&self, op: &Op) -> VReg {
@@ -244,7 +267,9 @@ impl<'a, I: Isa> Selector<'a, I> {
     fn read_as(&mut self, source: Source, role: Role, policy: Policy) -> u8 {
         let vreg = match source {
             Source::VReg(vreg) => vreg,
-            Source::Const(Const { ty, bits }) => self.push_vreg(VRegInfo { ty, constant: Some(bits) }),
+            Source::Const(Const { ty, bits }) => {
+                self.push_vreg(VRegInfo { ty, constant: Some(bits) })
+            }
         };
         self.out.workspace.read[vreg.index()] = true;
         self.operand(vreg, role, policy)
@@ -301,7 +326,8 @@ impl<'a, I: Isa> Selector<'a, I> {
     #[inline]
     pub fn emit(&mut self, kind: KindOf<I>) {
         let end = self.pending.operands.end;
-        let inst = std::mem::replace(&mut self.pending, Inst { operands: end..end, ..Inst::default() });
+        let inst =
+            std::mem::replace(&mut self.pending, Inst { operands: end..end, ..Inst::default() });
         self.out.code.insts.push(Inst { origin: self.at as u32, ..inst });
         self.out.kinds.push(kind);
     }

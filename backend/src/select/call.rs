@@ -34,23 +34,35 @@ impl<I: Isa> Selector<'_, I> {
     pub(super) fn call(&mut self, op: &Op) {
         let Descr::Call { abi, ret } = op.descr else { unreachable!("a call has a convention") };
         let only_if = self.call_condition(op);
-        let (function, args) = op.args[usize::from(only_if.is_some())..].split_first().expect("a call has a function");
+        let (function, args) =
+            op.args[usize::from(only_if.is_some())..].split_first().expect("a call has a function");
         let types: SmallVec<[Type; 32]> = args.iter().map(|arg| arg.ty()).collect();
-        let signature = Signature { abi, args: &types, result: op.result.map(|result| result.ty()), ret };
+        let signature =
+            Signature { abi, args: &types, result: op.result.map(|result| result.ty()), ret };
         let address = match *function {
             Operand::Global(id, _) => self.around.linker.function(id, &signature),
             other => other.constant().expect("a function is a constant").bits,
         };
         let convention = I::convention(abi);
-        let mut arguments = Arguments { convention, ints: 0, floats: 0, words: convention.shadow_words };
+        let mut arguments =
+            Arguments { convention, ints: 0, floats: 0, words: convention.shadow_words };
         for &arg in args {
             let source = self.source(arg);
             self.read(source, Policy::Fixed(arguments.next(arg.ty())));
         }
         self.clobber(convention.clobbers);
-        let (stack_words, has_fallback) = (arguments.words as u8, op.opcode == Opcode::CondCallValue);
-        let call = Call { address, stack_words, callee_pops: abi == Abi::CalleePops, only_if, has_fallback };
-        let narrow = ret.filter(|&item| item.is_narrow() && (item.is_signed() || !self.has(Fault::NarrowResultDirty)));
+        let (stack_words, has_fallback) =
+            (arguments.words as u8, op.opcode == Opcode::CondCallValue);
+        let call = Call {
+            address,
+            stack_words,
+            callee_pops: abi == Abi::CalleePops,
+            only_if,
+            has_fallback,
+        };
+        let narrow = ret.filter(|&item| {
+            item.is_narrow() && (item.is_signed() || !self.has(Fault::NarrowResultDirty))
+        });
         let returned_in = match signature.result {
             Some(ty) if ty.is_float() => I::FLOAT_RESULT,
             _ if has_fallback => I::FALLBACK,
@@ -82,7 +94,11 @@ impl<I: Isa> Selector<'_, I> {
         let Descr::Loop(target) = op.descr else { unreachable!("call_assembler names a loop") };
         for (position, &arg) in op.args.iter().enumerate() {
             let source = self.source(arg);
-            self.store_to(Place::in_context(context::argument(position)), Item::holding(arg.ty()), source);
+            self.store_to(
+                Place::in_context(context::argument(position)),
+                Item::holding(arg.ty()),
+                source,
+            );
         }
         self.clobber(I::ALLOCATABLE);
         self.finish_call(op, Kind::CallLoop(target), None, I::RESULT);
@@ -102,7 +118,9 @@ impl<I: Isa> Selector<'_, I> {
         if let Some(exit) = self.lazy_exit() {
             self.state(exit, |this, source| match source {
                 Source::VReg(vreg) if result.is_some_and(|(result, _)| vreg == result) => None,
-                Source::VReg(_) if !(this.ty(source).is_float() && this.has(Fault::ForceSkipsFloats)) => {
+                Source::VReg(_)
+                    if !(this.ty(source).is_float() && this.has(Fault::ForceSkipsFloats)) =>
+                {
                     Some(Policy::Slot)
                 }
                 _ => Some(Policy::Recorded),
@@ -111,14 +129,23 @@ impl<I: Isa> Selector<'_, I> {
         self.safepoint(Safepoint::Slots);
         self.emit(call);
         match result.zip(raw).filter(|&((result, _), raw)| result != raw) {
-            Some(((result, ty), raw)) if ty.is_float() => self.copy(result, Source::VReg(raw), Policy::Any),
-            Some(((result, _), raw)) => I::extend(self, result, narrow.unwrap_or(Item::U32), Source::VReg(raw)),
+            Some(((result, ty), raw)) if ty.is_float() => {
+                self.copy(result, Source::VReg(raw), Policy::Any)
+            }
+            Some(((result, _), raw)) => {
+                I::extend(self, result, narrow.unwrap_or(Item::U32), Source::VReg(raw))
+            }
             None => {}
         }
     }
 
     pub(super) fn guard_not_forced(&mut self, op: &Op) {
-        I::compare_memory(self, Place::anchored(Anchor::Frame, context::FRAME_FORCED.into()), Type::I32, 0);
+        I::compare_memory(
+            self,
+            Place::anchored(Anchor::Frame, context::FRAME_FORCED.into()),
+            Type::I32,
+            0,
+        );
         self.guard(op, I::Cond::EQUAL);
     }
 }

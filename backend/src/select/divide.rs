@@ -27,7 +27,10 @@ impl<I: Isa> Selector<'_, I> {
 
     /// The divisor, unless it is unknown, 0, 1 or -1.
     pub(super) fn constant_divisor(&mut self, op: &Op) -> Option<Const> {
-        let divisor = self.source(op.args[1]).constant().filter(|_| self.enables(Optimization::ConstantDivision))?;
+        let divisor = self
+            .source(op.args[1])
+            .constant()
+            .filter(|_| self.enables(Optimization::ConstantDivision))?;
         (divisor.bits > 1 && !(is_signed(op) && divisor.signed() == -1)).then_some(divisor)
     }
 
@@ -36,11 +39,18 @@ impl<I: Isa> Selector<'_, I> {
         let ([mut dividend], signed, result) = (self.args(op), is_signed(op), self.result(op));
         if divisor.ty == Type::I32 {
             let item = if signed { Item::I32 } else { Item::U32 };
-            dividend = self.intermediate(Type::I64, |this, wide| I::extend(this, wide, item, dividend));
+            dividend =
+                self.intermediate(Type::I64, |this, wide| I::extend(this, wide, item, dividend));
         }
-        let bits = if signed && !self.has(Fault::NarrowConstDivisor) { divisor.signed() as u64 } else { divisor.bits };
+        let bits = if signed && !self.has(Fault::NarrowConstDivisor) {
+            divisor.signed() as u64
+        } else {
+            divisor.bits
+        };
         let answer = match op.opcode {
-            Opcode::UintMod if bits.is_power_of_two() => (Integer::And, dividend, Source::number(bits - 1)),
+            Opcode::UintMod if bits.is_power_of_two() => {
+                (Integer::And, dividend, Source::number(bits - 1))
+            }
             Opcode::IntDiv | Opcode::UintDiv => self.quotient(signed, dividend, bits),
             _ => {
                 let quotient = self.quotient(signed, dividend, bits);
@@ -56,7 +66,11 @@ impl<I: Isa> Selector<'_, I> {
     }
 
     fn quotient(&mut self, signed: bool, dividend: Source, divisor: u64) -> Pending {
-        if signed { self.signed_quotient(dividend, divisor as i64) } else { self.unsigned_quotient(dividend, divisor) }
+        if signed {
+            self.signed_quotient(dividend, divisor as i64)
+        } else {
+            self.unsigned_quotient(dividend, divisor)
+        }
     }
 
     fn unsigned_quotient(&mut self, dividend: Source, divisor: u64) -> Pending {
@@ -84,7 +98,11 @@ impl<I: Isa> Selector<'_, I> {
         if magnitude.is_power_of_two() {
             let bias = self.perform(shift(false, sign, 64 - log));
             let quotient = shift(true, self.combine(Integer::Add, bias, dividend), log);
-            return if divisor > 0 { quotient } else { (Integer::Sub, Source::number(0u64), self.perform(quotient)) };
+            return if divisor > 0 {
+                quotient
+            } else {
+                (Integer::Sub, Source::number(0u64), self.perform(quotient))
+            };
         }
         let magic = Source::number(((1u128 << (63 + log)) / u128::from(magnitude) + 1) as u64);
         let high = self.combine(Integer::MulHigh { signed: true }, magic, dividend);

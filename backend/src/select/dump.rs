@@ -12,11 +12,18 @@ impl<I: Isa> Selected<I> {
         Some(Const { ty: info.ty, bits: info.constant? })
     }
 
-    fn operand_text(&self, operand: Operand, location: Option<Location>, file: &RegisterFile) -> String {
-        let name =
-            self.constant(operand.vreg).map_or_else(|| operand.vreg.to_string(), |constant| format!("#{constant}"));
+    fn operand_text(
+        &self,
+        operand: Operand,
+        location: Option<Location>,
+        file: &RegisterFile,
+    ) -> String {
+        let name = self
+            .constant(operand.vreg)
+            .map_or_else(|| operand.vreg.to_string(), |constant| format!("#{constant}"));
         let place = match (location, operand.policy) {
-            (Some(Location::None | Location::Const(_)), _) | (None, Policy::Any | Policy::Recorded | Policy::Edge) => {
+            (Some(Location::None | Location::Const(_)), _)
+            | (None, Policy::Any | Policy::Recorded | Policy::Edge) => {
                 return name;
             }
             (Some(location), _) | (None, Policy::Fixed(location)) => location.describe(file),
@@ -24,7 +31,10 @@ impl<I: Isa> Selected<I> {
             (None, Policy::Slot) => "slot".into(),
             (None, Policy::SameAsFirst) => "first".into(),
         };
-        format!("{name}:{place}{}", if location.is_none() && operand.role == Role::LateUse { "!" } else { "" })
+        format!(
+            "{name}:{place}{}",
+            if location.is_none() && operand.role == Role::LateUse { "!" } else { "" }
+        )
     }
 
     pub fn name(&self, inst: usize) -> String {
@@ -33,7 +43,9 @@ impl<I: Isa> Selected<I> {
 
     /// The instruction's name, and the text of its arguments.
     fn describe(&self, inst: usize, operands: &[String]) -> (String, Vec<String>) {
-        let with = |name: &str, cond: I::Cond| format!("{name}.{cond:?}").to_lowercase().replace(['(', ')'], "");
+        let with = |name: &str, cond: I::Cond| {
+            format!("{name}.{cond:?}").to_lowercase().replace(['(', ')'], "")
+        };
         let (name, constant) = match self.kinds[inst] {
             Kind::Target(target) => return I::describe(&target, operands),
             Kind::Params => ("params".into(), None),
@@ -48,7 +60,9 @@ impl<I: Isa> Selected<I> {
             Kind::Copy => ("copy".into(), None),
             Kind::Set(cond) => (with("set", cond), None),
             Kind::Invalidation => ("invalidation".into(), None),
-            Kind::Call(call) => (call.only_if.map_or("call".into(), |cond| with("call", cond)), None),
+            Kind::Call(call) => {
+                (call.only_if.map_or("call".into(), |cond| with("call", cond)), None)
+            }
             Kind::CallLoop(_) => ("call_loop".into(), None),
             Kind::Allocate(size) => ("allocate".into(), size.map(|size| size as u32)),
             Kind::WriteBarrier => ("write_barrier".into(), None),
@@ -58,18 +72,35 @@ impl<I: Isa> Selected<I> {
         };
         let read = self.code.operands_of(inst).iter().zip(operands);
         let read = read.filter(|(operand, _)| matches!(operand.role, Role::Use | Role::LateUse));
-        (name, read.map(|(_, text)| text.clone()).chain(constant.map(|constant| constant.to_string())).collect())
+        (
+            name,
+            read.map(|(_, text)| text.clone())
+                .chain(constant.map(|constant| constant.to_string()))
+                .collect(),
+        )
     }
 
-    pub fn inst_text(&self, inst: usize, allocation: Option<&Allocation>, file: &RegisterFile) -> String {
+    pub fn inst_text(
+        &self,
+        inst: usize,
+        allocation: Option<&Allocation>,
+        file: &RegisterFile,
+    ) -> String {
         let info = &self.code.insts[inst];
-        let location = |index: usize| allocation.and_then(|allocation| allocation.locations.get(index).copied());
+        let location = |index: usize| {
+            allocation.and_then(|allocation| allocation.locations.get(index).copied())
+        };
         let texts: Vec<String> = info
             .operand_range()
             .map(|index| self.operand_text(self.code.operands[index], location(index), file))
             .collect();
         let with_role = |role: Role| {
-            let matching = self.code.operands_of(inst).iter().zip(&texts).filter(|(operand, _)| operand.role == role);
+            let matching = self
+                .code
+                .operands_of(inst)
+                .iter()
+                .zip(&texts)
+                .filter(|(operand, _)| operand.role == role);
             matching.map(|(_, text)| text.as_str()).collect::<Vec<_>>().join(", ")
         };
         let (own, state) = texts.split_at(texts.len() - info.state_len as usize);
@@ -104,14 +135,33 @@ impl<I: Isa> Selected<I> {
             _ = writeln!(text, "block{index}{}:", if block.is_label { " (label)" } else { "" });
             for inst in block.insts.clone() {
                 for step in take_moves(&mut moves, inst) {
-                    let constant = if let Location::Const(vreg) = step.from { self.constant(vreg) } else { None };
-                    let from = constant.map_or_else(|| step.from.describe(file), |constant| format!("#{constant}"));
-                    _ = writeln!(text, "        {} <- {from} ({})", step.to.describe(file), step.ty.letter());
+                    let constant = if let Location::Const(vreg) = step.from {
+                        self.constant(vreg)
+                    } else {
+                        None
+                    };
+                    let from = constant.map_or_else(
+                        || step.from.describe(file),
+                        |constant| format!("#{constant}"),
+                    );
+                    _ = writeln!(
+                        text,
+                        "        {} <- {from} ({})",
+                        step.to.describe(file),
+                        step.ty.letter()
+                    );
                 }
                 let succs = if inst + 1 == block.insts.end { self.code.succs(index) } else { &[] };
-                if !matches!(self.kinds[inst], Kind::Params | Kind::Keep) || !self.code.operands_of(inst).is_empty() {
-                    let succs: String = succs.iter().map(|succ| format!(" -> block{succ}")).collect();
-                    _ = writeln!(text, "  {inst:4}  {}{succs}", self.inst_text(inst, allocation, file));
+                if !matches!(self.kinds[inst], Kind::Params | Kind::Keep)
+                    || !self.code.operands_of(inst).is_empty()
+                {
+                    let succs: String =
+                        succs.iter().map(|succ| format!(" -> block{succ}")).collect();
+                    _ = writeln!(
+                        text,
+                        "  {inst:4}  {}{succs}",
+                        self.inst_text(inst, allocation, file)
+                    );
                 }
             }
         }

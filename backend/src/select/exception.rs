@@ -14,7 +14,8 @@ impl<I: Isa> Selector<'_, I> {
             I::compare_memory(self, Place::in_context(EXCEPTION), Type::I64, 0);
             return self.guard(op, I::Cond::EQUAL);
         }
-        let exception = if op.result.is_some() { self.result(op) } else { self.new_vreg(Type::Ref) };
+        let exception =
+            if op.result.is_some() { self.result(op) } else { self.new_vreg(Type::Ref) };
         I::load(self, exception, Item::Ref, Place::in_context(EXCEPTION));
         self.compare_class(op, Source::VReg(exception));
         self.guard(op, I::Cond::EQUAL);

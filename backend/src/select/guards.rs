@@ -7,15 +7,31 @@ use crate::mir::Policy;
 
 fn compares_two(opcode: Opcode) -> bool {
     use Opcode::*;
-    matches!(opcode, IntLt | IntLe | IntEq | IntNe | IntGt | IntGe | UintLt | UintLe | UintGt | UintGe | PtrEq | PtrNe)
-        || matches!(opcode, FloatLt | FloatLe | FloatEq | FloatNe | FloatGt | FloatGe)
+    matches!(
+        opcode,
+        IntLt
+            | IntLe
+            | IntEq
+            | IntNe
+            | IntGt
+            | IntGe
+            | UintLt
+            | UintLe
+            | UintGt
+            | UintGe
+            | PtrEq
+            | PtrNe
+    ) || matches!(opcode, FloatLt | FloatLe | FloatEq | FloatNe | FloatGt | FloatGe)
 }
 
 /// The same comparison of integers with its operands exchanged.
 fn mirrored(opcode: Opcode) -> Opcode {
     use Opcode::*;
     let pairs = [(IntLt, IntGt), (IntLe, IntGe), (UintLt, UintGt), (UintLe, UintGe)];
-    pairs.iter().find_map(|&(a, b)| (opcode == a).then_some(b).or((opcode == b).then_some(a))).unwrap_or(opcode)
+    pairs
+        .iter()
+        .find_map(|&(a, b)| (opcode == a).then_some(b).or((opcode == b).then_some(a)))
+        .unwrap_or(opcode)
 }
 
 impl<I: Isa> Selector<'_, I> {
@@ -31,8 +47,9 @@ impl<I: Isa> Selector<'_, I> {
     /// `inverted`, when it is zero).
     pub(super) fn truth(&mut self, mut value: Source, mut inverted: bool) -> I::Cond {
         let fuses = self.enables(Optimization::CompareFusion);
-        while let Some(op) =
-            self.sole_producer(value).filter(|op| fuses && matches!(op.opcode, Opcode::IntIsTrue | Opcode::IntIsZero))
+        while let Some(op) = self
+            .sole_producer(value)
+            .filter(|op| fuses && matches!(op.opcode, Opcode::IntIsTrue | Opcode::IntIsZero))
         {
             inverted ^= op.opcode == Opcode::IntIsZero;
             [value] = self.args(op);
@@ -47,7 +64,11 @@ impl<I: Isa> Selector<'_, I> {
                 I::test(self, args);
                 if inverted { I::Cond::EQUAL } else { I::Cond::EQUAL.negated() }
             }
-            _ => self.compare(Opcode::IntNe, [value, Source::Const(Const::new(self.ty(value), 0))], inverted),
+            _ => self.compare(
+                Opcode::IntNe,
+                [value, Source::Const(Const::new(self.ty(value), 0))],
+                inverted,
+            ),
         }
     }
 
@@ -77,7 +98,8 @@ impl<I: Isa> Selector<'_, I> {
 
     pub(super) fn guard_truth(&mut self, op: &Op) {
         let [value] = self.args(op);
-        let fails = self.truth(value, matches!(op.opcode, Opcode::GuardTrue | Opcode::GuardNonnull));
+        let fails =
+            self.truth(value, matches!(op.opcode, Opcode::GuardTrue | Opcode::GuardNonnull));
         self.exit_if(op, fails);
     }
 
@@ -89,7 +111,10 @@ impl<I: Isa> Selector<'_, I> {
 
     pub(super) fn guard_overflow(&mut self, op: &Op) {
         let overflow = I::overflow(self.unit.ops[self.at - 1].opcode);
-        self.guard(op, if op.opcode == Opcode::GuardOverflow { overflow } else { overflow.negated() });
+        self.guard(
+            op,
+            if op.opcode == Opcode::GuardOverflow { overflow } else { overflow.negated() },
+        );
     }
 
     /// A float's bits as an integer; anything else as it is.
@@ -98,7 +123,9 @@ impl<I: Isa> Selector<'_, I> {
         match source {
             _ if !self.ty(source).is_float() => source,
             Source::Const(constant) => Source::Const(Const::new(ty, constant.bits)),
-            Source::VReg(_) => self.intermediate(ty, |this, bits| this.copy(bits, source, Policy::Any)),
+            Source::VReg(_) => {
+                self.intermediate(ty, |this, bits| this.copy(bits, source, Policy::Any))
+            }
         }
     }
 

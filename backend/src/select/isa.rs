@@ -62,7 +62,13 @@ pub(crate) trait Isa: Debug + Sized {
     /// Selects an op that is none of the [`shared_ops`](super::shared_ops).
     fn lower(selector: &mut Selector<'_, Self>, op: &Op);
 
-    fn integer(selector: &mut Selector<'_, Self>, into: VReg, step: Integer, left: Source, right: Source);
+    fn integer(
+        selector: &mut Selector<'_, Self>,
+        into: VReg,
+        step: Integer,
+        left: Source,
+        right: Source,
+    );
 
     /// Takes an item from the low bits of `source`.
     fn extend(selector: &mut Selector<'_, Self>, into: VReg, item: Item, source: Source);
@@ -75,7 +81,12 @@ pub(crate) trait Isa: Debug + Sized {
     fn store(selector: &mut Selector<'_, Self>, place: Place, item: Item, value: Source);
 
     /// Sets the flags, and gives the condition on which the comparison gives 1, or with `negated` 0.
-    fn compare(selector: &mut Selector<'_, Self>, opcode: Opcode, args: [Source; 2], negated: bool) -> Self::Cond;
+    fn compare(
+        selector: &mut Selector<'_, Self>,
+        opcode: Opcode,
+        args: [Source; 2],
+        negated: bool,
+    ) -> Self::Cond;
 
     /// Sets the flags by comparing an integer in memory with a constant.
     fn compare_memory(selector: &mut Selector<'_, Self>, place: Place, ty: Type, constant: i32);

@@ -24,22 +24,33 @@ impl<I: Isa> Selector<'_, I> {
     pub fn accessed(&mut self, op: &ir::Op) -> (Place, Item) {
         use Opcode::*;
         let ([base], item, layouts) = (self.args(op), self.item(op), self.around.layouts);
-        let field = if let Descr::Field(owner, index) = op.descr { layouts.field(owner, index) } else { None };
+        let field = if let Descr::Field(owner, index) = op.descr {
+            layouts.field(owner, index)
+        } else {
+            None
+        };
         let place = match (op.opcode, field) {
-            (GetfieldGc | SetfieldGc, Some(field)) => self.place(base, None, 0, field.offset.into()),
-            (ArraylenGc | Strlen | Unicodelen, _) => self.place(base, None, 0, LENGTH_OFFSET.into()),
+            (GetfieldGc | SetfieldGc, Some(field)) => {
+                self.place(base, None, 0, field.offset.into())
+            }
+            (ArraylenGc | Strlen | Unicodelen, _) => {
+                self.place(base, None, 0, LENGTH_OFFSET.into())
+            }
             (RawLoad | RawStore, _) => {
                 let offset = self.source(op.args[1]);
                 self.place(base, Some(offset), 0, 0)
             }
             (GcLoadIndexed | GcStoreIndexed, _) => {
-                let [_, index, .., scale, offset] = op.args[..] else { unreachable!("the op has been checked") };
+                let [_, index, .., scale, offset] = op.args[..] else {
+                    unreachable!("the op has been checked")
+                };
                 let shift = scale.constant().expect("a scale is a constant").bits.ilog2() as u8;
                 let terms = [base, self.source(index), self.source(offset)];
                 self.offset_place(terms, shift, ITEMS_OFFSET.into())
             }
             _ => {
-                let (index, first) = (self.source(op.args[1]), field.map_or(ITEMS_OFFSET, Field::offset_in_array));
+                let (index, first) =
+                    (self.source(op.args[1]), field.map_or(ITEMS_OFFSET, Field::offset_in_array));
                 self.strided_place(base, index, self.stride(op), first.into())
             }
         };
@@ -65,10 +76,13 @@ impl<I: Isa> Selector<'_, I> {
     /// A constant is stored as the integer with its bits, cut to the item's size.
     pub(super) fn store_to(&mut self, place: Place, item: Item, value: Source) {
         let (item, value) = match value {
-            Source::Const(constant) if item.size() == 8 => (Item::I64, Source::number(constant.bits)),
-            Source::Const(constant) => {
-                (if item == Item::F32 { Item::U32 } else { item }, Source::Const(Const::new(Type::I32, constant.bits)))
+            Source::Const(constant) if item.size() == 8 => {
+                (Item::I64, Source::number(constant.bits))
             }
+            Source::Const(constant) => (
+                if item == Item::F32 { Item::U32 } else { item },
+                Source::Const(Const::new(Type::I32, constant.bits)),
+            ),
             Source::VReg(_) => (item, value),
         };
         I::store(self, place, item, value);
@@ -86,21 +100,31 @@ impl<I: Isa> Selector<'_, I> {
     }
 
     fn initialize(&mut self, object: VReg, offset: u32, item: Item, value: Source) {
-        self.store_to(Place { base: Some(Source::VReg(object)), disp: offset.into(), ..Place::default() }, item, value);
+        self.store_to(
+            Place { base: Some(Source::VReg(object)), disp: offset.into(), ..Place::default() },
+            item,
+            value,
+        );
     }
 
     pub(super) fn new_struct(&mut self, op: &ir::Op) {
         let Descr::Struct(id) = op.descr else { unreachable!("new names a struct") };
-        self.allocate(self.result(op), Source::number(self.around.layouts[id].size), Class::Struct(id));
+        self.allocate(
+            self.result(op),
+            Source::number(self.around.layouts[id].size),
+            Class::Struct(id),
+        );
     }
 
     pub(super) fn new_array(&mut self, op: &ir::Op) {
         let [length] = self.args(op);
-        let place = self.strided_place(Source::number(ITEMS_OFFSET + 7), length, self.stride(op), 0);
+        let place =
+            self.strided_place(Source::number(ITEMS_OFFSET + 7), length, self.stride(op), 0);
         let size = if place.base.or(place.index).is_none() {
             Source::number(place.disp as u64 & !7)
         } else {
-            let unrounded = self.intermediate(Type::I64, |this, size| I::address(this, size, place));
+            let unrounded =
+                self.intermediate(Type::I64, |this, size| I::address(this, size, place));
             self.combine(Integer::And, unrounded, Source::number(!7u64))
         };
         self.allocate(self.result(op), size, op.array_class());

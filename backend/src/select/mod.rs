@@ -85,7 +85,13 @@ impl<T, C> Kind<T, C> {
             Kind::Set(tested) => Kind::Set(cond(tested)),
             Kind::Invalidation => Kind::Invalidation,
             Kind::Call(Call { address, stack_words, callee_pops, only_if, has_fallback }) => {
-                Kind::Call(Call { address, stack_words, callee_pops, only_if: only_if.map(cond), has_fallback })
+                Kind::Call(Call {
+                    address,
+                    stack_words,
+                    callee_pops,
+                    only_if: only_if.map(cond),
+                    has_fallback,
+                })
             }
             Kind::CallLoop(id) => Kind::CallLoop(id),
             Kind::Allocate(size) => Kind::Allocate(size),
@@ -120,7 +126,11 @@ pub(crate) struct Selected<I: Isa> {
 
 impl<I: Isa> Default for Selected<I> {
     fn default() -> Self {
-        Selected { code: Code::default(), kinds: Vec::new(), workspace: builder::Workspace::default() }
+        Selected {
+            code: Code::default(),
+            kinds: Vec::new(),
+            workspace: builder::Workspace::default(),
+        }
     }
 }
 
@@ -157,10 +167,16 @@ pub(crate) struct Surroundings<'a> {
     pub arrivals: Option<&'a [Arrival]>,
 }
 
-pub(crate) fn select<I: Isa>(unit: &Unit, cfg: &Cfg, surroundings: Surroundings<'_>, selected: &mut Selected<I>) {
+pub(crate) fn select<I: Isa>(
+    unit: &Unit,
+    cfg: &Cfg,
+    surroundings: Surroundings<'_>,
+    selected: &mut Selected<I>,
+) {
     let Surroundings { options, layouts, linker, label_locations, arrivals } = surroundings;
     let label_locations = |label| label_locations(label);
-    let surroundings = Surroundings { options, layouts, linker, label_locations: &label_locations, arrivals };
+    let surroundings =
+        Surroundings { options, layouts, linker, label_locations: &label_locations, arrivals };
     Selector::new(unit, cfg, surroundings, selected).select_blocks();
     I::peephole(selected, options);
 }

@@ -106,15 +106,18 @@ impl<I: Isa> Selector<'_, I> {
     pub(super) fn select_op(&mut self, op: &Op) {
         use Opcode::*;
         match op.opcode {
-            IntLt | IntLe | IntEq | IntNe | IntGt | IntGe | UintLt | UintLe | UintGt | UintGe | IntIsTrue
-            | IntIsZero | PtrEq | PtrNe | FloatLt | FloatLe | FloatEq | FloatNe | FloatGt | FloatGe => {
-                self.comparison(op)
-            }
+            IntLt | IntLe | IntEq | IntNe | IntGt | IntGe | UintLt | UintLe | UintGt | UintGe
+            | IntIsTrue | IntIsZero | PtrEq | PtrNe | FloatLt | FloatLe | FloatEq | FloatNe
+            | FloatGt | FloatGe => self.comparison(op),
             IntSignext | IntTrunc | IntSext => self.extension(op),
             // A slot holds 32 bits of a `w`; only a register has the zeros above them.
             IntZext | FloatToBits | FloatFromBits | SameAs => {
                 let [source] = self.args(op);
-                self.copy(self.result(op), source, if op.opcode == IntZext { Policy::Register } else { Policy::Any });
+                self.copy(
+                    self.result(op),
+                    source,
+                    if op.opcode == IntZext { Policy::Register } else { Policy::Any },
+                );
             }
             IntDiv | IntMod | UintDiv | UintMod => match self.constant_divisor(op) {
                 Some(divisor) => self.divide_by_constant(op, divisor),
@@ -123,16 +126,19 @@ impl<I: Isa> Selector<'_, I> {
             Label | Block | BeginRegion | FinishRegion | EnterPortalFrame | LeavePortalFrame => {}
             ForceSpill | Keepalive => {
                 if let [source @ Source::VReg(_)] = self.args(op) {
-                    self.read(source, if op.opcode == ForceSpill { Policy::Slot } else { Policy::Recorded });
+                    self.read(
+                        source,
+                        if op.opcode == ForceSpill { Policy::Slot } else { Policy::Recorded },
+                    );
                     self.emit(Kind::Keep);
                 }
             }
             New | NewWithVtable => self.new_struct(op),
             NewArray | NewArrayClear | Newstr | Newunicode => self.new_array(op),
-            GetfieldGc | ArraylenGc | GetarrayitemGc | GetinteriorfieldGc | GcLoadIndexed | RawLoad | Strlen
-            | Strgetitem | Unicodelen | Unicodegetitem => self.load(op),
-            SetfieldGc | SetarrayitemGc | SetinteriorfieldGc | GcStoreIndexed | RawStore | Strsetitem
-            | Unicodesetitem => self.store(op),
+            GetfieldGc | ArraylenGc | GetarrayitemGc | GetinteriorfieldGc | GcLoadIndexed
+            | RawLoad | Strlen | Strgetitem | Unicodelen | Unicodegetitem => self.load(op),
+            SetfieldGc | SetarrayitemGc | SetinteriorfieldGc | GcStoreIndexed | RawStore
+            | Strsetitem | Unicodesetitem => self.store(op),
             Copystrcontent | Copyunicodecontent => self.copy_string(op),
             Call | CallMayForce | CallReleaseGil | CondCall | CondCallValue => self.call(op),
             CallAssembler => self.call_loop(op),
@@ -149,7 +155,11 @@ impl<I: Isa> Selector<'_, I> {
             GuardNotForced => self.guard_not_forced(op),
             GuardNotInvalidated | GuardAlwaysFails => {
                 self.fail_args(op);
-                self.emit(if op.opcode == GuardAlwaysFails { Kind::Guard(None) } else { Kind::Invalidation });
+                self.emit(if op.opcode == GuardAlwaysFails {
+                    Kind::Guard(None)
+                } else {
+                    Kind::Invalidation
+                });
             }
             Goto | Switch if op.edges().len() == 1 => self.goto(&op.edges()[0].args),
             Branch => self.branch(op),

@@ -66,28 +66,44 @@ impl Stream {
         match options.target {
             Target::X86_64 => Stream::select_for::<X64>(unit, layouts, options),
             Target::Aarch64 => Stream::select_for::<A64>(unit, layouts, options),
+            other => Err(IrError::on_line(
+                unit.line,
+                format!("this back end does not compile for {other}"),
+            )),
         }
     }
 
-    fn select_for<I: Isa>(unit: &Unit, layouts: &Layouts, options: &Options) -> Result<Stream, IrError> {
-        let file = options.target.register_file(&[]);
+    fn select_for<I: Isa>(
+        unit: &Unit,
+        layouts: &Layouts,
+        options: &Options,
+    ) -> Result<Stream, IrError> {
+        let file = crate::target::register_file(options.target, &[]);
         let declarations = Declarations { layouts: layouts.clone(), ..Declarations::default() };
         let mut checker = Checker::default();
         checker.check(&declarations, Entry::Loop(LoopId(0)), unit)?;
         let mut selected = Selected::<I>::default();
-        let surroundings =
-            Surroundings { options, layouts, linker: &mut Unlinked, label_locations: &|_| &[], arrivals: None };
+        let surroundings = Surroundings {
+            options,
+            layouts,
+            linker: &mut Unlinked,
+            label_locations: &|_| &[],
+            arrivals: None,
+        };
         select(unit, &checker.cfg, surroundings, &mut selected);
 
         let mut vregs: Vec<VReg> = (0..unit.value_count() as u32).map(VReg).collect();
         for op in unit.ops.iter().filter(|op| op.opcode == Opcode::FinishRegion) {
-            if let Some((result, value)) = op.result.zip(op.args.first().and_then(|arg| arg.value())) {
+            if let Some((result, value)) =
+                op.result.zip(op.args.first().and_then(|arg| arg.value()))
+            {
                 vregs[result.index()] = vregs[value.index()];
             }
         }
         let is_silent = |inst: usize| {
             selected.kinds[inst] == Kind::Params
-                || (selected.kinds[inst] == Kind::Keep && selected.code.operands_of(inst).is_empty())
+                || (selected.kinds[inst] == Kind::Keep
+                    && selected.code.operands_of(inst).is_empty())
         };
         let instructions = (0..selected.kinds.len())
             .filter(|&inst| !is_silent(inst))
@@ -107,8 +123,12 @@ impl Stream {
 
     /// The virtual register that `value` is defined in; `None` if it was dead or folded away.
     pub fn vreg(&self, value: Value) -> Option<VReg> {
-        let defined =
-            |&vreg: &VReg| self.code.operands.iter().any(|operand| operand.vreg == vreg && operand.role == Role::Def);
+        let defined = |&vreg: &VReg| {
+            self.code
+                .operands
+                .iter()
+                .any(|operand| operand.vreg == vreg && operand.role == Role::Def)
+        };
         self.vregs.get(value.index()).copied().filter(defined)
     }
 
@@ -133,10 +153,17 @@ impl std::fmt::Display for Stream {
     }
 }
 
-fn instruction<I: Isa>(selected: &Selected<I>, unit: &Unit, inst: usize, file: &RegisterFile) -> Instruction {
+fn instruction<I: Isa>(
+    selected: &Selected<I>,
+    unit: &Unit,
+    inst: usize,
+    file: &RegisterFile,
+) -> Instruction {
     let (info, operands) = (&selected.code.insts[inst], selected.code.operands_of(inst));
     let (own, state) = operands.split_at(operands.len() - info.state_len as usize);
-    let with = |roles: &[Role]| own.iter().copied().filter(|operand| roles.contains(&operand.role)).collect();
+    let with = |roles: &[Role]| {
+        own.iter().copied().filter(|operand| roles.contains(&operand.role)).collect()
+    };
     Instruction {
         name: selected.name(inst),
         text: selected.inst_text(inst, None, file),

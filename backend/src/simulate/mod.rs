@@ -69,9 +69,17 @@ impl Frames<'_> {
         self.frame_mut().forced = true;
         let readable = |operand: &Operand| {
             operand.policy == Policy::Slot
-                || self.unit().code.vregs.get(operand.vreg.index()).is_none_or(|info| info.constant.is_some())
+                || self
+                    .unit()
+                    .code
+                    .vregs
+                    .get(operand.vreg.index())
+                    .is_none_or(|info| info.constant.is_some())
         };
-        self.state().iter().map(|operand| self.read(operand.vreg).filter(|_| readable(operand))).collect()
+        self.state()
+            .iter()
+            .map(|operand| self.read(operand.vreg).filter(|_| readable(operand)))
+            .collect()
     }
 
     fn frame(&self) -> &Frame {
@@ -91,12 +99,16 @@ impl Frames<'_> {
     }
 
     fn state(&self) -> &[Operand] {
-        &self.operands()[self.operands().len() - self.unit().code.insts[self.frame().inst].state_len as usize..]
+        &self.operands()
+            [self.operands().len() - self.unit().code.insts[self.frame().inst].state_len as usize..]
     }
 
     fn read(&self, vreg: VReg) -> Option<Const> {
         let info = self.unit().code.vregs.get(vreg.index())?;
-        Some(Const { ty: info.ty, bits: info.constant.unwrap_or(self.frame().values[vreg.index()]) })
+        Some(Const {
+            ty: info.ty,
+            bits: info.constant.unwrap_or(self.frame().values[vreg.index()]),
+        })
     }
 
     fn read_all(&self, operands: &[Operand]) -> Vec<Option<Const>> {
@@ -108,7 +120,9 @@ impl Frames<'_> {
     }
 
     fn define(&mut self, bits: u64) {
-        if let Some(&Operand { vreg, .. }) = self.operands().iter().find(|operand| operand.role == Role::Def) {
+        if let Some(&Operand { vreg, .. }) =
+            self.operands().iter().find(|operand| operand.role == Role::Def)
+        {
             self.frame_mut().values[vreg.index()] = bits & self.unit().code.ty(vreg).mask();
         }
     }
@@ -118,15 +132,19 @@ impl Frames<'_> {
         let code = &self.units[self.frame().unit].code;
         let frame = self.frame_mut();
         (frame.block, frame.inst) = (block, code.blocks[block].insts.start);
-        code.params(block)
-            .iter()
-            .zip(args)
-            .for_each(|(param, arg)| frame.values[param.vreg.index()] = arg.map_or(0, |arg| arg.bits));
+        code.params(block).iter().zip(args).for_each(|(param, arg)| {
+            frame.values[param.vreg.index()] = arg.map_or(0, |arg| arg.bits)
+        });
     }
 
     fn replace_unit(&mut self, unit: usize) {
-        *self.frame_mut() =
-            Frame { unit, block: 0, inst: 0, values: vec![0; self.units[unit].code.vregs.len()], forced: false };
+        *self.frame_mut() = Frame {
+            unit,
+            block: 0,
+            inst: 0,
+            values: vec![0; self.units[unit].code.vregs.len()],
+            forced: false,
+        };
     }
 }
 
@@ -172,9 +190,18 @@ impl<'a> Simulator<'a> {
     }
 
     fn call_loop(&mut self, id: LoopId) {
-        let unit =
-            self.frames.units.iter().position(|unit| unit.entry == Entry::Loop(id) || unit.entry == Entry::Osr(id));
-        self.frames.stack.push(Frame { unit: 0, block: 0, inst: 0, values: Vec::new(), forced: false });
+        let unit = self
+            .frames
+            .units
+            .iter()
+            .position(|unit| unit.entry == Entry::Loop(id) || unit.entry == Entry::Osr(id));
+        self.frames.stack.push(Frame {
+            unit: 0,
+            block: 0,
+            inst: 0,
+            values: Vec::new(),
+            forced: false,
+        });
         self.frames.replace_unit(unit.expect("the loop is compiled"));
     }
 
@@ -196,10 +223,15 @@ impl<'a> Simulator<'a> {
             Kind::Jump(label) => return Ok(self.jump(label, operands)),
             Kind::Finish => return Ok(self.leave(self.frames.read_all(self.frames.state()))),
             Kind::Return => {
-                let types = unit.unit.ops[unit.code.insts[inst].origin as usize].exit_args().iter().flatten();
-                return Ok(
-                    self.leave(types.map(|value| Some(Const::new(value.ty(), self.frames.operand(0)))).collect())
-                );
+                let types = unit.unit.ops[unit.code.insts[inst].origin as usize]
+                    .exit_args()
+                    .iter()
+                    .flatten();
+                return Ok(self.leave(
+                    types
+                        .map(|value| Some(Const::new(value.ty(), self.frames.operand(0))))
+                        .collect(),
+                ));
             }
             Kind::Invalidation
                 if !matches!(unit.entry, Entry::Osr(_))
@@ -266,12 +298,16 @@ impl<'a> Simulator<'a> {
 
     fn fail(&mut self) -> Option<Left> {
         let values = self.frames.read_all(self.frames.state());
-        let bridge = self.frames.units.iter().position(|unit| unit.entry == Entry::Bridge(self.exit()));
-        let Some(bridge) = bridge.filter(|_| !matches!(self.frames.unit().entry, Entry::Osr(_))) else {
+        let bridge =
+            self.frames.units.iter().position(|unit| unit.entry == Entry::Bridge(self.exit()));
+        let Some(bridge) = bridge.filter(|_| !matches!(self.frames.unit().entry, Entry::Osr(_)))
+        else {
             return self.leave(values);
         };
         self.frames.replace_unit(bridge);
-        for (input, value) in self.frames.units[bridge].unit.inputs.iter().zip(values.into_iter().flatten()) {
+        for (input, value) in
+            self.frames.units[bridge].unit.inputs.iter().zip(values.into_iter().flatten())
+        {
             self.frames.frame_mut().values[input.index()] = value.bits;
         }
         None
@@ -289,30 +325,53 @@ impl<'a> Simulator<'a> {
 
     /// Runs an instruction that stays in its block, and gives its result if it has one.
     fn execute(&mut self, kind: AnyKind, host: &mut impl Host) -> Result<u64, Stop> {
-        let first =
-            self.frames.read_all(self.frames.operands()).first().copied().flatten().map_or(0, |first| first.bits);
+        let first = self
+            .frames
+            .read_all(self.frames.operands())
+            .first()
+            .copied()
+            .flatten()
+            .map_or(0, |first| first.bits);
         match kind {
-            Kind::Target(inst) => return on_target!(inst, |inst| inst.simulate(&mut self.as_step(host))),
+            Kind::Target(inst) => {
+                return on_target!(inst, |inst| inst.simulate(&mut self.as_step(host)));
+            }
             Kind::Set(cond) => return self.holds(Some(cond), host).map(u64::from),
-            Kind::Allocate(size) => return host.allocate(size.map_or(first, |size| size as u64), &mut self.frames),
-            Kind::Call(Call { address, only_if, has_fallback, .. }) if self.holds(only_if, host)? => {
-                let passed = self.frames.operands().iter().filter(|operand| operand.role == Role::Use);
-                let args: Vec<Const> =
-                    passed.skip(has_fallback.into()).filter_map(|operand| self.frames.read(operand.vreg)).collect();
+            Kind::Allocate(size) => {
+                return host.allocate(size.map_or(first, |size| size as u64), &mut self.frames);
+            }
+            Kind::Call(Call { address, only_if, has_fallback, .. })
+                if self.holds(only_if, host)? =>
+            {
+                let passed =
+                    self.frames.operands().iter().filter(|operand| operand.role == Role::Use);
+                let args: Vec<Const> = passed
+                    .skip(has_fallback.into())
+                    .filter_map(|operand| self.frames.read(operand.vreg))
+                    .collect();
                 self.frames.frame_mut().forced = false;
                 return host.call(address, &args, &mut self.frames);
             }
             Kind::MatchClass(wanted) | Kind::MatchSubclass(wanted) => {
-                let class = if first == 0 { None } else { self.layouts.class_numbered(host.load(first, 4)? as u32) };
+                let class = if first == 0 {
+                    None
+                } else {
+                    self.layouts.class_numbered(host.load(first, 4)? as u32)
+                };
                 let zero = match (kind, class, self.layouts.class_numbered(wanted)) {
-                    (Kind::MatchSubclass(_), Some(Class::Struct(class)), Some(Class::Struct(wanted))) => {
-                        self.layouts.extends(class, wanted)
-                    }
+                    (
+                        Kind::MatchSubclass(_),
+                        Some(Class::Struct(class)),
+                        Some(Class::Struct(wanted)),
+                    ) => self.layouts.extends(class, wanted),
                     (_, class, wanted) => class == wanted,
                 };
                 self.flags = Some(Flags { zero, ..Flags::default() });
             }
-            Kind::WriteBarrier if host.load(first.wrapping_add(FLAGS_OFFSET.into()), 1)? as u8 & NEEDS_BARRIER != 0 => {
+            Kind::WriteBarrier
+                if host.load(first.wrapping_add(FLAGS_OFFSET.into()), 1)? as u8 & NEEDS_BARRIER
+                    != 0 =>
+            {
                 host.write_barrier(first)?
             }
             Kind::CopyBytes => {

@@ -34,7 +34,8 @@ impl Step<'_, '_> {
     }
 
     pub fn address(&self, Address { anchor, base, index, shift, disp }: Address) -> u64 {
-        let [base, index] = [base, index].map(|term| term.map_or(0, |position| self.operand(position)));
+        let [base, index] =
+            [base, index].map(|term| term.map_or(0, |position| self.operand(position)));
         let base = match anchor {
             None => base,
             Some(Anchor::Context) => self.context,

@@ -82,7 +82,8 @@ impl Assembler {
         let rex = u8::from(form.wide) << 3 | field >> 3 << 2 | rm.extension();
         let rex = (0x40 | u64::from(rex), u32::from(rex != 0 || form.needs_rex));
         let prefix = (form.prefix.unwrap_or(0).into(), form.prefix.is_some().into());
-        let misordered = self.faults.has(Fault::RexBefore66) && form.prefix == Some(0x66) && form.opcode < 0x100;
+        let misordered =
+            self.faults.has(Fault::RexBefore66) && form.prefix == Some(0x66) && form.opcode < 0x100;
         let [first, second] = if misordered { [rex, prefix] } else { [prefix, rex] };
         // Each byte is there once or not at all. Which are is hard to predict, so no branch asks.
         let (mut bytes, mut len) = (u64::from(form.opcode as u8), 1);
@@ -90,7 +91,9 @@ impl Assembler {
             (bytes, len) = (bytes << (8 * count) | (byte * u64::from(count)), len + count);
         }
         match rm {
-            Rm::Reg(reg) => self.put_low(bytes | u64::from(pack(3, field, reg.number())) << (8 * len), len + 1),
+            Rm::Reg(reg) => {
+                self.put_low(bytes | u64::from(pack(3, field, reg.number())) << (8 * len), len + 1)
+            }
             _ => {
                 self.put_low(bytes, len);
                 self.modrm(field, rm, form.immediate_size);
@@ -110,20 +113,31 @@ impl Assembler {
                 self.relative(target, immediate_size);
             }
             Rm::Mem { base: None, index, shift, disp } => {
-                self.put(&[pack(0, field, SIB_FOLLOWS), pack(shift, index.map_or(NO_INDEX, Reg::number), NO_BASE)]);
+                self.put(&[
+                    pack(0, field, SIB_FOLLOWS),
+                    pack(shift, index.map_or(NO_INDEX, Reg::number), NO_BASE),
+                ]);
                 self.put(&disp.to_le_bytes());
             }
             Rm::Mem { base: Some(base), index, shift, disp } => {
                 // r12 and r13 share the special cases of rsp and rbp.
-                let low = if self.faults.has(Fault::BaseR12R13) { base.number() } else { base.number() & 7 };
-                let mode = u8::from(disp != 0 || low == RBP.number()) + u8::from(i8::try_from(disp).is_err());
+                let low = if self.faults.has(Fault::BaseR12R13) {
+                    base.number()
+                } else {
+                    base.number() & 7
+                };
+                let mode = u8::from(disp != 0 || low == RBP.number())
+                    + u8::from(i8::try_from(disp).is_err());
                 let sib = pack(shift, index.map_or(NO_INDEX, Reg::number), base.number());
                 let (head, len) = if index.is_some() || low == RSP.number() {
                     (u16::from_le_bytes([pack(mode, field, SIB_FOLLOWS), sib]), 2)
                 } else {
                     (pack(mode, field, base.number()).into(), 1)
                 };
-                self.put_low(u64::from(head) | (disp as u64) << (8 * len), len + [0, 1, 4][usize::from(mode)]);
+                self.put_low(
+                    u64::from(head) | (disp as u64) << (8 * len),
+                    len + [0, 1, 4][usize::from(mode)],
+                );
             }
         }
     }
@@ -135,7 +149,8 @@ impl Assembler {
 
     /// Picks between an opcode with a 32-bit immediate and its twin with 8 bits, two above it.
     fn encode_shortest(&mut self, ty: Type, opcode: u16, field: u8, rm: Rm, value: i32) {
-        let (opcode, size) = if i8::try_from(value).is_ok() { (opcode + 2, 1) } else { (opcode, 4) };
+        let (opcode, size) =
+            if i8::try_from(value).is_ok() { (opcode + 2, 1) } else { (opcode, 4) };
         self.encode_with_immediate(int(ty, opcode), field, rm, value, size);
     }
 
@@ -151,10 +166,14 @@ impl Assembler {
     pub fn copy(&mut self, ty: Type, to: Reg, from: Rm) {
         let across = |opcode: u16| Form { prefix: Some(0x66), ..int(ty, opcode) };
         match (to.is_float(), from) {
-            (true, Rm::Reg(from)) if from.is_float() => self.encode(int(Type::I32, 0x0f28), to.number(), from.into()),
+            (true, Rm::Reg(from)) if from.is_float() => {
+                self.encode(int(Type::I32, 0x0f28), to.number(), from.into())
+            }
             (true, Rm::Reg(_)) => self.encode(across(0x0f6e), to.number(), from),
             (true, _) => self.encode(scalar(ty, 0x10), to.number(), from),
-            (false, Rm::Reg(from)) if from.is_float() => self.encode(across(0x0f7e), from.number(), to.into()),
+            (false, Rm::Reg(from)) if from.is_float() => {
+                self.encode(across(0x0f7e), from.number(), to.into())
+            }
             (false, _) => self.encode(int(ty, 0x8b), to.number(), from),
         }
     }
@@ -168,7 +187,9 @@ impl Assembler {
             Item::U16 => int(Type::I32, 0x0fb7),
             Item::I32 if ty == Type::I64 => int(ty, 0x63),
             Item::I32 | Item::U32 => int(Type::I32, 0x8b),
-            Item::I64 | Item::Ref | Item::F32 | Item::F64 => return self.copy(item.value_type(), to, from),
+            Item::I64 | Item::Ref | Item::F32 | Item::F64 => {
+                return self.copy(item.value_type(), to, from);
+            }
         };
         self.encode(form, to.number(), from);
     }
@@ -181,14 +202,24 @@ impl Assembler {
                 needs_rex: is_high_byte_number(from.into()) && !self.faults.has(Fault::ByteRegRex),
                 ..int(Type::I32, 0x88)
             },
-            _ => Form { prefix: (size == 2).then_some(0x66), wide: size == 8, opcode: 0x89, ..Form::default() },
+            _ => Form {
+                prefix: (size == 2).then_some(0x66),
+                wide: size == 8,
+                opcode: 0x89,
+                ..Form::default()
+            },
         };
         self.encode(form, from.number(), to);
     }
 
     pub fn store_immediate(&mut self, size: u32, to: Rm, value: i32) {
         let opcode = if size == 1 { 0xc6 } else { 0xc7 };
-        let form = Form { prefix: (size == 2).then_some(0x66), wide: size == 8, opcode, ..Form::default() };
+        let form = Form {
+            prefix: (size == 2).then_some(0x66),
+            wide: size == 8,
+            opcode,
+            ..Form::default()
+        };
         self.encode_with_immediate(form, 0, to, value, size.min(4));
     }
 
@@ -240,13 +271,23 @@ impl Assembler {
 
     /// `cdq` or `cqo`.
     pub fn extend_dividend(&mut self, ty: Type) {
-        self.put(if ty.bits() == 64 && !self.faults.has(Fault::CdqForCqo) { &[0x48, 0x99] } else { &[0x99] });
+        self.put(if ty.bits() == 64 && !self.faults.has(Fault::CdqForCqo) {
+            &[0x48, 0x99]
+        } else {
+            &[0x99]
+        });
     }
 
     /// Shifts by `count`, or by `cl` without one.
     pub fn shift(&mut self, shift: Shift, ty: Type, value: Reg, count: Option<u8>) {
         match count {
-            Some(count) => self.encode_with_immediate(int(ty, 0xc1), shift as u8, value.into(), count.into(), 1),
+            Some(count) => self.encode_with_immediate(
+                int(ty, 0xc1),
+                shift as u8,
+                value.into(),
+                count.into(),
+                1,
+            ),
             None => self.encode(int(ty, 0xd3), shift as u8, value.into()),
         }
     }
@@ -270,7 +311,10 @@ impl Assembler {
 
     pub fn set(&mut self, cond: Cond, to: Reg) {
         self.encode(
-            Form { needs_rex: is_high_byte_number(to.into()), ..int(Type::I32, 0x0f90 | cond as u16) },
+            Form {
+                needs_rex: is_high_byte_number(to.into()),
+                ..int(Type::I32, 0x0f90 | cond as u16)
+            },
             0,
             to.into(),
         );
@@ -290,7 +334,11 @@ impl Assembler {
     }
 
     pub fn ucomis(&mut self, ty: Type, left: Reg, right: Rm) {
-        self.encode(Form { prefix: (ty == Type::F64).then_some(0x66), ..scalar(ty, 0x2e) }, left.number(), right);
+        self.encode(
+            Form { prefix: (ty == Type::F64).then_some(0x66), ..scalar(ty, 0x2e) },
+            left.number(),
+            right,
+        );
     }
 
     /// Between the float types, or between a float and a 64-bit integer, which truncates.

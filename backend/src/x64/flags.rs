@@ -15,21 +15,29 @@ pub(super) fn reuse_flags(selected: &mut Selected<X64>, options: &Options) {
         return;
     }
     for at in 0..selected.kinds.len() {
-        let Kind::Target(test @ Inst { op: Op::Alu(Alu::Cmp) | Op::Test | Op::Ucomis, .. }) = selected.kinds[at] else {
+        let Kind::Target(test @ Inst { op: Op::Alu(Alu::Cmp) | Op::Test | Op::Ucomis, .. }) =
+            selected.kinds[at]
+        else {
             continue;
         };
-        let from = (at.saturating_sub(WINDOW)..at).rfind(|&before| !spares_flags(&selected.kinds[before]));
-        let Some((from, Kind::Target(set))) = from.map(|from| (from, selected.kinds[from])) else { continue };
+        let from =
+            (at.saturating_sub(WINDOW)..at).rfind(|&before| !spares_flags(&selected.kinds[before]));
+        let Some((from, Kind::Target(set))) = from.map(|from| (from, selected.kinds[from])) else {
+            continue;
+        };
         if !sets_flags(set) || !is_redundant(selected, options, (from, set), (at, test)) {
             continue;
         }
         if set.op == Op::Sum {
             selected.kinds[from] = Kind::Target(Inst { op: Op::Alu(Alu::Add), ..set });
-            selected.code.operands[selected.code.insts[from].operands.end as usize - 1].policy = Policy::SameAsFirst;
+            selected.code.operands[selected.code.insts[from].operands.end as usize - 1].policy =
+                Policy::SameAsFirst;
         }
         selected.kinds[at] = Kind::Keep;
         selected.code.insts[at].operands.end = selected.code.insts[at].operands.start;
-        for (inst, kind) in selected.code.insts[from + 1..=at].iter_mut().zip(&selected.kinds[from + 1..]) {
+        for (inst, kind) in
+            selected.code.insts[from + 1..=at].iter_mut().zip(&selected.kinds[from + 1..])
+        {
             inst.keeps_flags |= *kind != Kind::Copy || !options.faults.has(Fault::XorClobbersFlags);
         }
     }
@@ -69,7 +77,8 @@ fn is_redundant(
         return false;
     }
     if set == test {
-        return !test.args.iter().any(|arg| matches!(arg, Arg::Mem(_))) && inputs(code, from).eq(inputs(code, at));
+        return !test.args.iter().any(|arg| matches!(arg, Arg::Mem(_)))
+            && inputs(code, from).eq(inputs(code, at));
     }
     let result = code.operands_of(from).last().filter(|operand| operand.role == Role::Def);
     if test.op != Op::Test
@@ -90,13 +99,19 @@ fn is_redundant(
 /// Each operand, as its virtual register or its constant.
 fn inputs(code: &Code, inst: usize) -> impl Iterator<Item = Result<usize, VRegInfo>> {
     code.operands_of(inst).iter().map(|operand| {
-        if code.is_constant(operand.vreg) { Err(code.vregs[operand.vreg.index()]) } else { Ok(operand.vreg.index()) }
+        if code.is_constant(operand.vreg) {
+            Err(code.vregs[operand.vreg.index()])
+        } else {
+            Ok(operand.vreg.index())
+        }
     })
 }
 
 fn condition(kind: KindOf<X64>) -> Option<Cond> {
     match kind {
-        Kind::Set(cond) | Kind::Branch(cond) | Kind::Target(Inst { op: Op::MoveIf(cond), .. }) => Some(cond),
+        Kind::Set(cond) | Kind::Branch(cond) | Kind::Target(Inst { op: Op::MoveIf(cond), .. }) => {
+            Some(cond)
+        }
         Kind::Guard(cond) | Kind::Call(Call { only_if: cond, .. }) => cond,
         _ => None,
     }

@@ -138,14 +138,18 @@ impl Inst {
                 let checks = [(check_zero, "?0"), (check_minus_one, "?-1")]
                     .map(|(on, text)| if on { text } else { "" })
                     .concat();
-                sized([["div", "rem"], ["idiv", "irem"]][usize::from(signed)][usize::from(remainder)]) + &checks
+                sized(
+                    [["div", "rem"], ["idiv", "irem"]][usize::from(signed)][usize::from(remainder)],
+                ) + &checks
             }
             Op::Load(item) => format!("load.{}", item.name()),
             Op::Store(item) => format!("store.{}", item.name()),
             Op::MoveIf(cond) => sized(&format!("cmov{}", lower(&cond))),
             Op::Convert(from) => sized(&format!("convert.{}", from.letter())),
             Op::ToWord32 => "to_word32".into(),
-            Op::Sum | Op::Imul | Op::Neg | Op::Not | Op::Lea | Op::Test | Op::Ucomis => sized(&lower(&self.op)),
+            Op::Sum | Op::Imul | Op::Neg | Op::Not | Op::Lea | Op::Test | Op::Ucomis => {
+                sized(&lower(&self.op))
+            }
         };
         let text = |arg: &Arg| match *arg {
             Arg::None => None,

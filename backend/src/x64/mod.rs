@@ -20,9 +20,6 @@ pub(crate) struct X64;
 type Assembler = crate::emit::assembler::Assembler<jump::Jump>;
 
 pub(crate) static DESCRIPTION: Description = Description {
-    name: "x86_64",
-    allocatable: &regs::ALLOCATABLE,
-    register_name: regs::name,
     int_scratch: regs::SCRATCH,
     float_scratch: regs::FLOAT_SCRATCH,
     argument: regs::RCX,

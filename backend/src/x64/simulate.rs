@@ -4,13 +4,25 @@ use std::cmp::Ordering;
 
 use super::inst::{Alu, Arg, Cond, Inst, Op, Shift, Sse};
 use crate::ir::{Const, Type};
-use crate::simulate::{Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32};
+use crate::simulate::{
+    Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32,
+};
 
 impl Cond {
     pub(crate) fn holds(self, step: &Step<'_, '_>) -> Result<bool, Stop> {
         let Flags { zero, sign, carry, overflow, unordered } = step.kept_flags()?;
         let less = sign != overflow;
-        let pairs = [overflow, carry, zero, carry || zero, sign, unordered, less, less || zero, zero && !unordered];
+        let pairs = [
+            overflow,
+            carry,
+            zero,
+            carry || zero,
+            sign,
+            unordered,
+            less,
+            less || zero,
+            zero && !unordered,
+        ];
         // Each condition is followed by its negation.
         Ok(pairs[self as usize / 2] != (self as usize % 2 == 1))
     }
@@ -52,12 +64,19 @@ fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> Resul
     let before = *flags;
     let mut arithmetic = |exact: i128, carry: bool| {
         let result = signed(exact as u64);
-        *flags =
-            Some(Flags { zero: result == 0, sign: result < 0, carry, overflow: result != exact, unordered: false });
+        *flags = Some(Flags {
+            zero: result == 0,
+            sign: result < 0,
+            carry,
+            overflow: result != exact,
+            unordered: false,
+        });
         exact as u64
     };
     let (result, kept) = match op {
-        Op::Alu(Alu::Add) => return Ok(arithmetic(signed(a) + signed(b), x.wrapping_add(y) & ty.mask() < x)),
+        Op::Alu(Alu::Add) => {
+            return Ok(arithmetic(signed(a) + signed(b), x.wrapping_add(y) & ty.mask() < x));
+        }
         Op::Alu(Alu::Sub | Alu::Cmp) => return Ok(arithmetic(signed(a) - signed(b), x < y)),
         Op::Alu(Alu::And) | Op::Test => return Ok(arithmetic(signed(a & b), false)),
         Op::Alu(Alu::Or) => return Ok(arithmetic(signed(a | b), false)),
@@ -89,9 +108,12 @@ fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> Resul
             (shifted, before.filter(|_| op == Op::ShiftFree(shift)))
         }
         Op::MulHigh { signed: true } => (((signed(a) * signed(b)) >> ty.bits()) as u64, None),
-        Op::MulHigh { signed: false } => (((u128::from(x) * u128::from(y)) >> ty.bits()) as u64, None),
+        Op::MulHigh { signed: false } => {
+            (((u128::from(x) * u128::from(y)) >> ty.bits()) as u64, None)
+        }
         Op::Divide { signed: is_signed, remainder, check_zero, check_minus_one } => {
-            let (dividend, divisor) = if is_signed { (signed(a), signed(b)) } else { (x.into(), y.into()) };
+            let (dividend, divisor) =
+                if is_signed { (signed(a), signed(b)) } else { (x.into(), y.into()) };
             if (divisor == 0 && !check_zero)
                 || (divisor == -1 && !check_minus_one && signed((-dividend) as u64) != -dividend)
             {

@@ -31,10 +31,13 @@ fn keep_results_live(unit: &mut Unit) {
         if let Some(exit) = op.exit.as_mut().filter(|_| has_code) {
             exit.frames.clear();
             exit.args.extend(unread.drain(..).map(Some));
-        } else if let (Some(&first), Effect::Terminator | Effect::Header) = (unread.first(), op.opcode.effect()) {
+        } else if let (Some(&first), Effect::Terminator | Effect::Header) =
+            (unread.first(), op.opcode.effect())
+        {
             let exit = Exit::new(ExitId(1_000_000 + at as u32), unread.drain(..).map(Some));
             let is_reference = first.ty() == Type::Ref;
-            let (opcode, args) = if is_reference { (Opcode::GuardNonnull, 1) } else { (Opcode::GuardValue, 2) };
+            let (opcode, args) =
+                if is_reference { (Opcode::GuardNonnull, 1) } else { (Opcode::GuardValue, 2) };
             unit.ops.push(Op::new(opcode, None, &[first; 2][..args], Descr::None).with_exit(exit));
         }
         unread.extend(op.result.filter(|result| !read.contains(result)).map(Operand::from));
@@ -51,15 +54,19 @@ fn workload(harness: &mut Harness, mut case: Case) -> Workload {
 fn generated(harness: &mut Harness, ops: usize) -> Vec<Workload> {
     let mut generator = harness.generator().unwrap();
     let cases = (0..).map(|index| generator.numbered(1, index, Some(3 * ops / 2)));
-    let fitting = cases.filter(|case| case.units().next().unwrap().1.ops.len().abs_diff(ops) <= ops / 5);
+    let fitting =
+        cases.filter(|case| case.units().next().unwrap().1.ops.len().abs_diff(ops) <= ops / 5);
     fitting.take(20_000 / ops).map(|case| workload(harness, case)).collect()
 }
 
 fn imported(harness: &mut Harness) -> Vec<Workload> {
     let dir = tempfile::tempdir().unwrap();
     import::programs(dir.path());
-    let cases = import::files_in(dir.path(), "trace").into_iter().map(|path| std::fs::read_to_string(path).unwrap());
-    let mut loops: Vec<Workload> = cases.map(|text| workload(harness, Case::parse(&text).unwrap())).collect();
+    let cases = import::files_in(dir.path(), "trace")
+        .into_iter()
+        .map(|path| std::fs::read_to_string(path).unwrap());
+    let mut loops: Vec<Workload> =
+        cases.map(|text| workload(harness, Case::parse(&text).unwrap())).collect();
     let mut seen = HashSet::new();
     loops.retain(|each| seen.insert(each.unit().1.checksum()));
     loops
@@ -92,14 +99,27 @@ fn their_round(context: &mut Context, target: &dyn TargetIsa, units: &[Workload]
 struct Counting(Box<dyn Allocator>, Rc<Cell<[usize; 2]>>);
 
 impl Allocator for Counting {
-    fn allocate(&mut self, code: &Code, registers: &RegisterFile, faults: Faults, allocation: &mut Allocation) {
+    fn allocate(
+        &mut self,
+        code: &Code,
+        registers: &RegisterFile,
+        faults: Faults,
+        allocation: &mut Allocation,
+    ) {
         self.0.allocate(code, registers, faults, allocation);
         let is_slot = |location: &Location| matches!(location, Location::Slot(_));
         let operands = code.operands.iter().zip(&allocation.locations);
-        let read =
-            operands.filter(|(operand, _)| operand.is_read() && operand.policy == Policy::Any).map(|pair| pair.1);
+        let read = operands
+            .filter(|(operand, _)| operand.is_read() && operand.policy == Policy::Any)
+            .map(|pair| pair.1);
         let stores = allocation.moves.iter().filter(|step| is_slot(&step.to)).count();
-        let loads = allocation.moves.iter().map(|step| &step.from).chain(read).filter(|from| is_slot(from)).count();
+        let loads = allocation
+            .moves
+            .iter()
+            .map(|step| &step.from)
+            .chain(read)
+            .filter(|from| is_slot(from))
+            .count();
         self.1.update(|before| [before[0] + stores, before[1] + loads]);
     }
 }
@@ -119,7 +139,10 @@ pub fn run() {
         ("50 ops", generated(harness, 50)),
         ("500 ops", generated(harness, 500)),
         ("PyPy's loops", imported(harness)),
-        ("kernels", kernels::all().into_iter().map(|(_, case)| Workload::of(harness, case)).collect()),
+        (
+            "kernels",
+            kernels::all().into_iter().map(|(_, case)| Workload::of(harness, case)).collect(),
+        ),
     ];
     let targets = [("none", "single_pass"), ("none", "backtracking"), ("speed", "backtracking")];
     let targets = targets.map(|(level, allocator)| peers::theirs(level, allocator));
@@ -139,15 +162,25 @@ pub fn run() {
             best[which] = (best[which].0.min(cost.0), cost.1);
         }
         let ([single_pass, backtracking, speed, ours], count) = (best, units.len());
-        let per_op = 1e9 * ours.0 / units.iter().map(|each| each.unit().1.ops.len()).sum::<usize>() as f64;
-        let [fastest, optimizing] = [single_pass.0.min(backtracking.0), speed.0].map(|seconds| seconds / ours.0);
+        let per_op =
+            1e9 * ours.0 / units.iter().map(|each| each.unit().1.ops.len()).sum::<usize>() as f64;
+        let [fastest, optimizing] =
+            [single_pass.0.min(backtracking.0), speed.0].map(|seconds| seconds / ours.0);
         let size = ours.1 as f64 / speed.1 as f64;
         println!("| {name} | {count} | {per_op:.0} | {fastest:.1} | {optimizing:.1} | {size:.2} |");
     }
-    println!("\n| Stores / loads of slots | Ours | regalloc2's `ion` | Its `fastalloc` |\n|---|--:|--:|--:|");
+    println!(
+        "\n| Stores / loads of slots | Ours | regalloc2's `ion` | Its `fastalloc` |\n|---|--:|--:|--:|"
+    );
     for (name, units) in &sets {
-        let allocators: [Box<dyn Allocator>; 3] =
-            [Box::<LinearScan>::default(), Box::new(Regalloc2::ion()), Box::new(Regalloc2::fastalloc())];
-        println!("| {name} | {} |", allocators.map(|allocator| spills(allocator, units)).join(" | "));
+        let allocators: [Box<dyn Allocator>; 3] = [
+            Box::<LinearScan>::default(),
+            Box::new(Regalloc2::ion()),
+            Box::new(Regalloc2::fastalloc()),
+        ];
+        println!(
+            "| {name} | {} |",
+            allocators.map(|allocator| spills(allocator, units)).join(" | ")
+        );
     }
 }

@@ -23,18 +23,25 @@ struct Hunt {
 fn hunt(fault: &FaultInfo, seed: u64) -> Hunt {
     let dir = tempfile::tempdir().unwrap();
     let sidexit = |args: String| common::sidexit(dir.path(), &args);
-    let summary =
-        sidexit(format!("fuzz --json --jobs 1 --first --seed {seed} --cases {PATIENCE} --fault {}", fault.name)).json();
+    let summary = sidexit(format!(
+        "fuzz --json --jobs 1 --first --seed {seed} --cases {PATIENCE} --fault {}",
+        fault.name
+    ))
+    .json();
     let finding = &summary["findings"][0];
-    let path = finding["path"].as_str().unwrap_or_else(|| panic!("{} is not found with seed {seed}", fault.name));
+    let path = finding["path"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{} is not found with seed {seed}", fault.name));
     assert_eq!(
-        [format!("run {path} --fault {}", fault.name), format!("run {path}")].map(|args| sidexit(args).status),
+        [format!("run {path} --fault {}", fault.name), format!("run {path}")]
+            .map(|args| sidexit(args).status),
         [1, 0],
         "{}",
         fault.name
     );
     let minimize_seconds = number(&finding["minimize_seconds"]);
-    let (cases, seconds) = (number(&finding["first_case"]) + 1.0, number(&summary["seconds"]) - minimize_seconds);
+    let (cases, seconds) =
+        (number(&finding["first_case"]) + 1.0, number(&summary["seconds"]) - minimize_seconds);
     Hunt {
         cases,
         seconds,
@@ -54,12 +61,18 @@ fn row(fault: &FaultInfo) -> (Vec<Hunt>, String) {
     let hunts: Vec<Hunt> = SEEDS.iter().map(|&seed| hunt(fault, seed)).collect();
     let survey = campaign(&format!("--seed 1 --cases {SURVEY} --fault {}", fault.name));
     let reports = survey["findings"].as_array().unwrap();
-    let share = 100.0 * reports.iter().map(|report| number(&report["hits"])).sum::<f64>() / SURVEY as f64;
-    let unverified = campaign(&format!("--first --no-verify --seed 1 --cases {PATIENCE} --fault {}", fault.name));
-    let unverified =
-        unverified["findings"][0]["first_case"].as_u64().map_or("no".into(), |index| (index + 1).to_string());
-    let [cases, seconds, ops] = [|hunt: &Hunt| hunt.cases, |hunt: &Hunt| hunt.seconds, |hunt: &Hunt| hunt.ops]
-        .map(|of| median_and_most(hunts.iter().map(of)));
+    let share =
+        100.0 * reports.iter().map(|report| number(&report["hits"])).sum::<f64>() / SURVEY as f64;
+    let unverified = campaign(&format!(
+        "--first --no-verify --seed 1 --cases {PATIENCE} --fault {}",
+        fault.name
+    ));
+    let unverified = unverified["findings"][0]["first_case"]
+        .as_u64()
+        .map_or("no".into(), |index| (index + 1).to_string());
+    let [cases, seconds, ops] =
+        [|hunt: &Hunt| hunt.cases, |hunt: &Hunt| hunt.seconds, |hunt: &Hunt| hunt.ops]
+            .map(|of| median_and_most(hunts.iter().map(of)));
     let right = hunts.iter().filter(|hunt| hunt.blamed_rightly).count();
     let row = format!(
         "| `{}` | {} / {} | {:.1} | {share:.2}% | {} / {} | {} {right}/5 | {} | {unverified} |",

@@ -10,7 +10,8 @@ use crate::common;
 
 pub fn files_in(folder: &Path, ending: &str) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut paths: Vec<PathBuf> = paths.filter(|path| path.extension().is_some_and(|own| own == ending)).collect();
+    let mut paths: Vec<PathBuf> =
+        paths.filter(|path| path.extension().is_some_and(|own| own == ending)).collect();
     paths.sort();
     paths
 }
@@ -22,7 +23,8 @@ pub fn programs(dir: &Path) -> Vec<(String, Value)> {
         let mut pypy = Command::new("pypy3");
         pypy.arg(&program).current_dir(dir).env("PYPYLOG", format!("jit-log-opt:{name}.log"));
         assert_eq!(common::finish(&mut pypy).status, 0);
-        let summary = common::sidexit(dir, &format!("import pypy {name}.log --out . --json")).json();
+        let summary =
+            common::sidexit(dir, &format!("import pypy {name}.log --out . --json")).json();
         (name, summary)
     };
     files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/programs"), "py")

@@ -18,11 +18,19 @@ const ROUNDS: usize = 25;
 /// A ring of more values than there are registers, each of which takes in its neighbour on every iteration.
 fn pressure(letter: char, ops: [&str; 2], first: impl Fn(usize) -> String) -> String {
     const VALUES: usize = 24;
-    let list = |from: usize| (from..from + VALUES).map(|k| format!("{letter}{k}")).collect::<Vec<_>>().join(", ");
+    let list = |from: usize| {
+        (from..from + VALUES).map(|k| format!("{letter}{k}")).collect::<Vec<_>>().join(", ")
+    };
     let lines = |line: &dyn Fn(usize) -> String| (0..VALUES).map(line).collect::<String>();
     let start = lines(&|k| format!("{letter}{} = {}\n", 100 + k, first(k)));
     let body = lines(&|k| {
-        format!("{letter}{} = {}({letter}{}, {letter}{})\n", 200 + k, ops[k % 2], 100 + k, 100 + (k + 1) % VALUES)
+        format!(
+            "{letter}{} = {}({letter}{}, {letter}{})\n",
+            200 + k,
+            ops[k % 2],
+            100 + k,
+            100 + (k + 1) % VALUES
+        )
     });
     let (old, new) = (list(100), list(200));
     format!(
@@ -34,11 +42,18 @@ pub fn all() -> Vec<(&'static str, Case)> {
     macro_rules! files {
         ($($name:literal)*) => { [$(($name, include_str!(concat!("../kernels/", $name, ".trace")).to_string())),*] };
     }
-    let files =
-        files!("checked_sum" "hash" "digits" "collatz" "bytecode" "mandelbrot" "gravity" "axpy" "histogram" "chase");
+    let files = files!("checked_sum" "hash" "digits" "collatz" "bytecode" "mandelbrot" "gravity" "axpy" "histogram" "chase");
     let rings = [
-        ("24 integers", pressure('i', ["int_add", "int_xor"], |k| format!("int_mul(i0, {})", 2 * k + 3))),
-        ("24 doubles", pressure('f', ["float_add", "float_sub"], |k| format!("raw_load(i1, {}, descr=f64)", 8 * k))),
+        (
+            "24 integers",
+            pressure('i', ["int_add", "int_xor"], |k| format!("int_mul(i0, {})", 2 * k + 3)),
+        ),
+        (
+            "24 doubles",
+            pressure('f', ["float_add", "float_sub"], |k| {
+                format!("raw_load(i1, {}, descr=f64)", 8 * k)
+            }),
+        ),
     ];
     files.into_iter().chain(rings).map(|(name, text)| (name, Case::parse(&text).unwrap())).collect()
 }
@@ -53,7 +68,8 @@ fn timed(kernel: impl FnOnce([u64; 2]) -> Vec<u64>) -> (f64, Vec<u64>) {
 }
 
 pub fn run() {
-    let (mut harness, target) = (Harness::new(Config::default()).unwrap(), peers::theirs("speed", "backtracking"));
+    let (mut harness, target) =
+        (Harness::new(Config::default()).unwrap(), peers::theirs("speed", "backtracking"));
     let (mut jit, mut context, mut ratios) = (peers::ours(), Context::new(), Vec::new());
     println!("| Kernel | Our run time, to Cranelift's `speed` |\n|---|--:|");
     for (name, case) in all() {
@@ -64,7 +80,9 @@ pub fn run() {
         jit.compile_loop(id, name, unit).unwrap();
         let address = jit.install_foreign(peers::compile_prepared(&mut context, &*target)).unwrap();
         // SAFETY: a subject's loop is a C function of this type.
-        let function = unsafe { std::mem::transmute::<usize, extern "C" fn(*mut u64) -> u32>(address as usize) };
+        let function = unsafe {
+            std::mem::transmute::<usize, extern "C" fn(*mut u64) -> u32>(address as usize)
+        };
         let mut best = [f64::MAX; 2];
         for _ in 0..ROUNDS {
             let ours = timed(|args| {
@@ -83,5 +101,8 @@ pub fn run() {
         ratios.push(best[0] / best[1]);
         println!("| {name} | {:.2} |", best[0] / best[1]);
     }
-    println!("| **Geometric mean** | **{:.2}** |", ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64));
+    println!(
+        "| **Geometric mean** | **{:.2}** |",
+        ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64)
+    );
 }

@@ -17,7 +17,8 @@ use sidexit::backend::ir::LoopId;
 use sidexit::backend::{Jit, Options};
 
 fn main() {
-    let mut parts: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let mut parts: Vec<String> =
+        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     if parts.is_empty() {
         parts = ["compile", "kernels", "speed", "scaling", "churn"].map(String::from).into();
     }
@@ -33,7 +34,9 @@ fn main() {
             "verifier" => verifier(),
             "faults" => faults::run(),
             _ => {
-                eprintln!("error: the parts are compile, kernels, speed, scaling, churn, import, verifier and faults");
+                eprintln!(
+                    "error: the parts are compile, kernels, speed, scaling, churn, import, verifier and faults"
+                );
                 std::process::exit(2);
             }
         }
@@ -52,9 +55,13 @@ fn number(value: &Value) -> f64 {
 
 fn speed() {
     let mut generator = sidexit::Generator::new();
-    let ops = (0..10_000).map(|index| generator.numbered(1, index, None).op_count()).sum::<usize>() as f64 / 1e4;
+    let ops = (0..10_000).map(|index| generator.numbered(1, index, None).op_count()).sum::<usize>()
+        as f64
+        / 1e4;
     println!("Cases have {ops:.1} ops on average.\n");
-    println!("| Campaign | Cases | Cases per CPU second | Worker's peak memory |\n|---|--:|--:|--:|");
+    println!(
+        "| Campaign | Cases | Cases per CPU second | Worker's peak memory |\n|---|--:|--:|--:|"
+    );
     for (name, args, cases) in [
         ("three witnesses", "", 3000),
         ("three witnesses", "", 30_000),
@@ -63,8 +70,10 @@ fn speed() {
         ("Cranelift", "--subject cranelift", 5000),
     ] {
         let summary = campaign(&format!("--seed 1 --cases {cases} {args}"));
-        let (rate, megabytes) =
-            (f64::from(cases) / number(&summary["cpu_seconds"]), number(&summary["worker_peak_bytes"]) / 1e6);
+        let (rate, megabytes) = (
+            f64::from(cases) / number(&summary["cpu_seconds"]),
+            number(&summary["worker_peak_bytes"]) / 1e6,
+        );
         println!("| {name} | {cases} | {rate:.0} | {megabytes:.0} MB |");
     }
     two_cores();
@@ -77,7 +86,12 @@ fn two_cores() {
         let started = Instant::now();
         std::thread::scope(|scope| {
             for _ in 0..campaigns {
-                scope.spawn(|| assert_eq!(common::sidexit(tempfile::tempdir().unwrap().path(), &args).status, 0));
+                scope.spawn(|| {
+                    assert_eq!(
+                        common::sidexit(tempfile::tempdir().unwrap().path(), &args).status,
+                        0
+                    )
+                });
             }
         });
         started.elapsed().as_secs_f64()
@@ -131,7 +145,9 @@ fn churn() {
 
 fn verifier() {
     let (started, tally) = (Instant::now(), common::corrupt::corrupt_allocations(100_000, true));
-    println!("| Corrupted allocations | Rejected | Accepted and right | Accepted and wrong |\n|--:|--:|--:|--:|");
+    println!(
+        "| Corrupted allocations | Rejected | Accepted and right | Accepted and wrong |\n|--:|--:|--:|--:|"
+    );
     println!("| 100000 | {} | {} | {} |", tally.rejected, tally.harmless, tally.escaped.len());
     eprintln!("in {:.0?}", started.elapsed());
     assert_eq!(tally.escaped.first(), None);

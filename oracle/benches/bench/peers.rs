@@ -55,7 +55,9 @@ impl Workload {
     }
 
     pub fn unit(&self) -> (LoopId, &Unit) {
-        let Some(Step::Loop { id, unit }) = self.case.steps.last() else { panic!("the first unit is a loop") };
+        let Some(Step::Loop { id, unit }) = self.case.steps.last() else {
+            panic!("the first unit is a loop")
+        };
         (*id, unit)
     }
 

@@ -58,7 +58,8 @@ fn unit(ops: usize, branchy: bool, reach: usize, seed: u64) -> Unit {
     let (mut text, mut values) = (String::from("[i0, i1]\n"), vec![0, 1]);
     let mut lines = 0;
     while lines < ops {
-        let [a, b] = [0; 2].map(|_| values[rng.usize(values.len().saturating_sub(reach)..values.len())]);
+        let [a, b] =
+            [0; 2].map(|_| values[rng.usize(values.len().saturating_sub(reach)..values.len())]);
         let (n, start) = (10 * (lines + 1), text.len());
         match rng.u8(..if branchy { 8 } else { 5 }) {
             0 => write!(text, "i{n} = int_lt(i{a}, i{b})\nguard_true(i{n}) [i{a}, i{b}]\n"),
@@ -70,7 +71,13 @@ fn unit(ops: usize, branchy: bool, reach: usize, seed: u64) -> Unit {
         lines += text[start..].lines().count();
         values.push(n);
     }
-    let sums = values.iter().rev().take(reach).map(|value| format!("i{value}")).collect::<Vec<_>>().join(", ");
+    let sums = values
+        .iter()
+        .rev()
+        .take(reach)
+        .map(|value| format!("i{value}"))
+        .collect::<Vec<_>>()
+        .join(", ");
     Case::parse(&format!("{text}finish({sums})")).unwrap().units().next().unwrap().1.clone()
 }
 
@@ -83,21 +90,28 @@ fn round(units: &[Unit]) -> (f64, f64) {
         jit.compile_loop(LoopId(0), "", unit).unwrap();
         (started.elapsed().as_secs_f64(), (PEAK.load(Relaxed) - before) as f64)
     });
-    costs.fold((0.0, 0.0), |sum, cost| (sum.0 + cost.0 / units.len() as f64, sum.1 + cost.1 / units.len() as f64))
+    costs.fold((0.0, 0.0), |sum, cost| {
+        (sum.0 + cost.0 / units.len() as f64, sum.1 + cost.1 / units.len() as f64)
+    })
 }
 
 /// The best round of each size. There are ten times as many small units, so that neither size gets to train the
 /// branch predictor more, and the sizes take turns, so that a slow spell of the machine falls on both.
 fn measure(branchy: bool, reach: usize) -> [(f64, f64); 2] {
-    let sizes = [1000, 10_000]
-        .map(|ops| (0..100_000 / ops as u64).map(|seed| unit(ops, branchy, reach, seed)).collect::<Vec<_>>());
+    let sizes = [1000, 10_000].map(|ops| {
+        (0..100_000 / ops as u64).map(|seed| unit(ops, branchy, reach, seed)).collect::<Vec<_>>()
+    });
     let rounds = [0; 15].map(|_| sizes.each_ref().map(|units| round(units)));
-    [0, 1].map(|size| rounds.iter().map(|costs| costs[size]).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap())
+    [0, 1].map(|size| {
+        rounds.iter().map(|costs| costs[size]).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
+    })
 }
 
 pub fn run() {
     IS_COUNTING.store(true, Relaxed);
-    println!("| Unit | Live values | Time, 10,000 ops to 1,000 | Memory, 10,000 ops to 1,000 |\n|---|---|--:|--:|");
+    println!(
+        "| Unit | Live values | Time, 10,000 ops to 1,000 | Memory, 10,000 ops to 1,000 |\n|---|---|--:|--:|"
+    );
     for (shape, branchy) in [("straight", false), ("branchy", true)] {
         for (live, reach) in [("40", 40), ("all", usize::MAX)] {
             let [small, large] = measure(branchy, reach);

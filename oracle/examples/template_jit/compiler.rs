@@ -59,13 +59,16 @@ impl Code {
 
     /// A `mov` between a register and the word so many steps from a base, both named by `modrm`.
     fn word(&mut self, opcode: u8, modrm: u8, steps: i32) {
-        self.bytes.extend([0x48, opcode, 0x80 | modrm].into_iter().chain((8 * steps).to_le_bytes()));
+        self.bytes
+            .extend([0x48, opcode, 0x80 | modrm].into_iter().chain((8 * steps).to_le_bytes()));
     }
 
     fn read(&mut self, runtime: &Runtime<'_>, reg: u8, operand: Operand) {
         match (operand.value(), runtime.bits(operand)) {
             (Some(value), _) => self.word(0x8b, reg << 3 | 5, -1 - value.index() as i32),
-            (_, bits) => self.bytes.extend([0x48, 0xb8 | reg].into_iter().chain(bits.unwrap_or(0).to_le_bytes())),
+            (_, bits) => self
+                .bytes
+                .extend([0x48, 0xb8 | reg].into_iter().chain(bits.unwrap_or(0).to_le_bytes())),
         }
     }
 
@@ -136,7 +139,17 @@ impl Code {
                     Opcode::IntSub => self.bytes.extend([0x48, 0x29, 0xc8]),
                     Opcode::IntMul => self.bytes.extend([0x48, 0x0f, 0xaf, 0xc1]),
                     // cmp rax, rcx; setcc al; movzx eax, al
-                    _ => self.bytes.extend([0x48, 0x39, 0xc8, 0x0f, 0x90 | condition(opcode), 0xc0, 0x0f, 0xb6, 0xc0]),
+                    _ => self.bytes.extend([
+                        0x48,
+                        0x39,
+                        0xc8,
+                        0x0f,
+                        0x90 | condition(opcode),
+                        0xc0,
+                        0x0f,
+                        0xb6,
+                        0xc0,
+                    ]),
                 }
                 op.result.into_iter().for_each(|result| self.write(result));
             }
@@ -145,7 +158,12 @@ impl Code {
 }
 
 impl TemplateJit {
-    fn compile(&mut self, runtime: &mut Runtime<'_>, prologue: Vec<u8>, unit: &Unit) -> Result<u64, Refusal> {
+    fn compile(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        prologue: Vec<u8>,
+        unit: &Unit,
+    ) -> Result<u64, Refusal> {
         if unit.value_count() > SLOTS as usize {
             return Err(Refusal::limit(format!("the unit has over {SLOTS} values")));
         }
@@ -155,7 +173,9 @@ impl TemplateJit {
         let address = runtime.install(&code.bytes)?;
         self.labels.extend(code.labels.iter().map(|&(label, offset)| (label, address + offset)));
         self.exits.extend(code.exits.iter().map(|&(exit, offset)| (exit, address + offset)));
-        code.jumps.iter().for_each(|(label, offset)| runtime.patch(address + offset, &jump_to(self.labels[label])));
+        code.jumps.iter().for_each(|(label, offset)| {
+            runtime.patch(address + offset, &jump_to(self.labels[label]))
+        });
         Ok(address)
     }
 }
@@ -175,14 +195,25 @@ impl Subject for TemplateJit {
         *self = TemplateJit::default();
     }
 
-    fn compile_loop(&mut self, runtime: &mut Runtime<'_>, id: LoopId, unit: &Unit) -> Result<(), Refusal> {
+    fn compile_loop(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        id: LoopId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
         // push rbp; mov rbp, rsp; sub rsp, size
-        let prologue = [&[0x55, 0x48, 0x89, 0xe5, 0x48, 0x81, 0xec][..], &(8 * SLOTS).to_le_bytes()].concat();
+        let prologue =
+            [&[0x55, 0x48, 0x89, 0xe5, 0x48, 0x81, 0xec][..], &(8 * SLOTS).to_le_bytes()].concat();
         let address = self.compile(runtime, prologue, unit)?;
         runtime.set_entry(id, address)
     }
 
-    fn attach_bridge(&mut self, runtime: &mut Runtime<'_>, guard: ExitId, unit: &Unit) -> Result<(), Refusal> {
+    fn attach_bridge(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        guard: ExitId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
         let address = self.compile(runtime, Vec::new(), unit)?;
         runtime.patch(self.exits[&guard], &jump_to(address));
         Ok(())

@@ -1,6 +1,6 @@
 //! Evidence against another compiler, whose stages are closed to us: the symptom, and the options that it needs.
 
-use sidexit_backend::case::Case;
+use sidexit_ir::case::Case;
 
 use super::{Investigator, Lead, Stage, self_evident, wrong_emulation};
 use crate::harness::Mode;
@@ -27,8 +27,11 @@ impl Investigator {
                 other.settings.choices.insert(choice.name.into(), (*value).into());
                 self.harness.check_in(&other, Mode::REPLAY).verdict == Verdict::Agreed
             };
-            if let Some((value, _)) =
-                choice.values.iter().filter(|value| value.0 != choice.value_in(&case.settings)).find(cures)
+            if let Some((value, _)) = choice
+                .values
+                .iter()
+                .filter(|value| value.0 != choice.value_in(&case.settings))
+                .find(cures)
             {
                 evidence += &format!(", and right with {} {value}", choice.name);
                 break;

@@ -15,10 +15,10 @@ use std::fmt;
 use std::io;
 
 use serde::{Deserialize, Serialize};
-use sidexit_backend::Optimization;
-use sidexit_backend::case::Case;
 use sidexit_backend::inspect::Inspected;
-use sidexit_backend::ir::{Effect, Entry};
+use sidexit_ir::Optimization;
+use sidexit_ir::case::Case;
+use sidexit_ir::{Effect, Entry};
 
 use crate::harness::{Config, Harness, Mode};
 use crate::verdict::{Finding, Symptom};
@@ -122,7 +122,8 @@ impl Investigator {
         let mut case = case.clone();
         case.steps.truncate(finding.step + 1);
         // The first check may have gone without the verifier or without Unicorn.
-        let replayed = self.harness.check_in(&case, Mode { keep_results: false, ..Mode::REPLAY }).verdict;
+        let replayed =
+            self.harness.check_in(&case, Mode { keep_results: false, ..Mode::REPLAY }).verdict;
         self.steps = self.harness.emulated.processor.take_steps();
         // Code that reads what is undefined need not fail twice, and the evidence may be there still.
         let finding = replayed.finding().unwrap_or(finding);
@@ -134,7 +135,9 @@ impl Investigator {
         let simulated = self.simulate(&case);
         self.wrong_transformation(&case)
             .or_else(|| self.wrong_tables())
-            .or_else(|| simulated.wrong.as_ref().map(|wrong| self.wrong_selection(&case, wrong, &simulated)))
+            .or_else(|| {
+                simulated.wrong.as_ref().map(|wrong| self.wrong_selection(&case, wrong, &simulated))
+            })
             .or_else(|| self.wrong_encoding())
             .or_else(|| wrong_emulation(finding))
             .or_else(|| self.broken_rule(trap))
@@ -152,7 +155,9 @@ impl Investigator {
         }
         let is_cured = self.harness.check_in(&small, Mode::REPLAY).verdict.finding().is_none();
         self.simulate(case);
-        is_cured.then(|| Blame::new(Stage::Emit, "the machine code is wrong, and right without frame_padding"))
+        is_cured.then(|| {
+            Blame::new(Stage::Emit, "the machine code is wrong, and right without frame_padding")
+        })
     }
 
     fn wrong_tables(&self) -> Option<Lead> {
@@ -168,7 +173,8 @@ impl Investigator {
                     ..Lead::new(Stage::Emit, evidence)
                 });
             }
-            let mut parents = self.units.iter().filter(|parent| !matches!(parent.entry, Entry::Osr(_)));
+            let mut parents =
+                self.units.iter().filter(|parent| !matches!(parent.entry, Entry::Osr(_)));
             let lead = Lead {
                 op: Some((index, 0)),
                 ..Lead::new(Stage::Runtime, "a bridge does not start from its guard's locations")
@@ -178,11 +184,17 @@ impl Investigator {
     }
 
     /// Names the bug by the optimization that it needs, or else by the op that it hits.
-    fn wrong_selection(&mut self, case: &Case, wrong: &str, simulated: &simulation::Simulated) -> Lead {
+    fn wrong_selection(
+        &mut self,
+        case: &Case,
+        wrong: &str,
+        simulated: &simulation::Simulated,
+    ) -> Lead {
         let mut culprit = self.first_wrong_op(case, simulated);
         let mut needed = None;
-        for &optimization in
-            Optimization::ALL.iter().filter(|optimization| !case.settings.options.disabled.contains(optimization))
+        for &optimization in Optimization::ALL
+            .iter()
+            .filter(|optimization| !case.settings.options.disabled.contains(optimization))
         {
             let mut without = case.clone();
             without.settings.options.disabled.push(optimization);
@@ -196,18 +208,29 @@ impl Investigator {
             let mut plain = case.clone();
             plain.settings.options.disabled = Optimization::ALL.into();
             let unfolded = self.simulate(&plain);
-            culprit = unfolded.wrong.as_ref().and_then(|_| self.first_wrong_op(&plain, &unfolded)).or(culprit);
+            culprit = unfolded
+                .wrong
+                .as_ref()
+                .and_then(|_| self.first_wrong_op(&plain, &unfolded))
+                .or(culprit);
         }
         self.simulate(case);
         let opcode = culprit.as_ref().map(|&(unit, op, _)| self.units[unit].unit.ops[op].opcode);
         let evidence = match (needed, opcode) {
-            _ if wrong.contains("flags") => "the selected code reads flags that it does not keep".into(),
-            (Some(optimization), _) => format!("the selected code is wrong, and right without {}", optimization.name()),
-            (None, Some(opcode)) if opcode.effect() == Effect::Call => "the selected code is wrong at a call".into(),
+            _ if wrong.contains("flags") => {
+                "the selected code reads flags that it does not keep".into()
+            }
+            (Some(optimization), _) => {
+                format!("the selected code is wrong, and right without {}", optimization.name())
+            }
+            (None, Some(opcode)) if opcode.effect() == Effect::Call => {
+                "the selected code is wrong at a call".into()
+            }
             (None, Some(opcode)) => format!("the selected code is wrong at {}", opcode.name()),
             (None, None) => "the selected code has the right values and the wrong effects".into(),
         };
-        let (op, remark) = culprit.map_or((None, wrong.into()), |(unit, op, remark)| (Some((unit, op)), remark));
+        let (op, remark) =
+            culprit.map_or((None, wrong.into()), |(unit, op, remark)| (Some((unit, op)), remark));
         Lead { op, remark, ..Lead::new(Stage::Select, evidence) }
     }
 }
@@ -215,16 +238,26 @@ impl Investigator {
 fn wrong_emulation(finding: &Finding) -> Option<Lead> {
     let only_unicorn = finding.machines.contains(&(Witness::Native, true))
         && matches!(finding.symptom, Symptom::WrongResult | Symptom::Crash | Symptom::Hang);
-    only_unicorn.then(|| Lead::new(Stage::Emulator, "the CPU agrees with the interpreter, and Unicorn does not"))
+    only_unicorn.then(|| {
+        Lead::new(Stage::Emulator, "the CPU agrees with the interpreter, and Unicorn does not")
+    })
 }
 
 fn self_evident(finding: &Finding) -> Option<Lead> {
     Some(match finding.symptom {
-        Symptom::RejectedAllocation => Lead::new(Stage::Alloc, format!("the verifier objects: {}", finding.detail)),
-        Symptom::RejectedOsr => Lead::new(Stage::Osr, format!("in the transformed unit {}", finding.detail)),
-        Symptom::CompilerPanic => Lead::new(Stage::Unknown, format!("the compiler panics: {}", finding.detail)),
+        Symptom::RejectedAllocation => {
+            Lead::new(Stage::Alloc, format!("the verifier objects: {}", finding.detail))
+        }
+        Symptom::RejectedOsr => {
+            Lead::new(Stage::Osr, format!("in the transformed unit {}", finding.detail))
+        }
+        Symptom::CompilerPanic => {
+            Lead::new(Stage::Unknown, format!("the compiler panics: {}", finding.detail))
+        }
         Symptom::WorkerDied => Lead::new(Stage::Unknown, finding.message.clone()),
-        Symptom::UnmetExpectation => Lead::new(Stage::Unknown, "the witnesses agree, and the expectation is another"),
+        Symptom::UnmetExpectation => {
+            Lead::new(Stage::Unknown, "the witnesses agree, and the expectation is another")
+        }
         _ => return None,
     })
 }

@@ -1,17 +1,17 @@
 //! Replays a case on the selected code and on the transformed IR, beside the interpreter.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::case::{Case, Run, Step};
 use sidexit_backend::inspect::{Frames, Host, Simulator};
-use sidexit_backend::ir::{Const, Effect, Entry, ExitId, LoopId, Op, Opcode, Type, Value};
 use sidexit_backend::mir::Role;
 use sidexit_backend::{Jit, Memory, context};
+use sidexit_ir::case::{Case, Run, Step};
+use sidexit_ir::{Const, Effect, Entry, ExitId, LoopId, Op, Opcode, Type, Value};
 
 use super::{Investigator, Lead, MAX_TRACE, Stage};
+use crate::outcome::Outcome;
 use crate::witness::arena::{self, GuestMemory};
 use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
 use crate::witness::machine::{Activation, Gate, Placement, Trap, UpdateRoots, World};
-use crate::witness::outcome::Outcome;
 
 /// The simulator about to run one instruction.
 #[derive(Clone, Debug)]
@@ -43,7 +43,11 @@ struct Bench<'a> {
 }
 
 impl Activation for Frames<'_> {
-    fn update_roots(&mut self, memory: &mut GuestMemory, update: &mut UpdateRoots<'_>) -> Result<(), Trap> {
+    fn update_roots(
+        &mut self,
+        memory: &mut GuestMemory,
+        update: &mut UpdateRoots<'_>,
+    ) -> Result<(), Trap> {
         let mut roots: Vec<u64> = self.roots().map(|root| *root).collect();
         update(memory, &mut roots)?;
         self.roots().zip(roots).for_each(|(root, moved)| *root = moved);
@@ -58,8 +62,12 @@ impl Activation for Frames<'_> {
 impl Bench<'_> {
     fn bytes(&mut self, address: u64, size: u32) -> Result<&mut [u8], String> {
         let place = address..address.saturating_add(size.into());
-        let in_heap =
-            self.world.collector.in_use().iter().any(|space| space.start <= place.start && place.end <= space.end);
+        let in_heap = self
+            .world
+            .collector
+            .in_use()
+            .iter()
+            .any(|space| space.start <= place.start && place.end <= space.end);
         if in_heap || self.jit.linker().in_buffer(&place) {
             Ok(self.world.memory.bytes_mut(place))
         } else {
@@ -77,7 +85,11 @@ impl Host for Bench<'_> {
         if self.is_context(address) {
             return Ok(self.world.memory.read(address) & u64::MAX >> (64 - 8 * size));
         }
-        Ok(self.bytes(address, size)?.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        Ok(self
+            .bytes(address, size)?
+            .iter()
+            .rev()
+            .fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 
     fn store(&mut self, address: u64, size: u32, bits: u64) -> Result<(), String> {
@@ -89,11 +101,17 @@ impl Host for Bench<'_> {
         Ok(())
     }
 
-    fn call(&mut self, address: u64, args: &[Const], frames: &mut Frames<'_>) -> Result<u64, String> {
+    fn call(
+        &mut self,
+        address: u64,
+        args: &[Const],
+        frames: &mut Frames<'_>,
+    ) -> Result<u64, String> {
         match self.jit.linker().gate_at(address) {
-            Some(Gate::Helper(call)) if call.args.len() == args.len() => {
-                self.world.call_helper(self.jit, call, args, frames, self.outcome).map_err(|trap| trap.cause)
-            }
+            Some(Gate::Helper(call)) if call.args.len() == args.len() => self
+                .world
+                .call_helper(self.jit, call, args, frames, self.outcome)
+                .map_err(|trap| trap.cause),
             _ => Err("a call goes to no helper".into()),
         }
     }
@@ -110,11 +128,14 @@ impl Host for Bench<'_> {
         self.steps_left = self.steps_left.checked_sub(1).ok_or("the code does not stop")?;
         let code = &self.units[unit].code;
         if self.visits.len() < MAX_TRACE {
-            let value = |index: usize| code.vregs.get(index).map_or(0, |info| info.constant.unwrap_or(values[index]));
-            let previous = inst
-                .checked_sub(1)
-                .and_then(|before| code.operands_of(before).iter().find(|operand| operand.role == Role::Def));
-            let operands = code.operands_of(inst).iter().map(|operand| value(operand.vreg.index())).collect();
+            let value = |index: usize| {
+                code.vregs.get(index).map_or(0, |info| info.constant.unwrap_or(values[index]))
+            };
+            let previous = inst.checked_sub(1).and_then(|before| {
+                code.operands_of(before).iter().find(|operand| operand.role == Role::Def)
+            });
+            let operands =
+                code.operands_of(inst).iter().map(|operand| value(operand.vreg.index())).collect();
             self.visits.push(Visit {
                 unit,
                 inst,
@@ -165,18 +186,22 @@ impl Investigator {
         self.units.clear();
         self.unit_steps.clear();
         let mut simulated = Simulated::default();
-        let (mut owners, mut invalidated) = (FxHashMap::<ExitId, LoopId>::default(), FxHashSet::default());
+        let (mut owners, mut invalidated) =
+            (FxHashMap::<ExitId, LoopId>::default(), FxHashSet::default());
         for (index, step) in case.steps.iter().enumerate() {
             let address = self.harness.declare(step).unwrap_or(0);
             self.harness.interpreter.declare(step, index, address);
             match step {
                 Step::Invalidate { target, .. } => {
                     self.harness.jit.invalidate(*target);
-                    invalidated.extend(owners.iter().filter(|(_, owner)| *owner == target).map(|(&exit, _)| exit))
+                    invalidated.extend(
+                        owners.iter().filter(|(_, owner)| *owner == target).map(|(&exit, _)| exit),
+                    )
                 }
                 Step::Run(run) if simulated.wrong.is_none() => {
                     simulated = Simulated { step: index, ..Simulated::default() };
-                    simulated.wrong = self.simulate_run(case, run, &invalidated, &mut simulated.visits).err();
+                    simulated.wrong =
+                        self.simulate_run(case, run, &invalidated, &mut simulated.visits).err();
                 }
                 _ if self.compile(case, index).is_none() && step.unit().is_some() => break,
                 _ => {}
@@ -197,14 +222,19 @@ impl Investigator {
         let (entry, source, compiled_unit) = match step {
             Step::Osr(osr) => {
                 let source = case.unit(osr.source)?;
-                (Entry::Osr(osr.id), source, self.harness.jit.osr_unit(osr.id, source, osr.block, &osr.values).ok()?)
+                (
+                    Entry::Osr(osr.id),
+                    source,
+                    self.harness.jit.osr_unit(osr.id, source, osr.block, &osr.values).ok()?,
+                )
             }
             _ => step.unit().map(|(entry, unit)| (entry, unit, unit.clone()))?,
         };
-        let compiled =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.harness.compile_step(step, source)))
-                .ok()?
-                .ok()??;
+        let compiled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            self.harness.compile_step(step, source)
+        }))
+        .ok()?
+        .ok()??;
         self.units.push(self.harness.jit.inspect(entry, compiled_unit, compiled));
         self.unit_steps.push(index);
         Some(())
@@ -218,7 +248,8 @@ impl Investigator {
         visits: &mut Vec<Visit>,
     ) -> Result<(), String> {
         let (limits, harness) = (self.limits(), &mut self.harness);
-        let ([reference, outcome, _], jit, world) = (&mut harness.outcomes, &harness.jit, &mut harness.emulated.world);
+        let ([reference, outcome, _], jit, world) =
+            (&mut harness.outcomes, &harness.jit, &mut harness.emulated.world);
         let (_, effort) = harness
             .interpreter
             .run(&case.steps, run, limits, &mut (), Some(reference))
@@ -234,14 +265,27 @@ impl Investigator {
         );
         let (exit, values) = simulator.run(
             run.target,
-            &mut Bench { jit, world, outcome, units: &self.units, visits, steps_left: 1000 + 100 * effort.work },
+            &mut Bench {
+                jit,
+                world,
+                outcome,
+                units: &self.units,
+                visits,
+                steps_left: 1000 + 100 * effort.work,
+            },
         )?;
         world.end(jit, exit, &values, outcome).map_err(|trap| trap.cause)?;
         reference.difference(outcome, &case.names).map_or(Ok(()), Err)
     }
 
     /// Interprets the case with each OSR entry as written or as transformed, and gives each run's outcome.
-    fn interpret(&self, case: &Case, transformed: bool, watched: usize, events: &mut Events) -> Vec<Option<Outcome>> {
+    fn interpret(
+        &self,
+        case: &Case,
+        transformed: bool,
+        watched: usize,
+        events: &mut Events,
+    ) -> Vec<Option<Outcome>> {
         let (mut interpreter, mut steps) = (Interpreter::default(), case.steps.clone());
         for (unit, &step) in self.units.iter().zip(&self.unit_steps).filter(|_| transformed) {
             if let Entry::Osr(id) = unit.entry {
@@ -251,12 +295,20 @@ impl Investigator {
         }
         let mut outcomes = Vec::new();
         for (index, step) in steps.iter().enumerate() {
-            let address = if let Step::Data { id, .. } = step { self.harness.jit.linker().address(*id) } else { None };
+            let address = if let Step::Data { id, .. } = step {
+                self.harness.jit.linker().address(*id)
+            } else {
+                None
+            };
             interpreter.declare(step, index, address.unwrap_or(0));
             if let Step::Run(run) = step {
                 let (mut outcome, mut ignored) = (Outcome::default(), Events::default());
                 let limits = Limits {
-                    max_steps: self.limits().max_steps.min(if transformed { 10 * MAX_TRACE as u64 } else { u64::MAX }),
+                    max_steps: self.limits().max_steps.min(if transformed {
+                        10 * MAX_TRACE as u64
+                    } else {
+                        u64::MAX
+                    }),
                     portable: false,
                 };
                 let ran = interpreter.run(
@@ -274,17 +326,25 @@ impl Investigator {
 
     pub(super) fn wrong_transformation(&self, case: &Case) -> Option<Lead> {
         self.units.iter().find(|unit| matches!(unit.entry, Entry::Osr(_)))?;
-        let [written, transformed] =
-            [false, true].map(|transformed| self.interpret(case, transformed, usize::MAX, &mut Events::default()));
+        let [written, transformed] = [false, true].map(|transformed| {
+            self.interpret(case, transformed, usize::MAX, &mut Events::default())
+        });
         let remark = written.iter().zip(&transformed).find_map(|pair| match pair {
             (Some(written), Some(transformed)) => written.difference(transformed, &case.names),
             _ => Some("the transformed unit makes an invalid access or does not stop".into()),
         })?;
-        Some(Lead { remark, ..Lead::new(Stage::Osr, "the transformed unit is wrong in the interpreter too") })
+        Some(Lead {
+            remark,
+            ..Lead::new(Stage::Osr, "the transformed unit is wrong in the interpreter too")
+        })
     }
 
     /// The first op whose selected code gives another value or takes another way than the interpreter.
-    pub(super) fn first_wrong_op(&self, case: &Case, simulated: &Simulated) -> Option<(usize, usize, String)> {
+    pub(super) fn first_wrong_op(
+        &self,
+        case: &Case,
+        simulated: &Simulated,
+    ) -> Option<(usize, usize, String)> {
         let mut events = Events::default();
         self.interpret(case, true, simulated.step, &mut events);
         let mut expected = events.0.into_iter();
@@ -301,10 +361,15 @@ impl Investigator {
                     })
                     .collect()
             } else {
-                let result = unit.code.operands_of(visit.inst - 1).iter().find(|operand| operand.role == Role::Def);
-                let value = result
-                    .and_then(|result| unit.value_of(visit.inst - 1, result.vreg))
-                    .filter(|_| unit.unit.ops[origin(visit.inst - 1)].opcode.effect() != Effect::Guard);
+                let result = unit
+                    .code
+                    .operands_of(visit.inst - 1)
+                    .iter()
+                    .find(|operand| operand.role == Role::Def);
+                let value =
+                    result.and_then(|result| unit.value_of(visit.inst - 1, result.vreg)).filter(
+                        |_| unit.unit.ops[origin(visit.inst - 1)].opcode.effect() != Effect::Guard,
+                    );
                 value
                     .filter(|_| unit.unit.ops[origin(visit.inst - 1)].opcode != Opcode::Block)
                     .zip(visit.previous_result)
@@ -314,8 +379,11 @@ impl Investigator {
             };
             for (op, value, bits) in defined {
                 // Ops that were folded or dropped have no event of their own here.
-                let found = expected
-                    .find(|event| event.1.is_none_or(|(other, _)| event.0 == Position { step, op } && other == value));
+                let found = expected.find(|event| {
+                    event
+                        .1
+                        .is_none_or(|(other, _)| event.0 == Position { step, op } && other == value)
+                });
                 let Some((_, Some((_, wanted)))) = found else { return last_guard };
                 let seen = Const { ty: value.ty(), bits };
                 if !is_right(wanted, seen) {
@@ -336,13 +404,20 @@ impl Investigator {
             }
             let op = origin(visit.inst);
             if unit.emitted.iter().any(|emitted| {
-                emitted.inst == visit.inst && (emitted.name.starts_with("exit") || emitted.name == "invalidation")
+                emitted.inst == visit.inst
+                    && (emitted.name.starts_with("exit") || emitted.name == "invalidation")
             }) {
-                if expected.find(|event| event.1.is_none()).is_none_or(|event| event.0 != Position { step, op }) {
+                if expected
+                    .find(|event| event.1.is_none())
+                    .is_none_or(|event| event.0 != Position { step, op })
+                {
                     return last_guard;
                 }
-                last_guard =
-                    Some((visit.unit, op, "the selected code and the interpreter go different ways after it".into()));
+                last_guard = Some((
+                    visit.unit,
+                    op,
+                    "the selected code and the interpreter go different ways after it".into(),
+                ));
             }
         }
         let last = simulated.visits.last()?;

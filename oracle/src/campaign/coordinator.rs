@@ -40,7 +40,8 @@ fn open(folder: &Folder, plan: &Plan) -> Result<State> {
             vec![Part { seed: plan.seed.unwrap_or(plan.fresh_seed), shard: plan.shard, done: 0 }],
         ));
     };
-    let (path, advice) = (folder.path.display(), "give the same options to resume it, or another --out");
+    let (path, advice) =
+        (folder.path.display(), "give the same options to resume it, or another --out");
     let [part] = state.parts[..] else {
         bail!("{path} is a merge of several campaigns; resume those and merge them again")
     };
@@ -49,7 +50,12 @@ fn open(folder: &Folder, plan: &Plan) -> Result<State> {
         "{path} holds a campaign with seed {}; {advice}",
         part.seed
     );
-    ensure!(plan.shard == part.shard, "{path} holds shard {}/{}; {advice}", part.shard.index, part.shard.count);
+    ensure!(
+        plan.shard == part.shard,
+        "{path} holds shard {}/{}; {advice}",
+        part.shard.index,
+        part.shard.count
+    );
     ensure!(
         plan.recipe.corpus == state.recipe.corpus,
         "{path} holds a campaign of {}, not of {}; {advice}",
@@ -87,12 +93,21 @@ pub(crate) fn run(
     let state = open(folder, plan)?;
     let (part, started) = (state.parts[0], Instant::now());
     let earlier = (state.seconds, state.cpu_seconds);
-    let mut coordinator =
-        Coordinator { folder, plan, crew, minimizer: crew.worker(), state, started, earlier, progress };
+    let mut coordinator = Coordinator {
+        folder,
+        plan,
+        crew,
+        minimizer: crew.worker(),
+        state,
+        started,
+        earlier,
+        progress,
+    };
     coordinator.save()?;
     let dealt = Mutex::new(part.done);
     let next_task = || {
-        let mut dealt = dealt.lock().ok().filter(|_| plan.time.is_none_or(|time| started.elapsed() < time))?;
+        let mut dealt =
+            dealt.lock().ok().filter(|_| plan.time.is_none_or(|time| started.elapsed() < time))?;
         let (position, cases) = (*dealt, plan.shard.next_cases(*dealt, plan.end)?);
         *dealt += cases.end - cases.start;
         let emulate_every = plan.recipe.emulate_every;
@@ -100,7 +115,11 @@ pub(crate) fn run(
             position,
             Task {
                 seed: part.seed,
-                corpus: plan.corpus.clone().map(PathBuf::into_os_string).zip(plan.recipe.corpus.clone()),
+                corpus: plan
+                    .corpus
+                    .clone()
+                    .map(PathBuf::into_os_string)
+                    .zip(plan.recipe.corpus.clone()),
                 cases,
                 emulate_every,
                 stop_at_finding: plan.stop_at_finding,
@@ -115,8 +134,9 @@ pub(crate) fn run(
             let next_task = &next_task;
             scope.spawn(move || {
                 let mut worker = crew.worker();
-                std::iter::from_fn(next_task)
-                    .try_for_each(|(position, task)| sender.send((position, worker.epoch(task))).ok())
+                std::iter::from_fn(next_task).try_for_each(|(position, task)| {
+                    sender.send((position, worker.epoch(task))).ok()
+                })
             });
         }
         let ended = coordinator.collect(results);
@@ -155,8 +175,10 @@ impl Coordinator<'_> {
 
     fn account(&mut self) {
         self.state.seconds = self.earlier.0 + self.started.elapsed().as_secs_f64();
-        self.state.cpu_seconds = self.earlier.1 + (self.crew.cpu_micros.load(Relaxed) + own_cpu_micros()) as f64 / 1e6;
-        self.state.worker_peak_bytes = self.state.worker_peak_bytes.max(self.crew.peak_bytes.load(Relaxed));
+        self.state.cpu_seconds =
+            self.earlier.1 + (self.crew.cpu_micros.load(Relaxed) + own_cpu_micros()) as f64 / 1e6;
+        self.state.worker_peak_bytes =
+            self.state.worker_peak_bytes.max(self.crew.peak_bytes.load(Relaxed));
     }
 
     fn save(&mut self) -> Result<()> {
@@ -169,7 +191,9 @@ impl Coordinator<'_> {
     fn enter(&mut self, done: Done) -> Result<()> {
         let mut is_news = false;
         for Hits { blame, first_case, count, text, ops } in done.hits {
-            if let Some(bucket) = self.state.findings.iter_mut().find(|bucket| bucket.blame == blame) {
+            if let Some(bucket) =
+                self.state.findings.iter_mut().find(|bucket| bucket.blame == blame)
+            {
                 bucket.hits += count;
                 let path = self.folder.path.join(bucket.file());
                 // A file that the user has moved away comes back with the next hit.
@@ -203,17 +227,22 @@ impl Coordinator<'_> {
     }
 
     fn minimize_new(&mut self) -> Result<()> {
-        while let Some(position) = self.state.findings.iter().position(|bucket| bucket.minimize_seconds.is_none()) {
+        while let Some(position) =
+            self.state.findings.iter().position(|bucket| bucket.minimize_seconds.is_none())
+        {
             let (bucket, started) = (&mut self.state.findings[position], Instant::now());
             let path = self.folder.path.join(bucket.file());
-            let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            let text = std::fs::read_to_string(&path)
+                .with_context(|| format!("cannot read {}", path.display()))?;
             match minimize(&mut self.minimizer, &text)? {
                 Ok(minimized) => {
                     write_atomically(&path, &minimized.text)?;
-                    (bucket.ops, bucket.explanation) = (minimized.ops, minimized.checked.explanation);
+                    (bucket.ops, bucket.explanation) =
+                        (minimized.ops, minimized.checked.explanation);
                 }
                 Err(verdict) => {
-                    bucket.explanation = format!("It is kept as it was found. On a second check, {verdict}.")
+                    bucket.explanation =
+                        format!("It is kept as it was found. On a second check, {verdict}.")
                 }
             }
             bucket.minimize_seconds = Some(started.elapsed().as_secs_f64());

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sidexit_backend::case::Case;
+use sidexit_ir::case::Case;
 
 use super::state::Totals;
 use super::worker::Bench;
@@ -59,7 +59,13 @@ impl Done {
     pub fn add_hit(&mut self, blame: Blame, index: u64, case: &Case) {
         let ops = case.op_count();
         let Some(hits) = self.hits.iter_mut().find(|hits| hits.blame == blame) else {
-            return self.hits.push(Hits { blame, first_case: index, count: 1, text: case.to_string(), ops });
+            return self.hits.push(Hits {
+                blame,
+                first_case: index,
+                count: 1,
+                text: case.to_string(),
+                ops,
+            });
         };
         (hits.count, hits.first_case) = (hits.count + 1, hits.first_case.min(index));
         if ops < hits.ops {
@@ -69,14 +75,23 @@ impl Done {
 }
 
 fn may_have_done_damage(finding: &Finding) -> bool {
-    matches!(finding.symptom, Symptom::Crash | Symptom::Hang | Symptom::BadAccess | Symptom::CompilerPanic)
+    matches!(
+        finding.symptom,
+        Symptom::Crash | Symptom::Hang | Symptom::BadAccess | Symptom::CompilerPanic
+    )
 }
 
-pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, &Case)) -> Result<Done> {
+pub(super) fn run(
+    bench: &mut Bench,
+    task: &Task,
+    mut announce: impl FnMut(u64, &Case),
+) -> Result<Done> {
     if bench.source.is_none() {
         let aim = bench.harness.aim().map_err(anyhow::Error::msg)?;
         bench.source = Some(match &task.corpus {
-            Some((folder, digest)) => Source::Corpus(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?, aim)),
+            Some((folder, digest)) => {
+                Source::Corpus(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?, aim))
+            }
             None => Source::Generated(Generator::aimed(aim)),
         });
     }
@@ -94,7 +109,8 @@ pub(super) fn run(bench: &mut Bench, task: &Task, mut announce: impl FnMut(u64, 
             announce(index, &case);
         }
         let emulate = task.emulate_every != 0 && index.is_multiple_of(task.emulate_every);
-        let mode = Mode { emulate, portable: true, validate: false, keep_results: false, ..Mode::REPLAY };
+        let mode =
+            Mode { emulate, portable: true, validate: false, keep_results: false, ..Mode::REPLAY };
         let report = bench.harness.check_in(&case, mode);
         let totals = &mut done.totals;
         totals.runs += report.machine_runs;

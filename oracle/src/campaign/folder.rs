@@ -19,7 +19,8 @@ pub(crate) fn write_atomically(path: &Path, text: &str) -> Result<()> {
             return fs::write(path, text);
         }
         let path = &path.canonicalize().unwrap_or(path.into());
-        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder =
+            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new()
             .prefix(TEMPORARY)
@@ -39,11 +40,16 @@ pub(crate) fn read_state(folder: &Path) -> Result<State> {
         version: u64,
     }
     let path = folder.join(STATE_FILE);
-    let text = fs::read_to_string(&path)
-        .with_context(|| format!("{} is no campaign folder: cannot read {STATE_FILE}", folder.display()))?;
+    let text = fs::read_to_string(&path).with_context(|| {
+        format!("{} is no campaign folder: cannot read {STATE_FILE}", folder.display())
+    })?;
     let damaged = || format!("{} is damaged", path.display());
     let Versioned { version } = serde_json::from_str(&text).with_context(damaged)?;
-    ensure!(version == VERSION, "{} has version {version}, and this release reads version {VERSION}", path.display());
+    ensure!(
+        version == VERSION,
+        "{} has version {version}, and this release reads version {VERSION}",
+        path.display()
+    );
     serde_json::from_str(&text).with_context(damaged)
 }
 
@@ -61,15 +67,23 @@ impl Folder {
             .with_context(|| format!("cannot use {} as a folder", path.display()))?;
         match lock.try_lock() {
             Ok(()) => {}
-            Err(TryLockError::WouldBlock) => bail!("another campaign is running in {}", path.display()),
+            Err(TryLockError::WouldBlock) => {
+                bail!("another campaign is running in {}", path.display())
+            }
             Err(TryLockError::Error(error)) => {
                 return Err(error).with_context(|| format!("cannot lock {}", path.display()));
             }
         }
         // A kill in the middle of a write leaves its temporary file behind.
-        for entry in [path.to_path_buf(), path.join("findings")].iter().flat_map(fs::read_dir).flatten().flatten() {
+        for entry in [path.to_path_buf(), path.join("findings")]
+            .iter()
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten()
+        {
             if entry.file_name().as_encoded_bytes().starts_with(TEMPORARY.as_bytes()) {
-                fs::remove_file(entry.path()).with_context(|| format!("cannot remove {}", entry.path().display()))?;
+                fs::remove_file(entry.path())
+                    .with_context(|| format!("cannot remove {}", entry.path().display()))?;
             }
         }
         Ok(Folder { path: path.into(), _lock: lock })

@@ -14,7 +14,8 @@ fn may_overlap(a: &Part, b: &Part) -> bool {
 
 pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
     let states = sources.iter().map(|source| read_state(source)).collect::<Result<Vec<State>>>()?;
-    let mut merged = State::new(states.first().context("there is nothing to merge")?.recipe.clone(), Vec::new());
+    let mut merged =
+        State::new(states.first().context("there is nothing to merge")?.recipe.clone(), Vec::new());
     let mut kept_from: Vec<&Path> = Vec::new();
     for (source, state) in sources.iter().zip(&states) {
         ensure!(
@@ -36,7 +37,10 @@ pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
             source.display(),
             sources[0].display()
         );
-        let repeats = state.parts.iter().any(|part| merged.parts.iter().any(|other| may_overlap(part, other)));
+        let repeats = state
+            .parts
+            .iter()
+            .any(|part| merged.parts.iter().any(|other| may_overlap(part, other)));
         ensure!(!repeats, "{} holds cases that an earlier folder holds too", source.display());
         merged.parts.extend(&state.parts);
         merged.totals.add(&state.totals);
@@ -44,14 +48,18 @@ pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
         merged.cpu_seconds += state.cpu_seconds;
         merged.worker_peak_bytes = merged.worker_peak_bytes.max(state.worker_peak_bytes);
         for bucket in &state.findings {
-            let Some(position) = merged.findings.iter().position(|known| known.blame == bucket.blame) else {
+            let Some(position) =
+                merged.findings.iter().position(|known| known.blame == bucket.blame)
+            else {
                 merged.findings.push(bucket.clone());
                 kept_from.push(source);
                 continue;
             };
             let known = &mut merged.findings[position];
-            let (hits, (first_case, seed)) =
-                (known.hits + bucket.hits, (known.first_case, known.seed).min((bucket.first_case, bucket.seed)));
+            let (hits, (first_case, seed)) = (
+                known.hits + bucket.hits,
+                (known.first_case, known.seed).min((bucket.first_case, bucket.seed)),
+            );
             if (bucket.ops, bucket.first_case) < (known.ops, known.first_case) {
                 (*known, kept_from[position]) = (bucket.clone(), source);
             }
@@ -64,15 +72,20 @@ pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
     let folder = Folder::lock(out)?;
     // An earlier merge of the same campaigns may be brought up to date. Anything else would be lost.
     let is_superseded = |old: &Part| {
-        merged.parts.iter().any(|new| (new.seed, new.shard) == (old.seed, old.shard) && new.done >= old.done)
+        merged
+            .parts
+            .iter()
+            .any(|new| (new.seed, new.shard) == (old.seed, old.shard) && new.done >= old.done)
     };
-    let replaceable = |old: State| old.recipe == merged.recipe && old.parts.iter().all(is_superseded);
+    let replaceable =
+        |old: State| old.recipe == merged.recipe && old.parts.iter().all(is_superseded);
     ensure!(folder.state()?.is_none_or(replaceable), "{} holds another campaign", out.display());
     for (bucket, source) in merged.findings.iter().zip(kept_from) {
         let path = source.join(bucket.file());
         write_atomically(
             &out.join(bucket.file()),
-            &std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?,
+            &std::fs::read_to_string(&path)
+                .with_context(|| format!("cannot read {}", path.display()))?,
         )?;
     }
     merged.findings.sort_by_key(|bucket| bucket.first_case);
@@ -83,7 +96,9 @@ pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
 /// The history as if all had started together. Features and findings are those of the best part.
 fn side_by_side(states: &[State], seconds: f64) -> Vec<Sample> {
     let at = |seconds: f64| {
-        let samples = states.iter().filter_map(|state| state.history.iter().rfind(|sample| sample.seconds <= seconds));
+        let samples = states
+            .iter()
+            .filter_map(|state| state.history.iter().rfind(|sample| sample.seconds <= seconds));
         samples.fold(Sample { seconds, ..Sample::default() }, |sum, sample| Sample {
             seconds,
             cases: sum.cases + sample.cases,

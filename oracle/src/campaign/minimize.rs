@@ -1,7 +1,7 @@
 //! Minimizes a failing case, with each attempt in a worker.
 
 use anyhow::Result;
-use sidexit_backend::case::Case;
+use sidexit_ir::case::Case;
 
 use super::worker::{Checked, Inquiry, Worker};
 use crate::harness::Mode;
@@ -25,15 +25,22 @@ pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Min
     attempt(worker, text, RETRIES)
 }
 
-fn attempt(worker: &mut Worker<'_>, text: &str, retries: u32) -> Result<Result<Minimized, Verdict>> {
+fn attempt(
+    worker: &mut Worker<'_>,
+    text: &str,
+    retries: u32,
+) -> Result<Result<Minimized, Verdict>> {
     let portable = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
     let mut original = worker.check(text, portable, Inquiry::Explain)?;
-    let refusal = Some(original.report.verdict.clone()).filter(|verdict| matches!(verdict, Verdict::Invalid { .. }));
+    let refusal = Some(original.report.verdict.clone())
+        .filter(|verdict| matches!(verdict, Verdict::Invalid { .. }));
     let mut mode = Mode { portable: refusal.is_none(), ..portable };
     if refusal.is_some() {
         original = worker.check(text, mode, Inquiry::Explain)?;
     }
-    let Verdict::Finding(finding) = original.report.verdict else { return Ok(Err(original.report.verdict)) };
+    let Verdict::Finding(finding) = original.report.verdict else {
+        return Ok(Err(original.report.verdict));
+    };
     let mut case = Case::parse(text)?;
     if finding.symptom == Symptom::UnmetExpectation {
         // Any edit would fail to meet it too, so only the steps behind it can go.
@@ -42,8 +49,12 @@ fn attempt(worker: &mut Worker<'_>, text: &str, retries: u32) -> Result<Result<M
         mode.max_steps = 10_000 + 40 * original.report.ops_executed;
         let mut error = None;
         case = reduce(&case, mode.max_steps, |candidate| {
-            let checked = worker.check(&candidate.to_string(), mode, Inquiry::BlameIfLike(finding.clone()));
-            checked.map(|checked| checked.blame == original.blame).map_err(|failure| error = Some(failure)).ok()
+            let checked =
+                worker.check(&candidate.to_string(), mode, Inquiry::BlameIfLike(finding.clone()));
+            checked
+                .map(|checked| checked.blame == original.blame)
+                .map_err(|failure| error = Some(failure))
+                .ok()
         });
         error.map_or(Ok(()), Err)?;
     }
@@ -62,10 +73,17 @@ fn attempt(worker: &mut Worker<'_>, text: &str, retries: u32) -> Result<Result<M
         if retries > 0 {
             return attempt(worker, text, retries - 1);
         }
-        (case, verdict) = (worker.config().imposed_on(&Case::parse(text)?).into_owned(), Verdict::Finding(finding));
+        (case, verdict) = (
+            worker.config().imposed_on(&Case::parse(text)?).into_owned(),
+            Verdict::Finding(finding),
+        );
     }
-    let blame = original.blame.iter().map(|blame| format!("Blame: {}, because {}", blame.stage, blame.evidence));
-    let comment: String = [verdict.to_string()].into_iter().chain(blame).map(|line| commented(&line)).collect();
+    let blame = original
+        .blame
+        .iter()
+        .map(|blame| format!("Blame: {}, because {}", blame.stage, blame.evidence));
+    let comment: String =
+        [verdict.to_string()].into_iter().chain(blame).map(|line| commented(&line)).collect();
     let text = format!("{comment}{case}");
     let checked = worker.check(&text, Mode::REPLAY, Inquiry::Explain)?;
     let listing: String = checked.listing.lines().map(commented).collect();

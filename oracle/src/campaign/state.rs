@@ -25,9 +25,9 @@ impl std::str::FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Shard, &'static str> {
-        let parts = text
-            .split_once('/')
-            .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
+        let parts = text.split_once('/').and_then(|(index, count)| {
+            Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? })
+        });
         parts
             .filter(|shard| shard.index < shard.count && shard.count <= 1 << 32)
             .ok_or("expected K/N, with K from 0 to N-1")
@@ -39,8 +39,10 @@ impl Shard {
 
     /// The shard's next cases below `end`, after its first `done`, up to the end of their epoch.
     pub(super) fn next_cases(self, done: u64, end: u64) -> Option<Range<u64>> {
-        let epoch = (done / EPOCH).checked_mul(self.count)?.checked_add(self.index)?.checked_mul(EPOCH)?;
-        Some(epoch + done % EPOCH..end.min(epoch.checked_add(EPOCH)?)).filter(|cases| !cases.is_empty())
+        let epoch =
+            (done / EPOCH).checked_mul(self.count)?.checked_add(self.index)?.checked_mul(EPOCH)?;
+        Some(epoch + done % EPOCH..end.min(epoch.checked_add(EPOCH)?))
+            .filter(|cases| !cases.is_empty())
     }
 }
 
@@ -68,7 +70,9 @@ impl Recipe {
     }
 
     pub fn origin(&self) -> String {
-        self.corpus.as_ref().map_or("generated cases".into(), |digest| format!("mutants of the corpus {digest}"))
+        self.corpus
+            .as_ref()
+            .map_or("generated cases".into(), |digest| format!("mutants of the corpus {digest}"))
     }
 }
 
@@ -133,11 +137,9 @@ pub(crate) struct Bucket {
 impl Bucket {
     /// Relative to the folder. It depends on the blame alone, so that shards agree on it.
     pub fn file(&self) -> String {
-        let digest = self
-            .blame
-            .evidence
-            .bytes()
-            .fold(0x811c_9dc5u32, |digest, byte| (digest ^ u32::from(byte)).wrapping_mul(0x100_0193));
+        let digest = self.blame.evidence.bytes().fold(0x811c_9dc5u32, |digest, byte| {
+            (digest ^ u32::from(byte)).wrapping_mul(0x100_0193)
+        });
         format!("findings/{}-{digest:08x}.trace", self.blame.stage)
     }
 }
@@ -191,6 +193,11 @@ impl State {
             });
         }
         let (features, findings) = (self.totals.features.len() as u64, self.findings.len() as u64);
-        self.history.push(Sample { seconds: self.seconds, cases: self.totals.cases, features, findings });
+        self.history.push(Sample {
+            seconds: self.seconds,
+            cases: self.totals.cases,
+            features,
+            findings,
+        });
     }
 }

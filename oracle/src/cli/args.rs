@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use sidexit_backend::Target;
-use sidexit_backend::faults::CATALOGUE;
+use sidexit_ir::Target;
+use sidexit_ir::faults::CATALOGUE;
 
 use crate::blame::Listing;
 use crate::campaign::Shard;
@@ -69,7 +69,9 @@ Examples:
         checking: Checking,
     },
     /// Print one generated case
-    #[command(after_help = "Example:\n  sidexit gen --seed 7 --index 1234    the case that a campaign calls 1234")]
+    #[command(
+        after_help = "Example:\n  sidexit gen --seed 7 --index 1234    the case that a campaign calls 1234"
+    )]
     Gen {
         #[arg(long)]
         seed: u64,
@@ -224,7 +226,12 @@ impl Checking {
         let mut faults = self.fault.clone();
         faults.sort();
         faults.dedup();
-        Config { faults, verify: !self.no_verify, max_steps: self.max_steps, ..self.aiming.config() }
+        Config {
+            faults,
+            verify: !self.no_verify,
+            max_steps: self.max_steps,
+            ..self.aiming.config()
+        }
     }
 }
 
@@ -234,7 +241,9 @@ fn target() -> impl TypedValueParser<Value = Target> {
 }
 
 fn option(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("expected NAME=VALUE")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -245,7 +254,10 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn jobs(text: &str) -> Result<NonZeroU16, &'static str> {
-    text.parse().ok().filter(|jobs: &NonZeroU16| jobs.get() <= 1024).ok_or("expected a number from 1 to 1024")
+    text.parse()
+        .ok()
+        .filter(|jobs: &NonZeroU16| jobs.get() <= 1024)
+        .ok_or("expected a number from 1 to 1024")
 }
 
 fn fault(name: &str) -> Result<String, &'static str> {

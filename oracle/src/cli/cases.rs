@@ -24,11 +24,17 @@ fn text_for(config: &Config, path: &Path, Source { text, case }: Source) -> Stri
 }
 
 /// A case's runs, and what is wrong if it has a finding.
-fn replay(worker: &mut Worker<'_>, path: &Path, text: &str) -> Result<(Vec<RunResult>, Option<String>)> {
+fn replay(
+    worker: &mut Worker<'_>,
+    path: &Path,
+    text: &str,
+) -> Result<(Vec<RunResult>, Option<String>)> {
     let report = worker.check(text, Mode::REPLAY, Inquiry::None)?.report;
     match report.verdict {
         Verdict::Agreed => Ok((report.runs, None)),
-        Verdict::Finding(finding) => Ok((report.runs, Some(located(path, text, finding.line, &finding.message)))),
+        Verdict::Finding(finding) => {
+            Ok((report.runs, Some(located(path, text, finding.line, &finding.message))))
+        }
         Verdict::Invalid { line, cause } => Err(invalid(path, text, line, &cause)),
     }
 }
@@ -36,15 +42,25 @@ fn replay(worker: &mut Worker<'_>, path: &Path, text: &str) -> Result<(Vec<RunRe
 pub(super) fn run(paths: &[PathBuf], config: Config) -> Result<Output> {
     let crew = Crew::new(config);
     let mut worker = crew.worker();
-    let (mut text, mut cases, mut counts, mut worst) = (String::new(), Vec::new(), [0; 3], Status::Agreed);
+    let (mut text, mut cases, mut counts, mut worst) =
+        (String::new(), Vec::new(), [0; 3], Status::Agreed);
     for path in paths.iter().map(|path| input::expand(path)).collect::<Result<Vec<_>>>()?.concat() {
-        let replayed =
-            input::read(&path).and_then(|source| replay(&mut worker, &path, &text_for(&crew.config, &path, source)));
+        let replayed = input::read(&path)
+            .and_then(|source| replay(&mut worker, &path, &text_for(&crew.config, &path, source)));
         let (status, runs, message) = match replayed {
             Ok((runs, None)) => {
                 let ran = runs.last().map_or("compiled, with no run".into(), |run| {
-                    let witnesses = run.witnesses.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-                    let absent = if run.witnesses.contains(&Witness::Native) { "" } else { "; the CPU did not run" };
+                    let witnesses = run
+                        .witnesses
+                        .iter()
+                        .map(ToString::to_string)
+                        .collect::<Vec<_>>()
+                        .join(", ");
+                    let absent = if run.witnesses.contains(&Witness::Native) {
+                        ""
+                    } else {
+                        "; the CPU did not run"
+                    };
                     format!("{} on {witnesses}{absent}", counted(runs.len() as u64, "run"))
                 });
                 writeln!(text, "ok       {} ({ran})", path.display())?;
@@ -79,13 +95,19 @@ pub(super) fn min(path: &Path, out: Option<PathBuf>, config: Config) -> Result<O
     // What is neither named as a case nor reads as one is taken for a libFuzzer input.
     let (text, unreadable) = match input::parse(path, &bytes) {
         Ok(source) => (text_for(&config, path, source), None),
-        Err(error) if path.extension().is_some_and(|ending| ending == "trace") => return Err(error),
+        Err(error) if path.extension().is_some_and(|ending| ending == "trace") => {
+            return Err(error);
+        }
         Err(error) => (fuzzing::case_from(&bytes).to_string(), Some(error)),
     };
     let minimized = match (minimize(&mut Crew::new(config).worker(), &text)?, unreadable) {
         (Ok(minimized), _) => minimized,
-        (Err(_), Some(error)) => bail!("{error}; and as a libFuzzer input it gives a case that does not fail"),
-        (Err(Verdict::Invalid { line, cause }), _) => return Err(invalid(path, &text, line, &cause)),
+        (Err(_), Some(error)) => {
+            bail!("{error}; and as a libFuzzer input it gives a case that does not fail")
+        }
+        (Err(Verdict::Invalid { line, cause }), _) => {
+            return Err(invalid(path, &text, line, &cause));
+        }
         (Err(_), _) => bail!(
             "{}: all witnesses agree, so there is nothing to minimize (was it found with --fault?)",
             path.display()
@@ -106,8 +128,13 @@ pub(super) fn show(path: &Path, stage: Listing, config: Config) -> Result<Output
     };
     problem.iter().for_each(|problem| note(&format!("{}: {problem}", path.display())));
     let separator = if stage == Listing::Ir { " " } else { "\n" };
-    let text = units.iter().map(|(heading, text)| format!("{heading}{separator}{text}")).collect::<Vec<_>>().join("\n");
-    let units: Vec<Value> = units.iter().map(|(heading, text)| json!({ "unit": heading, "text": text })).collect();
+    let text = units
+        .iter()
+        .map(|(heading, text)| format!("{heading}{separator}{text}"))
+        .collect::<Vec<_>>()
+        .join("\n");
+    let units: Vec<Value> =
+        units.iter().map(|(heading, text)| json!({ "unit": heading, "text": text })).collect();
     let status = if problem.is_some() { Status::Finding } else { Status::Agreed };
     Ok(Output { status, text, json: json!({ "stage": stage, "units": units, "message": problem }) })
 }
@@ -119,9 +146,10 @@ pub(super) fn explain(path: &Path, config: Config) -> Result<Output> {
         (path.to_string_lossy(), checked.blame.map(|blame| (blame.stage, blame.evidence)).unzip());
     match checked.report.verdict {
         Verdict::Invalid { line, cause } => Err(invalid(path, &text, line, &cause)),
-        Verdict::Agreed => {
-            Ok(Output::ok(format!("{name}: all witnesses agree\n"), json!({ "path": name, "status": "ok" })))
-        }
+        Verdict::Agreed => Ok(Output::ok(
+            format!("{name}: all witnesses agree\n"),
+            json!({ "path": name, "status": "ok" }),
+        )),
         Verdict::Finding(finding) => {
             let json = json!({
                 "path": name, "status": "finding", "symptom": finding.symptom, "line": finding.line, "message": finding.message,
@@ -147,11 +175,17 @@ pub(super) fn promote(path: &Path, dir: &Path, name: Option<String>) -> Result<O
         .map(str::trim)
         .filter(|line| !line.is_empty())
         .take_while(|line| line.starts_with('#'));
-    let promoted = comment.map(|line| format!("{line}\n")).collect::<String>() + &promoted.to_string();
-    let name = name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+    let promoted =
+        comment.map(|line| format!("{line}\n")).collect::<String>() + &promoted.to_string();
+    let name =
+        name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
     ensure!(!name.is_empty() && !name.contains('/'), "{name:?} is no file name");
     let out = dir.join(format!("{name}.trace"));
-    ensure!(is_free_for(&out, &[&promoted, &text]), "{} holds another case; choose a --name", out.display());
+    ensure!(
+        is_free_for(&out, &[&promoted, &text]),
+        "{} holds another case; choose a --name",
+        out.display()
+    );
     write_atomically(&out, &promoted)?;
     Ok(Output::ok(format!("{}\n", out.display()), json!({ "path": out.to_string_lossy() })))
 }

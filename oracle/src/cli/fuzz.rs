@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{HumanCount, ProgressBar};
 use serde_json::{Value, json};
-use sidexit_backend::Target;
-use sidexit_backend::case::Settings;
+use sidexit_ir::Target;
+use sidexit_ir::case::Settings;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::args::Fuzz;
@@ -24,15 +24,25 @@ use crate::subject::OWN_NAME;
 const LOG_EVERY: f64 = 10.0;
 
 fn new_folder(seed: u64) -> Result<PathBuf> {
-    let made = std::fs::create_dir_all("campaigns")
-        .and_then(|()| tempfile::Builder::new().prefix(&format!("seed{seed}-")).rand_bytes(4).tempdir_in("campaigns"));
-    Ok(Path::new("campaigns")
-        .join(made.context("cannot make a folder under campaigns/")?.keep().file_name().unwrap_or_default()))
+    let made = std::fs::create_dir_all("campaigns").and_then(|()| {
+        tempfile::Builder::new()
+            .prefix(&format!("seed{seed}-"))
+            .rand_bytes(4)
+            .tempdir_in("campaigns")
+    });
+    Ok(Path::new("campaigns").join(
+        made.context("cannot make a folder under campaigns/")?
+            .keep()
+            .file_name()
+            .unwrap_or_default(),
+    ))
 }
 
 fn status_line(state: &State) -> String {
-    let (totals, rate) = (&state.totals, HumanCount((state.totals.cases as f64 / state.seconds.max(1e-3)) as u64));
-    let (cases, findings) = (counted(totals.cases, "case"), counted(state.findings.len() as u64, "finding"));
+    let (totals, rate) =
+        (&state.totals, HumanCount((state.totals.cases as f64 / state.seconds.max(1e-3)) as u64));
+    let (cases, findings) =
+        (counted(totals.cases, "case"), counted(state.findings.len() as u64, "finding"));
     format!(
         "{cases} in {:.1} s ({rate}/s), {} on Unicorn, {} invalid, {findings}",
         state.seconds,
@@ -44,7 +54,10 @@ fn status_line(state: &State) -> String {
 /// A campaign has one target: that given, or that which a planted fault sits in, or this CPU's.
 fn campaign_config(args: &Fuzz) -> Result<Config> {
     let mut config = args.checking.config();
-    let target = config.target.or(planted::faults(&config).find_map(|fault| fault.target)).unwrap_or(Target::HOST);
+    let target = config
+        .target
+        .or(planted::faults(&config).find_map(|fault| fault.target))
+        .unwrap_or(Target::HOST);
     config.target = Some(target);
     config.subject.take_if(|name| name == OWN_NAME);
     if let Some(absence) = planted::absence(&config, Settings::default()) {
@@ -76,16 +89,18 @@ pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
         shard: args.shard.unwrap_or(Shard::WHOLE),
         end: args.cases.unwrap_or(u64::MAX),
         time: args.time,
-        jobs: args
-            .jobs
-            .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs.get().into()),
+        jobs: args.jobs.map_or_else(
+            || std::thread::available_parallelism().map_or(1, usize::from),
+            |jobs| jobs.get().into(),
+        ),
         stop_at_finding: args.first,
     };
 
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, crew.stop.clone())?;
     }
-    let out = args.out.clone().map_or_else(|| new_folder(plan.seed.unwrap_or(plan.fresh_seed)), Ok)?;
+    let out =
+        args.out.clone().map_or_else(|| new_folder(plan.seed.unwrap_or(plan.fresh_seed)), Ok)?;
     let (bar, mut logged) = (ProgressBar::new_spinner(), None);
     let state = campaign::run(&Folder::lock(&out)?, &plan, &crew, &mut |state, finding| {
         bar.set_message(status_line(state));
@@ -98,7 +113,9 @@ pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
                     bucket.blame.evidence
                 ))
             });
-        } else if bar.is_hidden() && state.seconds >= *logged.get_or_insert(state.seconds) + LOG_EVERY {
+        } else if bar.is_hidden()
+            && state.seconds >= *logged.get_or_insert(state.seconds) + LOG_EVERY
+        {
             logged = Some(state.seconds);
             note(&status_line(state));
         }
@@ -109,7 +126,12 @@ pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
 
 pub(super) fn summary(folder: &Path, state: &State) -> Output {
     let (totals, seed) = (&state.totals, state.parts.first().map(|part| part.seed));
-    let mut text = format!("{} (seed {}): {}\n", folder.display(), seed.unwrap_or_default(), status_line(state));
+    let mut text = format!(
+        "{} (seed {}): {}\n",
+        folder.display(),
+        seed.unwrap_or_default(),
+        status_line(state)
+    );
     text.extend(state.recipe.absent_cpu(totals).map(|note| note + "\n"));
     let mut findings: Vec<Value> = Vec::new();
     for bucket in &state.findings {
@@ -135,5 +157,9 @@ pub(super) fn summary(folder: &Path, state: &State) -> Output {
         "target": state.recipe.config.target.map(Target::name), "subject": state.recipe.config.subject.as_deref().unwrap_or(OWN_NAME),
         "cases_with": crate::report::shapes(state), "never_reached": crate::report::never_reached(state),
     });
-    Output { status: if state.findings.is_empty() { Status::Agreed } else { Status::Finding }, text, json }
+    Output {
+        status: if state.findings.is_empty() { Status::Agreed } else { Status::Finding },
+        text,
+        json,
+    }
 }

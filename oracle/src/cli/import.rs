@@ -16,7 +16,13 @@ use crate::import::{Import, MAX_BYTES};
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     let unreadable = || format!("cannot read {}", path.display());
-    let too_large = || format!("{}:1:1: the log is larger than the limit of {} GiB", path.display(), MAX_BYTES >> 30);
+    let too_large = || {
+        format!(
+            "{}:1:1: the log is larger than the limit of {} GiB",
+            path.display(),
+            MAX_BYTES >> 30
+        )
+    };
     let (file, mut bytes) = (File::open(path).with_context(unreadable)?, Vec::new());
     ensure!(file.metadata().with_context(unreadable)?.len() <= MAX_BYTES, too_large());
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(unreadable)?;
@@ -28,7 +34,11 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 fn place_for(log: &Path, name: &str, text: &str, out: &Path) -> PathBuf {
     let numbered = |number: u64| {
         let mut file = log.file_stem().unwrap_or_default().to_os_string();
-        file.push(if number == 1 { format!("-{name}.trace") } else { format!("-{name}-{number}.trace") });
+        file.push(if number == 1 {
+            format!("-{name}.trace")
+        } else {
+            format!("-{name}-{number}.trace")
+        });
         out.join(file)
     };
     (1..).map(numbered).find(|path| is_free_for(path, &[text])).expect("a folder is finite")
@@ -39,7 +49,11 @@ pub(super) fn pypy(log: &Path, out: &Path) -> Result<Output> {
     // A merge point quotes the program, whose text may be in any encoding.
     let text = String::from_utf8_lossy(&bytes);
     let mut import = Import::new(&text);
-    let advice = if text.contains('\0') { "it is not UTF-8 text, and PyPy writes one" } else { "PyPy writes them" };
+    let advice = if text.contains('\0') {
+        "it is not UTF-8 text, and PyPy writes one"
+    } else {
+        "PyPy writes them"
+    };
     ensure!(
         import.summary.units > 0,
         "{}:1:1: the file holds no optimized trace; {advice} with PYPYLOG=jit-log-opt:FILE, once a loop is hot",

@@ -12,8 +12,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use serde_json::{Value, json};
-use sidexit_backend::Target;
-use sidexit_backend::faults::CATALOGUE;
+use sidexit_ir::Target;
+use sidexit_ir::faults::CATALOGUE;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::FmtSpan;
 
@@ -52,13 +52,18 @@ pub fn main(customize: Customize) -> ExitCode {
         error.exit()
     });
     if std::env::var_os("RUST_LOG").is_some() {
-        let log =
-            tracing_subscriber::fmt().with_env_filter(EnvFilter::from_default_env()).with_span_events(FmtSpan::CLOSE);
+        let log = tracing_subscriber::fmt()
+            .with_env_filter(EnvFilter::from_default_env())
+            .with_span_events(FmtSpan::CLOSE);
         log.with_ansi(std::io::stderr().is_terminal()).with_writer(std::io::stderr).init();
     }
     let output = execute(command, customize).unwrap_or_else(|error| {
         note(&format!("error: {error:#}"));
-        Output { status: Status::BadInput, text: String::new(), json: json!({ "error": format!("{error:#}") }) }
+        Output {
+            status: Status::BadInput,
+            text: String::new(),
+            json: json!({ "error": format!("{error:#}") }),
+        }
     });
     let text = if json { format!("{:#}\n", output.json) } else { output.text };
     match std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()) {
@@ -89,13 +94,17 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
             let aim = harness.aim().map_err(anyhow::Error::msg)?;
             let mut case = match corpus {
                 Some(folder) => {
-                    Mutator::new(Corpus::load(&folder, Config::default().max_steps)?, aim).numbered(seed, index)
+                    Mutator::new(Corpus::load(&folder, Config::default().max_steps)?, aim)
+                        .numbered(seed, index)
                 }
                 None => Generator::aimed(aim).numbered(seed, index, ops.map(|ops| ops as usize)),
             };
             case.renumber();
             let text = case.to_string();
-            Ok(Output::ok(text.clone(), json!({ "seed": seed, "index": index, "ops": case.op_count(), "text": text })))
+            Ok(Output::ok(
+                text.clone(),
+                json!({ "seed": seed, "index": index, "ops": case.op_count(), "text": text }),
+            ))
         }
         Command::Faults => {
             let text = CATALOGUE
@@ -122,11 +131,17 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
         Command::Report { dir } => {
             let path = dir.join("report.html");
             campaign::write_atomically(&path, &report::page(&dir, &campaign::read_state(&dir)?))?;
-            Ok(Output::ok(format!("{}\n", path.display()), json!({ "path": path.to_string_lossy() })))
+            Ok(Output::ok(
+                format!("{}\n", path.display()),
+                json!({ "path": path.to_string_lossy() }),
+            ))
         }
-        Command::Merge { dirs, out } => {
-            Ok(Output { status: Status::Agreed, ..fuzz::summary(&out, &campaign::merge(&dirs, &out)?) })
+        Command::Merge { dirs, out } => Ok(Output {
+            status: Status::Agreed,
+            ..fuzz::summary(&out, &campaign::merge(&dirs, &out)?)
+        }),
+        Command::Worker { config } => {
+            serve(&config, customize).map(|()| Output::ok(String::new(), Value::Null))
         }
-        Command::Worker { config } => serve(&config, customize).map(|()| Output::ok(String::new(), Value::Null)),
     }
 }

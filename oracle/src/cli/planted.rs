@@ -1,7 +1,7 @@
 //! Where a planted fault can act, so that no user takes its absence for a blind harness.
 
-use sidexit_backend::case::Settings;
-use sidexit_backend::faults::{CATALOGUE, FaultInfo};
+use sidexit_ir::case::Settings;
+use sidexit_ir::faults::{CATALOGUE, FaultInfo};
 
 use crate::harness::Config;
 use crate::subject::{ALLOCATOR, OWN_NAME};

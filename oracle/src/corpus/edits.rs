@@ -2,8 +2,10 @@
 //!
 //! None moves an op that comes before its place, so several can be made from the last place to the first.
 
-use sidexit_backend::case::{Answer, Case, Helper, Step};
-use sidexit_backend::ir::{Abi, Const, Descr, Effect, Item, Op, Opcode, Operand, Place, StructId, Type, Unit};
+use sidexit_ir::case::{Answer, Case, Helper, Step};
+use sidexit_ir::{
+    Abi, Const, Descr, Effect, Item, Op, Opcode, Operand, Place, StructId, Type, Unit,
+};
 
 use super::fail_args;
 use super::scope::{Scope, gap_from, unit_at};
@@ -45,21 +47,30 @@ impl Edit {
 
     pub fn suits(self, op: &Op) -> bool {
         match self {
-            Edit::Constant => free_operands(op).any(|at| op.args[at].constant().is_some_and(|c| c.ty != Type::Ref)),
+            Edit::Constant => free_operands(op)
+                .any(|at| op.args[at].constant().is_some_and(|c| c.ty != Type::Ref)),
             Edit::Opcode => {
-                matches!(op.opcode.effect(), Effect::Pure | Effect::Overflow | Effect::Guard | Effect::Call)
+                matches!(
+                    op.opcode.effect(),
+                    Effect::Pure | Effect::Overflow | Effect::Guard | Effect::Call
+                )
             }
             Edit::Operand => free_operands(op).next().is_some(),
-            Edit::FlipGuard => op.exit.is_some() && (opposite(op.opcode).is_some() || op.descr != Descr::None),
+            Edit::FlipGuard => {
+                op.exit.is_some() && (opposite(op.opcode).is_some() || op.descr != Descr::None)
+            }
             Edit::FailArgs => op.exit.is_some(),
             Edit::Spill | Edit::Call => true,
-            Edit::PermuteJump => op.opcode == Opcode::Jump || op.edges().iter().any(|edge| edge.args.len() > 1),
+            Edit::PermuteJump => {
+                op.opcode == Opcode::Jump || op.edges().iter().any(|edge| edge.args.len() > 1)
+            }
         }
     }
 
     /// Gives `None` if it found nothing to change.
     pub fn apply(self, choose: &mut Choices<'_, '_>, case: &mut Case, at: Position) -> Option<()> {
-        let structs = case.steps.iter().take_while(|step| matches!(step, Step::Struct { .. })).count();
+        let structs =
+            case.steps.iter().take_while(|step| matches!(step, Step::Struct { .. })).count();
         let unit = unit_at(case, at.step);
         match self {
             Edit::Constant => change_constant(choose, &mut unit.ops[at.op]),
@@ -89,7 +100,9 @@ fn free_operands(op: &Op) -> impl Iterator<Item = usize> + Clone {
 /// A boundary value, or a neighbour of the old one, which is likelier to get past the guards.
 fn vary(choose: &mut Choices<'_, '_>, old: Const) -> Operand {
     match choose.below(4) {
-        0 if old.ty != Type::Ref => Const::new(old.ty, old.bits.wrapping_add_signed(choose.pick(&[-2, -1, 1, 2]))),
+        0 if old.ty != Type::Ref => {
+            Const::new(old.ty, old.bits.wrapping_add_signed(choose.pick(&[-2, -1, 1, 2])))
+        }
         _ => choose.constant(old.ty),
     }
     .into()
@@ -97,21 +110,22 @@ fn vary(choose: &mut Choices<'_, '_>, old: Const) -> Operand {
 
 /// Varies what runs pass, what OSR entries fix and what functions answer.
 pub(super) fn vary_inputs(choose: &mut Choices<'_, '_>, case: &mut Case) -> Option<()> {
-    let objects = case
-        .steps
-        .iter()
-        .filter_map(|step| if let Step::Data { id, data, .. } = *step { Some((id, data)) } else { None });
+    let objects = case.steps.iter().filter_map(|step| {
+        if let Step::Data { id, data, .. } = *step { Some((id, data)) } else { None }
+    });
     let objects: Vec<_> = objects.filter(|(_, data)| data.ty() == Type::Ref).collect();
     let mut inputs: Vec<&mut Operand> = Vec::new();
     for step in &mut case.steps {
         match step {
             Step::Run(run) => inputs.extend(&mut run.args),
-            Step::Answers { answers, .. } => inputs.extend(
-                answers
-                    .iter_mut()
-                    .filter_map(|answer| if let Answer::Give(value) = answer { Some(value) } else { None }),
-            ),
-            Step::Osr(osr) => inputs.extend(osr.values.iter_mut().filter_map(|(_, fixed)| fixed.as_mut())),
+            Step::Answers { answers, .. } => {
+                inputs.extend(answers.iter_mut().filter_map(|answer| {
+                    if let Answer::Give(value) = answer { Some(value) } else { None }
+                }))
+            }
+            Step::Osr(osr) => {
+                inputs.extend(osr.values.iter_mut().filter_map(|(_, fixed)| fixed.as_mut()))
+            }
             _ => {}
         }
     }
@@ -120,9 +134,12 @@ pub(super) fn vary_inputs(choose: &mut Choices<'_, '_>, case: &mut Case) -> Opti
         *inputs[which] = match *inputs[which] {
             Operand::Const(old) if old.ty != Type::Ref => vary(choose, old),
             old if old.ty() == Type::Ref => {
-                let kind =
-                    objects.iter().find(|&&(id, _)| old == Operand::Global(id, Type::Ref)).map(|object| object.1);
-                let alike = objects.iter().filter(|&&(_, data)| kind.is_none_or(|kind| kind == data));
+                let kind = objects
+                    .iter()
+                    .find(|&&(id, _)| old == Operand::Global(id, Type::Ref))
+                    .map(|object| object.1);
+                let alike =
+                    objects.iter().filter(|&&(_, data)| kind.is_none_or(|kind| kind == data));
                 let object = choose.among(alike).filter(|_| !choose.chance(15));
                 object.map_or(Const::NULL.into(), |&(id, _)| Operand::Global(id, Type::Ref))
             }
@@ -133,7 +150,8 @@ pub(super) fn vary_inputs(choose: &mut Choices<'_, '_>, case: &mut Case) -> Opti
 }
 
 fn change_constant(choose: &mut Choices<'_, '_>, op: &mut Op) -> Option<()> {
-    let (at, old) = choose.among(free_operands(op).filter_map(|at| Some((at, op.args[at].constant()?))))?;
+    let (at, old) =
+        choose.among(free_operands(op).filter_map(|at| Some((at, op.args[at].constant()?))))?;
     op.args[at] = vary(choose, old);
     Some(())
 }
@@ -147,7 +165,9 @@ fn swap_opcode(choose: &mut Choices<'_, '_>, op: &mut Op) -> Option<()> {
         let info = opcode.info();
         (info.args, info.result, info.takes, info.effect, opcode.follows_its_op())
     };
-    let alike = Opcode::ALL.iter().filter(|&&other| other != op.opcode && signature(other) == signature(op.opcode));
+    let alike = Opcode::ALL
+        .iter()
+        .filter(|&&other| other != op.opcode && signature(other) == signature(op.opcode));
     op.opcode = *choose.among(alike)?;
     Some(())
 }
@@ -189,7 +209,10 @@ fn spill(choose: &mut Choices<'_, '_>, unit: &mut Unit, at: usize) -> Option<()>
     let scope = Scope::before(unit, at);
     for _ in 0..choose.between(1, 3) {
         let ty = choose.among(scope.0.iter())?.ty();
-        unit.ops.insert(at, Op::new(Opcode::ForceSpill, None, &[scope.operand(choose, ty)], Descr::None));
+        unit.ops.insert(
+            at,
+            Op::new(Opcode::ForceSpill, None, &[scope.operand(choose, ty)], Descr::None),
+        );
     }
     Some(())
 }
@@ -197,15 +220,23 @@ fn spill(choose: &mut Choices<'_, '_>, unit: &mut Unit, at: usize) -> Option<()>
 fn add_call(choose: &mut Choices<'_, '_>, case: &mut Case, at: Position) -> Option<()> {
     let (unit, abi) = (unit_at(case, at.step), choose.pick(&Abi::ALL));
     if choose.chance(40) {
-        unit.ops
-            .insert(at.op, Op::new(Opcode::Call, None, &[Helper::Collect.operand()], Descr::Call { abi, ret: None }));
+        unit.ops.insert(
+            at.op,
+            Op::new(
+                Opcode::Call,
+                None,
+                &[Helper::Collect.operand()],
+                Descr::Call { abi, ret: None },
+            ),
+        );
         return Some(());
     }
     let (scope, mut args) = (Scope::before(unit, at.op), vec![Helper::Weigh.operand()]);
     let most = choose.pick(&[3, 9, 20]);
     args.extend((0..choose.between(0, most)).map(|_| scope.any(choose)));
     let result = unit.new_value(choose.among(Type::ALL.into_iter().filter(|&ty| ty != Type::Ref))?);
-    let ret = Some(choose.pick(&Item::ALL)).filter(|item| item.is_narrow() && result.ty() == Type::I64);
+    let ret =
+        Some(choose.pick(&Item::ALL)).filter(|item| item.is_narrow() && result.ty() == Type::I64);
     unit.ops.insert(at.op, Op::new(Opcode::Call, Some(result), &args, Descr::Call { abi, ret }));
     fail_args::keep_alive(choose, case, Position { op: at.op + 1, ..at }, result);
     Some(())
@@ -213,10 +244,13 @@ fn add_call(choose: &mut Choices<'_, '_>, case: &mut Case, at: Position) -> Opti
 
 fn permute_jump(choose: &mut Choices<'_, '_>, op: &mut Op) -> Option<()> {
     let edge = choose.among(0..op.edges().len());
-    let args: &mut [Operand] = if let Some(edge) = edge { &mut op.edges_mut()[edge].args } else { &mut op.args };
+    let args: &mut [Operand] =
+        if let Some(edge) = edge { &mut op.edges_mut()[edge].args } else { &mut op.args };
     for _ in 0..choose.between(1, 4) {
         let from = choose.among(0..args.len())?;
-        match choose.among((0..args.len()).filter(|&to| to != from && args[to].ty() == args[from].ty())) {
+        match choose
+            .among((0..args.len()).filter(|&to| to != from && args[to].ty() == args[from].ty()))
+        {
             Some(to) if choose.chance(20) => args[to] = args[from],
             Some(to) => args.swap(from, to),
             None => {}

@@ -1,14 +1,20 @@
 //! Adds to fail args, and keeps each bridge's inputs in step with its guard's.
 
-use sidexit_backend::case::{Case, Step};
-use sidexit_backend::ir::{Operand, Value};
+use sidexit_ir::case::{Case, Step};
+use sidexit_ir::{Operand, Value};
 
 use super::scope::{rest_of_block, unit_at};
 use crate::generate::Choices;
 use crate::witness::interpreter::Position;
 
 /// Puts `arg` at `place` among the values of the exit of the op `at`. `None` is a hole.
-pub(super) fn insert(choose: &mut Choices<'_, '_>, case: &mut Case, at: Position, place: usize, arg: Option<Operand>) {
+pub(super) fn insert(
+    choose: &mut Choices<'_, '_>,
+    case: &mut Case,
+    at: Position,
+    place: usize,
+    arg: Option<Operand>,
+) {
     let exit = unit_at(case, at.step).ops[at.op].exit.as_mut().expect("the op has an exit");
     exit.args.insert(place, arg);
     let mut end = 0;
@@ -18,7 +24,10 @@ pub(super) fn insert(choose: &mut Choices<'_, '_>, case: &mut Case, at: Position
     });
     frame.into_iter().for_each(|frame| frame.len += 1);
     let (id, input_place) = (exit.id, exit.args[..place].iter().flatten().count());
-    let bridge = case.steps.iter().position(|step| matches!(step, Step::Bridge { guard, .. } if *guard == id));
+    let bridge = case
+        .steps
+        .iter()
+        .position(|step| matches!(step, Step::Bridge { guard, .. } if *guard == id));
     if let Some((step, arg)) = bridge.zip(arg) {
         let bridge = unit_at(case, step);
         let input = bridge.new_value(arg.ty());
@@ -28,9 +37,15 @@ pub(super) fn insert(choose: &mut Choices<'_, '_>, case: &mut Case, at: Position
 }
 
 /// Appends `value` to the last exit in the rest of the block, and to one more. Gives `None` if there is none.
-pub(super) fn keep_alive(choose: &mut Choices<'_, '_>, case: &mut Case, from: Position, value: Value) -> Option<()> {
+pub(super) fn keep_alive(
+    choose: &mut Choices<'_, '_>,
+    case: &mut Case,
+    from: Position,
+    value: Value,
+) -> Option<()> {
     let unit = unit_at(case, from.step);
-    let exits: Vec<usize> = rest_of_block(unit, from.op).filter(|&op| unit.ops[op].exit.is_some()).collect();
+    let exits: Vec<usize> =
+        rest_of_block(unit, from.op).filter(|&op| unit.ops[op].exit.is_some()).collect();
     let (&last, earlier) = exits.split_last()?;
     // A bridge takes only one, or a chain of them would double the work at each link.
     let also = choose.among(earlier.iter().copied()).filter(|_| from.op > 0);

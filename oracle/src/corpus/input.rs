@@ -5,8 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use sidexit_backend::case::{Case, ParseError};
-use sidexit_backend::ir::Line;
+use sidexit_ir::Line;
+use sidexit_ir::case::{Case, ParseError};
 use walkdir::WalkDir;
 
 pub(crate) struct Source {
@@ -16,7 +16,8 @@ pub(crate) struct Source {
 
 pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(Case::MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    let read = File::open(path)
+        .and_then(|file| file.take(Case::MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
     read.with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(
         bytes.len() <= Case::MAX_BYTES,
@@ -32,11 +33,16 @@ pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
         let good = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
         // Places are counted as the parser counts them.
         let good = good.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let (line, column) =
-            (good.matches('\n').count() + 1, good.chars().rev().take_while(|&c| c != '\n').count() + 1);
+        let (line, column) = (
+            good.matches('\n').count() + 1,
+            good.chars().rev().take_while(|&c| c != '\n').count() + 1,
+        );
         anyhow!("{}:{line}:{column}: the file is not UTF-8 text; save it as UTF-8", path.display())
     })?;
-    Ok(Source { case: Case::parse(text).map_err(|error| anyhow!("{}:{error}", path.display()))?, text: text.into() })
+    Ok(Source {
+        case: Case::parse(text).map_err(|error| anyhow!("{}:{error}", path.display()))?,
+        text: text.into(),
+    })
 }
 
 pub(crate) fn read(path: &Path) -> Result<Source> {
@@ -57,10 +63,14 @@ pub(crate) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let entries = WalkDir::new(path).sort_by_file_name().into_iter().collect::<Result<Vec<_>, _>>()?;
-    let is_case =
-        |path: &PathBuf| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("trace")) && !path.is_dir();
-    let cases: Vec<PathBuf> = entries.into_iter().map(|entry| entry.into_path()).filter(is_case).collect();
+    let entries =
+        WalkDir::new(path).sort_by_file_name().into_iter().collect::<Result<Vec<_>, _>>()?;
+    let is_case = |path: &PathBuf| {
+        path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("trace"))
+            && !path.is_dir()
+    };
+    let cases: Vec<PathBuf> =
+        entries.into_iter().map(|entry| entry.into_path()).filter(is_case).collect();
     ensure!(!cases.is_empty(), "{} holds no .trace file", path.display());
     Ok(cases)
 }

@@ -38,7 +38,9 @@ pub(crate) struct Corpus {
 
 /// FNV-1a, which no release of a library can change.
 fn digest(bytes: impl Iterator<Item = u8>) -> u64 {
-    bytes.fold(0xcbf2_9ce4_8422_2325, |sum, byte| (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    bytes.fold(0xcbf2_9ce4_8422_2325, |sum, byte| {
+        (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
 }
 
 impl File {
@@ -50,13 +52,20 @@ impl File {
     /// Gives the number of its runs.
     fn check(&self, max_steps: u64) -> Result<usize> {
         let input::Source { text, case } = input::parse(&self.path, &self.bytes)?;
-        rehearse::play(&mut Interpreter::default(), &case, Limits { max_steps, portable: false }, &mut ())
-            .map_err(|(_, error)| input::invalid(&self.path, &text, error.line.0, &error.cause))?;
+        rehearse::play(
+            &mut Interpreter::default(),
+            &case,
+            Limits { max_steps, portable: false },
+            &mut (),
+        )
+        .map_err(|(_, error)| input::invalid(&self.path, &text, error.line.0, &error.cause))?;
         Ok(case.runs().count())
     }
 
     fn survey(&self) -> &Survey {
-        self.survey.get_or_init(|| Survey::of(input::parse(&self.path, &self.bytes).expect("it was checked").case))
+        self.survey.get_or_init(|| {
+            Survey::of(input::parse(&self.path, &self.bytes).expect("it was checked").case)
+        })
     }
 }
 
@@ -88,8 +97,12 @@ impl Corpus {
 
     /// Reads again a corpus that was loaded with this digest. It parses nothing until that is needed.
     pub fn reopen(folder: &Path, digest: &str) -> Result<Corpus> {
-        let changed =
-            || format!("the corpus {} has changed under the campaign; restore it to resume", folder.display());
+        let changed = || {
+            format!(
+                "the corpus {} has changed under the campaign; restore it to resume",
+                folder.display()
+            )
+        };
         let corpus = Corpus::of(Corpus::read(folder).with_context(changed)?);
         ensure!(corpus.digest() == digest, changed());
         Ok(corpus)

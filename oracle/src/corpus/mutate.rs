@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use arbitrary::Unstructured;
-use sidexit_backend::case::{Case, Step};
-use sidexit_backend::ir::Effect;
+use sidexit_ir::Effect;
+use sidexit_ir::case::{Case, Step};
 
 use super::edits::{Edit, vary_inputs};
 use super::rehearse::{LIMITS, Rehearsal, play};
@@ -46,9 +46,11 @@ impl Mutator {
                 Err(invalid_run) => _ = case.steps.remove(invalid_run),
             }
         };
-        let limits = Limits { max_steps: LIMITS.max_steps.min(1000 + 4 * rehearsal.longest_run), ..LIMITS };
+        let limits =
+            Limits { max_steps: LIMITS.max_steps.min(1000 + 4 * rehearsal.longest_run), ..LIMITS };
         let (corpus, interpreter) = (&self.corpus, &mut self.interpreter);
-        Mutation { choose, corpus, host, interpreter, limits, case, reached: rehearsal.reached }.finish(&self.aim)
+        Mutation { choose, corpus, host, interpreter, limits, case, reached: rehearsal.reached }
+            .finish(&self.aim)
     }
 }
 
@@ -69,12 +71,16 @@ impl Mutation<'_, '_, '_> {
         let rounds = self.choose.between(1, 3);
         (0..MAX_ATTEMPTS).filter_map(|_| self.round()).take(rounds).for_each(drop);
         let own = &self.case.settings;
-        let suits = (own.options.target, &own.subject) == (aim.settings.options.target, &aim.settings.subject);
+        let suits = (own.options.target, &own.subject)
+            == (aim.settings.options.target, &aim.settings.subject);
         if suits && self.choose.chance(5) {
             self.case.settings.choices.extend(aim.settings.choices.clone());
         } else {
-            let allocates =
-                self.case.units().flat_map(|(_, unit)| &unit.ops).any(|op| op.opcode.effect() == Effect::Allocate);
+            let allocates = self
+                .case
+                .units()
+                .flat_map(|(_, unit)| &unit.ops)
+                .any(|op| op.opcode.effect() == Effect::Allocate);
             self.case.settings = aim.draw_settings(&mut self.choose, allocates);
         }
         self.case.renumber();
@@ -103,9 +109,11 @@ impl Mutation<'_, '_, '_> {
         let mut edits: Vec<(Position, Edit)> = Vec::new();
         for _ in 0..self.choose.between(1, 4) {
             let edit = self.choose.pick(Edit::TICKETS);
-            let suits =
-                |at: &&Position| case.steps[at.step].unit().is_some_and(|(_, unit)| edit.suits(&unit.ops[at.op]));
-            edits.extend(self.choose.among(self.reached.iter().filter(suits)).map(|&at| (at, edit)));
+            let suits = |at: &&Position| {
+                case.steps[at.step].unit().is_some_and(|(_, unit)| edit.suits(&unit.ops[at.op]))
+            };
+            edits
+                .extend(self.choose.among(self.reached.iter().filter(suits)).map(|&at| (at, edit)));
         }
         edits.sort_by_key(|(at, _)| Reverse((at.step, at.op)));
         edits.dedup_by_key(|(at, _)| *at);
@@ -114,7 +122,9 @@ impl Mutation<'_, '_, '_> {
 
     fn splice(&mut self, case: &mut Case) -> Option<()> {
         let files = &self.corpus.files;
-        let donor = &files[(self.host + 1 + self.choose.below(files.len() - 1)) % files.len()].survey().case;
+        let donor = &files[(self.host + 1 + self.choose.below(files.len() - 1)) % files.len()]
+            .survey()
+            .case;
         let at = *self.choose.among(self.reached.iter())?;
         let Spliced { step, first_exit } = splice(&mut self.choose, case, at, donor)?;
         let mut trial = Trial::new(step, unit_at(case, step), |exit| exit >= first_exit);

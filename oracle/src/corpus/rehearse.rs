@@ -1,7 +1,7 @@
 //! Plays a case on the interpreter alone, to learn whether it is valid and which ops run.
 
-use sidexit_backend::case::{Case, Step};
-use sidexit_backend::ir::Op;
+use sidexit_ir::Op;
+use sidexit_ir::case::{Case, Step};
 
 use crate::witness::interpreter::{Interpreter, Invalid, Limits, Observer, Position, Val};
 
@@ -50,15 +50,18 @@ impl Observer for Visited {
 
 impl Rehearsal {
     /// Gives the index of the first invalid run, if there is one. The case must pass [`Case::validate`].
-    pub fn of(interpreter: &mut Interpreter, case: &Case, limits: Limits) -> Result<Rehearsal, usize> {
-        let unvisited = |step: &Step| vec![false; step.unit().map_or(0, |(_, unit)| unit.ops.len())];
+    pub fn of(
+        interpreter: &mut Interpreter,
+        case: &Case,
+        limits: Limits,
+    ) -> Result<Rehearsal, usize> {
+        let unvisited =
+            |step: &Step| vec![false; step.unit().map_or(0, |(_, unit)| unit.ops.len())];
         let mut visited = Visited(case.steps.iter().map(unvisited).collect());
         let longest_run = play(interpreter, case, limits, &mut visited).map_err(|(run, _)| run)?;
-        let reached = visited
-            .0
-            .iter()
-            .enumerate()
-            .flat_map(|(step, ops)| (0..ops.len()).filter(|&op| ops[op]).map(move |op| Position { step, op }));
+        let reached = visited.0.iter().enumerate().flat_map(|(step, ops)| {
+            (0..ops.len()).filter(|&op| ops[op]).map(move |op| Position { step, op })
+        });
         Ok(Rehearsal { reached: reached.collect(), longest_run })
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use sidexit_backend::case::{Case, Step};
-use sidexit_backend::ir::{Effect, GlobalId, Op, Opcode, Operand, Place, Type, Unit, Value};
+use sidexit_ir::case::{Case, Step};
+use sidexit_ir::{Effect, GlobalId, Op, Opcode, Operand, Place, Type, Unit, Value};
 
 use crate::generate::Choices;
 
@@ -57,12 +57,16 @@ impl Scope {
     pub fn operand(&self, choose: &mut Choices<'_, '_>, ty: Type) -> Operand {
         let reach = choose.pick(&[3, usize::MAX]);
         let value = choose.among(self.0.iter().rev().filter(|value| value.ty() == ty).take(reach));
-        value.filter(|_| !choose.chance(8)).map_or_else(|| choose.constant(ty).into(), |&value| value.into())
+        value
+            .filter(|_| !choose.chance(8))
+            .map_or_else(|| choose.constant(ty).into(), |&value| value.into())
     }
 
     /// Mostly a value, and else a constant, of any type.
     pub fn any(&self, choose: &mut Choices<'_, '_>) -> Operand {
         let (value, ty) = (choose.among(self.0.iter()), choose.pick(&Type::ALL));
-        value.filter(|_| !choose.chance(20)).map_or_else(|| choose.constant(ty).into(), |&value| value.into())
+        value
+            .filter(|_| !choose.chance(20))
+            .map_or_else(|| choose.constant(ty).into(), |&value| value.into())
     }
 }

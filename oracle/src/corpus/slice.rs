@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use sidexit_backend::case::{Case, Data, Step};
-use sidexit_backend::ir::{GlobalId, Line, StructId};
+use sidexit_ir::case::{Case, Data, Step};
+use sidexit_ir::{GlobalId, Line, StructId};
 
 use super::scope::declared_global;
 use super::survey::Survey;
@@ -20,7 +20,11 @@ pub(super) fn draw(choose: &mut Choices<'_, '_>, survey: &Survey) -> Case {
     let (steps, mut kept) = (&survey.case.steps, BTreeSet::new());
     let offer = |kept: &mut BTreeSet<usize>, step: usize| {
         let grown = &*kept | &with_needs(survey, step);
-        let ops: usize = grown.iter().filter_map(|&step| steps[step].unit()).map(|(_, unit)| unit.ops.len()).sum();
+        let ops: usize = grown
+            .iter()
+            .filter_map(|&step| steps[step].unit())
+            .map(|(_, unit)| unit.ops.len())
+            .sum();
         if kept.is_empty() || ops <= BUDGET {
             *kept = grown;
         }
@@ -29,12 +33,16 @@ pub(super) fn draw(choose: &mut Choices<'_, '_>, survey: &Survey) -> Case {
         let units = (0..steps.len()).filter(|&step| steps[step].unit().is_some());
         choose.among(units).into_iter().for_each(|step| offer(&mut kept, step));
     } else {
-        (0..choose.pick(&[1, 2, 3, 6])).for_each(|_| offer(&mut kept, choose.pick(&survey.tickets)));
+        (0..choose.pick(&[1, 2, 3, 6]))
+            .for_each(|_| offer(&mut kept, choose.pick(&survey.tickets)));
     }
     for (index, step) in steps.iter().enumerate() {
         match step {
             // An edit may make a guard fail that never did.
-            Step::Bridge { .. } if survey.needs[index].iter().all(|unit| kept.contains(unit)) && choose.chance(30) => {
+            Step::Bridge { .. }
+                if survey.needs[index].iter().all(|unit| kept.contains(unit))
+                    && choose.chance(30) =>
+            {
                 offer(&mut kept, index)
             }
             // Any later run may feel it.
@@ -67,19 +75,27 @@ fn with_needs(survey: &Survey, step: usize) -> BTreeSet<usize> {
 /// declarations come last, behind a marker, just those get a lower number than the marker.
 fn declare_globals(case: &mut Case, source: &[Step]) {
     let marker = case.steps.len();
-    case.steps.push(Step::Data { id: GlobalId(u32::MAX), data: Data::Buffer(0), line: Line::default() });
+    case.steps.push(Step::Data {
+        id: GlobalId(u32::MAX),
+        data: Data::Buffer(0),
+        line: Line::default(),
+    });
     case.steps.extend(source.iter().filter(|step| declared_global(step).is_some()).cloned());
     case.renumber();
 
     let declarations = case.steps.split_off(marker);
     let first_unused = declared_global(&declarations[0]);
-    case.steps.splice(0..0, declarations.into_iter().filter(|step| declared_global(step) < first_unused));
+    case.steps
+        .splice(0..0, declarations.into_iter().filter(|step| declared_global(step) < first_unused));
 }
 
 /// Adds the structs that `case` mentions, and their ancestors.
 fn declare_structs(case: &mut Case, source: &[Step]) {
-    let structs: Vec<&Step> = source.iter().filter(|step| matches!(step, Step::Struct { .. })).collect();
-    let parent = |id: &StructId| if let Step::Struct { parent, .. } = structs[id.index()] { *parent } else { None };
+    let structs: Vec<&Step> =
+        source.iter().filter(|step| matches!(step, Step::Struct { .. })).collect();
+    let parent = |id: &StructId| {
+        if let Step::Struct { parent, .. } = structs[id.index()] { *parent } else { None }
+    };
     let mut used = BTreeSet::new();
     for_each_struct(case, |id| used.extend(std::iter::successors(Some(*id), parent)));
     let used = Vec::from_iter(used);

@@ -5,9 +5,10 @@
 //! call goes to `@weigh`. An op that cannot be made safe in this way is left out.
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Case, Data, Helper, Step};
-use sidexit_backend::ir::{
-    Abi, Class, Descr, Effect, ExitId, GlobalId, Line, Op, Opcode, Operand, Place, StructId, Takes, Type, Unit, Value,
+use sidexit_ir::case::{Case, Data, Helper, Step};
+use sidexit_ir::{
+    Abi, Class, Descr, Effect, ExitId, GlobalId, Line, Op, Opcode, Operand, Place, StructId, Takes,
+    Type, Unit, Value,
 };
 
 use super::fail_args::keep_alive;
@@ -43,11 +44,18 @@ struct Splicer<'s, 'a, 'b> {
     next_exit: ExitId,
 }
 
-pub(super) fn splice(choose: &mut Choices<'_, '_>, case: &mut Case, at: Position, donor: &Case) -> Option<Spliced> {
+pub(super) fn splice(
+    choose: &mut Choices<'_, '_>,
+    case: &mut Case,
+    at: Position,
+    donor: &Case,
+) -> Option<Spliced> {
     let source = draw_ops(choose, donor)?;
-    let host_structs = case.steps.iter().take_while(|step| matches!(step, Step::Struct { .. })).count();
+    let host_structs =
+        case.steps.iter().take_while(|step| matches!(step, Step::Struct { .. })).count();
     let globals = case.steps.iter().filter_map(declared_global).map(|id| id.0 + 1);
-    let (buffer, first_exit) = (GlobalId(globals.max().unwrap_or(Helper::FIRST_DATA_GLOBAL)), unused_exit(case));
+    let (buffer, first_exit) =
+        (GlobalId(globals.max().unwrap_or(Helper::FIRST_DATA_GLOBAL)), unused_exit(case));
     let unit = unit_at(case, at.step);
     let start = gap_from(unit, at.op);
     let mut splicer = Splicer {
@@ -69,14 +77,17 @@ pub(super) fn splice(choose: &mut Choices<'_, '_>, case: &mut Case, at: Position
     }
     let Splicer { ops, mut declarations, .. } = splicer;
     let mut uses_buffer = false;
-    ops.iter().for_each(|op| op.for_each_use(|arg| uses_buffer |= arg == Operand::Global(buffer, Type::I64)));
+    ops.iter().for_each(|op| {
+        op.for_each_use(|arg| uses_buffer |= arg == Operand::Global(buffer, Type::I64))
+    });
     declarations.extend(uses_buffer.then_some(Step::Data {
         id: buffer,
         data: Data::Buffer(2 * LEN as u64),
         line: Line::default(),
     }));
 
-    let results: Vec<Value> = ops.iter().rev().filter_map(|op| op.result).take(MAX_KEPT_ALIVE).collect();
+    let results: Vec<Value> =
+        ops.iter().rev().filter_map(|op| op.result).take(MAX_KEPT_ALIVE).collect();
     let end = Position { op: start + Some(ops.len()).filter(|&len| len > 0)?, ..at };
     unit_at(case, at.step).ops.splice(start..start, ops);
     observe(choose, case, end, &results);
@@ -90,7 +101,9 @@ fn draw_ops<'c>(choose: &mut Choices<'_, '_>, donor: &'c Case) -> Option<&'c [Op
     // Long stretches of stores only set the scene, so a unit with guards is preferred.
     let units: Vec<&Unit> = donor.units().map(|(_, unit)| unit).collect();
     let drawn = [choose.among(units.iter())?, choose.among(units.iter())?];
-    let unit = drawn.into_iter().max_by_key(|unit| unit.ops.iter().filter(|op| op.exit.is_some()).count())?;
+    let unit = drawn
+        .into_iter()
+        .max_by_key(|unit| unit.ops.iter().filter(|op| op.exit.is_some()).count())?;
     let start = gap_from(unit, choose.below(unit.ops.len() - 1));
     let ops = &unit.ops[rest_of_block(unit, start)];
     let len = ops.len().min(choose.pick(&[3, 6, 12, 30]));
@@ -99,14 +112,25 @@ fn draw_ops<'c>(choose: &mut Choices<'_, '_>, donor: &'c Case) -> Option<&'c [Op
 
 /// Puts `results` in later fail args. Those may never be taken, so often a call logs them too.
 fn observe(choose: &mut Choices<'_, '_>, case: &mut Case, from: Position, results: &[Value]) {
-    let has_exit = results.iter().try_for_each(|&result| keep_alive(choose, case, from, result)).is_some();
+    let has_exit =
+        results.iter().try_for_each(|&result| keep_alive(choose, case, from, result)).is_some();
     let unit = unit_at(case, from.step);
     let gaps = rest_of_block(unit, from.op).filter(|&at| !unit.ops[at].opcode.follows_its_op());
     if !has_exit || choose.chance(50) {
         let at = choose.among(gaps).unwrap_or(from.op);
-        let args: Vec<Operand> =
-            [Helper::Weigh.operand()].into_iter().chain(results.iter().map(|&result| result.into())).collect();
-        unit.ops.insert(at, Op::new(Opcode::Call, None, &args, Descr::Call { abi: choose.pick(&Abi::ALL), ret: None }));
+        let args: Vec<Operand> = [Helper::Weigh.operand()]
+            .into_iter()
+            .chain(results.iter().map(|&result| result.into()))
+            .collect();
+        unit.ops.insert(
+            at,
+            Op::new(
+                Opcode::Call,
+                None,
+                &args,
+                Descr::Call { abi: choose.pick(&Abi::ALL), ret: None },
+            ),
+        );
     }
 }
 
@@ -124,18 +148,27 @@ impl Splicer<'_, '_, '_> {
     fn copy(&mut self, source: &Op) -> Option<()> {
         let (mut op, info) = (source.clone(), source.opcode.info());
         match &mut op.descr {
-            _ if info.effect == Effect::Terminator || (op.exit.is_some() && info.result.is_some()) => return None,
+            _ if info.effect == Effect::Terminator
+                || (op.exit.is_some() && info.result.is_some()) =>
+            {
+                return None;
+            }
             Descr::Struct(id) | Descr::Field(id, _) => *id = self.copy_struct(*id),
             Descr::None | Descr::Item(_) | Descr::Call { .. } => {}
             _ => return None,
         }
         op.for_each_use_mut(|operand| *operand = self.rewire(*operand));
         match (info.effect, info.takes) {
-            (Effect::Call, _) if info.result == Some(Place::Word) && op.args[0].ty() == Type::Ref => return None,
+            (Effect::Call, _)
+                if info.result == Some(Place::Word) && op.args[0].ty() == Type::Ref =>
+            {
+                return None;
+            }
             (Effect::Call, _) => {
                 let function = info.args.len() - 1;
                 let collects = Helper::of(source.args[function]) == Some(Helper::Collect);
-                op.args[function] = if collects { Helper::Collect } else { Helper::Weigh }.operand();
+                op.args[function] =
+                    if collects { Helper::Collect } else { Helper::Weigh }.operand();
                 op.result.take_if(|result| result.ty() == Type::Ref);
             }
             (_, Takes::RawItem) if op.args[0].ty() == Type::Ref => return None,
@@ -159,7 +192,8 @@ impl Splicer<'_, '_, '_> {
             let new = self.unit.new_value(old.ty());
             op.result = Some(new);
             self.values.insert(old, new.into());
-            self.objects.extend((info.effect == Effect::Allocate).then(|| (new.into(), class_of(&op))));
+            self.objects
+                .extend((info.effect == Effect::Allocate).then(|| (new.into(), class_of(&op))));
         }
         self.ops.push(op);
         Some(())
@@ -169,9 +203,10 @@ impl Splicer<'_, '_, '_> {
         match operand {
             Operand::Const(_) => operand,
             Operand::Global(_, ty) => self.scope.operand(self.choose, ty),
-            Operand::Value(value) => {
-                *self.values.entry(value).or_insert_with(|| self.scope.operand(self.choose, value.ty()))
-            }
+            Operand::Value(value) => *self
+                .values
+                .entry(value)
+                .or_insert_with(|| self.scope.operand(self.choose, value.ty())),
         }
     }
 
@@ -179,7 +214,12 @@ impl Splicer<'_, '_, '_> {
         if let Some(&copy) = self.structs.get(&id) {
             return copy;
         }
-        let declared = self.donor.steps.iter().filter(|step| matches!(step, Step::Struct { .. })).nth(id.index());
+        let declared = self
+            .donor
+            .steps
+            .iter()
+            .filter(|step| matches!(step, Step::Struct { .. }))
+            .nth(id.index());
         let mut declaration = declared.expect("the donor is valid").clone();
         if let Step::Struct { parent: Some(parent), .. } = &mut declaration {
             *parent = self.copy_struct(*parent);
@@ -201,7 +241,8 @@ impl Splicer<'_, '_, '_> {
                 Class::Str => (Opcode::Newstr, Descr::None),
                 Class::Unicode => (Opcode::Newunicode, Descr::None),
             };
-            op.args[0] = self.emit(opcode, Type::Ref, &[LEN.into()][..opcode.info().args.len()], descr);
+            op.args[0] =
+                self.emit(opcode, Type::Ref, &[LEN.into()][..opcode.info().args.len()], descr);
             self.objects.insert(op.args[0], class);
             self.values.extend(source.args[0].value().map(|old| (old, op.args[0])));
         }

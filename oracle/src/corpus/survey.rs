@@ -5,8 +5,8 @@
 //! Overlapping accesses and a helper's stores are missed; a slice that they make invalid loses a run.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::case::{Case, Step};
-use sidexit_backend::ir::{Descr, Effect, Entry, ExitId, GlobalId, Op, Operand};
+use sidexit_ir::case::{Case, Step};
+use sidexit_ir::{Descr, Effect, Entry, ExitId, GlobalId, Op, Operand};
 
 use super::rehearse::{LIMITS, declare};
 use super::scope::is_indexed;
@@ -55,7 +55,8 @@ impl Watcher {
             Operand::Global(id, _) => self.globals.get(&id).copied().unwrap_or_default(),
         };
 
-        let (base, index) = (read(op.args.first()?), if is_indexed(op) { read(&op.args[1]).bits } else { 0 });
+        let (base, index) =
+            (read(op.args.first()?), if is_indexed(op) { read(&op.args[1]).bits } else { 0 });
         let field = if let Descr::Field(_, field) = op.descr { Some(field) } else { None };
         Some(match base.mark {
             Mark::Object => Location { object: Some(base.bits), field, index },
@@ -69,8 +70,12 @@ impl Observer for Watcher {
         self.needs.insert(at.step);
         match (op.opcode.effect(), &op.descr) {
             (Effect::Guard, _) => self.guards += 1,
-            (Effect::Read, _) => self.needs.extend(self.location(op, values).and_then(|at| self.last_writers.get(&at))),
-            (Effect::Write, _) => self.last_writers.extend(self.location(op, values).map(|at| (at, self.run))),
+            (Effect::Read, _) => self
+                .needs
+                .extend(self.location(op, values).and_then(|at| self.last_writers.get(&at))),
+            (Effect::Write, _) => {
+                self.last_writers.extend(self.location(op, values).map(|at| (at, self.run)))
+            }
             (_, Descr::Call { .. }) => {
                 if let Operand::Global(function, _) = op.args[op.opcode.info().args.len() - 1] {
                     self.needs.extend(self.answers.get(&function));
@@ -95,10 +100,15 @@ impl Survey {
                 owners.extend(unit.ops.iter().filter_map(|op| Some((op.exit.as_ref()?.id, index))));
             }
             match step {
-                Step::Struct { .. } | Step::Function { .. } | Step::Loop { .. } | Step::Invalidate { .. } => {}
+                Step::Struct { .. }
+                | Step::Function { .. }
+                | Step::Loop { .. }
+                | Step::Invalidate { .. } => {}
                 Step::Answers { function, .. } => _ = watcher.answers.insert(*function, index),
                 &Step::Data { id, data, .. } => {
-                    watcher.globals.insert(id, interpreter.constant(Operand::Global(id, data.ty())));
+                    watcher
+                        .globals
+                        .insert(id, interpreter.constant(Operand::Global(id, data.ty())));
                 }
                 Step::Bridge { guard, .. } => needs[index].extend(owners.get(guard)),
                 Step::Osr(osr) => {
@@ -108,7 +118,10 @@ impl Survey {
                 Step::Run(run) => {
                     (watcher.run, watcher.guards) = (index, 0);
                     if interpreter.run(&case.steps, run, LIMITS, &mut watcher, None).is_ok() {
-                        tickets.extend(std::iter::repeat_n(index, MAX_TICKETS.min(1 + watcher.guards)));
+                        tickets.extend(std::iter::repeat_n(
+                            index,
+                            MAX_TICKETS.min(1 + watcher.guards),
+                        ));
                     }
                     watcher.needs.extend(watcher.entries.get(&Entry::Loop(run.target)));
                     needs[index].extend(watcher.needs.drain().filter(|&step| step != index));
@@ -126,6 +139,9 @@ fn forget_source(case: &mut Case) {
         if let Step::Run(run) = step {
             run.expect = None;
         }
-        step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops).for_each(|op| op.line = Default::default());
+        step.unit_mut()
+            .into_iter()
+            .flat_map(|unit| &mut unit.ops)
+            .for_each(|op| op.line = Default::default());
     }
 }

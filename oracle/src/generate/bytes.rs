@@ -1,6 +1,6 @@
 //! Accesses at any alignment: in buffers, and among the items of strings and arrays of integers.
 
-use sidexit_backend::ir::{Class, Descr, Item, Opcode, Operand, Type, Value};
+use sidexit_ir::{Class, Descr, Item, Opcode, Operand, Type, Value};
 
 use super::plan::Shape;
 use super::writer::Writer;
@@ -10,11 +10,14 @@ impl Writer<'_, '_, '_> {
     fn raw_base(&mut self) -> (Operand, i64, i64) {
         let buffer = self.choose.below(self.plan.buffers.len());
         let (start, size) = self.plan.buffers[buffer];
-        let at_hand = self
-            .choose
-            .chance(50)
-            .then(|| self.variable(|shape| matches!(shape, Shape::Address { buffer: other, .. } if other == buffer)));
-        if let Some((value, Shape::Address { offset, .. })) = at_hand.flatten().map(|var| (var.value, var.shape)) {
+        let at_hand = self.choose.chance(50).then(|| {
+            self.variable(
+                |shape| matches!(shape, Shape::Address { buffer: other, .. } if other == buffer),
+            )
+        });
+        if let Some((value, Shape::Address { offset, .. })) =
+            at_hand.flatten().map(|var| (var.value, var.shape))
+        {
             return (value.into(), offset, size);
         }
         let (base, offset) = match self.choose.below(4) {
@@ -25,7 +28,9 @@ impl Writer<'_, '_, '_> {
                 (self.with_constant(Opcode::IntAdd, start, offset), offset)
             }
         };
-        base.value().into_iter().for_each(|value| _ = self.define(value, Shape::Address { buffer, offset }));
+        base.value()
+            .into_iter()
+            .for_each(|value| _ = self.define(value, Shape::Address { buffer, offset }));
         (base, offset, size)
     }
 
@@ -46,15 +51,20 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn raw_access(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
-        let item =
-            self.choose.among(self.plan.items.iter().copied().filter(|&item| item != Item::Ref)).unwrap_or(Item::I64);
+        let item = self
+            .choose
+            .among(self.plan.items.iter().copied().filter(|&item| item != Item::Ref))
+            .unwrap_or(Item::I64);
         let mut address = self.raw_address(item.size().into());
         if self.choose.chance(10) {
             address.reverse();
         }
         let shape = Shape::exact(item.value_type());
         if opcode == Opcode::RawLoad {
-            return Some((self.builder.typed(opcode, shape.ty(), &address, Descr::Item(item)), shape));
+            return Some((
+                self.builder.typed(opcode, shape.ty(), &address, Descr::Item(item)),
+                shape,
+            ));
         }
         let value = self.operand(shape);
         self.builder.effect(opcode, &[address[0], address[1], value], Descr::Item(item));
@@ -62,12 +72,23 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn indexed_access(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
-        let holds_integers = |class: Class| class.item().is_some_and(|item| item.value_type() == Type::I64);
+        let holds_integers =
+            |class: Class| class.item().is_some_and(|item| item.value_type() == Type::I64);
         let class = self.class_at_hand(holds_integers).unwrap_or_else(|| {
-            self.choose.pick(&[Class::Str, Class::Unicode, Class::Array(Item::I16), Class::Array(Item::I64)])
+            self.choose.pick(&[
+                Class::Str,
+                Class::Unicode,
+                Class::Array(Item::I16),
+                Class::Array(Item::I64),
+            ])
         });
-        let size = self.plan.min_len as i64 * i64::from(class.item().expect("the class has items").size());
-        let fitting = self.plan.items.iter().filter(|&&item| item != Item::Ref && i64::from(item.size()) <= size);
+        let size =
+            self.plan.min_len as i64 * i64::from(class.item().expect("the class has items").size());
+        let fitting = self
+            .plan
+            .items
+            .iter()
+            .filter(|&&item| item != Item::Ref && i64::from(item.size()) <= size);
         let item = self.choose.among(fitting.copied()).unwrap_or(Item::U8);
         let (object, shape) = (self.object(class), Shape::exact(item.value_type()));
         let [index, scale, offset] = self.scaled_position(size - i64::from(item.size()));

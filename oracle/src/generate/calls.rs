@@ -1,7 +1,9 @@
 //! Calls to helpers, to external functions and to loops, and forcing.
 
-use sidexit_backend::case::Helper;
-use sidexit_backend::ir::{Abi, Class, Const, Descr, GlobalId, Item, Op, Opcode, Operand, Type, Unit, Value};
+use sidexit_ir::case::Helper;
+use sidexit_ir::{
+    Abi, Class, Const, Descr, GlobalId, Item, Op, Opcode, Operand, Type, Unit, Value,
+};
 
 use super::guards::Purpose;
 use super::plan::Shape;
@@ -36,7 +38,8 @@ impl Writer<'_, '_, '_> {
         (function, shape): (GlobalId, Shape),
         args: &[Operand],
     ) -> Option<(Value, Shape)> {
-        let result = self.call_function(opcode, Operand::Global(function, Type::I64), args, Some(shape));
+        let result =
+            self.call_function(opcode, Operand::Global(function, Type::I64), args, Some(shape));
         if self.plan.guards.contains(&Opcode::GuardNoException) && self.choose.chance(40) {
             let guard = Op::new(Opcode::GuardNoException, None, &[], Descr::None);
             self.push_guard(guard, Purpose::Protects, result.map(|result| result.0));
@@ -47,7 +50,11 @@ impl Writer<'_, '_, '_> {
     /// A `cond_call_value` on a value that is often zero or null.
     fn call_unless_known(&mut self) -> Option<(Value, Shape)> {
         let integer = Shape::Number(Type::I64);
-        let usable = self.plan.functions.iter().filter(|(_, shape)| matches!(shape.ty(), Type::I64 | Type::Ref));
+        let usable = self
+            .plan
+            .functions
+            .iter()
+            .filter(|(_, shape)| matches!(shape.ty(), Type::I64 | Type::Ref));
         let (function, shape) = match self.choose.among(usable).filter(|_| self.choose.chance(75)) {
             Some(&(function, shape)) => (Operand::Global(function, Type::I64), shape),
             None => (Helper::Weigh.operand(), integer),
@@ -60,7 +67,8 @@ impl Writer<'_, '_, '_> {
             known = self.builder.op(Opcode::SameAs, &[Const::NULL.into()]).into();
         }
         let operands = [vec![known, function], self.helper_args(Helper::Weigh)].concat();
-        let (descr, result) = (Descr::Call { abi: self.abi(), ret: None }, self.choose.chance(90).then_some(shape));
+        let (descr, result) =
+            (Descr::Call { abi: self.abi(), ret: None }, self.choose.chance(90).then_some(shape));
         self.push_call(Opcode::CondCallValue, &operands, descr, result, false)
     }
 
@@ -78,7 +86,10 @@ impl Writer<'_, '_, '_> {
                 } else {
                     Type::I64
                 };
-                vec![self.builder.op(Opcode::IntAdd, &address).into(), self.operand(Shape::Exact(ty))]
+                vec![
+                    self.builder.op(Opcode::IntAdd, &address).into(),
+                    self.operand(Shape::Exact(ty)),
+                ]
             }
             Helper::Force => {
                 let token = self.builder.op(Opcode::ForceToken, &[]);
@@ -103,7 +114,12 @@ impl Writer<'_, '_, '_> {
         }
     }
 
-    pub fn call_helper(&mut self, opcode: Opcode, helper: Helper, args: &[Operand]) -> Option<(Value, Shape)> {
+    pub fn call_helper(
+        &mut self,
+        opcode: Opcode,
+        helper: Helper,
+        args: &[Operand],
+    ) -> Option<(Value, Shape)> {
         let gives = (helper == Helper::Weigh).then(|| Shape::Number(self.number_type()));
         self.call_function(opcode, helper.operand(), args, gives)
     }
@@ -116,10 +132,14 @@ impl Writer<'_, '_, '_> {
         gives: Option<Shape>,
     ) -> Option<(Value, Shape)> {
         let condition = (opcode == Opcode::CondCall).then(|| self.condition());
-        let operands: Vec<Operand> = condition.into_iter().chain([function]).chain(args.iter().copied()).collect();
+        let operands: Vec<Operand> =
+            condition.into_iter().chain([function]).chain(args.iter().copied()).collect();
         let result = gives.filter(|_| condition.is_none() && self.choose.chance(85));
         let narrows = result == Some(Shape::Number(Type::I64)) && self.choose.chance(35);
-        let descr = Descr::Call { ret: narrows.then(|| self.choose.pick(&Item::ALL[..6])), abi: self.abi() };
+        let descr = Descr::Call {
+            ret: narrows.then(|| self.choose.pick(&Item::ALL[..6])),
+            abi: self.abi(),
+        };
         let may_force = matches!(opcode, Opcode::CallMayForce | Opcode::CallReleaseGil);
         self.push_call(opcode, &operands, descr, result, may_force)
     }
@@ -149,15 +169,19 @@ impl Writer<'_, '_, '_> {
     }
 
     fn call_loop(&mut self) -> Option<(Value, Shape)> {
-        let (target, inputs) = self.catalog.loops[self.choose.below(self.catalog.loops.len())].clone();
+        let (target, inputs) =
+            self.catalog.loops[self.choose.below(self.catalog.loops.len())].clone();
         // Fuel spent in a branch would be out of scope after it, and in a loop it would multiply the calls.
         if self.depth > 0 || self.fuel.is_none() {
             return self.call(Opcode::Call);
         }
         let fuel = self.burn_fuel(Purpose::Ends)?;
-        let args: Vec<Operand> =
-            inputs.iter().map(|&shape| if shape == Shape::Fuel { fuel } else { self.existing(shape, 15) }).collect();
-        let (result, may_force) = (self.plan.result.filter(|_| !self.choose.chance(10)), self.choose.chance(40));
+        let args: Vec<Operand> = inputs
+            .iter()
+            .map(|&shape| if shape == Shape::Fuel { fuel } else { self.existing(shape, 15) })
+            .collect();
+        let (result, may_force) =
+            (self.plan.result.filter(|_| !self.choose.chance(10)), self.choose.chance(40));
         self.push_call(Opcode::CallAssembler, &args, Descr::Loop(target), result, may_force)
     }
 }

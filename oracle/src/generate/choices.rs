@@ -1,7 +1,7 @@
 //! Draws choices and boundary values from fuzzer bytes. When they run out, every draw is zero.
 
 use arbitrary::Unstructured;
-use sidexit_backend::ir::{Const, Type};
+use sidexit_ir::{Const, Type};
 
 pub(crate) struct Choices<'a, 'b> {
     source: &'a mut Unstructured<'b>,
@@ -84,10 +84,13 @@ impl<'a, 'b> Choices<'a, 'b> {
                 edge => edge,
             },
             7..=9 => {
-                let near_power = (1i64 << self.below(ty.bits() as usize)).wrapping_add(self.pick(&[0, 0, -1, 1]));
+                let near_power = (1i64 << self.below(ty.bits() as usize))
+                    .wrapping_add(self.pick(&[0, 0, -1, 1]));
                 if self.chance(30) { near_power.wrapping_neg() } else { near_power }
             }
-            10 | 11 => return self.pick(&self.palette.clone()).wrapping_add(self.pick(&[0, 0, 0, 1, -1])),
+            10 | 11 => {
+                return self.pick(&self.palette.clone()).wrapping_add(self.pick(&[0, 0, 0, 1, -1]));
+            }
             12 => self.bits() as i64 >> self.below(64),
             13 => i64::from(self.bits() as u32),
             _ => self.bits() as i64,

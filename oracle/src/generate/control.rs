@@ -1,6 +1,6 @@
 //! Control flow: labels and jumps, and blocks in every shape. Each cycle counts down, so all of it ends.
 
-use sidexit_backend::ir::{BlockId, Const, Descr, Edge, LabelId, Opcode, Operand, Type, Value};
+use sidexit_ir::{BlockId, Const, Descr, Edge, LabelId, Opcode, Operand, Type, Value};
 
 use super::guards::Purpose;
 use super::plan::Shape;
@@ -25,7 +25,8 @@ impl Writer<'_, '_, '_> {
     pub fn unit(&mut self, ops: usize) {
         // Statements run over a little.
         self.builder.unit_mut().ops.reserve(ops + 16);
-        let labels = if self.fuel.is_some() { self.choose.pick(&[0, 0, 0, 1, 1, 1, 1, 2]) } else { 0 };
+        let labels =
+            if self.fuel.is_some() { self.choose.pick(&[0, 0, 0, 1, 1, 1, 1, 2]) } else { 0 };
         let (ops, mut own) = (ops.saturating_sub(2 + 2 * labels), None);
         for _ in 0..labels {
             let share = self.choose.below(ops / 3 + 1);
@@ -44,18 +45,25 @@ impl Writer<'_, '_, '_> {
             return self.finish();
         }
         let own = own.filter(|_| self.choose.chance(85));
-        let position =
-            if own.is_some() { self.catalog.labels.len() - 1 } else { self.choose.below(self.catalog.labels.len()) };
+        let position = if own.is_some() {
+            self.catalog.labels.len() - 1
+        } else {
+            self.choose.below(self.catalog.labels.len())
+        };
         let (label, shapes) = self.catalog.labels[position].clone();
         let mut args = self.passed(&shapes, own.as_deref());
         let fuel = self.burn_fuel(Purpose::Ends).expect("the unit has fuel");
-        args.iter_mut().zip(shapes).filter(|(_, shape)| *shape == Shape::Fuel).for_each(|(arg, _)| *arg = fuel);
+        args.iter_mut()
+            .zip(shapes)
+            .filter(|(_, shape)| *shape == Shape::Fuel)
+            .for_each(|(arg, _)| *arg = fuel);
         self.builder.jump(label, &args);
     }
 
     /// Writes a label that keeps most of the scope, and gives its arguments.
     fn label(&mut self) -> Vec<Value> {
-        let mut kept: Vec<(Value, Shape)> = self.fuel.iter().map(|&fuel| (fuel, Shape::Fuel)).collect();
+        let mut kept: Vec<(Value, Shape)> =
+            self.fuel.iter().map(|&fuel| (fuel, Shape::Fuel)).collect();
         for var in std::mem::take(&mut self.scope).into_iter().rev().take(40) {
             if !matches!(var.shape, Shape::Address { .. })
                 && kept.iter().all(|kept| kept.0 != var.value)
@@ -76,35 +84,50 @@ impl Writer<'_, '_, '_> {
     /// A shape that `shape` fits and that any other place can supply.
     fn passable(&self, shape: Shape) -> Shape {
         match shape {
-            Shape::Object { class, nullable: false } if self.plan.fixed.iter().any(|fixed| fixed.1 == class) => shape,
+            Shape::Object { class, nullable: false }
+                if self.plan.fixed.iter().any(|fixed| fixed.1 == class) =>
+            {
+                shape
+            }
             _ => shape.loosened(),
         }
     }
 
     /// Arguments for parameters of these shapes. Given the `present` ones, it often permutes those.
     fn passed(&mut self, shapes: &[Shape], present: Option<&[Value]>) -> Vec<Operand> {
-        let mut kept: Vec<Option<Value>> =
-            present.map_or(vec![None; shapes.len()], |values| values.iter().copied().map(Some).collect());
+        let mut kept: Vec<Option<Value>> = present
+            .map_or(vec![None; shapes.len()], |values| values.iter().copied().map(Some).collect());
         let keep_rate = if present.is_some() { self.choose.pick(&[20, 50, 90]) } else { 0 };
-        for _ in 0..if present.is_some() { self.choose.pick(&[0, 1, shapes.len(), 3 * shapes.len()]) } else { 0 } {
+        for _ in 0..if present.is_some() {
+            self.choose.pick(&[0, 1, shapes.len(), 3 * shapes.len()])
+        } else {
+            0
+        } {
             let [a, b] = [0; 2].map(|_| self.choose.below(shapes.len()));
             if shapes.get(a) == shapes.get(b) && a != b {
                 kept.swap(a, b);
             }
         }
-        let argument =
-            |(&shape, kept): (&Shape, Option<Value>)| match (shape, kept.filter(|_| self.choose.chance(keep_rate))) {
-                (_, Some(kept)) => kept.into(),
-                (Shape::Fuel, _) => 0i64.into(),
-                (Shape::Object { class, nullable: false }, _) => {
-                    let plan = self.plan;
-                    let fixed = || {
-                        plan.fixed.iter().find(|fixed| fixed.1 == class).expect("a passable class has a fixed object").0
-                    };
-                    self.variable(|given| plan.fits(given, shape)).map_or_else(fixed, |var| var.value.into())
-                }
-                _ => self.existing(shape, 10),
-            };
+        let argument = |(&shape, kept): (&Shape, Option<Value>)| match (
+            shape,
+            kept.filter(|_| self.choose.chance(keep_rate)),
+        ) {
+            (_, Some(kept)) => kept.into(),
+            (Shape::Fuel, _) => 0i64.into(),
+            (Shape::Object { class, nullable: false }, _) => {
+                let plan = self.plan;
+                let fixed = || {
+                    plan.fixed
+                        .iter()
+                        .find(|fixed| fixed.1 == class)
+                        .expect("a passable class has a fixed object")
+                        .0
+                };
+                self.variable(|given| plan.fits(given, shape))
+                    .map_or_else(fixed, |var| var.value.into())
+            }
+            _ => self.existing(shape, 10),
+        };
         shapes.iter().zip(kept).map(argument).collect()
     }
 
@@ -136,8 +159,11 @@ impl Writer<'_, '_, '_> {
     /// Starts `target`, with the first `scope` values still in scope, and gives its parameters.
     fn start(&mut self, target: &Target, scope: usize, count: Option<Type>) -> Vec<Value> {
         self.scope.truncate(scope);
-        let shapes: Vec<Shape> = count.map(Shape::Number).into_iter().chain(target.params.iter().copied()).collect();
-        let params = self.builder.block(target.block, &shapes.iter().map(|shape| shape.ty()).collect::<Vec<_>>());
+        let shapes: Vec<Shape> =
+            count.map(Shape::Number).into_iter().chain(target.params.iter().copied()).collect();
+        let params = self
+            .builder
+            .block(target.block, &shapes.iter().map(|shape| shape.ty()).collect::<Vec<_>>());
         params.iter().zip(shapes).for_each(|(&param, shape)| _ = self.define(param, shape));
         params
     }
@@ -162,18 +188,32 @@ impl Writer<'_, '_, '_> {
 
     /// A branch or a switch whose edges meet again, some by way of a block and some directly.
     fn fork(&mut self, ops: usize, switches: bool) {
-        let (tested, keys) = if switches { self.switch_keys() } else { (self.condition(), vec![0]) };
+        let (tested, keys) =
+            if switches { self.switch_keys() } else { (self.condition(), vec![0]) };
         let (join, scope) = (self.target(4), self.scope.len());
-        let arms: Vec<Target> =
-            (0..self.choose.pick(&[0, 1, 1, 2, 2, 2])).map(|_| self.target(if switches { 1 } else { 0 })).collect();
+        let arms: Vec<Target> = (0..self.choose.pick(&[0, 1, 1, 2, 2, 2]))
+            .map(|_| self.target(if switches { 1 } else { 0 }))
+            .collect();
         let mut targets: Vec<&Target> = arms.iter().collect();
         targets.resize_with(keys.len() + 1, || {
-            if switches { self.choose.among(arms.iter().chain([&join])).unwrap_or(&join) } else { &join }
+            if switches {
+                self.choose.among(arms.iter().chain([&join])).unwrap_or(&join)
+            } else {
+                &join
+            }
         });
         self.choose.shuffle(&mut targets);
         let mut edges: Vec<Edge> = targets.into_iter().map(|target| self.edge(target)).collect();
-        edges.iter_mut().zip(keys).filter(|_| switches).for_each(|(edge, key)| edge.key = Some(key));
-        self.builder.effect(if switches { Opcode::Switch } else { Opcode::Branch }, &[tested], Descr::Edges(edges));
+        edges
+            .iter_mut()
+            .zip(keys)
+            .filter(|_| switches)
+            .for_each(|(edge, key)| edge.key = Some(key));
+        self.builder.effect(
+            if switches { Opcode::Switch } else { Opcode::Branch },
+            &[tested],
+            Descr::Edges(edges),
+        );
         for (position, arm) in arms.iter().enumerate() {
             self.start(arm, scope, None);
             self.statements(ops.saturating_sub(3) / arms.len());
@@ -199,10 +239,14 @@ impl Writer<'_, '_, '_> {
             tested = self.with_constant(Opcode::IntAdd, tested, base);
         }
         let density = self.choose.pick(&[25, 60, 90]);
-        let mut keys: Vec<i64> =
-            (0..8).filter(|_| self.choose.chance(density)).map(|offset| base.wrapping_add(offset)).collect();
+        let mut keys: Vec<i64> = (0..8)
+            .filter(|_| self.choose.chance(density))
+            .map(|offset| base.wrapping_add(offset))
+            .collect();
         keys.extend(
-            (0..self.choose.pick(&[0, 0, 1, 3, 6])).map(|_| self.choose.integer(ty)).chain([base.wrapping_add(1)]),
+            (0..self.choose.pick(&[0, 0, 1, 3, 6]))
+                .map(|_| self.choose.integer(ty))
+                .chain([base.wrapping_add(1)]),
         );
         keys.iter_mut().for_each(|key| *key = Const::new(ty, *key as u64).signed());
         keys.sort_unstable();
@@ -231,7 +275,8 @@ impl Writer<'_, '_, '_> {
         if !self.choose.chance(30) {
             return self.builder.branch(condition, yes, no);
         }
-        let condition = if exact { self.builder.op(Opcode::IntIsZero, &[condition]).into() } else { condition };
+        let condition =
+            if exact { self.builder.op(Opcode::IntIsZero, &[condition]).into() } else { condition };
         self.builder.branch(condition, no, yes);
     }
 
@@ -257,7 +302,10 @@ impl Writer<'_, '_, '_> {
             self.branch_on_count(params[0].into(), Edge::new(body.block, []), &exit);
             self.start(&body, scope, None);
         }
-        self.open_loops.push(OpenLoop { again: tests_first.then(|| (header.clone(), left)), exit: exit.clone() });
+        self.open_loops.push(OpenLoop {
+            again: tests_first.then(|| (header.clone(), left)),
+            exit: exit.clone(),
+        });
         self.loop_body(ops.saturating_sub(4));
         self.open_loops.pop();
         let again = self.counted_edge(&header, left, Some(&params[1..]));
@@ -286,7 +334,8 @@ impl Writer<'_, '_, '_> {
     /// Two blocks that lead to each other and can each be entered first: an irreducible graph.
     fn two_entry_cycle(&mut self, ops: usize) {
         let (condition, trips) = (self.condition(), self.trip_count());
-        let (halves, exit, scope) = ([self.target(3), self.target(3)], self.target(3), self.scope.len());
+        let (halves, exit, scope) =
+            ([self.target(3), self.target(3)], self.target(3), self.scope.len());
         let [yes, no] = [0, 1].map(|half| self.counted_edge(&halves[half], trips, None));
         self.builder.branch(condition, yes, no);
         for half in 0..2 {

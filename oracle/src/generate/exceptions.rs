@@ -1,7 +1,7 @@
 //! Raising, catching and putting aside the pending exception.
 
-use sidexit_backend::case::Helper;
-use sidexit_backend::ir::{Class, Descr, Op, Opcode, StructId, Type, Value};
+use sidexit_ir::case::Helper;
+use sidexit_ir::{Class, Descr, Op, Opcode, StructId, Type, Value};
 
 use super::guards::Purpose;
 use super::plan::Shape;
@@ -10,7 +10,8 @@ use super::writer::Writer;
 impl Writer<'_, '_, '_> {
     fn raise(&mut self, class: StructId) {
         let exception = self.object(Class::Struct(class));
-        let opcode = self.choose.pick(&[Opcode::Call, Opcode::Call, Opcode::Call, Opcode::CondCall]);
+        let opcode =
+            self.choose.pick(&[Opcode::Call, Opcode::Call, Opcode::Call, Opcode::CondCall]);
         self.call_helper(opcode, Helper::Raise, &[exception]);
         self.interlude(30);
     }
@@ -21,10 +22,14 @@ impl Writer<'_, '_, '_> {
             self.raise(class);
         }
         let caught = self.choose.chance(85).then(|| self.builder.unit_mut().new_value(Type::Ref));
-        self.push_guard(Op::new(Opcode::GuardException, caught, &[], Descr::Struct(class)), Purpose::Protects, None);
-        caught
-            .into_iter()
-            .for_each(|caught| _ = self.define(caught, Shape::Object { class: Class::Struct(class), nullable: false }));
+        self.push_guard(
+            Op::new(Opcode::GuardException, caught, &[], Descr::Struct(class)),
+            Purpose::Protects,
+            None,
+        );
+        caught.into_iter().for_each(|caught| {
+            _ = self.define(caught, Shape::Object { class: Class::Struct(class), nullable: false })
+        });
     }
 
     /// What is saved has no known class, so only here can it be put back.

@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
-use sidexit_backend::ir::{
-    Class, Const, Descr, Exit, ExitId, FrameState, Op, Opcode, Operand, Place, StructId, Takes, Type, Value,
+use sidexit_ir::{
+    Class, Const, Descr, Exit, ExitId, FrameState, Op, Opcode, Operand, Place, StructId, Takes,
+    Type, Value,
 };
 
 use super::plan::{Shape, string_or_records};
@@ -65,14 +66,21 @@ impl Writer<'_, '_, '_> {
                     Opcode::IntEq,
                     Opcode::UintGt,
                 ]);
-                if self.choose.chance(65) { self.with_constant(sign_test, result.into(), 0) } else { result.into() }
+                if self.choose.chance(65) {
+                    self.with_constant(sign_test, result.into(), 0)
+                } else {
+                    result.into()
+                }
             }
             _ => self.operand(Shape::Number(ty)),
         };
         while self.choose.chance(12) {
             condition = self
                 .builder
-                .op(self.choose.pick(&[Opcode::IntIsZero, Opcode::IntIsZero, Opcode::IntIsTrue]), &[condition])
+                .op(
+                    self.choose.pick(&[Opcode::IntIsZero, Opcode::IntIsZero, Opcode::IntIsTrue]),
+                    &[condition],
+                )
                 .into();
         }
         condition
@@ -135,21 +143,28 @@ impl Writer<'_, '_, '_> {
         let class = if self.choose.chance(60) { known } else { self.any_struct() };
         let refines = object.value().filter(|_| self.choose.chance(25));
         let op = Op::new(opcode, None, &[object], Descr::Struct(class));
-        self.push_guard(op, if refines.is_some() { Purpose::Protects } else { Purpose::Tunable }, None);
-        refines
-            .into_iter()
-            .for_each(|object| _ = self.define(object, Shape::Object { class: Class::Struct(class), nullable: false }));
+        self.push_guard(
+            op,
+            if refines.is_some() { Purpose::Protects } else { Purpose::Tunable },
+            None,
+        );
+        refines.into_iter().for_each(|object| {
+            _ = self.define(object, Shape::Object { class: Class::Struct(class), nullable: false })
+        });
     }
 
     /// A guard that takes an object of any class. Mostly it gets one that passes.
     fn kind_guard(&mut self, opcode: Opcode) {
         let (passing, descr) = match opcode {
             Opcode::GuardIsObject => (Class::Struct(self.any_struct()), Descr::None),
-            _ => match if self.choose.chance(35) { self.records_class() } else { self.array_class() } {
-                Class::Array(item) => (Class::Array(item), Descr::Item(item)),
-                Class::Records(id) => (Class::Records(id), Descr::Struct(id)),
-                other => unreachable!("{other:?} is no array"),
-            },
+            _ => {
+                match if self.choose.chance(35) { self.records_class() } else { self.array_class() }
+                {
+                    Class::Array(item) => (Class::Array(item), Descr::Item(item)),
+                    Class::Records(id) => (Class::Records(id), Descr::Struct(id)),
+                    other => unreachable!("{other:?} is no array"),
+                }
+            }
         };
         let class = match self.choose.below(10) {
             0 => Class::Struct(self.any_struct()),
@@ -162,7 +177,12 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn overflow_guard(&mut self, result: Value) {
-        let op = Op::new(self.choose.pick(&[Opcode::GuardNoOverflow, Opcode::GuardOverflow]), None, &[], Descr::None);
+        let op = Op::new(
+            self.choose.pick(&[Opcode::GuardNoOverflow, Opcode::GuardOverflow]),
+            None,
+            &[],
+            Descr::None,
+        );
         self.push_guard(op, Purpose::Tunable, Some(result));
     }
 
@@ -174,7 +194,9 @@ impl Writer<'_, '_, '_> {
     pub fn push_guard(&mut self, op: Op, purpose: Purpose, newest: Option<Value>) {
         let mut args = self.state(purpose == Purpose::Ends);
         args.extend(
-            newest.filter(|_| self.choose.chance(50)).map(|value| Some((value.into(), Shape::any(value.ty())))),
+            newest
+                .filter(|_| self.choose.chance(50))
+                .map(|value| Some((value.into(), Shape::any(value.ty())))),
         );
         if let Some(fuel) = self.fuel.filter(|_| !self.choose.chance(8)) {
             args.insert(self.choose.below(args.len() + 1), Some((fuel.into(), Shape::Fuel)));
@@ -204,8 +226,13 @@ impl Writer<'_, '_, '_> {
     /// The first value of an exit, where loops are called for theirs.
     fn exit_result(&mut self) -> Option<(Operand, Shape)> {
         let shape = self.plan.result?;
-        let var = self.choose.among(self.scope.iter().rev().take(12).filter(|var| self.plan.fits(var.shape, shape)));
-        Some((var.map_or_else(|| self.plan.constant(self.choose, shape), |var| var.value.into()), shape))
+        let var = self
+            .choose
+            .among(self.scope.iter().rev().take(12).filter(|var| self.plan.fits(var.shape, shape)));
+        Some((
+            var.map_or_else(|| self.plan.constant(self.choose, shape), |var| var.value.into()),
+            shape,
+        ))
     }
 
     fn exit(&mut self, args: impl Iterator<Item = Option<Operand>>) -> Exit {
@@ -215,7 +242,8 @@ impl Writer<'_, '_, '_> {
 
     /// Values for an exit, with their shapes. Real traces repeat one list from guard to guard.
     fn state(&mut self, complete: bool) -> Vec<Option<(Operand, Shape)>> {
-        let (repeats, percent) = (!complete && self.choose.chance(35), self.choose.pick(&[0, 15, 30, 70]));
+        let (repeats, percent) =
+            (!complete && self.choose.chance(35), self.choose.pick(&[0, 15, 30, 70]));
         let mut args = Vec::with_capacity(16);
         for var in &self.scope[if complete { 0 } else { self.scope.len().saturating_sub(24) }..] {
             let wanted = if repeats {
@@ -228,7 +256,8 @@ impl Writer<'_, '_, '_> {
             }
         }
         self.last_state.clear();
-        self.last_state.extend(args.iter().flatten().filter_map(|arg: &(Operand, Shape)| arg.0.value()));
+        self.last_state
+            .extend(args.iter().flatten().filter_map(|arg: &(Operand, Shape)| arg.0.value()));
         while !repeats && self.choose.chance(20) {
             let ty = self.number_type();
             let constant = Some((self.choose.constant(ty).into(), Shape::exact(ty)));
@@ -243,8 +272,12 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn finish(&mut self) {
-        let mut args: Vec<Operand> =
-            self.exit_result().into_iter().chain(self.state(true).into_iter().flatten()).map(|arg| arg.0).collect();
+        let mut args: Vec<Operand> = self
+            .exit_result()
+            .into_iter()
+            .chain(self.state(true).into_iter().flatten())
+            .map(|arg| arg.0)
+            .collect();
         // An exit with one value or none takes a shorter way.
         if self.choose.chance(10) {
             args.truncate(if self.plan.result.is_some() { 1 } else { self.choose.below(2) });

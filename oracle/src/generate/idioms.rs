@@ -1,7 +1,7 @@
 //! Chains of ops that front ends emit and back ends match. By chance alone they would be rare.
 
-use sidexit_backend::case::Helper;
-use sidexit_backend::ir::{Class, Const, Descr, Effect, Item, Opcode, Operand, Type};
+use sidexit_ir::case::Helper;
+use sidexit_ir::{Class, Const, Descr, Effect, Item, Opcode, Operand, Type};
 
 use super::plan::Shape;
 use super::writer::Writer;
@@ -33,7 +33,9 @@ impl Writer<'_, '_, '_> {
         self.choose.shuffle(&mut steps);
         for step in steps {
             let constant = match step {
-                Opcode::IntZext | Opcode::IntSext if term.ty() == Type::I32 && self.choose.chance(85) => {
+                Opcode::IntZext | Opcode::IntSext
+                    if term.ty() == Type::I32 && self.choose.chance(85) =>
+                {
                     term = self.builder.op(step, &[term]).into();
                     continue;
                 }
@@ -42,8 +44,11 @@ impl Writer<'_, '_, '_> {
                 Opcode::IntAdd if self.choose.chance(35) => self.choose.integer(term.ty()),
                 _ => continue,
             };
-            let opcode =
-                if step == Opcode::IntAdd { self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub]) } else { step };
+            let opcode = if step == Opcode::IntAdd {
+                self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub])
+            } else {
+                step
+            };
             term = self.with_constant(opcode, term, constant);
         }
         let mut args = [self.operand(Shape::Number(term.ty())), term];
@@ -55,8 +60,11 @@ impl Writer<'_, '_, '_> {
     /// `[f()]`: a new array, a call that may make it old, and a store of what the call gave.
     fn late_first_store(&mut self) {
         let (array, shape) = self.allocate(Class::Array(Item::Ref), false);
-        let given = self.call(Opcode::CallAssembler).filter(|&(_, given)| self.plan.fits(given, self.plan.element));
-        let item = given.map_or_else(|| self.existing(self.plan.element, 0), |(item, _)| item.into());
+        let given = self
+            .call(Opcode::CallAssembler)
+            .filter(|&(_, given)| self.plan.fits(given, self.plan.element));
+        let item =
+            given.map_or_else(|| self.existing(self.plan.element, 0), |(item, _)| item.into());
         let args = [array.into(), self.index(self.plan.min_len), item];
         self.builder.effect(Opcode::SetarrayitemGc, &args, Descr::Item(Item::Ref));
         self.define(array, shape);
@@ -65,18 +73,27 @@ impl Writer<'_, '_, '_> {
     /// A division by a constant, at the multiple farthest from zero or just short of it. An approximation errs most there.
     fn last_step_of_a_quotient(&mut self) {
         let (ty, signed) = (self.integer_type(), self.choose.chance(50));
-        let divisor = if self.choose.chance(60) { self.choose.between(3, 999) as i64 } else { self.choose.integer(ty) };
+        let divisor = if self.choose.chance(60) {
+            self.choose.between(3, 999) as i64
+        } else {
+            self.choose.integer(ty)
+        };
         let divisor = Const::new(ty, divisor as u64);
         let (opcodes, farthest, step): (_, i128, i128) = if signed {
             let highest = i128::from(ty.mask() >> 1);
-            ([Opcode::IntDiv, Opcode::IntMod], self.choose.pick(&[highest, !highest]), divisor.signed().into())
+            (
+                [Opcode::IntDiv, Opcode::IntMod],
+                self.choose.pick(&[highest, !highest]),
+                divisor.signed().into(),
+            )
         } else {
             ([Opcode::UintDiv, Opcode::UintMod], ty.mask().into(), divisor.bits.into())
         };
         let multiple = farthest - farthest.checked_rem(step).unwrap_or(0);
         let dividend = multiple - self.choose.pick(&[0, 1, 1]) * farthest.signum();
         let dividend = self.builder.op(Opcode::SameAs, &[Const::new(ty, dividend as u64).into()]);
-        let result = self.builder.op(self.choose.pick(&opcodes), &[dividend.into(), divisor.into()]);
+        let result =
+            self.builder.op(self.choose.pick(&opcodes), &[dividend.into(), divisor.into()]);
         self.define(result, Shape::Number(ty));
     }
 
@@ -85,8 +102,10 @@ impl Writer<'_, '_, '_> {
         let with = |effects: &'static [Effect]| {
             self.plan.ops.iter().copied().filter(move |opcode| effects.contains(&opcode.effect()))
         };
-        let (load, change) =
-            (self.choose.among(with(&[Effect::Read])), self.choose.among(with(&[Effect::Write, Effect::Call])));
+        let (load, change) = (
+            self.choose.among(with(&[Effect::Read])),
+            self.choose.among(with(&[Effect::Write, Effect::Call])),
+        );
         let Some((loaded, shape)) = load.and_then(|load| self.write(load, None)) else {
             return self.address_arithmetic();
         };
@@ -100,12 +119,19 @@ impl Writer<'_, '_, '_> {
                 self.define(loaded, shape);
                 return;
             }
-            Type::I64 | Type::I32 => {
-                self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub, Opcode::IntXor, Opcode::IntMul, Opcode::IntLt])
-            }
-            Type::F64 | Type::F32 => {
-                self.choose.pick(&[Opcode::FloatAdd, Opcode::FloatSub, Opcode::FloatMul, Opcode::FloatGt])
-            }
+            Type::I64 | Type::I32 => self.choose.pick(&[
+                Opcode::IntAdd,
+                Opcode::IntSub,
+                Opcode::IntXor,
+                Opcode::IntMul,
+                Opcode::IntLt,
+            ]),
+            Type::F64 | Type::F32 => self.choose.pick(&[
+                Opcode::FloatAdd,
+                Opcode::FloatSub,
+                Opcode::FloatMul,
+                Opcode::FloatGt,
+            ]),
         };
         let other = self.existing(Shape::Number(loaded.ty()), 10);
         let result = self.builder.op(user, &[other, loaded.into()]);
@@ -117,9 +143,11 @@ impl Writer<'_, '_, '_> {
         let load = self.builder.unit_mut().ops.last().expect("a load was just written").clone();
         let store = match load.opcode {
             Opcode::RawLoad
-                if matches!(load.descr, Descr::Item(item) if item.size() == 8) && self.choose.chance(50) =>
+                if matches!(load.descr, Descr::Item(item) if item.size() == 8)
+                    && self.choose.chance(50) =>
             {
-                let args = [self.builder.op(Opcode::IntAdd, &load.args).into(), self.existing(shape, 30)];
+                let args =
+                    [self.builder.op(Opcode::IntAdd, &load.args).into(), self.existing(shape, 30)];
                 self.call_helper(Opcode::Call, Helper::Poke, &args);
                 return;
             }
@@ -141,7 +169,10 @@ impl Writer<'_, '_, '_> {
     /// Sends values to their slots, so that the next ops find them there or reload them.
     fn round_trip_through_the_frame(&mut self) {
         for _ in 0..self.choose.between(1, 4) {
-            let last = self.choose.among(self.scope.iter().rev().take(8)).map(|var| Operand::from(var.value));
+            let last = self
+                .choose
+                .among(self.scope.iter().rev().take(8))
+                .map(|var| Operand::from(var.value));
             self.builder.effect(Opcode::ForceSpill, &[last.unwrap_or(0i64.into())], Descr::None);
         }
     }
@@ -149,11 +180,17 @@ impl Writer<'_, '_, '_> {
     /// A condition that is a value too, tested a little later while its flags may still be there.
     fn condition_kept_for_later(&mut self) {
         let condition = self.condition();
-        condition.value().into_iter().for_each(|value| _ = self.define(value, Shape::Number(value.ty())));
+        condition
+            .value()
+            .into_iter()
+            .for_each(|value| _ = self.define(value, Shape::Number(value.ty())));
         for _ in 0..self.choose.between(1, 2) {
             let ty = self.number_type();
-            let source =
-                if self.choose.chance(50) { Const::new(ty, 0).into() } else { self.existing(Shape::Number(ty), 50) };
+            let source = if self.choose.chance(50) {
+                Const::new(ty, 0).into()
+            } else {
+                self.existing(Shape::Number(ty), 50)
+            };
             let copy = self.builder.op(Opcode::SameAs, &[source]);
             self.define(copy, Shape::Number(ty));
         }

@@ -1,6 +1,6 @@
 //! Allocations and accesses that are in bounds whatever the values turn out to be.
 
-use sidexit_backend::ir::{Class, Descr, Effect, Item, Opcode, Operand, Place, Takes, Type, Value};
+use sidexit_ir::{Class, Descr, Effect, Item, Opcode, Operand, Place, Takes, Type, Value};
 
 use super::guards::Purpose;
 use super::plan::Shape;
@@ -28,7 +28,9 @@ impl Writer<'_, '_, '_> {
         }
         let mut args = vec![self.object(class)];
         let (descr, shape) = match class {
-            Class::Records(id) if opcode == ArraylenGc => (Descr::Struct(id), Shape::Number(Type::I64)),
+            Class::Records(id) if opcode == ArraylenGc => {
+                (Descr::Struct(id), Shape::Number(Type::I64))
+            }
             Class::Struct(owner) | Class::Records(owner) => {
                 let index = self.choose.below(self.plan.fields[owner.index()].len());
                 (Descr::Field(owner, index as u32), self.plan.fields[owner.index()][index])
@@ -45,7 +47,11 @@ impl Writer<'_, '_, '_> {
             self.builder.effect(opcode, &args, descr);
             return None;
         }
-        let shape = if opcode.info().result == Some(Place::Element) { shape } else { Shape::Number(Type::I64) };
+        let shape = if opcode.info().result == Some(Place::Element) {
+            shape
+        } else {
+            Shape::Number(Type::I64)
+        };
         Some((self.builder.typed(opcode, shape.ty(), &args, descr), shape))
     }
 
@@ -61,13 +67,12 @@ impl Writer<'_, '_, '_> {
 
     /// Mostly the class of a recent value or a fixed object, if `wanted` accepts one.
     pub fn class_at_hand(&mut self, wanted: fn(Class) -> bool) -> Option<Class> {
-        let in_scope = self
-            .scope
-            .iter()
-            .rev()
-            .take(24)
-            .filter_map(|var| if let Shape::Object { class, .. } = var.shape { Some(class) } else { None });
-        let at_hand = in_scope.chain(self.plan.fixed.iter().map(|fixed| fixed.1)).filter(|&class| wanted(class));
+        let in_scope = self.scope.iter().rev().take(24).filter_map(|var| {
+            if let Shape::Object { class, .. } = var.shape { Some(class) } else { None }
+        });
+        let at_hand = in_scope
+            .chain(self.plan.fixed.iter().map(|fixed| fixed.1))
+            .filter(|&class| wanted(class));
         self.choose.among(at_hand).filter(|_| self.choose.chance(80))
     }
 
@@ -100,8 +105,12 @@ impl Writer<'_, '_, '_> {
                     shape,
                 );
             }
-            Class::Array(item) => (self.choose.pick(&[Opcode::NewArray, Opcode::NewArrayClear]), Descr::Item(item)),
-            Class::Records(id) => (self.choose.pick(&[Opcode::NewArray, Opcode::NewArrayClear]), Descr::Struct(id)),
+            Class::Array(item) => {
+                (self.choose.pick(&[Opcode::NewArray, Opcode::NewArrayClear]), Descr::Item(item))
+            }
+            Class::Records(id) => {
+                (self.choose.pick(&[Opcode::NewArray, Opcode::NewArrayClear]), Descr::Struct(id))
+            }
             Class::Str => (Opcode::Newstr, Descr::None),
             Class::Unicode => (Opcode::Newunicode, Descr::None),
         };
@@ -110,8 +119,10 @@ impl Writer<'_, '_, '_> {
             shape = Shape::Opaque;
         } else if let Some(constant) = length.constant() {
             // Once in a long while, one that is too large for the nursery.
-            let large = class == Class::Array(Item::I64) && self.choose.chance(1) && self.choose.chance(20);
-            length = (constant.signed() + if large { 8200 } else { self.plan.min_len as i64 }).into();
+            let large =
+                class == Class::Array(Item::I64) && self.choose.chance(1) && self.choose.chance(20);
+            length =
+                (constant.signed() + if large { 8200 } else { self.plan.min_len as i64 }).into();
         } else {
             length = self.with_constant(Opcode::IntAdd, length, self.plan.min_len as i64);
         }
@@ -122,13 +133,21 @@ impl Writer<'_, '_, '_> {
     pub fn object(&mut self, class: Class) -> Operand {
         let (plan, nonnull) = (self.plan, Shape::Object { class, nullable: false });
         if self.choose.chance(12)
-            && let Some(var) = self.variable(|shape| plan.fits(shape, nonnull.loosened()) && !plan.fits(shape, nonnull))
+            && let Some(var) = self.variable(|shape| {
+                plan.fits(shape, nonnull.loosened()) && !plan.fits(shape, nonnull)
+            })
         {
             self.guard(Opcode::GuardNonnull, &[var.value.into()], Purpose::Protects);
             return self.define(var.value, nonnull).into();
         }
-        let fixed = self.choose.among(plan.fixed.iter().filter(|fixed| fixed.1 == class)).map(|fixed| fixed.0);
-        match (fixed.filter(|_| self.choose.chance(30)), self.variable(|shape| plan.fits(shape, nonnull))) {
+        let fixed = self
+            .choose
+            .among(plan.fixed.iter().filter(|fixed| fixed.1 == class))
+            .map(|fixed| fixed.0);
+        match (
+            fixed.filter(|_| self.choose.chance(30)),
+            self.variable(|shape| plan.fits(shape, nonnull)),
+        ) {
             (Some(fixed), _) => fixed,
             (None, Some(var)) => {
                 // Reading a reference does not show what is stored behind it; an exit does.
@@ -153,12 +172,20 @@ impl Writer<'_, '_, '_> {
             return (self.choose.below(bound) as i64).into();
         }
         let ty = self.integer_type();
-        let (source, offset) = (self.existing(Shape::Number(ty), 0), bound >= 2 && self.choose.chance(25));
+        let (source, offset) =
+            (self.existing(Shape::Number(ty), 0), bound >= 2 && self.choose.chance(25));
         let span = if offset { bound / 2 } else { bound } as i64;
-        let shift = if self.choose.chance(30) { self.choose.below(span.ilog2().max(1) as usize) as i64 } else { 0 };
+        let shift = if self.choose.chance(30) {
+            self.choose.below(span.ilog2().max(1) as usize) as i64
+        } else {
+            0
+        };
         let mut index = self.with_constant(Opcode::IntAnd, source, (span >> shift) - 1);
         if ty == Type::I32 {
-            index = self.builder.op(self.choose.pick(&[Opcode::IntZext, Opcode::IntSext]), &[index]).into();
+            index = self
+                .builder
+                .op(self.choose.pick(&[Opcode::IntZext, Opcode::IntSext]), &[index])
+                .into();
         }
         index = self.scaled(index, shift);
         self.plus(index, if offset { span } else { 0 })
@@ -178,7 +205,9 @@ impl Writer<'_, '_, '_> {
         match term.constant() {
             Some(constant) => constant.signed().wrapping_add(addend).into(),
             None if addend == 0 => term,
-            None if self.choose.chance(25) => self.with_constant(Opcode::IntSub, term, addend.wrapping_neg()),
+            None if self.choose.chance(25) => {
+                self.with_constant(Opcode::IntSub, term, addend.wrapping_neg())
+            }
             None => self.with_constant(Opcode::IntAdd, term, addend),
         }
     }

@@ -19,9 +19,9 @@ mod tune;
 mod writer;
 
 use arbitrary::Unstructured;
-use sidexit_backend::case::{Case, Osr, Run, Step};
-use sidexit_backend::ir::{Class, Const, ExitId, Line, LoopId, Op, Opcode, Operand, Type, Unit};
-use sidexit_backend::osr;
+use sidexit_ir::case::{Case, Osr, Run, Step};
+use sidexit_ir::entrance;
+use sidexit_ir::{Class, Const, ExitId, Line, LoopId, Op, Opcode, Operand, Type, Unit};
 
 use crate::witness::interpreter::{Interpreter, Limits, Mark, Val};
 pub(crate) use choices::Choices;
@@ -132,7 +132,9 @@ impl History<'_, '_, '_> {
             if self.plan.guards.contains(&Opcode::GuardNotInvalidated) && self.choose.chance(30) {
                 self.invalidate()?;
             }
-            if let Some(&function) = self.choose.among(self.plan.functions.iter()).filter(|_| self.choose.chance(25)) {
+            if let Some(&function) =
+                self.choose.among(self.plan.functions.iter()).filter(|_| self.choose.chance(25))
+            {
                 let answers = self.plan.answers(&mut self.choose, function);
                 self.push(answers);
             }
@@ -156,7 +158,10 @@ impl History<'_, '_, '_> {
     }
 
     fn run(&mut self, run: Run) -> Option<ExitId> {
-        let (exit, _) = self.interpreter.run(&self.case.steps, &run, self.limits, &mut self.sample, None).ok()?;
+        let (exit, _) = self
+            .interpreter
+            .run(&self.case.steps, &run, self.limits, &mut self.sample, None)
+            .ok()?;
         self.case.steps.push(Step::Run(run));
         Some(exit)
     }
@@ -179,14 +184,19 @@ impl History<'_, '_, '_> {
         self.push(step);
         if !trial.is_empty() {
             let before = (self.interpreter.heap.clone(), self.interpreter.answers.clone());
-            runs.iter().for_each(|run| _ = self.interpreter.run(&self.case.steps, run, self.limits, &mut trial, None));
+            runs.iter().for_each(|run| {
+                _ = self.interpreter.run(&self.case.steps, run, self.limits, &mut trial, None)
+            });
             let unit = self.case.steps[index].unit_mut().expect("the step has a unit");
             let removed = trial.tune(&mut self.choose, unit, &self.interpreter.heap);
             self.catalog.guards.retain(|guard| !removed.contains(&guard.id));
             (self.interpreter.heap, self.interpreter.answers) = before;
         }
         if self.plan.control_rate > 0 && self.choose.chance(25) {
-            shuffle_blocks(&mut self.choose, self.case.steps[index].unit_mut().expect("the step has a unit"));
+            shuffle_blocks(
+                &mut self.choose,
+                self.case.steps[index].unit_mut().expect("the step has a unit"),
+            );
         }
         self.interpreter.declare(&self.case.steps[index], index, 0);
     }
@@ -206,7 +216,13 @@ impl History<'_, '_, '_> {
         let mut inputs: Vec<Shape> = (0..count).map(|_| self.input_shape()).collect();
         inputs.insert(self.choose.below(count + 1), Shape::Fuel);
         self.catalog.loops.push((id, inputs.clone()));
-        let mut writer = Writer::new(&mut self.choose, &self.plan, &mut self.catalog, &inputs, self.plan.fuel_floor);
+        let mut writer = Writer::new(
+            &mut self.choose,
+            &self.plan,
+            &mut self.catalog,
+            &inputs,
+            self.plan.fuel_floor,
+        );
         writer.unit(ops);
         let unit = writer.builder.build();
         let argument = |this: &mut Self, shape: Shape| match shape {
@@ -214,8 +230,9 @@ impl History<'_, '_, '_> {
             _ => this.plan.constant(&mut this.choose, shape),
         };
         let runs = 0..self.choose.between(2, 3);
-        let runs: Vec<Run> =
-            runs.map(|_| plain_run(id, inputs.iter().map(|&shape| argument(self, shape)).collect())).collect();
+        let runs: Vec<Run> = runs
+            .map(|_| plain_run(id, inputs.iter().map(|&shape| argument(self, shape)).collect()))
+            .collect();
         self.add_unit(Step::Loop { id, unit }, &runs);
         for run in runs {
             let exit = self.run(run.clone())?;
@@ -233,18 +250,24 @@ impl History<'_, '_, '_> {
             .rev()
             .take(8)
             .filter_map(|(_, exit)| guards.binary_search_by_key(exit, |guard| guard.id).ok());
-        self.choose.among(hot).or_else(|| self.choose.among(0..guards.len()).filter(|_| self.choose.chance(10)))
+        self.choose
+            .among(hot)
+            .or_else(|| self.choose.among(0..guards.len()).filter(|_| self.choose.chance(10)))
     }
 
     fn add_bridge(&mut self, position: usize, ops: usize) -> Option<()> {
         let guard = self.catalog.guards.remove(position);
         // A lower floor lets the bridge of a loop's last guard send it round again.
         let floor = guard.fuel_floor - self.choose.pick(&[0, 1, 2, 2]);
-        let mut writer = Writer::new(&mut self.choose, &self.plan, &mut self.catalog, &guard.inputs, floor);
+        let mut writer =
+            Writer::new(&mut self.choose, &self.plan, &mut self.catalog, &guard.inputs, floor);
         writer.unit(ops);
         let unit = writer.builder.build();
-        let mut affected: Vec<usize> =
-            (0..self.runs.len()).rev().filter(|&which| self.runs[which].1 == guard.id).take(2).collect();
+        let mut affected: Vec<usize> = (0..self.runs.len())
+            .rev()
+            .filter(|&which| self.runs[which].1 == guard.id)
+            .take(2)
+            .collect();
         if affected.is_empty() {
             affected.extend(self.runs.len().checked_sub(1));
         }
@@ -261,7 +284,9 @@ impl History<'_, '_, '_> {
 
     /// A constant that can stand for `value`. An object that may move gives way to a fixed one of its class.
     fn stand_in(&self, value: Val, ty: Type) -> Option<Operand> {
-        let fixed_of = |class: Class| self.plan.fixed.iter().find(|fixed| fixed.1 == class).map(|fixed| fixed.0);
+        let fixed_of = |class: Class| {
+            self.plan.fixed.iter().find(|fixed| fixed.1 == class).map(|fixed| fixed.0)
+        };
         match value.mark {
             Mark::Plain => Some(Const::new(ty, value.bits).into()),
             Mark::MadeNan => Some(if ty == Type::F32 { f32::NAN.into() } else { f64::NAN.into() }),
@@ -273,7 +298,7 @@ impl History<'_, '_, '_> {
     /// Enters a block with the values that a real run had there, if constants can stand for them.
     fn add_osr(&mut self, id: LoopId, Visit { step, block, frame }: Visit) -> Option<()> {
         let (source, unit) = self.case.steps[step].unit().expect("the step has a unit");
-        let live = osr::values_at(unit, block).expect("the run reached the block");
+        let live = entrance::values_at(unit, block).expect("the run reached the block");
         let Some(mut given) = live
             .into_iter()
             .map(|value| Some((value, self.stand_in(frame[value.index()], value.ty())?)))
@@ -283,9 +308,16 @@ impl History<'_, '_, '_> {
         };
         self.choose.shuffle(&mut given);
         let fix_rate = self.choose.pick(&[0, 0, 25, 70]);
-        let values: Vec<osr::EntryValue> =
-            given.iter().map(|&(value, constant)| (value, self.choose.chance(fix_rate).then_some(constant))).collect();
-        let args = given.iter().zip(&values).filter(|(_, value)| value.1.is_none()).map(|(given, _)| given.1).collect();
+        let values: Vec<entrance::EntryValue> = given
+            .iter()
+            .map(|&(value, constant)| (value, self.choose.chance(fix_rate).then_some(constant)))
+            .collect();
+        let args = given
+            .iter()
+            .zip(&values)
+            .filter(|(_, value)| value.1.is_none())
+            .map(|(given, _)| given.1)
+            .collect();
         self.push(Step::Osr(Osr { id, source, block, values, line: Line::default() }));
         self.run(plain_run(id, args)).map(drop)
     }

@@ -2,8 +2,8 @@
 //!
 //! Each case leaves most features out (swarm testing), so that those it keeps meet each other often.
 
-use sidexit_backend::case::{Answer, Case, Data, Helper, Step};
-use sidexit_backend::ir::{
+use sidexit_ir::case::{Answer, Case, Data, Helper, Step};
+use sidexit_ir::{
     Class, Effect, GlobalId, Item, Layouts, Line, Opcode, Operand, Place, StructId, Takes, Type,
 };
 
@@ -108,16 +108,24 @@ impl Families {
     fn allow(self, opcode: Opcode, number_types: &[Type]) -> bool {
         let info = opcode.info();
         let places = || info.args.iter().chain(&info.result);
-        let has_types =
-            places().all(|&place| place == Place::Is(Type::Ref) || number_types.iter().any(|&ty| place.admits(ty)));
+        let has_types = places().all(|&place| {
+            place == Place::Is(Type::Ref) || number_types.iter().any(|&ty| place.admits(ty))
+        });
         has_types
             && match (info.effect, info.takes) {
                 (Effect::Header | Effect::Terminator, _) => false,
-                (_, Takes::RawItem) if matches!(opcode, Opcode::RawLoad | Opcode::RawStore) => self.raw,
+                (_, Takes::RawItem) if matches!(opcode, Opcode::RawLoad | Opcode::RawStore) => {
+                    self.raw
+                }
                 (Effect::Call, _) => self.calls,
                 _ if opcode == Opcode::GuardNoException => self.calls,
-                _ if matches!(opcode, Opcode::SaveException | Opcode::RestoreException) => self.calls && self.heap,
-                _ => !opcode.follows_its_op() && (self.heap || !places().any(|&place| place == Place::Is(Type::Ref))),
+                _ if matches!(opcode, Opcode::SaveException | Opcode::RestoreException) => {
+                    self.calls && self.heap
+                }
+                _ => {
+                    !opcode.follows_its_op()
+                        && (self.heap || !places().any(|&place| place == Place::Is(Type::Ref)))
+                }
             }
     }
 }
@@ -127,22 +135,32 @@ impl Plan {
     pub fn draw(choose: &mut Choices<'_, '_>, aim: &Aim, case: &mut Case) -> Plan {
         let support = &aim.support;
         let heap = choose.chance(45) && support.types.contains(&Type::Ref);
-        let families = Families { heap, raw: choose.chance(25), calls: choose.chance(40) && support.has(Opcode::Call) };
+        let families = Families {
+            heap,
+            raw: choose.chance(25),
+            calls: choose.chance(40) && support.has(Opcode::Call),
+        };
         // Tuning may turn a guard into its opposite.
-        let is_supported =
-            |opcode: Opcode| support.has(opcode) && opposite(opcode).is_none_or(|other| support.has(other));
-        let has_blocks = [Opcode::Block, Opcode::Goto, Opcode::Branch].into_iter().all(is_supported);
+        let is_supported = |opcode: Opcode| {
+            support.has(opcode) && opposite(opcode).is_none_or(|other| support.has(other))
+        };
+        let has_blocks =
+            [Opcode::Block, Opcode::Goto, Opcode::Branch].into_iter().all(is_supported);
         let optional = [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)]
             .into_iter()
             .filter(|&(ty, percent)| choose.chance(percent) && support.types.contains(&ty));
-        let number_types: Vec<Type> = [Type::I64].into_iter().chain(optional.map(|(ty, _)| ty)).collect();
+        let number_types: Vec<Type> =
+            [Type::I64].into_iter().chain(optional.map(|(ty, _)| ty)).collect();
         let density = choose.pick(&[15, 30, 60, 100]);
-        let (mut ops, mut guards) = (vec![Opcode::IntAdd], vec![Opcode::GuardTrue, Opcode::GuardFalse]);
-        for &opcode in
-            Opcode::ALL.iter().filter(|&&opcode| families.allow(opcode, &number_types) && is_supported(opcode))
+        let (mut ops, mut guards) =
+            (vec![Opcode::IntAdd], vec![Opcode::GuardTrue, Opcode::GuardFalse]);
+        for &opcode in Opcode::ALL
+            .iter()
+            .filter(|&&opcode| families.allow(opcode, &number_types) && is_supported(opcode))
         {
             // There are far fewer ops with effects than without, so they get more tickets.
-            let is_indexed = opcode.info().args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)]);
+            let is_indexed =
+                opcode.info().args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)]);
             let (list, percent, tickets) = match opcode.effect() {
                 Effect::Guard => (&mut guards, 50, 1),
                 Effect::Pure | Effect::Overflow | Effect::Hint => (&mut ops, density, 1),
@@ -151,17 +169,25 @@ impl Plan {
                 _ if is_indexed && matches!(opcode.info().takes, Takes::RawItem | Takes::Field) => {
                     (&mut ops, 40, 1 + density as usize / 60)
                 }
-                _ if opcode.info().takes == Takes::RawItem => (&mut ops, 90, 2 + density as usize / 10),
-                _ if opcode.info().takes == Takes::Field => (&mut ops, 80, 2 + density as usize / 20),
+                _ if opcode.info().takes == Takes::RawItem => {
+                    (&mut ops, 90, 2 + density as usize / 10)
+                }
+                _ if opcode.info().takes == Takes::Field => {
+                    (&mut ops, 80, 2 + density as usize / 20)
+                }
                 _ => (&mut ops, 50, 1),
             };
-            list.extend(std::iter::repeat_n(opcode, if choose.chance(percent) { tickets } else { 0 }));
+            list.extend(std::iter::repeat_n(
+                opcode,
+                if choose.chance(percent) { tickets } else { 0 },
+            ));
         }
         let items = Item::ALL.into_iter().filter(|item| number_types.contains(&item.value_type()));
         let items = items.filter(|&item| item == Item::I64 || choose.chance(50)).collect();
         let has_result = ops.contains(&Opcode::CallAssembler);
         let result_is_element = has_result && families.heap && choose.chance(50);
-        let number_result = (has_result && !result_is_element).then(|| Shape::Number(choose.pick(&number_types)));
+        let number_result =
+            (has_result && !result_is_element).then(|| Shape::Number(choose.pick(&number_types)));
         let mut plan = Plan {
             limits: aim.is_foreign().then(|| support.clone()),
             items,
@@ -213,16 +239,21 @@ impl Plan {
     }
 
     /// A step that gives a function new answers.
-    pub fn answers(&self, choose: &mut Choices<'_, '_>, (function, shape): (GlobalId, Shape)) -> Step {
+    pub fn answers(
+        &self,
+        choose: &mut Choices<'_, '_>,
+        (function, shape): (GlobalId, Shape),
+    ) -> Step {
         let exceptions = self.fixed.iter().filter_map(|fixed| match *fixed {
             (Operand::Global(id, _), Class::Struct(_)) => Some(id),
             _ => None,
         });
         let (count, raise_rate) = (choose.below(7), choose.pick(&[0, 0, 25]));
-        let answer = |_| match choose.among(exceptions.clone()).filter(|_| choose.chance(raise_rate)) {
-            Some(exception) => Answer::Raise(exception),
-            None => Answer::Give(self.constant(choose, shape)),
-        };
+        let answer =
+            |_| match choose.among(exceptions.clone()).filter(|_| choose.chance(raise_rate)) {
+                Some(exception) => Answer::Raise(exception),
+                None => Answer::Give(self.constant(choose, shape)),
+            };
         Step::Answers { function, answers: (0..count).map(answer).collect(), line: Line::default() }
     }
 
@@ -230,22 +261,27 @@ impl Plan {
         let structs = choose.between(1, 4);
         self.items.extend([Item::Ref; 3].iter().take(choose.between(0, 3)));
         let reference = |choose: &mut Choices<'_, '_>| match choose.below(8) {
-            0..=4 => Shape::Object { class: Class::Struct(StructId(choose.below(structs) as u32)), nullable: true },
+            0..=4 => Shape::Object {
+                class: Class::Struct(StructId(choose.below(structs) as u32)),
+                nullable: true,
+            },
             5 => Shape::Object { class: Class::Array(choose.pick(&self.items)), nullable: true },
-            6 if choose.chance(50) => Shape::Object { class: string_or_records(choose, structs), nullable: true },
+            6 if choose.chance(50) => {
+                Shape::Object { class: string_or_records(choose, structs), nullable: true }
+            }
             _ => Shape::Opaque,
         };
         self.element = reference(choose);
         for index in 0..structs {
-            let parent = (index > 0 && choose.chance(55)).then(|| StructId(choose.below(index) as u32));
+            let parent =
+                (index > 0 && choose.chance(55)).then(|| StructId(choose.below(index) as u32));
             let count = if choose.chance(4) { 24 } else { choose.between(1, 5) };
             let fields: Vec<Item> = (0..count).map(|_| choose.pick(&self.items)).collect();
-            let mut shapes = parent.map_or(Vec::new(), |parent| self.fields[parent.index()].clone());
-            shapes.extend(
-                fields
-                    .iter()
-                    .map(|&item| if item == Item::Ref { reference(choose) } else { Shape::Number(item.value_type()) }),
-            );
+            let mut shapes =
+                parent.map_or(Vec::new(), |parent| self.fields[parent.index()].clone());
+            shapes.extend(fields.iter().map(|&item| {
+                if item == Item::Ref { reference(choose) } else { Shape::Number(item.value_type()) }
+            }));
             self.fields.push(shapes);
             self.layouts.declare(parent, &fields);
             case.steps.push(Step::Struct { parent, fields, line: Line::default() });
@@ -255,11 +291,14 @@ impl Plan {
         }
         for _ in 0..choose.below(3) {
             let item = choose.pick(&self.items);
-            self.fixed
-                .push((declare(case, Data::Array(item, (self.min_len + choose.below(2)) as u64)), Class::Array(item)));
+            self.fixed.push((
+                declare(case, Data::Array(item, (self.min_len + choose.below(2)) as u64)),
+                Class::Array(item),
+            ));
         }
         for _ in 0..choose.pick(&[0, 0, 1, 2]) {
-            let (class, len) = (string_or_records(choose, structs), (self.min_len + choose.below(2)) as u64);
+            let (class, len) =
+                (string_or_records(choose, structs), (self.min_len + choose.below(2)) as u64);
             let data = match class {
                 Class::Records(id) => Data::Records(id, len),
                 Class::Str => Data::Str(len),
@@ -273,7 +312,10 @@ impl Plan {
     #[inline(always)]
     pub fn fits(&self, given: Shape, wanted: Shape) -> bool {
         match (given, wanted) {
-            (Shape::Object { class, nullable }, Shape::Object { class: wanted, nullable: may_be_null }) => {
+            (
+                Shape::Object { class, nullable },
+                Shape::Object { class: wanted, nullable: may_be_null },
+            ) => {
                 let extends = matches!((class, wanted), (Class::Struct(class), Class::Struct(wanted)) if self.layouts.extends(class, wanted));
                 (class == wanted || extends) && (may_be_null || !nullable)
             }
@@ -289,8 +331,10 @@ impl Plan {
         if shape.ty() != Type::Ref {
             return choose.constant(shape.ty()).into();
         }
-        let fitting =
-            self.fixed.iter().filter(|&&(_, class)| self.fits(Shape::Object { class, nullable: false }, shape));
+        let fitting = self
+            .fixed
+            .iter()
+            .filter(|&&(_, class)| self.fits(Shape::Object { class, nullable: false }, shape));
         let fixed = choose.among(fitting).filter(|_| !choose.chance(12));
         fixed.map_or_else(|| choose.constant(Type::Ref).into(), |fixed| fixed.0)
     }

@@ -1,6 +1,6 @@
 //! Keeps the frames at a few visits to blocks, as places to enter by OSR.
 
-use sidexit_backend::ir::{BlockId, Descr, Op};
+use sidexit_ir::{BlockId, Descr, Op};
 
 use super::random_stream;
 use crate::witness::interpreter::{Observer, Position, Val};
@@ -33,8 +33,11 @@ impl Sample {
         self.visits += 1;
         let place = random_stream(self.entropy, self.visits).u64(..self.visits) as usize;
         if place < SIZE {
-            let mut frame =
-                self.taken.drain(self.taken.len().min(SIZE - 1)..).next().map_or(Vec::new(), |old| old.frame);
+            let mut frame = self
+                .taken
+                .drain(self.taken.len().min(SIZE - 1)..)
+                .next()
+                .map_or(Vec::new(), |old| old.frame);
             values.clone_into(&mut frame);
             self.taken.insert(place, Visit { step, block, frame });
         }

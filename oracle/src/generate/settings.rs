@@ -1,7 +1,7 @@
 //! What a generator writes for, and the settings that it draws for each case.
 
-use sidexit_backend::case::Settings;
-use sidexit_backend::{Optimization, Target};
+use sidexit_ir::case::Settings;
+use sidexit_ir::{Optimization, Target};
 
 use super::choices::Choices;
 use crate::subject::{self, Support};
@@ -30,14 +30,19 @@ impl Aim {
     pub fn draw_settings(&self, choose: &mut Choices<'_, '_>, allocates: bool) -> Settings {
         let mut settings = self.settings.clone();
         for choice in &self.support.options {
-            let tickets = choice.values.iter().flat_map(|&(value, weight)| std::iter::repeat_n(value, weight));
-            if let Some(value) = choose.among(tickets).filter(|&value| value != choice.values[0].0) {
+            let tickets = choice
+                .values
+                .iter()
+                .flat_map(|&(value, weight)| std::iter::repeat_n(value, weight));
+            if let Some(value) = choose.among(tickets).filter(|&value| value != choice.values[0].0)
+            {
                 settings.choices.entry(choice.name.into()).or_insert_with(|| value.into());
             }
         }
         if !self.is_foreign() {
             draw_own(choose, &mut settings);
-            settings.nursery = (allocates && choose.chance(75)).then(|| choose.pick(&[0, 0, 32, 64, 256]));
+            settings.nursery =
+                (allocates && choose.chance(75)).then(|| choose.pick(&[0, 0, 32, 64, 256]));
         }
         settings
     }
@@ -47,12 +52,18 @@ fn draw_own(choose: &mut Choices<'_, '_>, Settings { options, .. }: &mut Setting
     if choose.chance(85) {
         let mut registers = options.target.registers().to_vec();
         choose.shuffle(&mut registers);
-        for (float, count) in [(false, choose.pick(&[3, 3, 4, 5, 7, 32])), (true, choose.pick(&[2, 2, 3, 5, 32]))] {
-            options.registers.extend(registers.iter().filter(|reg| reg.is_float() == float).take(count));
+        for (float, count) in
+            [(false, choose.pick(&[3, 3, 4, 5, 7, 32])), (true, choose.pick(&[2, 2, 3, 5, 32]))]
+        {
+            options
+                .registers
+                .extend(registers.iter().filter(|reg| reg.is_float() == float).take(count));
         }
     }
-    options.disabled = if choose.chance(10) { vec![choose.pick(Optimization::ALL)] } else { Vec::new() };
-    options.reserved_slots = if choose.chance(8) { choose.pick(&[14, 29, 500, 505, 1015, 1300]) } else { 0 };
+    options.disabled =
+        if choose.chance(10) { vec![choose.pick(Optimization::ALL)] } else { Vec::new() };
+    options.reserved_slots =
+        if choose.chance(8) { choose.pick(&[14, 29, 500, 505, 1015, 1300]) } else { 0 };
     options.counters = choose.chance(8);
     // Jumps and slots go to both sides of each limit of the target's short encodings.
     if options.target == Target::X86_64 {

@@ -5,7 +5,7 @@
 //! half of all guards would fail at once and little of a unit would run.
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::ir::{Class, Const, Descr, ExitId, Op, Opcode, Operand, Unit};
+use sidexit_ir::{Class, Const, Descr, ExitId, Op, Opcode, Operand, Unit};
 use smallvec::SmallVec;
 
 use super::choices::Choices;
@@ -30,9 +30,13 @@ pub(crate) struct Trial {
 
 impl Observer for Trial {
     fn guard(&mut self, at: Position, _: &Op, values: &[Val], passes: bool) -> bool {
-        let Some(visits) = self.guards.get_mut(&at.op).filter(|_| at.step == self.step) else { return passes };
+        let Some(visits) = self.guards.get_mut(&at.op).filter(|_| at.step == self.step) else {
+            return passes;
+        };
         *(if passes { &mut visits.passed } else { &mut visits.failed }) += 1;
-        visits.seen.extend(visits.watched.and_then(Operand::value).map(|value| values[value.index()]));
+        visits
+            .seen
+            .extend(visits.watched.and_then(Operand::value).map(|value| values[value.index()]));
         true
     }
 }
@@ -49,8 +53,11 @@ pub(crate) fn opposite(guard: Opcode) -> Option<Opcode> {
 impl Trial {
     pub fn new(step: usize, unit: &Unit, tunable: impl Fn(ExitId) -> bool) -> Trial {
         let mut guards = FxHashMap::default();
-        for (at, op) in
-            unit.ops.iter().enumerate().filter(|(_, op)| op.exit.as_ref().is_some_and(|exit| tunable(exit.id)))
+        for (at, op) in unit
+            .ops
+            .iter()
+            .enumerate()
+            .filter(|(_, op)| op.exit.as_ref().is_some_and(|exit| tunable(exit.id)))
         {
             let compares = |before: &Op| {
                 (Opcode::IntLt..=Opcode::UintGe).contains(&before.opcode)
@@ -58,7 +65,8 @@ impl Trial {
                     && before.result.map(Operand::Value) == op.args.first().copied()
             };
             let comparison = at.checked_sub(1).filter(|&before| {
-                matches!(op.opcode, Opcode::GuardTrue | Opcode::GuardFalse) && compares(&unit.ops[before])
+                matches!(op.opcode, Opcode::GuardTrue | Opcode::GuardFalse)
+                    && compares(&unit.ops[before])
             });
             let watched = comparison.map_or(op, |at| &unit.ops[at]).args.first().copied();
             guards.insert(at, Visits { comparison, watched, ..Visits::default() });
@@ -72,14 +80,20 @@ impl Trial {
 
     /// Changes the guards, and gives those that it removed because they could not be made to pass.
     pub fn tune(self, choose: &mut Choices<'_, '_>, unit: &mut Unit, heap: &Heap) -> Vec<ExitId> {
-        let mut guards: Vec<(usize, Visits)> =
-            self.guards.into_iter().filter(|(_, visits)| visits.passed + visits.failed > 0).collect();
+        let mut guards: Vec<(usize, Visits)> = self
+            .guards
+            .into_iter()
+            .filter(|(_, visits)| visits.passed + visits.failed > 0)
+            .collect();
         guards.sort_unstable_by_key(|guard| guard.0);
         let fail_rate = (70 / guards.len().max(1) as u32).clamp(1, 35);
         let mut removed = Vec::new();
         for (at, visits) in guards {
-            let (mixed, should_fail) = (visits.passed > 0 && visits.failed > 0, choose.chance(fail_rate));
-            if let Some(comparison) = visits.comparison.filter(|_| mixed != should_fail || choose.chance(20)) {
+            let (mixed, should_fail) =
+                (visits.passed > 0 && visits.failed > 0, choose.chance(fail_rate));
+            if let Some(comparison) =
+                visits.comparison.filter(|_| mixed != should_fail || choose.chance(20))
+            {
                 let compared = &mut unit.ops[comparison];
                 unit.ops[at].opcode = bound(choose, compared, &visits.seen, should_fail);
                 continue;
@@ -87,7 +101,10 @@ impl Trial {
             let guard = &mut unit.ops[at];
             match opposite(guard.opcode) {
                 Some(opposite) if visits.failed > visits.passed => guard.opcode = opposite,
-                None if visits.failed > 0 && !expect_first(guard, &visits.seen, heap) && !should_fail => {
+                None if visits.failed > 0
+                    && !expect_first(guard, &visits.seen, heap)
+                    && !should_fail =>
+                {
                     removed.push(at)
                 }
                 _ => {}
@@ -109,7 +126,9 @@ fn expect_first(guard: &mut Op, seen: &[Val], heap: &Heap) -> bool {
         _ if matches!(guard.opcode, Opcode::GuardIsObject | Opcode::GuardGcType) => false,
         (Descr::Struct(expected), Some((Class::Struct(class), _))) => {
             *expected = class;
-            seen.iter().all(|&other| heap.shape(other).is_some_and(|shape| shape.0 == Class::Struct(class)))
+            seen.iter().all(|&other| {
+                heap.shape(other).is_some_and(|shape| shape.0 == Class::Struct(class))
+            })
         }
         (Descr::None, _) if first.mark == Mark::Plain => {
             guard.args[1] = Const::new(guard.args[0].ty(), first.bits).into();
@@ -120,7 +139,12 @@ fn expect_first(guard: &mut Op, seen: &[Val], heap: &Heap) -> bool {
 }
 
 /// Compares with a constant that all of `seen` just meet, or that one of them does not. Gives the guard to use.
-fn bound(choose: &mut Choices<'_, '_>, comparison: &mut Op, seen: &[Val], should_fail: bool) -> Opcode {
+fn bound(
+    choose: &mut Choices<'_, '_>,
+    comparison: &mut Op,
+    seen: &[Val],
+    should_fail: bool,
+) -> Opcode {
     use Opcode::*;
     let ty = comparison.args[0].ty();
     let seen = || seen.iter().map(|value| Const::new(ty, value.bits));

@@ -1,6 +1,6 @@
 //! Writes one unit: keeps track of the values in scope, and chooses operands among them.
 
-use sidexit_backend::ir::{
+use sidexit_ir::{
     Builder, Const, Descr, Effect, ExitId, LabelId, LoopId, Op, Opcode, Operand, Place, Type, Value,
 };
 use smallvec::SmallVec;
@@ -73,7 +73,11 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     ) -> Self {
         let mut builder = Builder::new();
         let mut scope = Vec::with_capacity(inputs.len() + WINDOW);
-        scope.extend(inputs.iter().map(|&shape| Var { value: builder.input(shape.ty()), shape, consumed: false }));
+        scope.extend(inputs.iter().map(|&shape| Var {
+            value: builder.input(shape.ty()),
+            shape,
+            consumed: false,
+        }));
         let fuel = scope.iter().find(|var| var.shape == Shape::Fuel).map(|var| var.value);
         Writer {
             choose,
@@ -122,10 +126,13 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     /// A statement brings other ops along, so it is taken back if the subject lacks one of those.
     fn statement_within(&mut self, support: &Support, room: usize) {
-        let (ops, guards, before) = (self.op_count(), self.catalog.guards.len(), (self.scope.clone(), self.fuel));
+        let (ops, guards, before) =
+            (self.op_count(), self.catalog.guards.len(), (self.scope.clone(), self.fuel));
         self.statement(room);
-        let is_lacking =
-            |op: &Op| support.lack(op).is_some() || opposite(op.opcode).is_some_and(|other| !support.has(other));
+        let is_lacking = |op: &Op| {
+            support.lack(op).is_some()
+                || opposite(op.opcode).is_some_and(|other| !support.has(other))
+        };
         if self.builder.unit_mut().ops[ops..].iter().any(is_lacking) {
             self.builder.unit_mut().ops.truncate(ops);
             self.catalog.guards.truncate(guards);
@@ -150,19 +157,21 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     /// Writes an op from its row of the table alone.
     fn compute(&mut self, opcode: Opcode, on: Option<Type>) -> Option<(Value, Shape)> {
         let info = opcode.info();
-        let usable = opcode
-            .instances()
-            .flatten()
-            .filter(|&ty| self.plan.number_types.contains(&ty) || (ty == Type::Ref && !self.plan.fixed.is_empty()));
-        let generic =
-            on.or_else(|| self.choose.among(usable.collect::<SmallVec<[Type; 5]>>().into_iter())).unwrap_or(Type::I64);
+        let usable = opcode.instances().flatten().filter(|&ty| {
+            self.plan.number_types.contains(&ty) || (ty == Type::Ref && !self.plan.fixed.is_empty())
+        });
+        let generic = on
+            .or_else(|| self.choose.among(usable.collect::<SmallVec<[Type; 5]>>().into_iter()))
+            .unwrap_or(Type::I64);
         let mut args: SmallVec<[Operand; 2]> = SmallVec::new();
         // Some bugs need two extremes at once.
         let in_a_corner = generic.is_int() && self.choose.chance(6);
         for &place in info.args {
             let ty = if let Place::Is(ty) = place { ty } else { generic };
             let arg = match args.first() {
-                _ if place == Place::ByteCount => Const::new(ty, self.choose.pick(&[1, 2, 4])).into(),
+                _ if place == Place::ByteCount => {
+                    Const::new(ty, self.choose.pick(&[1, 2, 4])).into()
+                }
                 _ if in_a_corner && place == Place::Int => self.extreme(ty),
                 Some(&first) if self.choose.chance(6) => first,
                 _ if opcode == Opcode::FloatToBits => self.operand(Shape::Exact(ty)),
@@ -181,7 +190,9 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             self.overflow_guard(value);
         }
         let shape = match opcode {
-            Opcode::SameAs | Opcode::FinishRegion => self.shape_of(args[0]).filter(|&shape| shape != Shape::Fuel),
+            Opcode::SameAs | Opcode::FinishRegion => {
+                self.shape_of(args[0]).filter(|&shape| shape != Shape::Fuel)
+            }
             Opcode::CastIntToFloat | Opcode::FloatFromBits => Some(Shape::Exact(ty)),
             _ => None,
         };
@@ -190,18 +201,32 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     fn extreme(&mut self, ty: Type) -> Operand {
         let lowest = 1 << (ty.bits() - 1);
-        let extreme = Const::new(ty, self.choose.pick(&[lowest, lowest, u64::MAX, u64::MAX, 0, 1, lowest - 1])).into();
-        if self.choose.chance(50) { extreme } else { self.builder.op(Opcode::SameAs, &[extreme]).into() }
+        let extreme = Const::new(
+            ty,
+            self.choose.pick(&[lowest, lowest, u64::MAX, u64::MAX, 0, 1, lowest - 1]),
+        )
+        .into();
+        if self.choose.chance(50) {
+            extreme
+        } else {
+            self.builder.op(Opcode::SameAs, &[extreme]).into()
+        }
     }
 
     pub fn shape_of(&self, operand: Operand) -> Option<Shape> {
         match operand {
-            Operand::Value(value) => {
-                self.scope.iter().rev().take(WINDOW).find(|var| var.value == value).map(|var| var.shape)
-            }
-            Operand::Const(constant) => {
-                Some(if constant.ty.is_float() { Shape::Exact(constant.ty) } else { Shape::any(constant.ty) })
-            }
+            Operand::Value(value) => self
+                .scope
+                .iter()
+                .rev()
+                .take(WINDOW)
+                .find(|var| var.value == value)
+                .map(|var| var.shape),
+            Operand::Const(constant) => Some(if constant.ty.is_float() {
+                Shape::Exact(constant.ty)
+            } else {
+                Shape::any(constant.ty)
+            }),
             Operand::Global(..) => self
                 .plan
                 .fixed
@@ -215,9 +240,13 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     pub fn variable(&mut self, wanted: impl Fn(Shape) -> bool) -> Option<Var> {
         let first = self.scope.len().saturating_sub(WINDOW);
         // As sets of bits, the newest value lowest.
-        let (fitting, consumed) = self.scope[first..].iter().fold((0u64, 0u64), |(fitting, consumed), var| {
-            (fitting << 1 | u64::from(wanted(var.shape)), consumed << 1 | u64::from(var.consumed))
-        });
+        let (fitting, consumed) =
+            self.scope[first..].iter().fold((0u64, 0u64), |(fitting, consumed), var| {
+                (
+                    fitting << 1 | u64::from(wanted(var.shape)),
+                    consumed << 1 | u64::from(var.consumed),
+                )
+            });
         let (count, fresh) = (fitting.count_ones() as usize, fitting & !consumed);
         let age = if self.choose.chance(55) && fresh != 0 {
             nth_bit(fresh, self.choose.below(fresh.count_ones().min(3) as usize))
@@ -232,7 +261,11 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     /// A value in scope or a constant. It writes no op.
     pub fn existing(&mut self, shape: Shape, constant_rate: u32) -> Operand {
         let plan = self.plan;
-        let var = if self.choose.chance(constant_rate) { None } else { self.variable(|given| plan.fits(given, shape)) };
+        let var = if self.choose.chance(constant_rate) {
+            None
+        } else {
+            self.variable(|given| plan.fits(given, shape))
+        };
         var.map_or_else(|| plan.constant(self.choose, shape), |var| var.value.into())
     }
 
@@ -255,7 +288,8 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         };
         let opcode = (0..4).map(|_| self.choose.pick(&self.plan.ops)).find(gives)?;
         self.nesting += 1;
-        let written = self.write(opcode, opcode.info().result.is_some_and(Place::is_generic).then_some(ty));
+        let written =
+            self.write(opcode, opcode.info().result.is_some_and(Place::is_generic).then_some(ty));
         self.nesting -= 1;
         let (value, shape) = written?;
         if value.ty() != ty || self.choose.chance(15) {
@@ -266,8 +300,11 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     /// A reference that is no force token. Two of those cannot be compared.
     pub fn comparable_reference(&mut self) -> Operand {
-        let var =
-            if self.choose.chance(25) { None } else { self.variable(|shape| matches!(shape, Shape::Object { .. })) };
+        let var = if self.choose.chance(25) {
+            None
+        } else {
+            self.variable(|shape| matches!(shape, Shape::Object { .. }))
+        };
         var.map_or_else(|| self.plan.constant(self.choose, Shape::Opaque), |var| var.value.into())
     }
 
@@ -281,13 +318,18 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     }
 
     pub fn integer_type(&mut self) -> Type {
-        if self.plan.number_types.contains(&Type::I32) && self.choose.chance(40) { Type::I32 } else { Type::I64 }
+        if self.plan.number_types.contains(&Type::I32) && self.choose.chance(40) {
+            Type::I32
+        } else {
+            Type::I64
+        }
     }
 
     /// Now and then puts other statements between two ops that a back end would like to have together.
     pub fn interlude(&mut self, percent: u32) {
         if self.nesting == 0 && self.choose.chance(percent) {
-            let (depth, ops) = (std::mem::replace(&mut self.depth, u32::MAX), self.choose.between(1, 2));
+            let (depth, ops) =
+                (std::mem::replace(&mut self.depth, u32::MAX), self.choose.between(1, 2));
             self.nesting = 1;
             self.statements(ops);
             (self.nesting, self.depth) = (0, depth);

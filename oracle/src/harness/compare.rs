@@ -1,17 +1,17 @@
 //! Runs compiled code on the machines, and compares what they leave with the interpreter's outcome.
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Case, Expected, Run, Step};
-use sidexit_backend::ir::Const;
 use sidexit_backend::{Counter, Jit};
+use sidexit_ir::Const;
+use sidexit_ir::case::{Case, Expected, Run, Step};
 
 use super::{Harness, Play};
+use crate::outcome::{Datum, Outcome};
 use crate::verdict::{Finding, RunResult, Symptom};
 use crate::witness::Witness;
 use crate::witness::arena::GuestMemory;
 use crate::witness::interpreter::Effort;
 use crate::witness::machine::{Machine, Placement, Processor, Trap};
-use crate::witness::outcome::{Datum, Outcome};
 
 /// One run, and all that the interpreter expects of it.
 struct Trial<'a> {
@@ -25,19 +25,36 @@ struct Trial<'a> {
 }
 
 impl Harness {
-    pub(super) fn run(&mut self, play: &mut Play<'_>, run: &Run, effort: Effort) -> Option<Finding> {
+    pub(super) fn run(
+        &mut self,
+        play: &mut Play<'_>,
+        run: &Run,
+        effort: Effort,
+    ) -> Option<Finding> {
         self.catch_up(play);
         let ([reference, on_cpu, on_unicorn], case) = (&mut self.outcomes, play.case);
         let counts = self.interpreter.counts.as_ref();
-        let trial = Trial { jit: &self.jit, case, run, effort, frame_size: play.frame_size, reference, counts };
-        let emulated = play
-            .report
-            .emulated
-            .then(|| tracing::debug_span!("unicorn").in_scope(|| trial.on(&mut self.emulated, on_unicorn)));
-        self.emulated.processor.unemulable().into_iter().for_each(|instruction| play.leave_out_unicorn(instruction));
+        let trial = Trial {
+            jit: &self.jit,
+            case,
+            run,
+            effort,
+            frame_size: play.frame_size,
+            reference,
+            counts,
+        };
+        let emulated = play.report.emulated.then(|| {
+            tracing::debug_span!("unicorn").in_scope(|| trial.on(&mut self.emulated, on_unicorn))
+        });
+        self.emulated
+            .processor
+            .unemulable()
+            .into_iter()
+            .for_each(|instruction| play.leave_out_unicorn(instruction));
         let emulated = emulated.filter(|_| play.report.emulated);
-        let native =
-            play.report.native.then(|| tracing::debug_span!("native").in_scope(|| trial.on(&mut self.native, on_cpu)));
+        let native = play.report.native.then(|| {
+            tracing::debug_span!("native").in_scope(|| trial.on(&mut self.native, on_cpu))
+        });
         let machines = || {
             [(Witness::Native, &native), (Witness::Unicorn, &emulated)]
                 .into_iter()
@@ -48,21 +65,29 @@ impl Harness {
             play.report.runs.push(RunResult {
                 exit: case.names.exit(reference.exit.expect("the interpreter has left")),
                 values: reference.values.iter().map(Datum::to_string).collect(),
-                witnesses: [Witness::Interpreter].into_iter().chain(machines().map(|machine| machine.0)).collect(),
+                witnesses: [Witness::Interpreter]
+                    .into_iter()
+                    .chain(machines().map(|machine| machine.0))
+                    .collect(),
             });
         }
         // Unicorn sees more than the CPU, so its symptom is the more telling one.
-        let Some(symptom) = machines().filter_map(|machine| machine.1).next_back().map(|trap| trap.symptom) else {
+        let Some(symptom) =
+            machines().filter_map(|machine| machine.1).next_back().map(|trap| trap.symptom)
+        else {
             return unmet_expectation(run, reference, case, self.jit.linker());
         };
         let told = |(witness, trap): (Witness, Option<&Trap>)| {
             format!("{witness}: {}", trap.map_or("agrees with the interpreter", |trap| &trap.cause))
         };
         let same = |a: &Trap, b: &Trap| {
-            a.cause == b.cause && (symptom != Symptom::WrongResult || on_cpu.agrees_with_peer(on_unicorn))
+            a.cause == b.cause
+                && (symptom != Symptom::WrongResult || on_cpu.agrees_with_peer(on_unicorn))
         };
         let message = match (&native, &emulated) {
-            (Some(Err(cpu)), Some(Err(unicorn))) if same(cpu, unicorn) => format!("native and unicorn: {}", cpu.cause),
+            (Some(Err(cpu)), Some(Err(unicorn))) if same(cpu, unicorn) => {
+                format!("native and unicorn: {}", cpu.cause)
+            }
             _ => machines().map(told).collect::<Vec<_>>().join("; "),
         };
         let machines = machines().map(|(witness, trap)| (witness, trap.is_none())).collect();
@@ -83,7 +108,8 @@ impl Harness {
         self.stale.drain(..).for_each(|range| self.emulated.processor.forget(range));
         if self.interpreter.counts.is_some() {
             let known = play.last_counter;
-            for (offset, _) in counters(&self.jit, play.case).filter(|&(offset, _)| offset > known) {
+            for (offset, _) in counters(&self.jit, play.case).filter(|&(offset, _)| offset > known)
+            {
                 self.emulated.world.memory.set_context_word(offset, 0);
                 play.last_counter = play.last_counter.max(offset);
             }
@@ -104,25 +130,40 @@ fn counters(jit: &Jit<Placement>, case: &Case) -> impl Iterator<Item = (u64, Cou
 impl Trial<'_> {
     fn on<P: Processor>(&self, machine: &mut Machine<P>, seen: &mut Outcome) -> Result<(), Trap> {
         machine.run(self.jit, self.run, self.effort, self.frame_size, seen)?;
-        let difference =
-            self.reference.difference(seen, &self.case.names).or_else(|| self.wrong_count(&machine.world.memory));
+        let difference = self
+            .reference
+            .difference(seen, &self.case.names)
+            .or_else(|| self.wrong_count(&machine.world.memory));
         difference.map_or(Ok(()), |difference| Err(Trap::new(Symptom::WrongResult, difference)))
     }
 
     fn wrong_count(&self, memory: &GuestMemory) -> Option<String> {
         let expected = self.counts?;
-        let counted: FxHashMap<Counter, u64> =
-            counters(self.jit, self.case).map(|(offset, counter)| (counter, memory.context_word(offset))).collect();
-        let differs = |counter: &&Counter| counted.get(counter) != expected.get(counter).or(Some(&0));
+        let counted: FxHashMap<Counter, u64> = counters(self.jit, self.case)
+            .map(|(offset, counter)| (counter, memory.context_word(offset)))
+            .collect();
+        let differs =
+            |counter: &&Counter| counted.get(counter) != expected.get(counter).or(Some(&0));
         let wrong = expected.keys().chain(counted.keys()).find(differs)?;
-        Some(format!("the debug counter {wrong:?} is {:?}, not {:?}", counted.get(wrong), expected.get(wrong)))
+        Some(format!(
+            "the debug counter {wrong:?} is {:?}, not {:?}",
+            counted.get(wrong),
+            expected.get(wrong)
+        ))
     }
 }
 
-fn unmet_expectation(run: &Run, outcome: &Outcome, case: &Case, placement: &Placement) -> Option<Finding> {
+fn unmet_expectation(
+    run: &Run,
+    outcome: &Outcome,
+    case: &Case,
+    placement: &Placement,
+) -> Option<Finding> {
     let (exit, expected) = run.expect.as_ref()?;
     let meets = |(&expected, &datum): (&Expected, &Datum)| match (expected, datum) {
-        (Expected::Anything, _) | (Expected::Hole, Datum::Hole) | (Expected::AnyNan, Datum::AnyNan(_)) => true,
+        (Expected::Anything, _)
+        | (Expected::Hole, Datum::Hole)
+        | (Expected::AnyNan, Datum::AnyNan(_)) => true,
         (Expected::NonNull, Datum::Object(_) | Datum::Token) => true,
         (Expected::AnyNan, Datum::Bits(seen)) => seen.is_nan(),
         (Expected::Bits(constant), Datum::Bits(seen)) => constant == seen,

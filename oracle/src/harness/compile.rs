@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::panic::AssertUnwindSafe;
 
 use sidexit_backend::CompiledUnit;
-use sidexit_backend::case::Step;
-use sidexit_backend::ir::{Opcode, Unit};
+use sidexit_ir::case::Step;
+use sidexit_ir::{Opcode, Unit};
 
 use super::{Harness, Play};
 use crate::subject::{Refusal, Runtime};
@@ -17,7 +17,11 @@ use crate::witness::native;
 
 impl Harness {
     /// Gives the subject a step that compiles `unit` or invalidates. Only our own back end describes its code.
-    pub(crate) fn compile_step(&mut self, step: &Step, unit: &Unit) -> Result<Option<CompiledUnit>, Refusal> {
+    pub(crate) fn compile_step(
+        &mut self,
+        step: &Step,
+        unit: &Unit,
+    ) -> Result<Option<CompiledUnit>, Refusal> {
         let mut unit = Cow::Borrowed(unit);
         if let Some(foreign) = &mut self.jit.linker_mut().foreign {
             // Blocks that nothing reaches are unchecked.
@@ -28,12 +32,15 @@ impl Harness {
             foreign.declare_exits(&unit);
         }
         let unit = &*unit;
-        let (subject, mut runtime) = (&mut self.subjects[self.subject].0, Runtime::new(&mut self.jit));
+        let (subject, mut runtime) =
+            (&mut self.subjects[self.subject].0, Runtime::new(&mut self.jit));
         match step {
             Step::Loop { id, .. } => subject.compile_loop(&mut runtime, *id, unit)?,
             Step::Bridge { guard, .. } => subject.attach_bridge(&mut runtime, *guard, unit)?,
             Step::Invalidate { target, .. } => subject.invalidate(&mut runtime, *target)?,
-            Step::Osr(osr) => return Ok(Some(self.jit.compile_osr(osr.id, "", unit, osr.block, &osr.values)?)),
+            Step::Osr(osr) => {
+                return Ok(Some(self.jit.compile_osr(osr.id, "", unit, osr.block, &osr.values)?));
+            }
             _ => unreachable!("the step compiles nothing"),
         }
         Ok(runtime.compiled)
@@ -52,7 +59,10 @@ impl Harness {
                 Step::Osr(_) => 20 * (unit.ops.len() + unit.value_count()),
                 _ => unit.ops.len() + unit.value_count(),
             } as u64;
-        let compiled = native::with_compile_limit(limit_ms, AssertUnwindSafe(|| self.compile_step(step, unit)));
+        let compiled = native::with_compile_limit(
+            limit_ms,
+            AssertUnwindSafe(|| self.compile_step(step, unit)),
+        );
         let compiled = match compiled.unwrap_or_else(|panic| Err(Refusal::panicked(&*panic))) {
             Ok(_) if self.jit.linker().is_overfull() => {
                 Err(Refusal::limit(format!("the case calls helpers in more than {GATES} ways")))
@@ -60,7 +70,10 @@ impl Harness {
             compiled => compiled,
         };
         match compiled {
-            Err(refusal) => refusal.into_finding().map(Some).map_err(|cause| Invalid { line: step.line(), cause }),
+            Err(refusal) => refusal
+                .into_finding()
+                .map(Some)
+                .map_err(|cause| Invalid { line: step.line(), cause }),
             Ok(compiled) => {
                 play.report.ops_compiled += unit.ops.len() as u64;
                 Ok(compiled.and_then(|compiled| self.decode(play, &compiled)))
@@ -73,15 +86,19 @@ impl Harness {
         self.code.resize(compiled.code_size as usize, 0);
         self.jit.read_code(compiled.address, &mut self.code);
         let target = play.case.settings.options.target;
-        match self.inspector.inspect(target, &self.code, |instruction| self.recorder.instruction(instruction)) {
+        match self
+            .inspector
+            .inspect(target, &self.code, |instruction| self.recorder.instruction(instruction))
+        {
             Decoded::Emulable => None,
             Decoded::NotEmulable(instruction) => {
                 play.leave_out_unicorn(&instruction);
                 None
             }
-            Decoded::Malformed(offset, cause) => {
-                Some(Finding::new(Symptom::Undecodable, format!("at offset {offset:#x} of the unit's code, {cause}")))
-            }
+            Decoded::Malformed(offset, cause) => Some(Finding::new(
+                Symptom::Undecodable,
+                format!("at offset {offset:#x} of the unit's code, {cause}"),
+            )),
         }
     }
 }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sidexit_backend::Target;
-use sidexit_backend::case::{Case, Settings};
+use sidexit_ir::Target;
+use sidexit_ir::case::{Case, Settings};
 
 use crate::subject::OWN_NAME;
 use crate::verdict::{RunResult, Verdict};
@@ -48,8 +48,14 @@ impl Config {
     /// Writes the overrides into a case's settings. What was set for another target or subject goes.
     pub(crate) fn impose(&self, settings: &mut Settings) {
         self.target.into_iter().for_each(|target| settings.retarget(target));
-        let subject = self.subject.as_ref().or(settings.subject.as_ref()).filter(|&name| name != OWN_NAME).cloned();
-        if settings.subject.as_deref().unwrap_or(OWN_NAME) != subject.as_deref().unwrap_or(OWN_NAME) {
+        let subject = self
+            .subject
+            .as_ref()
+            .or(settings.subject.as_ref())
+            .filter(|&name| name != OWN_NAME)
+            .cloned();
+        if settings.subject.as_deref().unwrap_or(OWN_NAME) != subject.as_deref().unwrap_or(OWN_NAME)
+        {
             settings.choices.clear();
         }
         settings.subject = subject;
@@ -69,15 +75,22 @@ impl Config {
 
 mod target_name {
     use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
-    use sidexit_backend::Target;
+    use sidexit_ir::Target;
 
-    pub fn serialize<S: Serializer>(target: &Option<Target>, serializer: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(
+        target: &Option<Target>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         target.map(Target::name).serialize(serializer)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Target>, D::Error> {
-        let named =
-            |name: String| Target::named(&name).ok_or_else(|| D::Error::custom(format!("no target is named {name}")));
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<Target>, D::Error> {
+        let named = |name: String| {
+            Target::named(&name)
+                .ok_or_else(|| D::Error::custom(format!("no target is named {name}")))
+        };
         Option::<String>::deserialize(deserializer)?.map(named).transpose()
     }
 }
@@ -97,8 +110,13 @@ pub(crate) struct Mode {
 }
 
 impl Mode {
-    pub const REPLAY: Mode =
-        Mode { emulate: true, portable: false, validate: true, max_steps: u64::MAX, keep_results: true };
+    pub const REPLAY: Mode = Mode {
+        emulate: true,
+        portable: false,
+        validate: true,
+        max_steps: u64::MAX,
+        keep_results: true,
+    };
 }
 
 /// All that checking a case gave.

@@ -9,13 +9,14 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use rustix::mm::MprotectFlags;
-use sidexit_backend::case::{Case, Data, Settings, Step};
-use sidexit_backend::faults::Faults;
-use sidexit_backend::ir::{Entry, GlobalId, Line, Unit};
 use sidexit_backend::{Allocator, Features, Jit, Options, Target};
+use sidexit_ir::case::{Case, Data, Settings, Step};
+use sidexit_ir::faults::Faults;
+use sidexit_ir::{Entry, GlobalId, Line, Unit};
 
 use crate::coverage::Recorder;
 use crate::generate::{Aim, Generator};
+use crate::outcome::Outcome;
 use crate::subject::{self, OWN_NAME, Subject, Support};
 use crate::verdict::{Finding, Verdict};
 use crate::witness::arena::{self, GuestMemory, PAGE};
@@ -24,7 +25,6 @@ use crate::witness::emulator::Emulator;
 use crate::witness::interpreter::{Interpreter, Invalid, Limits};
 use crate::witness::machine::{Foreign, Machine, Placement, Trap, World, stack_needed};
 use crate::witness::native::Cpu;
-use crate::witness::outcome::Outcome;
 pub(crate) use config::Mode;
 pub use config::{Config, Report};
 
@@ -87,17 +87,18 @@ impl Harness {
                 format!("no fault is named {name:?}; `sidexit faults` lists them"),
             )
         };
-        let faults = config
-            .faults
-            .iter()
-            .try_fold(Faults::default(), |faults, name| faults.with(name).ok_or_else(|| unknown(name)))?;
+        let faults = config.faults.iter().try_fold(Faults::default(), |faults, name| {
+            faults.with(name).ok_or_else(|| unknown(name))
+        })?;
         let mut jit = Jit::with_linker(Options::default(), Placement::default())?;
         let (cpu, space) = (Cpu::new()?, jit.address_space());
         let memory = GuestMemory::native(space.context)?;
         let twin = memory.twin()?;
         *jit.linker_mut() = Placement::new(memory.base, cpu.gates());
-        let emulator = Emulator::new(config.target.unwrap_or(Target::HOST), &space, &twin, cpu.gates())?;
-        let subjects = subject::built_in(&mut jit).into_iter().map(|subject| (subject.support(), subject));
+        let emulator =
+            Emulator::new(config.target.unwrap_or(Target::HOST), &space, &twin, cpu.gates())?;
+        let subjects =
+            subject::built_in(&mut jit).into_iter().map(|subject| (subject.support(), subject));
         Ok(Harness {
             subjects: subjects.map(|(support, subject)| (subject, support)).collect(),
             subject: 0,
@@ -130,7 +131,9 @@ impl Harness {
 
     /// A generator for the configured target and subject, if the subject exists and has that target and those options.
     pub fn generator(&self) -> io::Result<Generator> {
-        self.aim().map(Generator::aimed).map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))
+        self.aim()
+            .map(Generator::aimed)
+            .map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))
     }
 
     pub(crate) fn aim(&self) -> Result<Aim, String> {
@@ -143,12 +146,21 @@ impl Harness {
 
     /// The position of the subject that `settings` name, if it takes them.
     fn subject_for(&self, settings: &Settings) -> Result<usize, String> {
-        let (name, names) =
-            (settings.subject.as_deref().unwrap_or(OWN_NAME), self.subjects.iter().map(|known| known.0.name()));
-        let unknown =
-            || format!("no subject is named {name}; there are {}", names.clone().collect::<Vec<_>>().join(", "));
+        let (name, names) = (
+            settings.subject.as_deref().unwrap_or(OWN_NAME),
+            self.subjects.iter().map(|known| known.0.name()),
+        );
+        let unknown = || {
+            format!(
+                "no subject is named {name}; there are {}",
+                names.clone().collect::<Vec<_>>().join(", ")
+            )
+        };
         let position = names.clone().position(|known| known == name).ok_or_else(unknown)?;
-        self.subjects[position].1.check_settings(settings).map_err(|cause| format!("the subject {name} {cause}"))?;
+        self.subjects[position]
+            .1
+            .check_settings(settings)
+            .map_err(|cause| format!("the subject {name} {cause}"))?;
         Ok(position)
     }
 
@@ -175,7 +187,10 @@ impl Harness {
         let native = case.settings.options.target == Target::HOST;
         let mut play = Play {
             case,
-            limits: Limits { max_steps: self.config.max_steps.min(mode.max_steps), portable: mode.portable },
+            limits: Limits {
+                max_steps: self.config.max_steps.min(mode.max_steps),
+                portable: mode.portable,
+            },
             keep_results: mode.keep_results,
             report: Report { native, emulated: mode.emulate, ..Report::of(Verdict::Agreed) },
             frame_size: if case.settings.subject.is_some() { FOREIGN_FRAME } else { 0 },
@@ -187,10 +202,14 @@ impl Harness {
             match self.step(&mut play, index, step) {
                 Ok(None) => {}
                 Ok(Some(finding)) => {
-                    play.report.verdict = Verdict::Finding(Finding { step: index, line: step.line().0, ..finding })
+                    play.report.verdict =
+                        Verdict::Finding(Finding { step: index, line: step.line().0, ..finding })
                 }
                 Err(Invalid { line, cause }) => {
-                    return Report { verdict: Verdict::Invalid { line: line.0, cause }, ..play.report };
+                    return Report {
+                        verdict: Verdict::Invalid { line: line.0, cause },
+                        ..play.report
+                    };
                 }
             }
         }
@@ -199,12 +218,16 @@ impl Harness {
 
     /// Gets ready for `case`, if its subject can take it.
     pub(crate) fn reset(&mut self, case: &Case) -> Result<(), Invalid> {
-        let (settings, unplaced) = (&case.settings, |cause: String| Invalid { line: Line::default(), cause });
+        let (settings, unplaced) =
+            (&case.settings, |cause: String| Invalid { line: Line::default(), cause });
         self.subject = self.subject_for(settings).map_err(unplaced)?;
-        let ((subject, support), is_foreign) = (&mut self.subjects[self.subject], settings.subject.is_some());
+        let ((subject, support), is_foreign) =
+            (&mut self.subjects[self.subject], settings.subject.is_some());
         if is_foreign {
-            let named =
-                |error: Invalid| Invalid { cause: format!("the subject {} {}", subject.name(), error.cause), ..error };
+            let named = |error: Invalid| Invalid {
+                cause: format!("the subject {} {}", subject.name(), error.cause),
+                ..error
+            };
             support.check_steps(case).map_err(named)?;
         }
         subject.reset(settings);
@@ -215,29 +238,46 @@ impl Harness {
         self.jit.linker_mut().clear();
         self.jit.linker_mut().foreign = is_foreign.then(Foreign::default);
         self.interpreter.reset();
-        self.interpreter.counts = (settings.options.counters && !is_foreign).then(FxHashMap::default);
+        self.interpreter.counts =
+            (settings.options.counters && !is_foreign).then(FxHashMap::default);
         self.recorder.reset(case);
         self.native.world.reset(settings);
         let Machine { processor, world } = &mut self.emulated;
         world.reset(settings);
-        processor.reset(settings.options.target, is_foreign, &world.memory).map_err(|error| unplaced(error.to_string()))
+        processor
+            .reset(settings.options.target, is_foreign, &world.memory)
+            .map_err(|error| unplaced(error.to_string()))
     }
 
-    fn step<'a>(&mut self, play: &mut Play<'a>, index: usize, step: &'a Step) -> Result<Option<Finding>, Invalid> {
-        let address = self
-            .declare(step)
-            .map_err(|error| Invalid { line: step.line(), cause: format!("the buffer cannot be mapped: {error}") })?;
+    fn step<'a>(
+        &mut self,
+        play: &mut Play<'a>,
+        index: usize,
+        step: &'a Step,
+    ) -> Result<Option<Finding>, Invalid> {
+        let address = self.declare(step).map_err(|error| Invalid {
+            line: step.line(),
+            cause: format!("the buffer cannot be mapped: {error}"),
+        })?;
         self.interpreter.declare(step, index, address);
         let undecided = play.report.verdict == Verdict::Agreed;
         match step {
             Step::Run(run) => {
                 let outcome = undecided.then_some(&mut self.outcomes[0]);
-                let (_, effort) =
-                    self.interpreter.run(&play.case.steps, run, play.limits, &mut self.recorder, outcome)?;
+                let (_, effort) = self.interpreter.run(
+                    &play.case.steps,
+                    run,
+                    play.limits,
+                    &mut self.recorder,
+                    outcome,
+                )?;
                 play.report.ops_executed += effort.ops;
                 if stack_needed(play.frame_size, effort) > arena::MAX_FRAME_BYTES {
-                    let (depth, size, limit) = (effort.deepest, play.frame_size, arena::MAX_FRAME_BYTES >> 20);
-                    let cause = format!("{depth} frames of up to {size} bytes pass the limit of {limit} MiB of stack");
+                    let (depth, size, limit) =
+                        (effort.deepest, play.frame_size, arena::MAX_FRAME_BYTES >> 20);
+                    let cause = format!(
+                        "{depth} frames of up to {size} bytes pass the limit of {limit} MiB of stack"
+                    );
                     return Err(Invalid { line: step.line(), cause });
                 }
                 Ok(undecided.then(|| self.run(play, run, effort)).flatten())
@@ -281,11 +321,14 @@ impl Harness {
         };
         let place = self.jit.linker_mut().place(id, data, size);
         if let Data::Buffer(_) = data {
-            let (memory, position) = (&self.native.world.memory, self.jit.linker().buffers.len() - 1);
+            let (memory, position) =
+                (&self.native.world.memory, self.jit.linker().buffers.len() - 1);
             let guard = place.end - memory.base;
             // Small buffers always fall on the same pages, so most cases change nothing here.
             if self.guard_pages.get(position) != Some(&guard) {
-                let rest = self.guard_pages[..position].last().map_or(arena::BUFFERS.start, |last| last + PAGE)
+                let rest = self.guard_pages[..position]
+                    .last()
+                    .map_or(arena::BUFFERS.start, |last| last + PAGE)
                     ..arena::BUFFERS.end;
                 memory.arena.protect(rest, MprotectFlags::READ | MprotectFlags::WRITE)?;
                 memory.arena.protect(guard..guard + PAGE, MprotectFlags::empty())?;

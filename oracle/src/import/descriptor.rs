@@ -1,6 +1,6 @@
 //! Reads the text after `descr=`.
 
-use sidexit_backend::ir::Item;
+use sidexit_ir::Item;
 
 use super::program::{Field, Kind};
 
@@ -11,7 +11,8 @@ fn words<'a>(text: &'a str, prefix: &str) -> Option<(&'a str, Vec<&'a str>)> {
 }
 
 pub(super) fn integer_item(size: u64, signed: bool) -> Option<Item> {
-    let fits = |item: &Item| u64::from(item.size()) == size && (item.is_signed() == signed || size == 8);
+    let fits =
+        |item: &Item| u64::from(item.size()) == size && (item.is_signed() == signed || size == 8);
     Item::ALL.into_iter().filter(|item| item.value_type().is_int()).find(fits)
 }
 
@@ -37,7 +38,11 @@ pub(super) fn field(text: &str) -> Option<Field<'_>> {
 /// `<ArrayU 2>`, or `<ArrayX 24>` for an array of structs.
 pub(super) fn array(text: &str) -> Option<Kind> {
     let (flag, words) = words(text, "Array")?;
-    if flag == "X" { Some(Kind::Records) } else { item(flag, words.first()?.parse().ok()?).map(Kind::Array) }
+    if flag == "X" {
+        Some(Kind::Records)
+    } else {
+        item(flag, words.first()?.parse().ok()?).map(Kind::Array)
+    }
 }
 
 /// `<SizeDescr 16>`

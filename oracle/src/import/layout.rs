@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::ir::layout::HEADER_SIZE;
-use sidexit_backend::ir::{Item, Opcode};
+use sidexit_ir::layout::HEADER_SIZE;
+use sidexit_ir::{Item, Opcode};
 
 use super::names::Names;
 use super::program::{Descr, Program};
@@ -38,17 +38,31 @@ pub(super) fn tags(object: &Object, facts: &Facts) -> impl Iterator<Item = Tag> 
         Origin::Constant(id) => Some(Tag::Constant(facts.constant(id))),
         _ => None,
     };
-    object.shape.class.iter().chain(&object.shape.ancestors).map(|&class| Tag::Class(class)).chain(own)
+    object
+        .shape
+        .class
+        .iter()
+        .chain(&object.shape.ancestors)
+        .map(|&class| Tag::Class(class))
+        .chain(own)
 }
 
 impl Layouts {
-    pub fn new(program: &Program<'_>, units: &BTreeSet<usize>, runs: &[Run], facts: &Facts) -> Layouts {
-        let (mut layouts, mut named, mut interior) = (Layouts::default(), BTreeSet::new(), BTreeSet::new());
+    pub fn new(
+        program: &Program<'_>,
+        units: &BTreeSet<usize>,
+        runs: &[Run],
+        facts: &Facts,
+    ) -> Layouts {
+        let (mut layouts, mut named, mut interior) =
+            (Layouts::default(), BTreeSet::new(), BTreeSet::new());
         let mut by_owner: FxHashMap<&str, Tag> = FxHashMap::default();
         for op in units.iter().flat_map(|&unit| &program.units[unit].ops) {
             match (op.opcode, op.descr) {
                 (Opcode::GetfieldGc | Opcode::SetfieldGc, Descr::Field(field)) => {
-                    let sibling = *by_owner.entry(program.fields.items[field].owner).or_insert(Tag::Field(field));
+                    let sibling = *by_owner
+                        .entry(program.fields.items[field].owner)
+                        .or_insert(Tag::Field(field));
                     layouts.join(sibling, Tag::Field(field));
                     named.insert(Tag::Field(field))
                 }
@@ -60,20 +74,31 @@ impl Layouts {
         }
         let mut parents = FxHashMap::default();
         for heap in runs.iter().map(|run| &run.walk.heap) {
-            let mut met: Vec<Vec<Tag>> = heap.objects.iter().map(|object| tags(object, facts).collect()).collect();
+            let mut met: Vec<Vec<Tag>> =
+                heap.objects.iter().map(|object| tags(object, facts).collect()).collect();
             for &(object, slot) in heap.cells.keys() {
-                met[object].extend(if let Slot::Field(field) = slot { Some(Tag::Field(field)) } else { None });
+                met[object].extend(if let Slot::Field(field) = slot {
+                    Some(Tag::Field(field))
+                } else {
+                    None
+                });
             }
-            met.iter().flat_map(|tags| tags.windows(2)).for_each(|pair| layouts.join(pair[0], pair[1]));
+            met.iter()
+                .flat_map(|tags| tags.windows(2))
+                .for_each(|pair| layouts.join(pair[0], pair[1]));
             for shape in heap.objects.iter().map(|object| &object.shape) {
-                let lineage: Vec<usize> = shape.class.iter().chain(&shape.ancestors).copied().collect();
+                let lineage: Vec<usize> =
+                    shape.class.iter().chain(&shape.ancestors).copied().collect();
                 lineage.windows(2).for_each(|pair| adopt(&mut parents, pair[0], pair[1]));
             }
         }
 
-        let mut names = Names::reserving(Item::ALL.map(Item::name).into_iter().chain([PLAIN, RECORD]));
+        let mut names =
+            Names::reserving(Item::ALL.map(Item::name).into_iter().chain([PLAIN, RECORD]));
         let mut families: BTreeMap<Tag, Vec<Tag>> = BTreeMap::new();
-        named.into_iter().for_each(|tag| families.entry(layouts.leader(tag)).or_default().push(tag));
+        named
+            .into_iter()
+            .for_each(|tag| families.entry(layouts.leader(tag)).or_default().push(tag));
         _ = writeln!(layouts.declarations, "struct {PLAIN} {{}}");
         let (record, fields) = lay_out(program, RECORD, interior.into_iter().collect(), None);
         layouts.interior_fields.extend(fields);
@@ -82,7 +107,9 @@ impl Layouts {
             "struct {RECORD} {{{}}}",
             if record.is_empty() { "word: i64" } else { &record }
         );
-        families.into_iter().for_each(|(leader, tags)| layouts.declare(program, leader, &tags, &parents, &mut names));
+        families.into_iter().for_each(|(leader, tags)| {
+            layouts.declare(program, leader, &tags, &parents, &mut names)
+        });
         layouts
     }
 
@@ -96,10 +123,19 @@ impl Layouts {
     fn join(&mut self, a: Tag, b: Tag) {
         let leaders = [self.leader(a), self.leader(b)];
         let leader = leaders[0].min(leaders[1]);
-        self.leaders.extend([a, b].into_iter().chain(leaders).filter(|&tag| tag != leader).map(|tag| (tag, leader)));
+        self.leaders.extend(
+            [a, b].into_iter().chain(leaders).filter(|&tag| tag != leader).map(|tag| (tag, leader)),
+        );
     }
 
-    fn declare(&mut self, program: &Program<'_>, leader: Tag, tags: &[Tag], parents: &Parents, names: &mut Names) {
+    fn declare(
+        &mut self,
+        program: &Program<'_>,
+        leader: Tag,
+        tags: &[Tag],
+        parents: &Parents,
+        names: &mut Names,
+    ) {
         let (mut fields, mut classes, mut size) = (Vec::new(), Vec::new(), 0);
         for &tag in tags {
             match tag {
@@ -109,7 +145,8 @@ impl Layouts {
                 Tag::Constant(_) => {}
             }
         }
-        let owner = fields.first().and_then(|&field| program.fields.items[field].owner.rsplit('.').next());
+        let owner =
+            fields.first().and_then(|&field| program.fields.items[field].owner.rsplit('.').next());
         let family = names.fresh(owner.unwrap_or("Object"));
         let (list, named) = lay_out(program, &family, fields, Some(size));
         self.fields.extend(named);
@@ -117,7 +154,8 @@ impl Layouts {
         classes.sort_by_cached_key(|&class| lineage(parents, class).count());
         for class in classes {
             let name = names.fresh(&format!("Class_{}", program.classes.items[class]));
-            let parent = parents.get(&class).and_then(|parent| self.classes.get(parent)).unwrap_or(&family);
+            let parent =
+                parents.get(&class).and_then(|parent| self.classes.get(parent)).unwrap_or(&family);
             _ = writeln!(self.declarations, "struct {name}: {parent} {{}}");
             self.classes.insert(class, name);
         }
@@ -127,7 +165,10 @@ impl Layouts {
     /// The struct for an object of `class`, or else of the family of `tag`.
     pub fn struct_of(&self, class: Option<usize>, tag: Option<Tag>) -> &str {
         let family = || self.families.get(&self.leader(tag?));
-        class.and_then(|class| self.classes.get(&class)).or_else(family).map_or(PLAIN, String::as_str)
+        class
+            .and_then(|class| self.classes.get(&class))
+            .or_else(family)
+            .map_or(PLAIN, String::as_str)
     }
 }
 
@@ -153,7 +194,8 @@ fn lay_out(
     size: Option<u32>,
 ) -> (String, Vec<(usize, String)>) {
     fields.sort_by_key(|&field| program.fields.items[field].offset);
-    let (mut names, mut list, mut descrs, mut end) = (Names::default(), Vec::new(), Vec::new(), HEADER_SIZE);
+    let (mut names, mut list, mut descrs, mut end) =
+        (Names::default(), Vec::new(), Vec::new(), HEADER_SIZE);
     for number in fields.into_iter().map(Some).chain([None]) {
         let field = number.map(|number| program.fields.items[number]);
         let offset = size.map_or(0, |size| field.map_or(size, |field| field.offset)).min(PADDED);

@@ -3,7 +3,7 @@
 //! PyPy uses an address again once its code is freed, so a name means the latest thing that had it.
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::ir::{Effect, Opcode, Type, Unit as IrUnit};
+use sidexit_ir::{Effect, Opcode, Type, Unit as IrUnit};
 
 use super::log::{self, Flaw, Header, Section};
 use super::program::{Descr, Function, Place, Program, Unit};
@@ -34,15 +34,22 @@ impl<'a> Linker<'a> {
             self.loops.insert(number, index);
         }
         let unit = self.unit(section).inspect_err(|_| {
-            self.program.labels.drain(first_label..).for_each(|(token, _)| _ = self.labels.remove(token));
+            self.program
+                .labels
+                .drain(first_label..)
+                .for_each(|(token, _)| _ = self.labels.remove(token));
             if let Some(Header::Loop(number)) = section.header {
                 self.loops.remove(number);
             }
         })?;
-        let guards = unit.ops.iter().enumerate().filter(|(_, op)| op.opcode.effect() == Effect::Guard);
+        let guards =
+            unit.ops.iter().enumerate().filter(|(_, op)| op.opcode.effect() == Effect::Guard);
         self.guards.extend(guards.map(|(op, guard)| (guard.address, Place { unit: index, op })));
         self.program.bridges.extend(unit.guard.map(|guard| (guard, index)));
-        if unit.guard.is_some_and(|guard| self.program.op(guard).opcode == Opcode::GuardNotInvalidated) {
+        if unit
+            .guard
+            .is_some_and(|guard| self.program.op(guard).opcode == Opcode::GuardNotInvalidated)
+        {
             self.program.functions.number(Function::INVALIDATED);
         }
         self.program.units.push(unit);
@@ -55,23 +62,35 @@ impl<'a> Linker<'a> {
             return Err(flaw("the log is cut off in the middle of it"));
         }
         if section.lines.len() > IrUnit::MAX_OPS / 8 {
-            return Err(flaw(&format!("it is longer than the limit of {} lines", IrUnit::MAX_OPS / 8)));
+            return Err(flaw(&format!(
+                "it is longer than the limit of {} lines",
+                IrUnit::MAX_OPS / 8
+            )));
         }
         let guard = match section.header.ok_or_else(|| flaw("it has no header"))? {
             Header::Loop(_) => None,
             Header::Bridge(address) => {
-                let guard = *self.guards.get(address).ok_or_else(|| flaw("its guard is in no imported unit"))?;
+                let guard = *self
+                    .guards
+                    .get(address)
+                    .ok_or_else(|| flaw("its guard is in no imported unit"))?;
                 Some(Some(guard).filter(|guard| !self.program.bridges.contains_key(guard)))
             }
         };
-        let guard = guard.map(|guard| guard.ok_or_else(|| flaw("its guard has a bridge already"))).transpose()?;
-        let root = guard.map_or(self.program.units.len(), |guard| self.program.units[guard.unit].root);
-        let unit = Unit { name: section.name(), title: section.title, guard, root, ..Unit::default() };
+        let guard = guard
+            .map(|guard| guard.ok_or_else(|| flaw("its guard has a bridge already")))
+            .transpose()?;
+        let root =
+            guard.map_or(self.program.units.len(), |guard| self.program.units[guard.unit].root);
+        let unit =
+            Unit { name: section.name(), title: section.title, guard, root, ..Unit::default() };
 
         let (inputs, ops) = section.lines.split_first().ok_or_else(|| flaw("it has no ops"))?;
         let mut translator = Translator::new(self, unit);
         let listed = log::list(inputs.1).ok_or_else(|| "expected the list of inputs".to_string());
-        listed.and_then(|listed| translator.inputs(&listed)).map_err(|cause| Flaw { line: inputs.0, cause })?;
+        listed
+            .and_then(|listed| translator.inputs(&listed))
+            .map_err(|cause| Flaw { line: inputs.0, cause })?;
         for &(line, text) in ops {
             translator.line(text).map_err(|cause| Flaw { line, cause })?;
         }
@@ -84,7 +103,8 @@ impl<'a> Linker<'a> {
     fn check_ends(&self, unit: &Unit<'a>) -> Result<(), &'static str> {
         let program = &self.program;
         let unit_at = |index: usize| program.units.get(index).unwrap_or(unit);
-        let inputs = |unit: &Unit<'_>| unit.inputs.iter().map(|input| input.ty()).collect::<Vec<Type>>();
+        let inputs =
+            |unit: &Unit<'_>| unit.inputs.iter().map(|input| input.ty()).collect::<Vec<Type>>();
         let given = |guard: Place| program.op(guard).fail_args.iter().flatten().map(|arg| arg.ty());
         if unit.guard.is_some_and(|guard| !given(guard).eq(inputs(unit))) {
             return Err("its inputs are not its guard's fail args");
@@ -103,6 +123,8 @@ impl<'a> Linker<'a> {
             }
         }
         let end = unit.ops.iter().position(|op| matches!(op.opcode, Opcode::Jump | Opcode::Finish));
-        end.filter(|end| end + 1 == unit.ops.len()).map(drop).ok_or("it does not end at a jump or a finish")
+        end.filter(|end| end + 1 == unit.ops.len())
+            .map(drop)
+            .ok_or("it does not end at a jump or a finish")
     }
 }

@@ -36,8 +36,11 @@ enum Marker<'a> {
 fn marker(line: &str) -> Option<Marker<'_>> {
     let line = line.trim_end_matches("\x1b[0m");
     let (stamp, rest) = line.rsplit_once('[')?.1.split_once(']')?;
-    let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    let rest = Some(rest.trim()).filter(|_| stamp.chars().all(|c| c.is_ascii_hexdigit() || c == '#'))?;
+    let is_name = |name: &&str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
+    let rest =
+        Some(rest.trim()).filter(|_| stamp.chars().all(|c| c.is_ascii_hexdigit() || c == '#'))?;
     let opens = rest.strip_prefix('{').filter(is_name).map(Marker::Opens);
     opens.or_else(|| rest.strip_suffix('}').filter(is_name).map(Marker::Closes))
 }
@@ -56,7 +59,9 @@ fn header(title: &str) -> Option<Header<'_>> {
 
 fn without_offset(line: &str) -> &str {
     let prefixed = line.strip_prefix('+').and_then(|rest| rest.split_once(':'));
-    prefixed.filter(|(offset, _)| offset.parse::<u64>().is_ok()).map_or(line, |(_, op)| op.trim_start())
+    prefixed
+        .filter(|(offset, _)| offset.parse::<u64>().is_ok())
+        .map_or(line, |(_, op)| op.trim_start())
 }
 
 /// The sections of optimized traces, in order. Any other may lie around, between or inside them.
@@ -75,7 +80,9 @@ pub(super) fn sections(log: &str) -> Vec<Section<'_>> {
             (Some(Marker::Closes(name)), Some(section)) if holds_a_trace(name) => {
                 (section.is_whole, is_open) = (true, false);
             }
-            (_, Some(_)) if runs_on_until.is_some() => _ = runs_on_until.take_if(|end| line.ends_with(*end)),
+            (_, Some(_)) if runs_on_until.is_some() => {
+                _ = runs_on_until.take_if(|end| line.ends_with(*end))
+            }
             (Some(Marker::Opens(name)), _) => nested = nested.or(Some(name)),
             (Some(Marker::Closes(name)), _) => _ = nested.take_if(|open| *open == name),
             (None, Some(section)) if nested.is_none() => runs_on_until = section.add(number, line),
@@ -132,12 +139,14 @@ pub(super) fn list(text: &str) -> Option<Vec<&str>> {
 
 pub(super) fn op_line(line: &str) -> Option<OpLine<'_>> {
     let (head, rest) = line.split_once('(')?;
-    let (result, name) = head.split_once('=').map_or((None, head), |(result, name)| (Some(result.trim()), name));
+    let (result, name) =
+        head.split_once('=').map_or((None, head), |(result, name)| (Some(result.trim()), name));
     let (call, fail_args) = match rest.ends_with(']') {
         true => rest.rfind('[').and_then(|at| Some((rest[..at].trim_end(), list(&rest[at..])?)))?,
         false => (rest, Vec::new()),
     };
     let call = call.strip_suffix(')')?;
-    let (args, descr) = call.split_once("descr=").map_or((call, None), |(args, descr)| (args, Some(descr.trim())));
+    let (args, descr) =
+        call.split_once("descr=").map_or((call, None), |(args, descr)| (args, Some(descr.trim())));
     Some(OpLine { result, name: name.trim(), args: items(args), descr, fail_args })
 }

@@ -1,7 +1,7 @@
 //! Which of our ops each of PyPy's is. Most have the same name and operands.
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::ir::{Const, Effect, Item, Opcode, Takes, Type};
+use sidexit_ir::{Const, Effect, Item, Opcode, Takes, Type};
 
 use super::descriptor::{self, tagged, wrapped};
 use super::log::OpLine;
@@ -37,36 +37,54 @@ fn our_name(name: &str) -> &str {
 impl<'a> Translator<'a, '_> {
     /// The op without its result and fail args. Ops that have to precede it are added on the way.
     pub fn op(&mut self, line: &OpLine<'a>) -> Translated<Op<'a>> {
-        let ending = ["_i", "_r", "_f", "_n"].iter().find_map(|ending| line.name.strip_suffix(ending));
+        let ending =
+            ["_i", "_r", "_f", "_n"].iter().find_map(|ending| line.name.strip_suffix(ending));
         let name = our_name(ending.unwrap_or(line.name));
-        let mut args = line.args.iter().map(|text| self.arg(text)).collect::<Translated<Vec<Arg>>>()?;
+        let mut args =
+            line.args.iter().map(|text| self.arg(text)).collect::<Translated<Vec<Arg>>>()?;
         let unreadable = || format!("{} cannot have the operands and descr that it has", line.name);
         let mut op = match (name, &args[..]) {
             (
-                "getfield_raw" | "setfield_raw" | "getarrayitem_raw" | "setarrayitem_raw" | "raw_load" | "raw_store",
+                "getfield_raw" | "setfield_raw" | "getarrayitem_raw" | "setarrayitem_raw"
+                | "raw_load" | "raw_store",
                 _,
-            ) => self.raw_access(name, &args, line.descr.unwrap_or_default())?.ok_or_else(unreadable)?,
-            ("gc_load_indexed" | "gc_store_indexed", _) => indexed_access(line, args).ok_or_else(unreadable)?,
+            ) => self
+                .raw_access(name, &args, line.descr.unwrap_or_default())?
+                .ok_or_else(unreadable)?,
+            ("gc_load_indexed" | "gc_store_indexed", _) => {
+                indexed_access(line, args).ok_or_else(unreadable)?
+            }
             ("cast_singlefloat_to_float", &[bits]) => {
                 let single = self.reinterpret(bits, Item::U32, Item::F32)?;
                 Op::new(Opcode::FloatPromote, vec![single], Descr::None)
             }
             ("cast_float_to_singlefloat", _) => {
-                let single =
-                    self.add(Opcode::FloatDemote, Some(Type::F32), args, Descr::None)?.expect("it has a result");
-                Op::new(Opcode::SameAs, vec![self.reinterpret(single, Item::F32, Item::U32)?], Descr::None)
+                let single = self
+                    .add(Opcode::FloatDemote, Some(Type::F32), args, Descr::None)?
+                    .expect("it has a result");
+                Op::new(
+                    Opcode::SameAs,
+                    vec![self.reinterpret(single, Item::F32, Item::U32)?],
+                    Descr::None,
+                )
             }
             // No case may depend on an object's address.
-            ("cast_ptr_to_int" | "cast_int_to_ptr", _) => Op::new(Opcode::Call, args, self.function(name, None)),
+            ("cast_ptr_to_int" | "cast_int_to_ptr", _) => {
+                Op::new(Opcode::Call, args, self.function(name, None))
+            }
             // Our exception carries its own class.
             ("save_exc_class", []) => Op::new(Opcode::SameAs, vec![number(0)], Descr::None),
-            ("restore_exception", &[_, value]) => Op::new(Opcode::RestoreException, vec![value], Descr::None),
+            ("restore_exception", &[_, value]) => {
+                Op::new(Opcode::RestoreException, vec![value], Descr::None)
+            }
             // It keeps its fail args for a later forcing, and never fails.
             ("guard_not_forced_2", []) => Op::new(Opcode::GuardFalse, vec![number(0)], Descr::None),
             _ => {
-                let is_pypys = |opcode: &Opcode| !matches!(opcode.info().takes, Takes::Block | Takes::Edges);
+                let is_pypys =
+                    |opcode: &Opcode| !matches!(opcode.info().takes, Takes::Block | Takes::Edges);
                 let opcode = Opcode::named(name).filter(is_pypys);
-                let mut opcode = opcode.ok_or_else(|| format!("no op is named {}", quoted(line.name)))?;
+                let mut opcode =
+                    opcode.ok_or_else(|| format!("no op is named {}", quoted(line.name)))?;
                 let descr = self.descr(&mut opcode, line, &mut args)?.ok_or_else(unreadable)?;
                 Op::new(opcode, args, descr)
             }
@@ -85,12 +103,18 @@ impl<'a> Translator<'a, '_> {
             functions.number(Function::writer(ty));
         }
         match &mut op.descr {
-            Descr::Call(function, _) => *function = functions.number(Function { result, ..functions.items[*function] }),
+            Descr::Call(function, _) => {
+                *function = functions.number(Function { result, ..functions.items[*function] })
+            }
             // When a callee leaves by a guard, PyPy's interpreter gives the result, and that is not in the log.
             Descr::Loop(_) => {
-                let descr = Descr::Call(functions.number(Function { name: "resume", result }), None);
-                let resume =
-                    Op { result: op.result.take(), is_added: true, ..Op::new(Opcode::Call, Vec::new(), descr) };
+                let descr =
+                    Descr::Call(functions.number(Function { name: "resume", result }), None);
+                let resume = Op {
+                    result: op.result.take(),
+                    is_added: true,
+                    ..Op::new(Opcode::Call, Vec::new(), descr)
+                };
                 self.push(resume)?;
             }
             _ => {}
@@ -103,16 +127,24 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Takes out of `args` what our descr holds. Gives `None` if the line lacks it.
-    fn descr(&mut self, opcode: &mut Opcode, line: &OpLine<'a>, args: &mut Vec<Arg>) -> Translated<Option<Descr>> {
+    fn descr(
+        &mut self,
+        opcode: &mut Opcode,
+        line: &OpLine<'a>,
+        args: &mut Vec<Arg>,
+    ) -> Translated<Option<Descr>> {
         use Opcode::*;
         let (text, program) = (line.descr.unwrap_or_default(), &mut self.linker.program);
         let bare = |text: &'a str| wrapped(text, "ConstClass").unwrap_or(text);
         Ok(match (*opcode, opcode.info().takes) {
             (GuardGcType, _) | (_, Takes::Class) => {
-                let class = args.pop().filter(|class| matches!(class, Arg::Const(_))).and(line.args.last());
+                let class =
+                    args.pop().filter(|class| matches!(class, Arg::Const(_))).and(line.args.last());
                 class.map(|class| Descr::Class(program.classes.number(bare(class))))
             }
-            (Newstr | Strlen | Strgetitem | Strsetitem | Copystrcontent, _) => Some(Descr::Kind(Kind::Str)),
+            (Newstr | Strlen | Strgetitem | Strsetitem | Copystrcontent, _) => {
+                Some(Descr::Kind(Kind::Str))
+            }
             (Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem | Copyunicodecontent, _) => {
                 Some(Descr::Kind(Kind::Unicode))
             }
@@ -127,31 +159,44 @@ impl<'a> Translator<'a, '_> {
                 Descr::Site(program.site_sizes.len() - 1)
             }),
             (Label, _) => wrapped(text, "TargetToken").map(|token| {
-                program.labels.push((token, Place { unit: program.units.len(), op: self.unit.ops.len() }));
+                program
+                    .labels
+                    .push((token, Place { unit: program.units.len(), op: self.unit.ops.len() }));
                 self.linker.labels.insert(token, program.labels.len() - 1);
                 Descr::Label(program.labels.len() - 1)
             }),
             (Jump, _) => {
-                let label = wrapped(text, "TargetToken").and_then(|token| self.linker.labels.get(token));
+                let label =
+                    wrapped(text, "TargetToken").and_then(|token| self.linker.labels.get(token));
                 Some(Descr::Label(*label.ok_or("it jumps to a label that is in no imported unit")?))
             }
-            (CallAssembler, _) => match tagged(text, "Loop").and_then(|number| self.linker.loops.get(number)) {
-                Some(&target) => Some(Descr::Loop(target)),
-                // It was compiled before its target was.
-                None => {
-                    *opcode = CallMayForce;
-                    Some(self.function("portal", None))
+            (CallAssembler, _) => {
+                match tagged(text, "Loop").and_then(|number| self.linker.loops.get(number)) {
+                    Some(&target) => Some(Descr::Loop(target)),
+                    // It was compiled before its target was.
+                    None => {
+                        *opcode = CallMayForce;
+                        Some(self.function("portal", None))
+                    }
                 }
-            },
+            }
             (_, Takes::Call) => {
-                let position = usize::from(matches!(opcode, CondCall | CondCallValue | CallReleaseGil));
+                let position =
+                    usize::from(matches!(opcode, CondCall | CondCallValue | CallReleaseGil));
                 let Some(&function) = line.args.get(position) else { return Ok(None) };
-                let name = if let Arg::Value(_) = args.remove(position) { "indirect" } else { bare(function) };
+                let name = if let Arg::Value(_) = args.remove(position) {
+                    "indirect"
+                } else {
+                    bare(function)
+                };
                 // The first operand says what to do with errno.
                 args.drain(..usize::from(*opcode == CallReleaseGil));
                 let narrow = descriptor::result_size(text).filter(|_| line.name.ends_with("_i"));
                 let ret = narrow.and_then(|size| descriptor::integer_item(size, size == 4));
-                Some(self.function(name, ret.filter(|item| item.is_narrow() && *opcode != CondCallValue)))
+                Some(self.function(
+                    name,
+                    ret.filter(|item| item.is_narrow() && *opcode != CondCallValue),
+                ))
             }
             (_, Takes::Nothing) => Some(Descr::None),
             _ => None,
@@ -160,31 +205,45 @@ impl<'a> Translator<'a, '_> {
 
     fn reinterpret(&mut self, value: Arg, from: Item, to: Item) -> Translated<Arg> {
         self.add(Opcode::RawStore, None, vec![SCRATCH, number(0), value], Descr::Item(from))?;
-        let loaded = self.add(Opcode::RawLoad, Some(to.value_type()), vec![SCRATCH, number(0)], Descr::Item(to))?;
+        let loaded = self.add(
+            Opcode::RawLoad,
+            Some(to.value_type()),
+            vec![SCRATCH, number(0)],
+            Descr::Item(to),
+        )?;
         Ok(loaded.expect("a load has a result"))
     }
 
     fn compute(&mut self, opcode: Opcode, left: Arg, right: Arg) -> Translated<Arg> {
-        Ok(self.add(opcode, Some(Type::I64), vec![left, right], Descr::None)?.expect("it has a result"))
+        Ok(self
+            .add(opcode, Some(Type::I64), vec![left, right], Descr::None)?
+            .expect("it has a result"))
     }
 
     fn raw_access(&mut self, name: &str, args: &[Arg], descr: &str) -> Translated<Option<Op<'a>>> {
-        let (base, offset, item, stored) = match (descriptor::field(descr), descriptor::array(descr), args) {
-            (Some(field), _, [base, stored @ ..]) => (*base, number(field.offset.into()), field.item, stored),
-            (_, Some(Kind::Array(item)), [base, index, stored @ ..]) => {
-                let scale = if name.starts_with("raw") { 1 } else { item.size().into() };
-                let offset = match *index {
-                    Arg::Const(index) => number(index.signed().wrapping_mul(scale)),
-                    _ if scale == 1 => *index,
-                    _ => self.compute(Opcode::IntMul, *index, number(scale))?,
-                };
-                (*base, offset, item, stored)
-            }
-            _ => return Ok(None),
-        };
+        let (base, offset, item, stored) =
+            match (descriptor::field(descr), descriptor::array(descr), args) {
+                (Some(field), _, [base, stored @ ..]) => {
+                    (*base, number(field.offset.into()), field.item, stored)
+                }
+                (_, Some(Kind::Array(item)), [base, index, stored @ ..]) => {
+                    let scale = if name.starts_with("raw") { 1 } else { item.size().into() };
+                    let offset = match *index {
+                        Arg::Const(index) => number(index.signed().wrapping_mul(scale)),
+                        _ if scale == 1 => *index,
+                        _ => self.compute(Opcode::IntMul, *index, number(scale))?,
+                    };
+                    (*base, offset, item, stored)
+                }
+                _ => return Ok(None),
+            };
         if item == Item::Ref {
             // Raw memory holds no references here, so unknown code keeps this one.
-            return Ok(Some(Op::new(Opcode::Call, args.to_vec(), self.function("raw_reference", None))));
+            return Ok(Some(Op::new(
+                Opcode::Call,
+                args.to_vec(),
+                self.function("raw_reference", None),
+            )));
         }
         let address = match base {
             Arg::Const(address) => [Arg::Buffer(Buffer::At(address.bits)), offset],
@@ -199,13 +258,18 @@ impl<'a> Translator<'a, '_> {
         let mut uses: FxHashMap<usize, Descr> = FxHashMap::default();
         for op in self.unit.ops.iter_mut().rev() {
             let Some(Arg::Value(object)) = op.args.first() else {
-                op.opcode = if op.opcode == Opcode::GuardGcType { Opcode::GuardClass } else { op.opcode };
+                op.opcode =
+                    if op.opcode == Opcode::GuardGcType { Opcode::GuardClass } else { op.opcode };
                 continue;
             };
             match (op.opcode, uses.get(&object.index())) {
                 (Opcode::GuardGcType, Some(Descr::Field(_))) => op.opcode = Opcode::GuardClass,
-                (Opcode::GuardGcType, Some(&array @ Descr::Kind(Kind::Array(_)))) => op.descr = array,
-                (Opcode::GuardGcType, _) => (op.opcode, op.descr) = (Opcode::GuardNonnull, Descr::None),
+                (Opcode::GuardGcType, Some(&array @ Descr::Kind(Kind::Array(_)))) => {
+                    op.descr = array
+                }
+                (Opcode::GuardGcType, _) => {
+                    (op.opcode, op.descr) = (Opcode::GuardNonnull, Descr::None)
+                }
                 (Opcode::GetinteriorfieldGc | Opcode::SetinteriorfieldGc, _) => {}
                 (opcode, _) if matches!(opcode.effect(), Effect::Read | Effect::Write) => {
                     uses.insert(object.index(), op.descr);
@@ -218,12 +282,21 @@ impl<'a> Translator<'a, '_> {
 
 /// PyPy's operands end in a scale, an offset from the object's start, and a size that is negative if signed.
 fn indexed_access<'a>(line: &OpLine<'a>, mut args: Vec<Arg>) -> Option<Op<'a>> {
-    let mut constant = || if let Arg::Const(constant) = args.pop()? { Some(constant) } else { None };
+    let mut constant =
+        || if let Arg::Const(constant) = args.pop()? { Some(constant) } else { None };
     let [size, offset, scale] = [constant()?, constant()?, constant()?].map(Const::signed);
     let (is_store, is_string) = (line.name.contains("store"), offset >= STRING_ITEMS);
     let is_float = if is_store { args.last()?.ty().is_float() } else { line.name.ends_with("_f") };
-    let item = if is_float { Item::F64 } else { descriptor::integer_item(size.unsigned_abs(), size < 0)? };
+    let item =
+        if is_float { Item::F64 } else { descriptor::integer_item(size.unsigned_abs(), size < 0)? };
     let scale = Some(scale).filter(|scale| matches!(scale, 1 | 2 | 4 | 8))?;
-    args.extend([number(scale), number(offset.wrapping_sub(if is_string { STRING_ITEMS } else { ARRAY_ITEMS }))]);
-    Some(Op::new(if is_store { Opcode::GcStoreIndexed } else { Opcode::GcLoadIndexed }, args, Descr::Item(item)))
+    args.extend([
+        number(scale),
+        number(offset.wrapping_sub(if is_string { STRING_ITEMS } else { ARRAY_ITEMS })),
+    ]);
+    Some(Op::new(
+        if is_store { Opcode::GcStoreIndexed } else { Opcode::GcLoadIndexed },
+        args,
+        Descr::Item(item),
+    ))
 }

@@ -20,8 +20,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
-use sidexit_backend::case::{Case, Step};
-use sidexit_backend::ir::Op;
+use sidexit_ir::Op;
+use sidexit_ir::case::{Case, Step};
 
 use crate::witness::interpreter::{Interpreter, Limits, Observer, Position, Val};
 use layout::Layouts;
@@ -73,17 +73,33 @@ pub(crate) struct Import<'a> {
 
 impl<'a> Import<'a> {
     pub fn new(log: &'a str) -> Import<'a> {
-        let (mut linker, mut lines, mut summary) = (Linker::default(), Vec::new(), Summary::default());
+        let (mut linker, mut lines, mut summary) =
+            (Linker::default(), Vec::new(), Summary::default());
         for section in log::sections(log) {
             summary.units += 1;
             match linker.add(&section) {
                 Ok(()) => lines.push(section.line),
-                Err(flaw) => summary.skipped.push(Skipped { unit: section.name(), why: flaw.cause, line: flaw.line }),
+                Err(flaw) => summary.skipped.push(Skipped {
+                    unit: section.name(),
+                    why: flaw.cause,
+                    line: flaw.line,
+                }),
             }
         }
         let (program, mut families) = (linker.program, BTreeMap::<usize, Vec<usize>>::new());
-        program.units.iter().enumerate().for_each(|(index, unit)| families.entry(unit.root).or_default().push(index));
-        Import { program, lines, families, names: Names::default(), reached: FxHashSet::default(), summary }
+        program
+            .units
+            .iter()
+            .enumerate()
+            .for_each(|(index, unit)| families.entry(unit.root).or_default().push(index));
+        Import {
+            program,
+            lines,
+            families,
+            names: Names::default(),
+            reached: FxHashSet::default(),
+            summary,
+        }
     }
 
     pub fn loops_left(&self) -> usize {
@@ -97,15 +113,23 @@ impl<'a> Import<'a> {
             match case(&self.program, root, &family) {
                 Ok((text, reached)) => {
                     // A loop that this one needs has had its turn, and was counted then.
-                    self.reached.extend(reached.into_iter().filter(|place| units[place.unit].root == root));
+                    self.reached
+                        .extend(reached.into_iter().filter(|place| units[place.unit].root == root));
                     for &unit in &family {
                         let is_missed = |&op: &usize| !self.reached.contains(&Place { unit, op });
-                        let missed = (0..units[unit].ops.len()).filter(|&op| !units[unit].ops[op].is_added);
-                        tracing::debug!(unit = units[unit].name, ops_missed = missed.filter(is_missed).count());
+                        let missed =
+                            (0..units[unit].ops.len()).filter(|&op| !units[unit].ops[op].is_added);
+                        tracing::debug!(
+                            unit = units[unit].name,
+                            ops_missed = missed.filter(is_missed).count()
+                        );
                     }
                     self.summary.units_imported += family.len();
-                    self.summary.ops +=
-                        family.iter().flat_map(|&unit| &units[unit].ops).filter(|op| !op.is_added).count();
+                    self.summary.ops += family
+                        .iter()
+                        .flat_map(|&unit| &units[unit].ops)
+                        .filter(|op| !op.is_added)
+                        .count();
                     self.summary.ops_reached = self.reached.len();
                     return Some((self.names.fresh(&units[root].name.replace(' ', "")), text));
                 }
@@ -136,10 +160,15 @@ fn closure(program: &Program<'_>, family: &[usize]) -> Result<BTreeSet<usize>, S
 }
 
 /// The text of one loop's case, and the ops that its runs reach.
-fn case(program: &Program<'_>, root: usize, family: &[usize]) -> Result<(String, Vec<Place>), String> {
+fn case(
+    program: &Program<'_>,
+    root: usize,
+    family: &[usize],
+) -> Result<(String, Vec<Place>), String> {
     let units = closure(program, family)?;
     let (runs, facts) = synthesis::explore(program, &units, root);
-    let printer = Printer::new(program, &facts, Layouts::new(program, &units, &runs, &facts), &units);
+    let printer =
+        Printer::new(program, &facts, Layouts::new(program, &units, &runs, &facts), &units);
 
     let (mut texts, mut bytes): (Vec<Text>, usize) = (Vec::new(), printer.out.text.len());
     for run in &runs {
@@ -152,11 +181,16 @@ fn case(program: &Program<'_>, root: usize, family: &[usize]) -> Result<(String,
         }
     }
     loop {
-        let text: String = [&printer.out].into_iter().chain(&texts).map(|part| part.text.as_str()).collect();
-        let case = Case::parse(&text).map_err(|error| format!("{INVALID_CASE}: {}", error.cause))?;
+        let text: String =
+            [&printer.out].into_iter().chain(&texts).map(|part| part.text.as_str()).collect();
+        let case =
+            Case::parse(&text).map_err(|error| format!("{INVALID_CASE}: {}", error.cause))?;
         let (reached, invalid) = replay(&case);
         if invalid.is_empty() {
-            return Ok((text, reached.iter().filter_map(|line| printer.places.get(line)).copied().collect()));
+            return Ok((
+                text,
+                reached.iter().filter_map(|line| printer.places.get(line)).copied().collect(),
+            ));
         }
         let mut end = printer.out.lines;
         texts.retain(|part| {

@@ -13,9 +13,16 @@ impl Names {
 
     /// A name like `text` that has not been given before.
     pub fn fresh(&mut self, text: &str) -> String {
-        let stem: String = text.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-        let stem =
-            if stem.is_empty() || stem.starts_with(|c: char| c.is_ascii_digit()) { format!("_{stem}") } else { stem };
+        let stem: String = text
+            .chars()
+            .take(60)
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+            .collect();
+        let stem = if stem.is_empty() || stem.starts_with(|c: char| c.is_ascii_digit()) {
+            format!("_{stem}")
+        } else {
+            stem
+        };
         let mut name = stem.clone();
         while self.0.contains_key(&name) {
             let count = self.0.entry(stem.clone()).or_default();

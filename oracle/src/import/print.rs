@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::Helper;
-use sidexit_backend::ir::{Effect, Opcode, Type, Value};
+use sidexit_ir::case::Helper;
+use sidexit_ir::{Effect, Opcode, Type, Value};
 
 use super::layout::{Layouts, RECORD};
 use super::names::Names;
@@ -30,7 +30,8 @@ impl Text {
     }
 
     pub fn comment(&mut self, comment: &str) {
-        let shown: String = comment.chars().take(160).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let shown: String =
+            comment.chars().take(160).map(|c| if c.is_control() { ' ' } else { c }).collect();
         self.line(format!("# {}", shown.trim_end()));
     }
 }
@@ -69,12 +70,30 @@ pub(super) fn declaration(name: &str, kind: Option<Kind>, class: &str, length: u
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(program: &'a Program<'a>, facts: &'a Facts, layouts: Layouts, units: &BTreeSet<usize>) -> Self {
+    pub fn new(
+        program: &'a Program<'a>,
+        facts: &'a Facts,
+        layouts: Layouts,
+        units: &BTreeSet<usize>,
+    ) -> Self {
         let (out, places, loops, called, functions, guards, labels) = Default::default();
-        let mut printer = Printer { program, facts, layouts, out, places, loops, called, functions, guards, labels };
-        printer.out.comment("Imported from a PyPy log. The heap, the inputs and the results of calls are made up,");
+        let mut printer = Printer {
+            program,
+            facts,
+            layouts,
+            out,
+            places,
+            loops,
+            called,
+            functions,
+            guards,
+            labels,
+        };
+        printer.out.comment(
+            "Imported from a PyPy log. The heap, the inputs and the results of calls are made up,",
+        );
         printer.out.comment("and so is each op that is marked as added.");
-        printer.out.line(format!("version {}", sidexit_backend::case::Case::VERSION));
+        printer.out.line(format!("version {}", sidexit_ir::case::Case::VERSION));
         printer.layouts.declarations.lines().for_each(|line| printer.out.line(line));
         printer.declare(units);
         units.iter().for_each(|&unit| printer.unit(unit));
@@ -85,7 +104,8 @@ impl<'a> Printer<'a> {
     fn declare(&mut self, units: &BTreeSet<usize>) {
         let (program, mut points, mut loops) = (self.program, Names::default(), Names::default());
         let mut globals = Names::reserving(Helper::ALL.map(Helper::name));
-        let (mut buffers, mut objects, mut functions) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut buffers, mut objects, mut functions) =
+            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         for &unit in units {
             if program.units[unit].guard.is_none() {
                 self.loops.insert(unit, loops.fresh(&program.units[unit].name.replace(' ', "")));
@@ -98,17 +118,20 @@ impl<'a> Printer<'a> {
                         Arg::Value(_) | Arg::Const(_) => {}
                     }
                 }
-                let rewritten = op.result.filter(|_| self.facts.rewritten.contains(&Place { unit, op: index }));
+                let rewritten =
+                    op.result.filter(|_| self.facts.rewritten.contains(&Place { unit, op: index }));
                 functions.extend(rewritten.map(|loaded| program.writer(loaded.ty())));
                 functions.extend(program.invalidator(Place { unit, op: index }));
                 match (op.opcode, op.descr) {
                     (_, Descr::Loop(target)) => _ = self.called.insert(target),
                     (_, Descr::Call(function, _)) => _ = functions.insert(function),
                     (Opcode::Label, Descr::Label(label)) => {
-                        self.labels.insert(label, points.fresh(&format!("L{}", program.labels[label].0)));
+                        self.labels
+                            .insert(label, points.fresh(&format!("L{}", program.labels[label].0)));
                     }
                     (opcode, _) if opcode.effect() == Effect::Guard => {
-                        let name = points.fresh(&format!("g{}", op.address.trim_start_matches("0x")));
+                        let name =
+                            points.fresh(&format!("g{}", op.address.trim_start_matches("0x")));
                         self.guards.insert(Place { unit, op: index }, name);
                     }
                     _ => {}
@@ -116,19 +139,24 @@ impl<'a> Printer<'a> {
             }
         }
         self.out.line(format!("buffer {FUEL} 16"));
-        buffers
-            .into_iter()
-            .for_each(|buffer| self.out.line(format!("buffer {} {}", buffer_name(buffer), Buffer::SIZE)));
+        buffers.into_iter().for_each(|buffer| {
+            self.out.line(format!("buffer {} {}", buffer_name(buffer), Buffer::SIZE))
+        });
         for id in objects {
             let shape = self.facts.shapes.get(&Tag::Constant(id)).cloned().unwrap_or_default();
-            let class =
-                self.layouts.struct_of(shape.class.or(shape.ancestors.first().copied()), Some(Tag::Constant(id)));
+            let class = self.layouts.struct_of(
+                shape.class.or(shape.ancestors.first().copied()),
+                Some(Tag::Constant(id)),
+            );
             let length = self.facts.lengths.get(&id).map_or(0, |length| length.items);
             self.out.line(declaration(&format!("ptr{id}"), shape.kind, class, length));
         }
         for number in functions {
             // The prefix keeps these apart from the names of data.
-            let name = globals.fresh(&format!("fn_{}", program.functions.items[number].name.trim_start_matches('_')));
+            let name = globals.fresh(&format!(
+                "fn_{}",
+                program.functions.items[number].name.trim_start_matches('_')
+            ));
             self.out.line(format!("function {name}"));
             self.functions.insert(number, name);
         }
@@ -144,7 +172,9 @@ impl<'a> Printer<'a> {
     }
 
     fn list(&self, unit: &Unit<'_>, args: impl Iterator<Item = Option<Arg>>) -> String {
-        args.map(|arg| arg.map_or("None".into(), |arg| self.arg(unit, arg))).collect::<Vec<_>>().join(", ")
+        args.map(|arg| arg.map_or("None".into(), |arg| self.arg(unit, arg)))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     fn unit(&mut self, index: usize) {
@@ -163,24 +193,37 @@ impl<'a> Printer<'a> {
         for (position, op) in unit.ops.iter().enumerate() {
             op.note.into_iter().for_each(|note| self.out.comment(note));
             if op.opcode == Opcode::Jump {
-                self.spend(JUMPS_LEFT, spare + 3, &self.list(unit, op.args.iter().copied().map(Some)));
+                self.spend(
+                    JUMPS_LEFT,
+                    spare + 3,
+                    &self.list(unit, op.args.iter().copied().map(Some)),
+                );
             }
             let place = Place { unit: index, op: position };
             if let Some((store, ty)) = op.store_to_match().zip(op.result.map(Value::ty))
                 && self.facts.rewritten.contains(&place)
             {
                 let written = format!("{}{}", ty.letter(), spare + 6 + position as u64);
-                self.out.line(format!("{written} = call(@{})  # added", self.functions[&self.program.writer(ty)]));
+                self.out.line(format!(
+                    "{written} = call(@{})  # added",
+                    self.functions[&self.program.writer(ty)]
+                ));
                 let store = Op::new(store, op.args.clone(), op.descr);
                 self.out.line(self.op(unit, &store, place, Some(written)) + "  # added");
             }
             if let Some(function) = self.program.invalidator(place) {
-                let (answer, state) = (spare + 6 + position as u64, self.list(unit, op.fail_args.iter().copied()));
+                let (answer, state) =
+                    (spare + 6 + position as u64, self.list(unit, op.fail_args.iter().copied()));
                 self.out.line(format!("i{answer} = call(@{})  # added", self.functions[&function]));
-                self.out.line(format!("guard_false(i{answer}, descr={}) [{state}]  # added", self.guards[&place]));
+                self.out.line(format!(
+                    "guard_false(i{answer}, descr={}) [{state}]  # added",
+                    self.guards[&place]
+                ));
                 self.out.line(format!("{}() [{state}]", op.opcode.name()));
             } else {
-                self.out.line(self.op(unit, op, place, None) + if op.is_added { "  # added" } else { "" });
+                self.out.line(
+                    self.op(unit, op, place, None) + if op.is_added { "  # added" } else { "" },
+                );
             }
             self.places.extend((!op.is_added).then_some((self.out.lines, place)));
         }
@@ -201,7 +244,8 @@ impl<'a> Printer<'a> {
 
     fn op(&self, unit: &Unit<'_>, op: &Op<'_>, place: Place, stored: Option<String>) -> String {
         let (info, layouts) = (op.opcode.info(), &self.layouts);
-        let mut args: Vec<String> = op.args.iter().map(|&arg| self.arg(unit, arg)).chain(stored).collect();
+        let mut args: Vec<String> =
+            op.args.iter().map(|&arg| self.arg(unit, arg)).chain(stored).collect();
         let descr = match op.descr {
             Descr::None | Descr::Kind(Kind::Str | Kind::Unicode | Kind::Struct) => None,
             Descr::Class(class) => Some(&layouts.classes[&class][..]),
@@ -226,12 +270,18 @@ impl<'a> Printer<'a> {
                 None
             }
         };
-        let result = op.result.map_or(String::new(), |result| self.arg(unit, Arg::Value(result)) + " = ");
+        let result =
+            op.result.map_or(String::new(), |result| self.arg(unit, Arg::Value(result)) + " = ");
         let Some(guard) = self.guards.get(&place) else {
             args.extend(descr.map(|descr| format!("descr={descr}")));
             return format!("{result}{}({})", info.name, args.join(", "));
         };
         args.extend(descr.map(String::from).into_iter().chain([format!("descr={guard}")]));
-        format!("{result}{}({}) [{}]", info.name, args.join(", "), self.list(unit, op.fail_args.iter().copied()))
+        format!(
+            "{result}{}({}) [{}]",
+            info.name,
+            args.join(", "),
+            self.list(unit, op.fail_args.iter().copied())
+        )
     }
 }

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::ir::{Const, Item, Opcode, Type, Value};
+use sidexit_ir::{Const, Item, Opcode, Type, Value};
 
 /// Numbers things in order of first mention.
 #[derive(Debug)]
@@ -126,7 +126,16 @@ pub(super) struct Op<'a> {
 
 impl Op<'_> {
     pub fn new(opcode: Opcode, args: Vec<Arg>, descr: Descr) -> Self {
-        Op { opcode, result: None, args, descr, fail_args: Vec::new(), address: "", is_added: false, note: None }
+        Op {
+            opcode,
+            result: None,
+            args,
+            descr,
+            fail_args: Vec::new(),
+            address: "",
+            is_added: false,
+            note: None,
+        }
     }
 
     /// For a load of the log's, the op that takes the same operands and then a value to store there.
@@ -192,7 +201,8 @@ impl<'a> Program<'a> {
     /// For a `guard_not_invalidated` with a bridge, the function that says whether to take that. An `invalidate`
     /// step would not do: it fails every such guard, those on the way to this one too.
     pub fn invalidator(&self, guard: Place) -> Option<usize> {
-        let is_bridged = self.op(guard).opcode == Opcode::GuardNotInvalidated && self.bridges.contains_key(&guard);
+        let is_bridged = self.op(guard).opcode == Opcode::GuardNotInvalidated
+            && self.bridges.contains_key(&guard);
         is_bridged.then(|| self.functions.numbers[&Function::INVALIDATED])
     }
 

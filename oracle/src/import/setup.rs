@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sidexit_backend::ir::{Const, Item, Type};
+use sidexit_ir::{Const, Item, Type};
 
 use super::layout::{RECORD, tags};
 use super::print::{CALLS_LEFT, FUEL, JUMPS_LEFT, Printer, Text, buffer_name, declaration};
@@ -16,7 +16,9 @@ impl Printer<'_> {
         out.line("");
         out.comment(&match run.purpose {
             _ if nested > 0 => "The same, with calls that go on in their callees.".into(),
-            Purpose::Enters(unit) => format!("Gets as far as it can in {}.", self.program.units[unit].name),
+            Purpose::Enters(unit) => {
+                format!("Gets as far as it can in {}.", self.program.units[unit].name)
+            }
             Purpose::Fails(guard) => format!("Fails {}.", self.guards[&guard]),
         });
         let (names, allocations) = self.objects(run, number, &mut out);
@@ -31,7 +33,9 @@ impl Printer<'_> {
             let (name, object) = (&names[object], &walk.heap.objects[object]);
             // Only constants and buffers keep anything from an earlier run.
             if term.bits != 0 || !matches!(object.origin, Origin::Found(_)) {
-                out.line(self.store(name, object, slot, |item| value(term.bits, item.value_type())));
+                out.line(
+                    self.store(name, object, slot, |item| value(term.bits, item.value_type())),
+                );
             }
         }
         let calls = nested + u32::from(self.called.contains(&walk.entry));
@@ -44,7 +48,9 @@ impl Printer<'_> {
         let mut answers: BTreeMap<usize, Vec<String>> = BTreeMap::new();
         for &(function, answer) in &walk.answers {
             answers.entry(function).or_default().push(match answer {
-                Answer::Gives(bits) => value(bits, self.program.functions.items[function].result.unwrap_or(Type::I64)),
+                Answer::Gives(bits) => {
+                    value(bits, self.program.functions.items[function].result.unwrap_or(Type::I64))
+                }
                 Answer::Raises(exception) => format!("raise {}", value(exception, Type::Ref)),
             });
         }
@@ -60,7 +66,8 @@ impl Printer<'_> {
     /// Declares the fixed objects. Gives what each object is called, and the ops that make the others.
     fn objects(&self, run: &Run, number: usize, out: &mut Text) -> (Vec<String>, Vec<String>) {
         let heap = &run.walk.heap;
-        let mut family: Vec<Option<Tag>> = heap.objects.iter().map(|object| tags(object, self.facts).next()).collect();
+        let mut family: Vec<Option<Tag>> =
+            heap.objects.iter().map(|object| tags(object, self.facts).next()).collect();
         for &(object, slot) in heap.cells.keys() {
             if let Slot::Field(field) = slot {
                 family[object] = Some(Tag::Field(field));
@@ -69,7 +76,9 @@ impl Printer<'_> {
         let (mut names, mut allocations) = (Vec::new(), Vec::new());
         for (index, object) in heap.objects.iter().enumerate() {
             let (shape, length) = (&object.shape, object.length.map_or(0, |length| length.bits));
-            let class = self.layouts.struct_of(shape.class.or(shape.ancestors.first().copied()), family[index]);
+            let class = self
+                .layouts
+                .struct_of(shape.class.or(shape.ancestors.first().copied()), family[index]);
             names.push(match object.origin {
                 Origin::Constant(id) => format!("@ptr{}", self.facts.constant(id)),
                 Origin::Buffer(buffer) => format!("@{}", buffer_name(buffer)),
@@ -95,11 +104,21 @@ impl Printer<'_> {
         (names, allocations)
     }
 
-    fn store(&self, name: &str, object: &Object, slot: Slot, value: impl Fn(Item) -> String) -> String {
+    fn store(
+        &self,
+        name: &str,
+        object: &Object,
+        slot: Slot,
+        value: impl Fn(Item) -> String,
+    ) -> String {
         let of_field = |field: usize| value(self.program.fields.items[field].item);
         match (slot, object.shape.kind) {
             (Slot::Field(field), _) => {
-                format!("setfield_gc({name}, {}, descr={})", of_field(field), self.layouts.fields[&field])
+                format!(
+                    "setfield_gc({name}, {}, descr={})",
+                    of_field(field),
+                    self.layouts.fields[&field]
+                )
             }
             (Slot::Interior(index, field), _) => {
                 let descr = &self.layouts.interior_fields[&field];
@@ -108,13 +127,21 @@ impl Printer<'_> {
             (Slot::Item(index), Some(Kind::Array(item))) => {
                 format!("setarrayitem_gc({name}, {index}, {}, descr={})", value(item), item.name())
             }
-            (Slot::Item(index), Some(Kind::Str)) => format!("strsetitem({name}, {index}, {})", value(Item::U8)),
-            (Slot::Item(index), _) => format!("unicodesetitem({name}, {index}, {})", value(Item::U32)),
+            (Slot::Item(index), Some(Kind::Str)) => {
+                format!("strsetitem({name}, {index}, {})", value(Item::U8))
+            }
+            (Slot::Item(index), _) => {
+                format!("unicodesetitem({name}, {index}, {})", value(Item::U32))
+            }
             (Slot::Bytes(offset, item), None) => {
                 format!("raw_store({name}, {offset}, {}, descr={})", value(item), item.name())
             }
             (Slot::Bytes(offset, item), Some(_)) => {
-                format!("gc_store_indexed({name}, {offset}, {}, 1, 0, descr={})", value(item), item.name())
+                format!(
+                    "gc_store_indexed({name}, {offset}, {}, 1, 0, descr={})",
+                    value(item),
+                    item.name()
+                )
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Reads one unit's lines into ops, and checks each against the op table.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::ir::{Const, Effect, Opcode, Place, Takes, Type, Unit as IrUnit, Value};
+use sidexit_ir::{Const, Effect, Opcode, Place, Takes, Type, Unit as IrUnit, Value};
 
 use super::descriptor::wrapped;
 use super::link::Linker;
@@ -24,7 +24,8 @@ pub(super) struct Translator<'a, 'l> {
 const UNNUMBERED: u64 = u64::MAX;
 
 fn value_name(text: &str) -> Option<(Type, u32)> {
-    let ty = [Type::I64, Type::F64, Type::Ref].into_iter().find(|ty| text.starts_with(ty.letter()))?;
+    let ty =
+        [Type::I64, Type::F64, Type::Ref].into_iter().find(|ty| text.starts_with(ty.letter()))?;
     Some((ty, text[1..].parse().ok()?))
 }
 
@@ -49,7 +50,8 @@ impl<'a, 'l> Translator<'a, 'l> {
     }
 
     fn define(&mut self, name: &'a str) -> Translated<Value> {
-        let (ty, number) = value_name(name).ok_or_else(|| format!("{} is no value", quoted(name)))?;
+        let (ty, number) =
+            value_name(name).ok_or_else(|| format!("{} is no value", quoted(name)))?;
         if !self.defined.insert(number.into()) {
             return Err(format!("{name} is defined twice"));
         }
@@ -75,17 +77,27 @@ impl<'a, 'l> Translator<'a, 'l> {
                 program.object_count - 1
             })),
             // As a number, a class or a function only has to be itself.
-            (_, Some(name)) => Arg::Const((0x7f00_0000_0000 + 16 * program.classes.number(name) as i64).into()),
+            (_, Some(name)) => {
+                Arg::Const((0x7f00_0000_0000 + 16 * program.classes.number(name) as i64).into())
+            }
             _ => {
-                let number = text.parse::<i64>().map(Const::from).or_else(|_| text.parse::<f64>().map(Const::from));
-                Arg::Const(number.map_err(|_| format!("{} is neither a value nor a constant", quoted(text)))?)
+                let number = text
+                    .parse::<i64>()
+                    .map(Const::from)
+                    .or_else(|_| text.parse::<f64>().map(Const::from));
+                Arg::Const(
+                    number.map_err(|_| {
+                        format!("{} is neither a value nor a constant", quoted(text))
+                    })?,
+                )
             }
         })
     }
 
     pub fn line(&mut self, text: &'a str) -> Translated<()> {
         if let Some(point) = text.strip_prefix(MERGE_POINT) {
-            self.note = Some(point.split_once('\'').map_or(point, |(_, text)| text).trim_end_matches("')"));
+            self.note =
+                Some(point.split_once('\'').map_or(point, |(_, text)| text).trim_end_matches("')"));
             return Ok(());
         }
         let line = log::op_line(text).ok_or_else(|| format!("{} is no op", quoted(text)))?;
@@ -95,7 +107,8 @@ impl<'a, 'l> Translator<'a, 'l> {
         op.fail_args.extend(line.fail_args.iter().map(fail_arg).collect::<Translated<Vec<_>>>()?);
         if op.opcode == Opcode::Label {
             let kept: FxHashSet<&str> = line.args.iter().copied().collect();
-            self.values = kept.iter().filter_map(|&name| Some((name, *self.values.get(name)?))).collect();
+            self.values =
+                kept.iter().filter_map(|&name| Some((name, *self.values.get(name)?))).collect();
             if self.values.len() != op.args.len() {
                 return Err("a label's arguments are not distinct values".into());
             }
@@ -104,7 +117,13 @@ impl<'a, 'l> Translator<'a, 'l> {
     }
 
     /// Appends an op that helps to express the next, and gives its result.
-    pub fn add(&mut self, opcode: Opcode, ty: Option<Type>, args: Vec<Arg>, descr: Descr) -> Translated<Option<Arg>> {
+    pub fn add(
+        &mut self,
+        opcode: Opcode,
+        ty: Option<Type>,
+        args: Vec<Arg>,
+        descr: Descr,
+    ) -> Translated<Option<Arg>> {
         let result = ty.map(|ty| self.new_value(ty));
         self.push(Op { result, is_added: true, ..Op::new(opcode, args, descr) })?;
         Ok(result.map(Arg::Value))
@@ -127,7 +146,9 @@ impl<'a, 'l> Translator<'a, 'l> {
         let result_fits = match (info.result, op.result) {
             (Some(_), _) if info.effect == Effect::Call && places.is_empty() => true,
             (Some(place), Some(result)) => fits(place, result.ty()),
-            (place, result) => result.is_none() && (place.is_none() || info.effect == Effect::Guard),
+            (place, result) => {
+                result.is_none() && (place.is_none() || info.effect == Effect::Guard)
+            }
         };
         let most = match info.takes {
             Takes::Call => places.len() + IrUnit::MAX_CALL_ARGS,
@@ -139,7 +160,9 @@ impl<'a, 'l> Translator<'a, 'l> {
             return Err(format!("the operands or the result do not suit {}", info.name));
         }
         let is_paired = match before {
-            Some(Opcode::CallMayForce | Opcode::CallReleaseGil) => op.opcode == Opcode::GuardNotForced,
+            Some(Opcode::CallMayForce | Opcode::CallReleaseGil) => {
+                op.opcode == Opcode::GuardNotForced
+            }
             Some(Opcode::CallAssembler) if op.opcode == Opcode::GuardNotForced => true,
             Some(before) if before.effect() == Effect::Overflow => {
                 matches!(op.opcode, Opcode::GuardNoOverflow | Opcode::GuardOverflow)
@@ -156,7 +179,12 @@ impl<'a, 'l> Translator<'a, 'l> {
     pub fn finish(mut self) -> Unit<'a> {
         self.settle_type_guards();
         let unused = self.defined.iter().max().map_or(0, |last| last + 1)..;
-        self.unit.numbers.iter_mut().filter(|number| **number == UNNUMBERED).zip(unused).for_each(|(to, n)| *to = n);
+        self.unit
+            .numbers
+            .iter_mut()
+            .filter(|number| **number == UNNUMBERED)
+            .zip(unused)
+            .for_each(|(to, n)| *to = n);
         self.unit
     }
 }

@@ -5,8 +5,8 @@ mod edits;
 mod observe;
 mod tidy;
 
-use sidexit_backend::case::{Answer, Case, Step};
-use sidexit_backend::ir::Operand;
+use sidexit_ir::Operand;
+use sidexit_ir::case::{Answer, Case, Step};
 
 use edits::PASSES;
 pub(crate) use edits::for_each_struct;
@@ -18,13 +18,16 @@ fn size(case: &Case) -> [u64; 5] {
     let (mut operands, mut constant_bits, mut weight) = (0, 0, 0);
     let mut count = |operand: Operand| {
         operands += 1;
-        constant_bits +=
-            operand.constant().map_or(0, |constant| u64::from(64 - constant.signed().unsigned_abs().leading_zeros()));
+        constant_bits += operand
+            .constant()
+            .map_or(0, |constant| u64::from(64 - constant.signed().unsigned_abs().leading_zeros()));
     };
     for step in &case.steps {
         match step {
             Step::Run(run) => run.args.iter().copied().for_each(&mut count),
-            Step::Osr(osr) => osr.values.iter().for_each(|&(value, fixed)| count(fixed.unwrap_or(value.into()))),
+            Step::Osr(osr) => {
+                osr.values.iter().for_each(|&(value, fixed)| count(fixed.unwrap_or(value.into())))
+            }
             Step::Struct { fields, .. } => weight += fields.len(),
             Step::Answers { answers, .. } => answers.iter().for_each(|&answer| match answer {
                 Answer::Give(constant) => count(constant),
@@ -53,13 +56,24 @@ fn size(case: &Case) -> [u64; 5] {
     .into_iter()
     .filter(|&set| set)
     .count();
-    let settings = unusual + options.disabled.len() + options.registers.len() + settings.choices.len();
-    [case.op_count() as u64, case.steps.len() as u64, operands + weight as u64, settings as u64, constant_bits]
+    let settings =
+        unusual + options.disabled.len() + options.registers.len() + settings.choices.len();
+    [
+        case.op_count() as u64,
+        case.steps.len() as u64,
+        operands + weight as u64,
+        settings as u64,
+        constant_bits,
+    ]
 }
 
 /// Gives the smallest case that it can reach from `case` for which `still_fails` holds. That is
 /// asked only of cases that pass [`Case::validate`]. It may return `None` to stop the search.
-pub fn reduce(case: &Case, max_steps: u64, mut still_fails: impl FnMut(&Case) -> Option<bool>) -> Case {
+pub fn reduce(
+    case: &Case,
+    max_steps: u64,
+    mut still_fails: impl FnMut(&Case) -> Option<bool>,
+) -> Case {
     let _span = tracing::debug_span!("reduce", ops = case.op_count()).entered();
     let mut best = case.clone();
     // Expectations are about the case as it was.
@@ -76,13 +90,16 @@ pub fn reduce(case: &Case, max_steps: u64, mut still_fails: impl FnMut(&Case) ->
     let mut progressed = true;
     'search: while std::mem::take(&mut progressed) {
         for pass in PASSES {
-            let (mut observed, mut edits, mut next) = (Observed::of(&best, max_steps), pass(&best), 0);
+            let (mut observed, mut edits, mut next) =
+                (Observed::of(&best, max_steps), pass(&best), 0);
             while let Some(edit) = edits.get(next) {
                 let mut candidate = best.clone();
-                let worth_trying =
-                    edit.apply(&mut candidate, &observed).and_then(|()| tidy::tidy(&mut candidate)).is_some()
-                        && size(&candidate) < size(&best)
-                        && candidate.validate().is_ok();
+                let worth_trying = edit
+                    .apply(&mut candidate, &observed)
+                    .and_then(|()| tidy::tidy(&mut candidate))
+                    .is_some()
+                    && size(&candidate) < size(&best)
+                    && candidate.validate().is_ok();
                 match if worth_trying { still_fails(&candidate) } else { Some(false) } {
                     None => break 'search,
                     Some(false) => next += 1,
@@ -91,7 +108,9 @@ pub fn reduce(case: &Case, max_steps: u64, mut still_fails: impl FnMut(&Case) ->
                         (best, progressed) = (candidate, true);
                         let fresh = pass(&best);
                         // The list has shrunk, mostly before this point.
-                        next = next.saturating_sub(edits.len().saturating_sub(fresh.len()).saturating_sub(1));
+                        next = next.saturating_sub(
+                            edits.len().saturating_sub(fresh.len()).saturating_sub(1),
+                        );
                         (observed, edits) = (Observed::of(&best, max_steps), fresh);
                     }
                 }

@@ -1,8 +1,8 @@
 //! The values that a case's runs compute, as constants that could replace them.
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Case, Data, Step};
-use sidexit_backend::ir::{Const, Op, Opcode, Operand, Type, Value};
+use sidexit_ir::case::{Case, Data, Step};
+use sidexit_ir::{Const, Op, Opcode, Operand, Type, Value};
 
 use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
 
@@ -28,8 +28,12 @@ struct Watcher<'a> {
 
 impl Observer for Watcher<'_> {
     fn op(&mut self, at: Position, op: &Op, values: &[Val]) {
-        let inputs = self.case.steps[at.step].unit().filter(|_| at.op == 0).map_or(&[][..], |(_, unit)| &unit.inputs);
-        let label_args = op.args.iter().filter(|_| op.opcode == Opcode::Label).filter_map(|arg| arg.value());
+        let inputs = self.case.steps[at.step]
+            .unit()
+            .filter(|_| at.op == 0)
+            .map_or(&[][..], |(_, unit)| &unit.inputs);
+        let label_args =
+            op.args.iter().filter(|_| op.opcode == Opcode::Label).filter_map(|arg| arg.value());
         for value in op.defs().chain(inputs.iter().copied()).chain(label_args) {
             let now = values[value.index()];
             let (run, visits) = self.seen.entry((at.step, value)).or_insert((self.run, [now; 2]));
@@ -47,7 +51,13 @@ impl Observed {
             interpreter.declare(step, index, (index as u64 + 1) << 32);
             if let Step::Run(run) = step {
                 watcher.run = index;
-                _ = interpreter.run(&case.steps, run, Limits { max_steps, portable: false }, &mut watcher, None);
+                _ = interpreter.run(
+                    &case.steps,
+                    run,
+                    Limits { max_steps, portable: false },
+                    &mut watcher,
+                    None,
+                );
             }
         }
         let data = || {
@@ -64,7 +74,8 @@ impl Observed {
             let global = match seen.mark {
                 Mark::Plain | Mark::MadeNan => return Const::new(ty, seen.bits).into(),
                 Mark::Address(_) => data().find(|&(global, data)| {
-                    matches!(data, Data::Buffer(_)) && interpreter.constant(global).mark == seen.mark
+                    matches!(data, Data::Buffer(_))
+                        && interpreter.constant(global).mark == seen.mark
                 }),
                 // An object that is not fixed may do as well as a fixed one of its class.
                 Mark::Object => data()
@@ -78,13 +89,17 @@ impl Observed {
             values: watcher
                 .seen
                 .into_iter()
-                .map(|(key, (run, visits))| (key, (run, visits.map(|seen| constant(seen, key.1.ty())))))
+                .map(|(key, (run, visits))| {
+                    (key, (run, visits.map(|seen| constant(seen, key.1.ty()))))
+                })
                 .collect(),
         }
     }
 
     /// A constant for a value of the unit of `step`; zero if no run computes it.
     pub fn constant(&self, step: usize, value: Value, visit: Visit) -> Operand {
-        self.values.get(&(step, value)).map_or(Const::new(value.ty(), 0).into(), |(_, visits)| visits[visit as usize])
+        self.values
+            .get(&(step, value))
+            .map_or(Const::new(value.ty(), 0).into(), |(_, visits)| visits[visit as usize])
     }
 }

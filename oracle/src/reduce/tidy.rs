@@ -1,20 +1,26 @@
 //! Mends what an edit leaves dangling, so that edits need not know of each other.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::case::{Case, Step};
-use sidexit_backend::ir::{Const, Descr, Effect, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value};
-use sidexit_backend::osr;
+use sidexit_ir::case::{Case, Step};
+use sidexit_ir::entrance;
+use sidexit_ir::{
+    Const, Descr, Effect, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value,
+};
 
 pub(super) fn substitute(ops: &mut [Op], replacements: &FxHashMap<Value, Operand>) {
     for op in ops {
         op.for_each_use_mut(|operand| {
-            *operand = operand.value().and_then(|value| replacements.get(&value).copied()).unwrap_or(*operand)
+            *operand = operand
+                .value()
+                .and_then(|value| replacements.get(&value).copied())
+                .unwrap_or(*operand)
         });
     }
 }
 
 pub(super) fn finish(id: ExitId, values: impl IntoIterator<Item = Operand>) -> Op {
-    Op::new(Opcode::Finish, None, &[], Descr::None).with_exit(Exit::new(id, values.into_iter().map(Some)))
+    Op::new(Opcode::Finish, None, &[], Descr::None)
+        .with_exit(Exit::new(id, values.into_iter().map(Some)))
 }
 
 pub(crate) fn unused_exit(case: &Case) -> ExitId {
@@ -37,13 +43,20 @@ pub(super) fn drop_loop_argument(case: &mut Case, id: LoopId, at: usize) {
 }
 
 /// Visits the arguments of each run of the loop `id`, and of each call to it.
-pub(super) fn for_each_call(case: &mut Case, id: LoopId, mut change: impl FnMut(&mut Vec<Operand>)) {
+pub(super) fn for_each_call(
+    case: &mut Case,
+    id: LoopId,
+    mut change: impl FnMut(&mut Vec<Operand>),
+) {
     for step in &mut case.steps {
         match step {
             Step::Run(run) if run.target == id => change(&mut run.args),
             _ => {
-                for op in
-                    step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops).filter(|op| op.descr == Descr::Loop(id))
+                for op in step
+                    .unit_mut()
+                    .into_iter()
+                    .flat_map(|unit| &mut unit.ops)
+                    .filter(|op| op.descr == Descr::Loop(id))
                 {
                     let mut args = op.args.to_vec();
                     change(&mut args);
@@ -56,13 +69,14 @@ pub(super) fn for_each_call(case: &mut Case, id: LoopId, mut change: impl FnMut(
 
 /// Gives `None` if the case is beyond mending.
 pub(crate) fn tidy(case: &mut Case) -> Option<()> {
-    let (mut loops, mut labels, mut guards) = (FxHashSet::default(), FxHashSet::default(), FxHashSet::default());
+    let (mut loops, mut labels, mut guards) =
+        (FxHashSet::default(), FxHashSet::default(), FxHashSet::default());
     let mut functions = FxHashSet::default();
     let mut fresh_exit = unused_exit(case).0;
     let mut index = 0;
     while index < case.steps.len() {
         let stays = match case.steps[index] {
-            Step::Run(sidexit_backend::case::Run { target, .. }) | Step::Invalidate { target, .. } => {
+            Step::Run(sidexit_ir::case::Run { target, .. }) | Step::Invalidate { target, .. } => {
                 loops.contains(&target)
             }
             Step::Bridge { guard, .. } => guards.contains(&guard),
@@ -79,7 +93,11 @@ pub(crate) fn tidy(case: &mut Case) -> Option<()> {
         if let Some(unit) = case.steps[index].unit_mut() {
             unit.drop_unreachable_blocks().ok()?;
             labels.extend(unit.ops.iter().filter_map(|op| {
-                if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) { Some(id) } else { None }
+                if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) {
+                    Some(id)
+                } else {
+                    None
+                }
             }));
             for op in &mut unit.ops {
                 match (&op.descr, op.result) {
@@ -88,7 +106,12 @@ pub(crate) fn tidy(case: &mut Case) -> Option<()> {
                         *op = finish(ExitId(fresh_exit), op.args.clone());
                     }
                     (Descr::Loop(id), Some(result)) if !loops.contains(id) => {
-                        *op = Op::new(Opcode::SameAs, op.result, &[Const::new(result.ty(), 0).into()], Descr::None)
+                        *op = Op::new(
+                            Opcode::SameAs,
+                            op.result,
+                            &[Const::new(result.ty(), 0).into()],
+                            Descr::None,
+                        )
                     }
                     _ => {}
                 }
@@ -130,7 +153,8 @@ fn mend_pairs(unit: &mut Unit) {
                 (CallReleaseGil, Call),
             ];
             let op = &mut unit.ops[at];
-            op.opcode = twins.iter().find(|twin| twin.0 == op.opcode).map_or(op.opcode, |twin| twin.1);
+            op.opcode =
+                twins.iter().find(|twin| twin.0 == op.opcode).map_or(op.opcode, |twin| twin.1);
         }
     }
 }
@@ -140,15 +164,27 @@ fn mend_osr(case: &mut Case, index: usize) -> Option<LoopId> {
     let Step::Osr(mut entry) = case.steps[index].clone() else { return None };
     let source: Entry = entry.source;
     let unit = case.steps[..index].iter().filter_map(Step::unit).find(|unit| unit.0 == source)?.1;
-    let live = osr::values_at(unit, entry.block).ok()?;
-    for at in (0..entry.values.len()).rev().filter(|&at| !live.contains(&entry.values[at].0)).collect::<Vec<_>>() {
+    let live = entrance::values_at(unit, entry.block).ok()?;
+    for at in (0..entry.values.len())
+        .rev()
+        .filter(|&at| !live.contains(&entry.values[at].0))
+        .collect::<Vec<_>>()
+    {
         if entry.values.remove(at).1.is_none() {
-            drop_loop_argument(case, entry.id, entry.values[..at].iter().filter(|value| value.1.is_none()).count());
+            drop_loop_argument(
+                case,
+                entry.id,
+                entry.values[..at].iter().filter(|value| value.1.is_none()).count(),
+            );
         }
     }
-    let missing: Vec<Value> =
-        live.into_iter().filter(|&value| entry.values.iter().all(|listed| listed.0 != value)).collect();
-    entry.values.extend(missing.into_iter().map(|value| (value, Some(Const::new(value.ty(), 0).into()))));
+    let missing: Vec<Value> = live
+        .into_iter()
+        .filter(|&value| entry.values.iter().all(|listed| listed.0 != value))
+        .collect();
+    entry
+        .values
+        .extend(missing.into_iter().map(|value| (value, Some(Const::new(value.ty(), 0).into()))));
     let id = entry.id;
     case.steps[index] = Step::Osr(entry);
     Some(id)

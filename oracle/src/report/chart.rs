@@ -11,8 +11,10 @@ const WIDTH: f64 = 320.0;
 const HEIGHT: f64 = 120.0;
 
 pub(super) fn over_time(title: &str, history: &[Sample], value: fn(&Sample) -> u64) -> Markup {
-    let (seconds, most) =
-        (history.last().map_or(0.0, |last| last.seconds), history.iter().map(value).max().unwrap_or(0));
+    let (seconds, most) = (
+        history.last().map_or(0.0, |last| last.seconds),
+        history.iter().map(value).max().unwrap_or(0),
+    );
     let point = |sample: &Sample| {
         format!(
             "{:.1},{:.1} ",

@@ -16,8 +16,11 @@ pub(crate) use reach::{never_reached, shapes};
 /// A shell command that checks `case` as the campaign did.
 pub(crate) fn replay_command(command: &str, case: &Path, config: &Config) -> String {
     // A relative path may start with a dash.
-    let path =
-        if case.as_os_str().as_encoded_bytes().starts_with(b"-") { Path::new(".").join(case) } else { case.into() };
+    let path = if case.as_os_str().as_encoded_bytes().starts_with(b"-") {
+        Path::new(".").join(case)
+    } else {
+        case.into()
+    };
     let path = path.to_string_lossy();
 
     // A program with subjects of its own has to replay their cases itself.
@@ -31,7 +34,8 @@ pub(crate) fn replay_command(command: &str, case: &Path, config: &Config) -> Str
 
 pub(crate) fn page(folder: &Path, state: &State) -> String {
     let (totals, missed) = (&state.totals, never_reached(state));
-    let share = |part: u64, whole: u64| format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64);
+    let share =
+        |part: u64, whole: u64| format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64);
     let figures = [
         ("findings", state.findings.len().to_string()),
         ("cases", HumanCount(totals.cases).to_string()),

@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use sidexit_backend::ir::{Effect, Opcode, Place, Type};
+use sidexit_ir::{Effect, Opcode, Place, Type};
 
 use crate::campaign::State;
 
 /// The sum of the counts whose names start with `prefix` and end with `suffix`.
 fn count(state: &State, prefix: &str, suffix: &str) -> u64 {
-    let matching = state.totals.features.range(prefix.to_string()..).take_while(|(name, _)| name.starts_with(prefix));
+    let matching = state
+        .totals
+        .features
+        .range(prefix.to_string()..)
+        .take_while(|(name, _)| name.starts_with(prefix));
     matching.filter(|(name, _)| name.ends_with(suffix)).map(|(_, count)| count).sum()
 }
 
@@ -19,7 +23,12 @@ fn guards() -> impl Iterator<Item = &'static str> + Clone {
 
 /// How many cases hold branches, bridges and so on.
 pub(crate) fn shapes(state: &State) -> BTreeMap<&str, u64> {
-    state.totals.features.iter().filter_map(|(name, &count)| Some((name.strip_prefix("shape ")?, count))).collect()
+    state
+        .totals
+        .features
+        .iter()
+        .filter_map(|(name, &count)| Some((name.strip_prefix("shape ")?, count)))
+        .collect()
 }
 
 /// Each op that never ran on one of its types, and each guard that never passed or never failed.
@@ -30,10 +39,9 @@ pub(crate) fn never_reached(state: &State) -> Vec<String> {
         let mut places = opcode.info().args.iter().chain(&opcode.info().result);
         has(opcode.name()) && places.all(|&place| !matches!(place, Place::Is(ty) if !has_type(ty)))
     };
-    let instances = Opcode::ALL
-        .iter()
-        .filter(is_supported)
-        .flat_map(|opcode| opcode.instances().filter(|ty| ty.is_none_or(has_type)).map(|ty| (opcode.name(), ty)));
+    let instances = Opcode::ALL.iter().filter(is_supported).flat_map(|opcode| {
+        opcode.instances().filter(|ty| ty.is_none_or(has_type)).map(|ty| (opcode.name(), ty))
+    });
     let ops = instances.filter_map(|(name, ty)| {
         let letter = ty.map(|ty| ty.letter().to_string()).unwrap_or_default();
         (count(state, &format!("op {name} {letter}"), "") == 0)
@@ -43,7 +51,8 @@ pub(crate) fn never_reached(state: &State) -> Vec<String> {
         .filter(|guard| has(guard))
         .flat_map(|guard| [(guard, "passed"), (guard, "failed")])
         .filter(|&pair| pair != (Opcode::GuardAlwaysFails.name(), "passed"));
-    let missed = outcomes.filter(|(guard, outcome)| count(state, &format!("guard {guard} "), outcome) == 0);
+    let missed =
+        outcomes.filter(|(guard, outcome)| count(state, &format!("guard {guard} "), outcome) == 0);
     ops.chain(missed.map(|(guard, outcome)| format!("{guard} never {outcome}"))).collect()
 }
 
@@ -51,7 +60,10 @@ pub(super) fn heat_map(state: &State) -> Markup {
     let outcomes = |guard: &str, op: &str| {
         ["passed", "failed"].map(|outcome| count(state, &format!("guard {guard} {op} "), outcome))
     };
-    let rows = Opcode::ALL.iter().filter(|opcode| opcode.effect() != Effect::Terminator).map(|opcode| opcode.name());
+    let rows = Opcode::ALL
+        .iter()
+        .filter(|opcode| opcode.effect() != Effect::Terminator)
+        .map(|opcode| opcode.name());
     let most = rows
         .clone()
         .flat_map(|op| guards().map(move |guard| outcomes(guard, op).iter().sum::<u64>()))

@@ -22,8 +22,8 @@ use arbitrary::Unstructured;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use sidexit_backend::case::Case;
-use sidexit_backend::ir::{Const, Effect, Opcode, Type};
+use sidexit_ir::case::Case;
+use sidexit_ir::{Const, Effect, Opcode, Type};
 
 use crate::Generator;
 use crate::generate::Choices;
@@ -60,16 +60,17 @@ pub struct Cell {
 impl Cell {
     /// Every cell that the op table gives, but for the few that cannot be.
     pub fn all() -> Vec<Cell> {
-        let with = |keep: fn(Effect) -> bool| Opcode::ALL.iter().copied().filter(move |opcode| keep(opcode.effect()));
-        let ops = with(|effect| !matches!(effect, Effect::Guard | Effect::Header | Effect::Terminator));
+        let with = |keep: fn(Effect) -> bool| {
+            Opcode::ALL.iter().copied().filter(move |opcode| keep(opcode.effect()))
+        };
+        let ops =
+            with(|effect| !matches!(effect, Effect::Guard | Effect::Header | Effect::Terminator));
         let mut cells = Vec::new();
         for (op, ty) in ops.flat_map(|op| op.instances().map(move |ty| (op, ty))) {
             for guard in with(|effect| effect == Effect::Guard) {
-                cells.extend(
-                    OperandForm::ALL
-                        .iter()
-                        .flat_map(|&form| [true, false].map(|passes| Cell { op, ty, guard, form, passes })),
-                );
+                cells.extend(OperandForm::ALL.iter().flat_map(|&form| {
+                    [true, false].map(|passes| Cell { op, ty, guard, form, passes })
+                }));
             }
         }
         cells.retain(|cell| cell.can_be());
@@ -77,10 +78,11 @@ impl Cell {
     }
 
     fn can_be(self) -> bool {
-        let needs_overflow =
-            [(Opcode::GuardOverflow, true), (Opcode::GuardNoOverflow, false)].contains(&(self.guard, self.passes));
+        let needs_overflow = [(Opcode::GuardOverflow, true), (Opcode::GuardNoOverflow, false)]
+            .contains(&(self.guard, self.passes));
         let never_overflows = self.op == Opcode::IntSubOvf && self.form == OperandForm::Twice;
-        !(self.guard == Opcode::GuardAlwaysFails && self.passes || needs_overflow && never_overflows)
+        !(self.guard == Opcode::GuardAlwaysFails && self.passes
+            || needs_overflow && never_overflows)
     }
 
     /// Cases for this cell, on boundary values. Each run expects the interpreter's result, and

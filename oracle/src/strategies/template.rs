@@ -1,8 +1,8 @@
 //! Writes the case for one cell of the matrix. It lists the ways in which the guard could be set
 //! up, and takes the first that the interpreter finds to pass or fail as the cell says.
 
-use sidexit_backend::case::{Case, Expected};
-use sidexit_backend::ir::{Abi, Const, Effect, Item, Opcode, Place, Takes, Type};
+use sidexit_ir::case::{Case, Expected};
+use sidexit_ir::{Abi, Const, Effect, Item, Opcode, Place, Takes, Type};
 
 use super::{Cell, OperandForm};
 use crate::generate::Choices;
@@ -22,7 +22,11 @@ struct Draft {
 
 /// A constant that has its type wherever it stands.
 fn with_ending(constant: String, ty: Type) -> String {
-    if matches!(ty, Type::I32 | Type::F32) { format!("{constant}_{}", ty.letter()) } else { constant }
+    if matches!(ty, Type::I32 | Type::F32) {
+        format!("{constant}_{}", ty.letter())
+    } else {
+        constant
+    }
 }
 
 fn operand(draft: &mut Draft, cell: Cell, ty: Type, constant: String, inline: bool) -> String {
@@ -38,13 +42,18 @@ fn operand(draft: &mut Draft, cell: Cell, ty: Type, constant: String, inline: bo
 }
 
 fn drawn(choose: &mut Choices<'_, '_>, ty: Type) -> String {
-    if ty == Type::Ref { choose.pick(&["@o", "@o", "null"]).into() } else { choose.constant(ty).to_string() }
+    if ty == Type::Ref {
+        choose.pick(&["@o", "@o", "null"]).into()
+    } else {
+        choose.constant(ty).to_string()
+    }
 }
 
 /// `forced` replaces the drawn operands of an op that has to overflow, or must not.
 fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> Draft {
     let (info, generic) = (cell.op.info(), cell.ty.unwrap_or(Type::I64));
-    let item = choose.pick(&Item::ALL[..Item::ALL.len() - usize::from(info.takes == Takes::RawItem)]);
+    let item =
+        choose.pick(&Item::ALL[..Item::ALL.len() - usize::from(info.takes == Takes::RawItem)]);
     let declarations = format!(
         "struct A {{x: {0}}}\nstruct B: A {{}}\nstruct C {{}}\nobject o B\narray a {0} 4\narray r A 4\nstring t 32\nbuffer b 16\n\
          loop callee [i0]\ni1 = int_neg(i0)\nfinish(i1)\n",
@@ -57,16 +66,21 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
         subject: ("i90".into(), Type::I64),
         item,
     };
-    let is_access =
-        matches!(info.effect, Effect::Read | Effect::Write | Effect::Allocate) && cell.op != Opcode::RestoreException;
+    let is_access = matches!(info.effect, Effect::Read | Effect::Write | Effect::Allocate)
+        && cell.op != Opcode::RestoreException;
     let is_copy = matches!(cell.op, Opcode::Copystrcontent | Opcode::Copyunicodecontent);
     let is_indexed = info.args.contains(&Place::Scale);
     // `@weigh` gives no reference.
     let is_external = info.takes == Takes::Call && (generic == Type::Ref || choose.chance(30));
     match cell.op {
-        Opcode::SaveException => draft.ops += &format!("call(@raise, {})\n", drawn(choose, Type::Ref)),
+        Opcode::SaveException => {
+            draft.ops += &format!("call(@raise, {})\n", drawn(choose, Type::Ref))
+        }
         Opcode::GcLoadIndexed => (0..4).for_each(|word| {
-            draft.ops += &format!("gc_store_indexed(@t, {word}, {}, 8, 0, descr=i64)\n", choose.bits() as i64)
+            draft.ops += &format!(
+                "gc_store_indexed(@t, {word}, {}, 8, 0, descr=i64)\n",
+                choose.bits() as i64
+            )
         }),
         _ => {}
     }
@@ -78,7 +92,8 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
             _ => generic,
         };
         let is_last = position + 1 == info.args.len();
-        let is_stored = place == Place::Element || (is_last && info.effect == Effect::Write && !is_copy && !is_indexed);
+        let is_stored = place == Place::Element
+            || (is_last && info.effect == Effect::Write && !is_copy && !is_indexed);
         let constant = match (info.takes, ty) {
             _ if place == Place::ByteCount => {
                 args.push(choose.pick(&["1", "2", "4"]).into());
@@ -95,8 +110,10 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
             (Takes::Call, Type::I64) if place == Place::Word && choose.chance(50) => "0".into(),
             (Takes::Nothing, Type::Ref) if is_access => {
                 let new = if info.name.contains("unicode") { "newunicode" } else { "newstr" };
-                draft.ops +=
-                    &format!("p8{position} = {new}(4)\n{}(p8{position}, 1, 77)\n", new.replace("new", "") + "setitem");
+                draft.ops += &format!(
+                    "p8{position} = {new}(4)\n{}(p8{position}, 1, 77)\n",
+                    new.replace("new", "") + "setitem"
+                );
                 args.push(format!("p8{position}"));
                 continue;
             }
@@ -104,7 +121,9 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
                 || drawn(choose, ty),
                 |forced| Const::new(ty, (forced[position] >> (64 - ty.bits())) as u64).to_string(),
             ),
-            (Takes::Field, Type::Ref) if info.args.get(1) == Some(&Place::Is(Type::I64)) => "@r".into(),
+            (Takes::Field, Type::Ref) if info.args.get(1) == Some(&Place::Is(Type::I64)) => {
+                "@r".into()
+            }
             (Takes::Field, Type::Ref) => "@o".into(),
             (Takes::Item | Takes::Array, Type::Ref) => "@a".into(),
             (Takes::RawItem, _) if position == 0 => if is_indexed { "@t" } else { "@b" }.into(),
@@ -116,7 +135,11 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
             && info.args[position - 1] == place
             && info.takes != Takes::RawItem;
         let inline = is_last || choose.chance(40);
-        args.push(if repeats { args[position - 1].clone() } else { operand(&mut draft, cell, ty, constant, inline) });
+        args.push(if repeats {
+            args[position - 1].clone()
+        } else {
+            operand(&mut draft, cell, ty, constant, inline)
+        });
     }
     let mut result = info.result.map(|place| match place {
         Place::Is(ty) => ty,
@@ -127,9 +150,10 @@ fn draft(cell: Cell, choose: &mut Choices<'_, '_>, forced: Option<[i64; 2]>) -> 
         Takes::Struct => args.push("descr=B".into()),
         Takes::Field => args.push("descr=A.x".into()),
         Takes::Item | Takes::Array | Takes::RawItem => args.push(format!("descr={}", item.name())),
-        Takes::Loop => {
-            args.extend([operand(&mut draft, cell, Type::I64, drawn(choose, Type::I64), true), "descr=callee".into()])
-        }
+        Takes::Loop => args.extend([
+            operand(&mut draft, cell, Type::I64, drawn(choose, Type::I64), true),
+            "descr=callee".into(),
+        ]),
         Takes::Call => {
             let ty = choose.pick(&Type::ALL);
             let arg = operand(&mut draft, cell, ty, drawn(choose, ty), true);
@@ -161,8 +185,13 @@ fn setups(
 ) -> Vec<(String, String)> {
     let direct = |args: &str| (String::new(), args.to_string());
     let after = |ops: String, args: &str| (ops + "\n", args.to_string());
-    let references =
-        || [direct(subject), after("p60 = same_as(@o)".into(), "p60"), after("p60 = same_as(null)".into(), "p60")];
+    let references = || {
+        [
+            direct(subject),
+            after("p60 = same_as(@o)".into(), "p60"),
+            after("p60 = same_as(null)".into(), "p60"),
+        ]
+    };
     let objects = || references().into_iter().chain([after("p60 = same_as(@a)".into(), "p60")]);
     match cell.guard {
         Opcode::GuardTrue | Opcode::GuardFalse if ty.is_int() => {
@@ -171,38 +200,61 @@ fn setups(
         Opcode::GuardTrue | Opcode::GuardFalse => ["eq", "ne"]
             .map(|test| {
                 after(
-                    format!("i60 = {}_{test}({subject}, {subject})", if ty.is_float() { "float" } else { "ptr" }),
+                    format!(
+                        "i60 = {}_{test}({subject}, {subject})",
+                        if ty.is_float() { "float" } else { "ptr" }
+                    ),
                     "i60",
                 )
             })
             .into(),
         Opcode::GuardValue => {
-            let near =
-                seen.filter(|_| *ty != Type::Ref).into_iter().flat_map(|seen| [seen, Const::new(*ty, seen.bits ^ 1)]);
+            let near = seen
+                .filter(|_| *ty != Type::Ref)
+                .into_iter()
+                .flat_map(|seen| [seen, Const::new(*ty, seen.bits ^ 1)]);
             near.map(|value| format!("{subject}, {value}"))
-                .chain([format!("{subject}, @o"), format!("{subject}, null"), "i90, 1".into(), "i90, 2".into()])
+                .chain([
+                    format!("{subject}, @o"),
+                    format!("{subject}, null"),
+                    "i90, 1".into(),
+                    "i90, 2".into(),
+                ])
                 .map(|args| direct(&args))
                 .collect()
         }
         Opcode::GuardNonnull | Opcode::GuardIsnull => references().into(),
         Opcode::GuardClass | Opcode::GuardNonnullClass | Opcode::GuardSubclass => references()
             .into_iter()
-            .flat_map(|(ops, object)| ["A", "B", "C"].map(|class| (ops.clone(), format!("{object}, {class}"))))
+            .flat_map(|(ops, object)| {
+                ["A", "B", "C"].map(|class| (ops.clone(), format!("{object}, {class}")))
+            })
             .collect(),
         Opcode::GuardIsObject => objects().collect(),
         Opcode::GuardGcType => objects()
-            .flat_map(|(ops, object)| [item.name(), "A"].map(|held| (ops.clone(), format!("{object}, {held}"))))
+            .flat_map(|(ops, object)| {
+                [item.name(), "A"].map(|held| (ops.clone(), format!("{object}, {held}")))
+            })
             .collect(),
         Opcode::GuardNoException => {
-            vec![direct(""), after("call(@raise, @o)".into(), ""), after("restore_exception(null)".into(), "")]
+            vec![
+                direct(""),
+                after("call(@raise, @o)".into(), ""),
+                after("restore_exception(null)".into(), ""),
+            ]
         }
-        Opcode::GuardException => ["A", "B"].map(|class| after("call(@raise, @o)".into(), class)).into(),
+        Opcode::GuardException => {
+            ["A", "B"].map(|class| after("call(@raise, @o)".into(), class)).into()
+        }
         Opcode::GuardNoOverflow | Opcode::GuardOverflow if cell.op.effect() != Effect::Overflow => {
-            [1, i64::MAX].map(|addend| after(format!("i60 = int_add_ovf(i90, {addend})"), "")).into()
+            [1, i64::MAX]
+                .map(|addend| after(format!("i60 = int_add_ovf(i90, {addend})"), ""))
+                .into()
         }
         Opcode::GuardNotForced => {
-            let forcing =
-                [0, 1].map(|forces| after(format!("p60 = force_token()\ncall_may_force(@force, p60, {forces})"), ""));
+            let forcing = [0, 1].map(|forces| {
+                after(format!("p60 = force_token()\ncall_may_force(@force, p60, {forces})"), "")
+            });
             [direct("")].into_iter().chain(forcing).collect()
         }
         _ => vec![direct("")],

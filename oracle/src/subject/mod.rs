@@ -6,7 +6,7 @@
 //! in the same way, holes left out, and returns the number of the [`ExitId`]. Frames, labels and
 //! bridges are the subject's own affair: it may patch its code, or compile all of it again.
 //!
-//! Objects lie as [`layout`](sidexit_backend::ir::layout) says. They never move under such code,
+//! Objects lie as [`layout`](sidexit_ir::layout) says. They never move under such code,
 //! so it needs no stack maps and no barriers.
 //!
 //! A force token is one more than the address of a record in the frame. During a call that a
@@ -23,8 +23,8 @@ mod runtime;
 mod support;
 
 use sidexit_backend::Jit;
-use sidexit_backend::case::Settings;
-use sidexit_backend::ir::{ExitId, LoopId, Unit};
+use sidexit_ir::case::Settings;
+use sidexit_ir::{ExitId, LoopId, Unit};
 
 pub use self::regalloc2::Regalloc2;
 use crate::witness::machine::Placement;
@@ -47,10 +47,20 @@ pub trait Subject {
     fn reset(&mut self, settings: &Settings);
 
     /// Installs code for a loop, and [sets its entry](Runtime::set_entry).
-    fn compile_loop(&mut self, runtime: &mut Runtime<'_>, id: LoopId, unit: &Unit) -> Result<(), Refusal>;
+    fn compile_loop(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        id: LoopId,
+        unit: &Unit,
+    ) -> Result<(), Refusal>;
 
     /// From now on, `guard` continues in `unit` when it fails.
-    fn attach_bridge(&mut self, runtime: &mut Runtime<'_>, guard: ExitId, unit: &Unit) -> Result<(), Refusal>;
+    fn attach_bridge(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        guard: ExitId,
+        unit: &Unit,
+    ) -> Result<(), Refusal>;
 
     /// From now on, each `guard_not_invalidated` so far in the loop and its bridges fails.
     fn invalidate(&mut self, _runtime: &mut Runtime<'_>, _id: LoopId) -> Result<(), Refusal> {

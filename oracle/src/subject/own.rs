@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use sidexit_backend::case::Settings;
-use sidexit_backend::faults::Faults;
-use sidexit_backend::ir::{ExitId, LoopId, Unit};
 use sidexit_backend::mir::{Allocation, Code, RegisterFile};
 use sidexit_backend::{Allocator, Jit, LinearScan, Target};
+use sidexit_ir::case::Settings;
+use sidexit_ir::faults::Faults;
+use sidexit_ir::{ExitId, LoopId, Unit};
 
 use super::{Choice, OWN_NAME, Refusal, Regalloc2, Runtime, Subject, Support};
 use crate::witness::machine::Placement;
@@ -18,7 +18,11 @@ pub(crate) const ALLOCATOR: Choice = Choice {
 };
 
 pub(crate) fn support() -> Support {
-    Support { targets: Target::ALL.into(), options: vec![ALLOCATOR], ..Support::everything(Target::HOST) }
+    Support {
+        targets: Target::ALL.into(),
+        options: vec![ALLOCATOR],
+        ..Support::everything(Target::HOST)
+    }
 }
 
 /// The allocators, in the order of [`ALLOCATOR`].
@@ -28,7 +32,13 @@ struct Allocators {
 }
 
 impl Allocator for Allocators {
-    fn allocate(&mut self, code: &Code, registers: &RegisterFile, faults: Faults, allocation: &mut Allocation) {
+    fn allocate(
+        &mut self,
+        code: &Code,
+        registers: &RegisterFile,
+        faults: Faults,
+        allocation: &mut Allocation,
+    ) {
         self.all[self.chosen.get()].allocate(code, registers, faults, allocation);
     }
 }
@@ -61,16 +71,27 @@ impl Subject for Own {
     }
 
     fn reset(&mut self, settings: &Settings) {
-        let chosen = ALLOCATOR.values.iter().position(|value| value.0 == ALLOCATOR.value_in(settings));
+        let chosen =
+            ALLOCATOR.values.iter().position(|value| value.0 == ALLOCATOR.value_in(settings));
         self.allocator.set(chosen.expect("the settings have been checked"));
     }
 
-    fn compile_loop(&mut self, runtime: &mut Runtime<'_>, id: LoopId, unit: &Unit) -> Result<(), Refusal> {
+    fn compile_loop(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        id: LoopId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
         runtime.compiled = Some(runtime.jit.compile_loop(id, "", unit)?);
         Ok(())
     }
 
-    fn attach_bridge(&mut self, runtime: &mut Runtime<'_>, guard: ExitId, unit: &Unit) -> Result<(), Refusal> {
+    fn attach_bridge(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        guard: ExitId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
         runtime.compiled = Some(runtime.jit.compile_bridge(guard, "", unit)?);
         Ok(())
     }

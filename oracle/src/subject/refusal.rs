@@ -24,8 +24,10 @@ fn without_digits(text: &str) -> String {
 impl Refusal {
     /// The compiler fails on a unit that it should take. This is a finding.
     pub fn bug(cause: impl std::fmt::Display) -> Refusal {
-        let (message, detail) =
-            (format!("the compiler refuses a valid unit: {cause}"), without_digits(&cause.to_string()));
+        let (message, detail) = (
+            format!("the compiler refuses a valid unit: {cause}"),
+            without_digits(&cause.to_string()),
+        );
         Refusal { symptom: Some(Symptom::CompilerPanic), message, detail }
     }
 
@@ -35,7 +37,10 @@ impl Refusal {
     }
 
     pub(crate) fn panicked(payload: &(dyn Any + Send)) -> Refusal {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
         let text = text.unwrap_or("no message");
         Refusal { message: format!("the compiler panics: {text}"), ..Refusal::bug(text) }
     }
@@ -43,7 +48,9 @@ impl Refusal {
     /// The finding, or why the case is invalid.
     pub(crate) fn into_finding(self) -> Result<Finding, String> {
         match self.symptom {
-            Some(symptom) => Ok(Finding { detail: self.detail, ..Finding::new(symptom, self.message) }),
+            Some(symptom) => {
+                Ok(Finding { detail: self.detail, ..Finding::new(symptom, self.message) })
+            }
             None => Err(self.message),
         }
     }
@@ -52,14 +59,23 @@ impl Refusal {
 impl From<CompileError> for Refusal {
     fn from(error: CompileError) -> Refusal {
         let (symptom, message, detail) = match &error {
-            CompileError::OutOfCodeMemory | CompileError::OutOfCounters => return Refusal::limit(error),
+            CompileError::OutOfCodeMemory | CompileError::OutOfCounters => {
+                return Refusal::limit(error);
+            }
             CompileError::Osr(broken) => {
-                let rule =
-                    if broken.token.is_some() { "a value is used where it is not defined" } else { &broken.cause };
+                let rule = if broken.token.is_some() {
+                    "a value is used where it is not defined"
+                } else {
+                    &broken.cause
+                };
                 (Symptom::RejectedOsr, error.to_string(), rule)
             }
             CompileError::Allocation(error) => {
-                let line = if error.line.0 == 0 { String::new() } else { format!(" for line {}", error.line.0) };
+                let line = if error.line.0 == 0 {
+                    String::new()
+                } else {
+                    format!(" for line {}", error.line.0)
+                };
                 let message = format!("the verifier rejects the allocation{line} {error}");
                 (Symptom::RejectedAllocation, message, error.likely_cause)
             }

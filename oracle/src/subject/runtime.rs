@@ -1,7 +1,7 @@
 //! What the harness offers a subject: memory for code, and the addresses that the code needs.
 
-use sidexit_backend::ir::{Descr, Layouts, LoopId, Op, Operand};
 use sidexit_backend::{CompiledUnit, Jit, context};
+use sidexit_ir::{Descr, Layouts, LoopId, Op, Operand};
 
 use super::Refusal;
 use crate::witness::machine::{Foreign, Gate, HelperCall, Placement};
@@ -70,8 +70,18 @@ impl<'a> Runtime<'a> {
         else {
             panic!("{} calls no function", call.opcode.name())
         };
-        let (types, result) = (args.iter().map(|arg| arg.ty()).collect(), call.result.map(|result| result.ty()));
-        (self.jit.linker_mut().gate_for(HelperCall { function: *function, abi, args: types, result, ret }), args)
+        let (types, result) =
+            (args.iter().map(|arg| arg.ty()).collect(), call.result.map(|result| result.ty()));
+        (
+            self.jit.linker_mut().gate_for(HelperCall {
+                function: *function,
+                abi,
+                args: types,
+                result,
+                ret,
+            }),
+            args,
+        )
     }
 
     pub fn layouts(&self) -> &Layouts {

@@ -1,8 +1,8 @@
 //! What a subject can compile.
 
-use sidexit_backend::Target;
-use sidexit_backend::case::{Case, Settings, Step};
-use sidexit_backend::ir::{Abi, Descr, Op, Opcode, Type, Unit};
+use sidexit_ir::Target;
+use sidexit_ir::case::{Case, Settings, Step};
+use sidexit_ir::{Abi, Descr, Op, Opcode, Type, Unit};
 
 use crate::witness::interpreter::Invalid;
 
@@ -67,22 +67,34 @@ impl Support {
     }
 
     pub(crate) fn has(&self, opcode: Opcode) -> bool {
-        self.ops.get(opcode as usize) == Some(&opcode) || Support::CORE.contains(&opcode) || self.ops.contains(&opcode)
+        self.ops.get(opcode as usize) == Some(&opcode)
+            || Support::CORE.contains(&opcode)
+            || self.ops.contains(&opcode)
     }
 
     /// The names of the ops and the letters of the types that it does not have.
     pub(crate) fn lacking(&self) -> Vec<String> {
-        let ops = Opcode::ALL.iter().filter(|&&opcode| !self.has(opcode)).map(|opcode| opcode.name().into());
-        ops.chain(Type::ALL.iter().filter(|ty| !self.types.contains(ty)).map(|ty| ty.letter().into())).collect()
+        let ops = Opcode::ALL
+            .iter()
+            .filter(|&&opcode| !self.has(opcode))
+            .map(|opcode| opcode.name().into());
+        ops.chain(
+            Type::ALL.iter().filter(|ty| !self.types.contains(ty)).map(|ty| ty.letter().into()),
+        )
+        .collect()
     }
 
     /// What it lacks for `op`.
     pub(crate) fn lack(&self, op: &Op) -> Option<String> {
         let mut lacking = op.defs().map(|value| value.ty()).find(|ty| !self.types.contains(ty));
-        op.for_each_use(|operand| lacking = lacking.or(Some(operand.ty()).filter(|ty| !self.types.contains(ty))));
+        op.for_each_use(|operand| {
+            lacking = lacking.or(Some(operand.ty()).filter(|ty| !self.types.contains(ty)))
+        });
         match op.descr {
             _ if !self.has(op.opcode) => Some(op.opcode.name().into()),
-            Descr::Call { abi, .. } if !self.conventions.contains(&abi) => Some(format!("abi={}", abi.name())),
+            Descr::Call { abi, .. } if !self.conventions.contains(&abi) => {
+                Some(format!("abi={}", abi.name()))
+            }
             _ if op.exit_args().len() > Unit::MAX_INPUTS => {
                 Some(format!("an exit of over {} values", Unit::MAX_INPUTS))
             }
@@ -98,7 +110,10 @@ impl Support {
         for (name, value) in &settings.choices {
             let Some(choice) = self.options.iter().find(|choice| choice.name == name) else {
                 let names: Vec<&str> = self.options.iter().map(|choice| choice.name).collect();
-                return Err(format!("has no option {name}; its options are [{}]", names.join(", ")));
+                return Err(format!(
+                    "has no option {name}; its options are [{}]",
+                    names.join(", ")
+                ));
             };
             if choice.values.iter().all(|known| known.0 != value) {
                 let values: Vec<&str> = choice.values.iter().map(|known| known.0).collect();
@@ -119,9 +134,8 @@ impl Support {
                 input.map(|input| (unit.line, input.ty().to_string())).or_else(in_op)
             }
         };
-        case.steps
-            .iter()
-            .find_map(lack)
-            .map_or(Ok(()), |(line, what)| Err(Invalid { line, cause: format!("does not support {what}") }))
+        case.steps.iter().find_map(lack).map_or(Ok(()), |(line, what)| {
+            Err(Invalid { line, cause: format!("does not support {what}") })
+        })
     }
 }

@@ -6,9 +6,11 @@ use std::io;
 use std::ops::Range;
 use std::ptr::null_mut;
 
-use rustix::mm::{Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap_anonymous, mprotect, munmap};
-use sidexit_backend::case::Case;
+use rustix::mm::{
+    Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap_anonymous, mprotect, munmap,
+};
 use sidexit_backend::{Memory, context};
+use sidexit_ir::case::Case;
 
 pub(crate) const PAGE: u64 = 4096;
 const MIB: u64 = 1 << 20;
@@ -33,7 +35,8 @@ pub(crate) struct Pages {
 
 impl Pages {
     pub fn new(len: u64) -> io::Result<Pages> {
-        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+        let (protection, flags) =
+            (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
         // SAFETY: the kernel picks an address that nothing uses.
         let start = unsafe { mmap_anonymous(null_mut(), len as usize, protection, flags) }?;
         Ok(Pages { start: start.cast(), len })
@@ -99,7 +102,13 @@ impl GuestMemory {
     pub fn native(context: u64) -> io::Result<GuestMemory> {
         let arena = Pages::new(SIZE)?;
         arena.protect(0..STACK.start, MprotectFlags::empty())?;
-        Ok(GuestMemory { base: arena.address(), arena, context, own_context: None, strayed: Cell::new(None) })
+        Ok(GuestMemory {
+            base: arena.address(),
+            arena,
+            context,
+            own_context: None,
+            strayed: Cell::new(None),
+        })
     }
 
     /// Fresh memory at the same addresses.
@@ -139,11 +148,15 @@ impl GuestMemory {
 
     #[inline]
     fn word(&self, address: u64) -> Option<*mut u64> {
-        let (in_arena, in_context) = (address.wrapping_sub(self.base), address.wrapping_sub(self.context));
+        let (in_arena, in_context) =
+            (address.wrapping_sub(self.base), address.wrapping_sub(self.context));
         if (STACK.start..=BUFFERS.start - 8).contains(&in_arena) {
             Some((self.arena.address() + in_arena) as *mut u64)
         } else if in_context <= context::SIZE - 8 {
-            Some((self.own_context.as_ref().map_or(self.context, Pages::address) + in_context) as *mut u64)
+            Some(
+                (self.own_context.as_ref().map_or(self.context, Pages::address) + in_context)
+                    as *mut u64,
+            )
         } else {
             self.strayed.set(self.strayed.get().or(Some(address)));
             None

@@ -6,7 +6,6 @@ pub(crate) mod emulator;
 pub(crate) mod interpreter;
 pub(crate) mod machine;
 pub(crate) mod native;
-pub(crate) mod outcome;
 
 /// Something that runs a case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]

@@ -16,7 +16,13 @@ struct Corrupting {
 }
 
 impl Allocator for Corrupting {
-    fn allocate(&mut self, code: &Code, file: &RegisterFile, faults: Faults, allocation: &mut Allocation) {
+    fn allocate(
+        &mut self,
+        code: &Code,
+        file: &RegisterFile,
+        faults: Faults,
+        allocation: &mut Allocation,
+    ) {
         self.honest.allocate(code, file, faults, allocation);
         if self.armed.get() && self.rng.u8(..4) != 0 {
             let valid = allocation.clone();
@@ -29,7 +35,8 @@ impl Allocator for Corrupting {
 fn corrupt(rng: &mut fastrand::Rng, code: &Code, file: &RegisterFile, allocation: &mut Allocation) {
     let from = rng.usize(..code.insts.len());
     let to = if rng.bool() { from + 1 } else { rng.usize(from..code.insts.len()) + 1 };
-    let register = |rng: &mut fastrand::Rng| Location::Reg(file.preferred[rng.usize(..file.preferred.len())]);
+    let register =
+        |rng: &mut fastrand::Rng| Location::Reg(file.preferred[rng.usize(..file.preferred.len())]);
     let slot = |rng: &mut fastrand::Rng| Location::Slot(rng.u32(..=allocation.slots));
     let (some_move, some_root) =
         (rng.usize(..allocation.moves.len().max(1)), rng.usize(..allocation.roots.len().max(1)));
@@ -45,11 +52,20 @@ fn corrupt(rng: &mut fastrand::Rng, code: &Code, file: &RegisterFile, allocation
         }
         5 if some_move + 1 < allocation.moves.len() => {
             let [first, second] = [allocation.moves[some_move], allocation.moves[some_move + 1]];
-            allocation.moves[some_move] = sidexit::backend::mir::Move { before: first.before, ..second };
-            allocation.moves[some_move + 1] = sidexit::backend::mir::Move { before: second.before, ..first };
+            allocation.moves[some_move] =
+                sidexit::backend::mir::Move { before: first.before, ..second };
+            allocation.moves[some_move + 1] =
+                sidexit::backend::mir::Move { before: second.before, ..first };
             return;
         }
-        _ => return allocation.roots.iter_mut().skip(some_root).take(1).for_each(|root| *root = slot(rng)),
+        _ => {
+            return allocation
+                .roots
+                .iter_mut()
+                .skip(some_root)
+                .take(1)
+                .for_each(|root| *root = slot(rng));
+        }
     };
     // The two places change roles over a stretch of the code. Over the right stretch that is harmless.
     let swap = |location: &mut Location| {
@@ -61,11 +77,16 @@ fn corrupt(rng: &mut fastrand::Rng, code: &Code, file: &RegisterFile, allocation
             *location
         }
     };
-    code.insts[from..to].iter().for_each(|inst| allocation.locations[inst.operand_range()].iter_mut().for_each(swap));
-    for step in allocation.moves.iter_mut().filter(|step| (from..to).contains(&(step.before as usize))) {
+    code.insts[from..to]
+        .iter()
+        .for_each(|inst| allocation.locations[inst.operand_range()].iter_mut().for_each(swap));
+    for step in
+        allocation.moves.iter_mut().filter(|step| (from..to).contains(&(step.before as usize)))
+    {
         [&mut step.from, &mut step.to].into_iter().for_each(swap);
     }
-    for map in allocation.stack_maps.iter().filter(|map| (from..to).contains(&(map.inst as usize))) {
+    for map in allocation.stack_maps.iter().filter(|map| (from..to).contains(&(map.inst as usize)))
+    {
         allocation.roots[map.roots.clone()].iter_mut().for_each(swap);
     }
 }
@@ -94,13 +115,18 @@ pub fn corrupt_allocations(mutants: u64, verify: bool) -> Tally {
     while tally.rejected + tally.harmless + (tally.escaped.len() as u64) < mutants {
         let mut case = generator.numbered(1, index, None);
         // Later units only cost time.
-        case.steps
-            .truncate(case.steps.iter().position(|step| step.unit().is_some()).unwrap() + 4 + 4 * (index % 3) as usize);
+        case.steps.truncate(
+            case.steps.iter().position(|step| step.unit().is_some()).unwrap()
+                + 4
+                + 4 * (index % 3) as usize,
+        );
         index += 1;
         armed.set(true);
         match harness.check(&case).verdict {
             Verdict::Agreed => tally.harmless += u64::from(!armed.get()),
-            Verdict::Finding(finding) if finding.symptom == Symptom::RejectedAllocation && !armed.get() => {
+            Verdict::Finding(finding)
+                if finding.symptom == Symptom::RejectedAllocation && !armed.get() =>
+            {
                 tally.rejected += 1
             }
             verdict => tally.escaped.push(format!("{verdict}\n{case}")),

@@ -18,7 +18,8 @@ pub struct Ran {
 
 impl Ran {
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
     }
 }
 
@@ -36,7 +37,11 @@ pub fn command(dir: &Path, args: &str) -> Command {
 pub fn finish(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { status: output.status.code().unwrap_or_else(|| panic!("{}: {err}", output.status)), out, err }
+    Ran {
+        status: output.status.code().unwrap_or_else(|| panic!("{}: {err}", output.status)),
+        out,
+        err,
+    }
 }
 
 pub fn sidexit(dir: &Path, args: &str) -> Ran {

@@ -11,7 +11,11 @@ use crate::select::{Address, Anchor};
 
 impl Emission<'_> {
     fn register(&self, arg: Arg) -> Option<Reg> {
-        if let Arg::Operand(position) | Arg::Shifted(position, ..) = arg { Some(self.reg(position)) } else { None }
+        if let Arg::Operand(position) | Arg::Shifted(position, ..) = arg {
+            Some(self.reg(position))
+        } else {
+            None
+        }
     }
 
     /// The base, the index with its shift, and the offset.
@@ -20,19 +24,31 @@ impl Emission<'_> {
             unreachable!("the argument is memory")
         };
         let anchor = anchor.map(|anchor| if anchor == Anchor::Frame { FRAME } else { CONTEXT });
-        (anchor.or(base.map(|base| self.reg(base))), index.map(|index| (self.reg(index), shift)), disp)
+        (
+            anchor.or(base.map(|base| self.reg(base))),
+            index.map(|index| (self.reg(index), shift)),
+            disp,
+        )
     }
 
     pub(super) fn target_instruction(&mut self, Inst { op, ty, args }: Inst) {
         let regs @ [left, right, _] = args.map(|arg| self.register(arg).unwrap_or(ZERO));
-        let result = if matches!(op, Op::Compare(_) | Op::Fcmp | Op::Store(_)) { ZERO } else { self.result() };
+        let result = if matches!(op, Op::Compare(_) | Op::Fcmp | Op::Store(_)) {
+            ZERO
+        } else {
+            self.result()
+        };
         match (op, args[1]) {
-            (Op::Alu(alu) | Op::Compare(alu), Arg::Imm(value)) => self.asm.alu_immediate(alu, ty, result, left, value),
+            (Op::Alu(alu) | Op::Compare(alu), Arg::Imm(value)) => {
+                self.asm.alu_immediate(alu, ty, result, left, value)
+            }
             (Op::Alu(alu) | Op::Compare(alu), Arg::Shifted(_, shift, count)) => {
                 self.asm.alu_shifted(alu, ty, result, left, (right, shift, count))
             }
             (Op::Alu(alu) | Op::Compare(alu), _) => self.asm.alu(alu, ty, result, left, right),
-            (Op::Shift(shift), Arg::Imm(count)) => self.asm.shift_immediate(shift, ty, result, left, count as u32),
+            (Op::Shift(shift), Arg::Imm(count)) => {
+                self.asm.shift_immediate(shift, ty, result, left, count as u32)
+            }
             (Op::Shift(shift), _) => self.asm.shift(shift, ty, result, left, right),
             (Op::Madd, _) => self.asm.multiply(Product::Madd, ty, result, regs),
             (Op::Msub, _) => self.asm.multiply(Product::Msub, ty, result, regs),
@@ -46,7 +62,9 @@ impl Emission<'_> {
             }
             (Op::Load(item), _) => self.access(Transfer::Load, item, result, args[0]),
             (Op::Store(item), _) => self.access(Transfer::Store, item, right, args[0]),
-            (Op::Float(float), second) => self.asm.float(float, ty, result, left, self.register(second)),
+            (Op::Float(float), second) => {
+                self.asm.float(float, ty, result, left, self.register(second))
+            }
             (Op::Fcmp, second) => self.asm.fcmp(ty, left, self.register(second)),
             (Op::Convert(_), _) if ty.is_int() => self.float_to_int(result, left),
             (Op::Convert(from), _) => self.asm.convert(ty, from, result, left),
@@ -63,7 +81,13 @@ impl Emission<'_> {
     fn address(&mut self, result: Reg, place: Arg) {
         let (mut sum, index, offset) = self.terms(place);
         if let Some((index, shift)) = index {
-            self.asm.alu_shifted(Alu::Add, Type::I64, result, sum.unwrap_or(ZERO), (index, Shift::Lsl, shift));
+            self.asm.alu_shifted(
+                Alu::Add,
+                Type::I64,
+                result,
+                sum.unwrap_or(ZERO),
+                (index, Shift::Lsl, shift),
+            );
             sum = Some(result);
         }
         match sum {

@@ -31,7 +31,10 @@ impl Emission<'_> {
             _ => unreachable!("the location is in the frame"),
         };
         let above_bottom = below_base + i64::from(self.frame_size);
-        let near = self.asm.near(size, FRAME, below_base).or_else(|| self.asm.near(size, SP, above_bottom));
+        let near = self
+            .asm
+            .near(size, FRAME, below_base)
+            .or_else(|| self.asm.near(size, SP, above_bottom));
         let spare = if self.asm.faults.has(Fault::FarSlotScratch) { SCRATCH } else { TEMP };
         let mode = near.unwrap_or_else(|| self.asm.offset_through(spare, size, FRAME, below_base));
         self.asm.transfer(transfer, size, reg, mode);
@@ -72,7 +75,12 @@ impl Emit for A64 {
             (Location::Reg(to), _, Some(bits)) => this.asm.constant(to, bits),
             (Location::Reg(to), Location::Reg(from), _) => this.asm.copy(ty, to, from),
             (Location::Reg(to), ..) => this.in_frame(Transfer::Load, ty.bits() / 8, to, from),
-            _ => this.in_frame(Transfer::Store, ty.bits() / 8, from.reg().expect("a store is from a register"), to),
+            _ => this.in_frame(
+                Transfer::Store,
+                ty.bits() / 8,
+                from.reg().expect("a store is from a register"),
+                to,
+            ),
         }
     }
 
@@ -127,7 +135,13 @@ impl Emit for A64 {
         this.asm.call_indirect(SCRATCH);
         // The callee keeps the stack aligned as it pops.
         if popped_words != 0 {
-            this.asm.alu_immediate(Alu::Sub, Type::I64, SP, SP, 16 * i64::from(popped_words.div_ceil(2)));
+            this.asm.alu_immediate(
+                Alu::Sub,
+                Type::I64,
+                SP,
+                SP,
+                16 * i64::from(popped_words.div_ceil(2)),
+            );
         }
     }
 
@@ -154,7 +168,13 @@ impl Emit for A64 {
     }
 
     /// The table is a row of branches.
-    fn jump_table(this: &mut Emission<'_>, ty: Type, lowest: i64, entries: Vec<Label>, default: Label) {
+    fn jump_table(
+        this: &mut Emission<'_>,
+        ty: Type,
+        lowest: i64,
+        entries: Vec<Label>,
+        default: Label,
+    ) {
         let position = this.temp();
         this.asm.alu_constant(Alu::Sub, ty, position, this.reg(0), lowest);
         this.asm.compare_constant(ty, position, entries.len() as i64);
@@ -180,7 +200,10 @@ impl Emit for A64 {
 
     fn jump_if_barrier_is_due(this: &mut Emission<'_>, object: Reg, slow: Label) {
         this.asm.transfer(Transfer::Load, 1, TEMP, Mode::Scaled(object, FLAGS_OFFSET));
-        this.asm.jump(Jump::on_register(Cond::BitSet(NEEDS_BARRIER.ilog2() as u8), Type::I32, TEMP), slow);
+        this.asm.jump(
+            Jump::on_register(Cond::BitSet(NEEDS_BARRIER.ilog2() as u8), Type::I32, TEMP),
+            slow,
+        );
     }
 
     fn match_class(this: &mut Emission<'_>, object: Reg, class: u32) {
@@ -196,11 +219,22 @@ impl Emit for A64 {
     fn match_subclass(this: &mut Emission<'_>, object: Reg, class: u32) {
         let (current, done, shared) = (this.temp(), this.asm.new_label(), this.input.shared);
         this.load_class(current, object);
-        this.asm.alu_constant(Alu::Add, Type::I64, SCRATCH, CONTEXT, (shared.parents - shared.context) as i64);
+        this.asm.alu_constant(
+            Alu::Add,
+            Type::I64,
+            SCRATCH,
+            CONTEXT,
+            (shared.parents - shared.context) as i64,
+        );
         let again = this.asm.here();
         this.asm.compare_constant(Type::I32, current, class.into());
         A64::jump_if(this, Cond::Ls, done);
-        this.asm.transfer(Transfer::Load, 4, current, Mode::Indexed { base: SCRATCH, index: current, scaled: true });
+        this.asm.transfer(
+            Transfer::Load,
+            4,
+            current,
+            Mode::Indexed { base: SCRATCH, index: current, scaled: true },
+        );
         this.asm.jump(Jump::ALWAYS, again);
         this.asm.bind(done);
     }

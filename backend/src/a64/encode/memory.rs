@@ -37,7 +37,8 @@ impl Assembler {
         match offset {
             _ if is_in_range && is_multiple => Some(Mode::Scaled(base, steps as u32)),
             -256..256 => Some(Mode::Unscaled(base, offset as i32)),
-            _ => (is_in_range && self.faults.has(Fault::OffsetNotMultiple)).then_some(Mode::Scaled(base, steps as u32)),
+            _ => (is_in_range && self.faults.has(Fault::OffsetNotMultiple))
+                .then_some(Mode::Scaled(base, steps as u32)),
         }
     }
 
@@ -50,11 +51,19 @@ impl Assembler {
     }
 
     /// A mode for `base + (index << shift) + offset`. What none can hold is added up in [`TEMP`].
-    pub fn mode(&mut self, size: u32, base: Option<Reg>, index: Option<(Reg, u8)>, offset: i64) -> Mode {
+    pub fn mode(
+        &mut self,
+        size: u32,
+        base: Option<Reg>,
+        index: Option<(Reg, u8)>,
+        offset: i64,
+    ) -> Mode {
         let shifted = index.map(|(index, shift)| (index, Shift::Lsl, shift));
         match (base, shifted) {
             (Some(base), None) => self.offset_through(TEMP, size, base, offset),
-            (Some(base), Some((index, _, shift))) if offset == 0 && (shift == 0 || 1 << shift == size) => {
+            (Some(base), Some((index, _, shift)))
+                if offset == 0 && (shift == 0 || 1 << shift == size) =>
+            {
                 Mode::Indexed { base, index, scaled: shift != 0 }
             }
             (_, Some(shifted)) if self.near(size, TEMP, offset).is_some() => {
@@ -63,8 +72,14 @@ impl Assembler {
             }
             _ => {
                 self.constant(TEMP, offset as u64);
-                shifted.into_iter().for_each(|shifted| self.alu_shifted(Alu::Add, Type::I64, TEMP, TEMP, shifted));
-                base.map_or(Mode::Scaled(TEMP, 0), |base| Mode::Indexed { base, index: TEMP, scaled: false })
+                shifted
+                    .into_iter()
+                    .for_each(|shifted| self.alu_shifted(Alu::Add, Type::I64, TEMP, TEMP, shifted));
+                base.map_or(Mode::Scaled(TEMP, 0), |base| Mode::Indexed {
+                    base,
+                    index: TEMP,
+                    scaled: false,
+                })
             }
         }
     }
@@ -74,10 +89,15 @@ impl Assembler {
         let (base, form) = match mode {
             Mode::Scaled(base, steps) => (base, 0x100_0000 | steps << 10),
             Mode::Unscaled(base, offset) => (base, (offset as u32 & 0x1ff) << 12),
-            Mode::Indexed { base, index, scaled } => (base, 0x20_6800 | field(index, 16) | u32::from(scaled) << 12),
+            Mode::Indexed { base, index, scaled } => {
+                (base, 0x20_6800 | field(index, 16) | u32::from(scaled) << 12)
+            }
             Mode::Advancing(base) => (base, 0x400 | size << 12),
         };
-        let opcode = 0x3800_0000 | size.ilog2() << 30 | u32::from(reg.is_float()) << 26 | (transfer as u32) << 22;
+        let opcode = 0x3800_0000
+            | size.ilog2() << 30
+            | u32::from(reg.is_float()) << 26
+            | (transfer as u32) << 22;
         self.two(opcode | form, reg, base);
     }
 
@@ -87,9 +107,19 @@ impl Assembler {
         self.transfer(transfer, 8, reg, mode);
     }
 
-    fn pair(&mut self, indexing: u32, transfer: Transfer, [first, second]: [Reg; 2], base: Reg, offset: i32) {
+    fn pair(
+        &mut self,
+        indexing: u32,
+        transfer: Transfer,
+        [first, second]: [Reg; 2],
+        base: Reg,
+        offset: i32,
+    ) {
         let class = if first.is_float() { 0x6c00_0000 } else { 0xa800_0000 };
-        let fields = indexing << 23 | (transfer as u32) << 22 | ((offset / 8) as u32 & 0x7f) << 15 | field(second, 10);
+        let fields = indexing << 23
+            | (transfer as u32) << 22
+            | ((offset / 8) as u32 & 0x7f) << 15
+            | field(second, 10);
         self.two(class | fields, first, base);
     }
 

@@ -84,8 +84,20 @@ impl Assembler {
         self.alu_shifted(alu, ty, to, left, (right, Shift::Lsl, 0));
     }
 
-    pub fn alu_shifted(&mut self, alu: Alu, ty: Type, to: Reg, left: Reg, (right, shift, count): (Reg, Shift, u8)) {
-        self.three((alu as u32) << 16 | wide(ty) | (shift as u32) << 22 | u32::from(count) << 10, to, left, right);
+    pub fn alu_shifted(
+        &mut self,
+        alu: Alu,
+        ty: Type,
+        to: Reg,
+        left: Reg,
+        (right, shift, count): (Reg, Shift, u8),
+    ) {
+        self.three(
+            (alu as u32) << 16 | wide(ty) | (shift as u32) << 22 | u32::from(count) << 10,
+            to,
+            left,
+            right,
+        );
     }
 
     /// A 64-bit sum, in which register 31 is the stack pointer.
@@ -96,10 +108,11 @@ impl Assembler {
     /// `value` must fit the instruction.
     pub fn alu_immediate(&mut self, alu: Alu, ty: Type, to: Reg, left: Reg, value: i64) {
         let encoded = if alu.is_logical() {
-            let loses_rotation =
-                |mask: Bitmask| self.faults.has(Fault::BitmaskRotation) && mask.wraps() && left != ZERO;
-            let mask =
-                Bitmask::of(ty, value as u64).map(|mask| if loses_rotation(mask) { mask.unrotated() } else { mask });
+            let loses_rotation = |mask: Bitmask| {
+                self.faults.has(Fault::BitmaskRotation) && mask.wraps() && left != ZERO
+            };
+            let mask = Bitmask::of(ty, value as u64)
+                .map(|mask| if loses_rotation(mask) { mask.unrotated() } else { mask });
             mask.map(|mask| 0x1200_0000 | mask.field() << 10)
         } else {
             immediate::arithmetic(value).map(|field| 0x1100_0000 | field << 10)
@@ -136,16 +149,24 @@ impl Assembler {
     pub fn constant(&mut self, to: Reg, bits: u64) {
         let ty = if bits >> 32 == 0 { Type::I32 } else { Type::I64 };
         let halves_other_than = |filler: u16| {
-            let halves = (0..ty.bits() / 16).map(move |position| (position, (bits >> (16 * position)) as u16));
+            let halves = (0..ty.bits() / 16)
+                .map(move |position| (position, (bits >> (16 * position)) as u16));
             halves.filter(move |&(_, half)| half != filler)
         };
-        let filler = if halves_other_than(!0).count() < halves_other_than(0).count() { !0 } else { 0 };
+        let filler =
+            if halves_other_than(!0).count() < halves_other_than(0).count() { !0 } else { 0 };
         if halves_other_than(filler).count() > 1 && Bitmask::of(ty, bits).is_some() {
             return self.alu_immediate(Alu::Orr, ty, to, ZERO, bits as i64);
         }
         let mut halves = halves_other_than(filler);
         let (position, first) = halves.next().unwrap_or((0, filler));
-        self.half(if filler == 0 { Half::Movz } else { Half::Movn }, ty, to, position, first ^ filler);
+        self.half(
+            if filler == 0 { Half::Movz } else { Half::Movn },
+            ty,
+            to,
+            position,
+            first ^ filler,
+        );
         halves.for_each(|(position, half)| self.half(Half::Movk, ty, to, position, half));
     }
 
@@ -182,7 +203,9 @@ impl Assembler {
     pub fn shift_immediate(&mut self, shift: Shift, ty: Type, to: Reg, from: Reg, count: u32) {
         let top = ty.bits() - 1;
         match shift {
-            Shift::Lsl => self.bitfield(false, ty, to, from, count.wrapping_neg() & top, top - count),
+            Shift::Lsl => {
+                self.bitfield(false, ty, to, from, count.wrapping_neg() & top, top - count)
+            }
             _ => self.bitfield(shift == Shift::Asr, ty, to, from, count, top),
         }
     }
@@ -195,7 +218,13 @@ impl Assembler {
         self.three(0x1ac0_0800 | wide(ty) | u32::from(signed) << 10, to, dividend, divisor);
     }
 
-    pub fn multiply(&mut self, product: Product, ty: Type, to: Reg, [left, right, addend]: [Reg; 3]) {
+    pub fn multiply(
+        &mut self,
+        product: Product,
+        ty: Type,
+        to: Reg,
+        [left, right, addend]: [Reg; 3],
+    ) {
         self.three(product as u32 | wide(ty) | field(addend, 10), to, left, right);
     }
 

@@ -18,7 +18,9 @@ fn decode_as_unit(first_site: u32, emit: impl FnOnce(&mut Assembler)) -> Vec<Ins
     emit(&mut assembler);
     assembler.finish(&mut code, &mut relocations);
     relocate(crate::Target::Aarch64, &mut code, &relocations, ORIGIN, first_site);
-    code.chunks(4).map(|word| InstDecoder::default().decode(&mut U8Reader::new(word)).unwrap()).collect()
+    code.chunks(4)
+        .map(|word| InstDecoder::default().decode(&mut U8Reader::new(word)).unwrap())
+        .collect()
 }
 
 fn decode(emit: impl FnOnce(&mut Assembler)) -> Vec<Instruction> {
@@ -129,8 +131,12 @@ fn loads_and_stores_take_the_nearest_mode() {
 fn bitmasks(width: u32) -> BTreeSet<u64> {
     let mut all = BTreeSet::new();
     for size in [2, 4, 8, 16, 32, 64].into_iter().filter(|&size| size <= width) {
-        for (ones, rotation) in (1..size).flat_map(|ones| (0..size).map(move |rotation| (ones, rotation))) {
-            all.insert((0..width).filter(|bit| (bit + rotation) % size < ones).map(|bit| 1 << bit).sum());
+        for (ones, rotation) in
+            (1..size).flat_map(|ones| (0..size).map(move |rotation| (ones, rotation)))
+        {
+            all.insert(
+                (0..width).filter(|bit| (bit + rotation) % size < ones).map(|bit| 1 << bit).sum(),
+            );
         }
     }
     all
@@ -152,7 +158,10 @@ fn exactly_the_bitmasks_are_logical_immediates() {
         assert_eq!(all.len(), count);
         for &mask in &all {
             let decoded = decode(|a| a.alu_immediate(Alu::Eor, ty, x(1), x(2), mask as i64));
-            assert_eq!((decoded[0].opcode, immediate_of(decoded[0].operands[2])), (Opcode::EOR, mask));
+            assert_eq!(
+                (decoded[0].opcode, immediate_of(decoded[0].operands[2])),
+                (Opcode::EOR, mask)
+            );
             for near in (0..ty.bits()).map(|bit| mask ^ 1 << bit) {
                 assert_eq!(Bitmask::of(ty, near).is_some(), all.contains(&near), "{near:#x}");
             }
@@ -166,12 +175,16 @@ fn built(moves: &[Instruction]) -> u64 {
         let value = match (step.opcode, step.operands[1]) {
             (Opcode::MOVZ, half) => immediate_of(half),
             (Opcode::MOVN, half) => !immediate_of(half),
-            (Opcode::MOVK, half @ Operand::ImmShift(_, shift)) => held & !(0xffff << shift) | immediate_of(half),
+            (Opcode::MOVK, half @ Operand::ImmShift(_, shift)) => {
+                held & !(0xffff << shift) | immediate_of(half)
+            }
             (Opcode::ORR, Operand::Register(_, 31)) => immediate_of(step.operands[2]),
             _ => panic!("{step} builds no constant"),
         };
-        let is_narrow =
-            matches!(step.operands[0], Operand::Register(SizeCode::W, _) | Operand::RegisterOrSP(SizeCode::W, _));
+        let is_narrow = matches!(
+            step.operands[0],
+            Operand::Register(SizeCode::W, _) | Operand::RegisterOrSP(SizeCode::W, _)
+        );
         if is_narrow { value & I32.mask() } else { value }
     })
 }
@@ -183,7 +196,8 @@ fn constants_take_one_move_for_each_half_that_stands_out() {
         let parts: [u64; 4] = std::array::from_fn(|at| halves[number / 6usize.pow(at as u32) % 6]);
         let bits = parts.iter().fold(0, |bits, half| bits << 16 | half);
         let moves = decode(|a| a.constant(x(3), bits));
-        let needed = [0, 0xffff].map(|filler| parts.iter().filter(|&&half| half != filler).count().max(1));
+        let needed =
+            [0, 0xffff].map(|filler| parts.iter().filter(|&&half| half != filler).count().max(1));
         assert_eq!(built(&moves), bits);
         assert!(moves.len() <= needed[0].min(needed[1]), "{bits:#x}");
     }
@@ -205,9 +219,15 @@ fn a_branch_is_one_instruction_exactly_while_it_reaches() {
     for (jump, near, opposite, reach) in [
         (Jump::on_flags(Cond::Hi), "b.hi ", "b.ls ", 1usize << 20),
         (Jump::on_register(Cond::Zero, I32, x(7)), "cbz w7, ", "cbnz w7, ", 1 << 20),
-        (Jump::on_register(Cond::BitSet(40), I64, x(7)), "tbnz x7, #0x28, ", "tbz x7, #0x28, ", 1 << 15),
+        (
+            Jump::on_register(Cond::BitSet(40), I64, x(7)),
+            "tbnz x7, #0x28, ",
+            "tbz x7, #0x28, ",
+            1 << 15,
+        ),
     ] {
-        let lines = |decoded: &[Instruction]| decoded.iter().map(ToString::to_string).collect::<Vec<_>>();
+        let lines =
+            |decoded: &[Instruction]| decoded.iter().map(ToString::to_string).collect::<Vec<_>>();
         let forwards = |distance: usize| {
             decode(|a| {
                 let label = a.new_label();
@@ -224,10 +244,19 @@ fn a_branch_is_one_instruction_exactly_while_it_reaches() {
             })
             .split_off(distance / 4)
         };
-        assert_eq!(lines(&forwards(reach - 4)[..2]), [format!("{near}$+{:#x}", reach - 4), "ret".into()]);
-        assert_eq!(lines(&forwards(reach)[..2]), [format!("{opposite}$+0x8"), format!("b $+{reach:#x}")]);
+        assert_eq!(
+            lines(&forwards(reach - 4)[..2]),
+            [format!("{near}$+{:#x}", reach - 4), "ret".into()]
+        );
+        assert_eq!(
+            lines(&forwards(reach)[..2]),
+            [format!("{opposite}$+0x8"), format!("b $+{reach:#x}")]
+        );
         assert_eq!(lines(&backwards(reach)), [format!("{near}$-{reach:#x}")]);
-        assert_eq!(lines(&backwards(reach + 4)), [format!("{opposite}$+0x8"), format!("b $-{:#x}", reach + 8)]);
+        assert_eq!(
+            lines(&backwards(reach + 4)),
+            [format!("{opposite}$+0x8"), format!("b $-{:#x}", reach + 8)]
+        );
     }
 }
 

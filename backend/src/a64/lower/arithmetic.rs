@@ -35,8 +35,14 @@ impl Lowering<'_> {
 
     pub(super) fn product(&mut self, result: VReg, [left, right]: [Source; 2]) {
         let [left, right] = if left.constant().is_some() { [right, left] } else { [left, right] };
-        match right.constant().filter(|_| self.enables(Optimization::Immediates)).map(|factor| factor.bits) {
-            Some(factor) if factor.is_power_of_two() => self.shift_by(result, Shift::Lsl, left, factor.ilog2().into()),
+        match right
+            .constant()
+            .filter(|_| self.enables(Optimization::Immediates))
+            .map(|factor| factor.bits)
+        {
+            Some(factor) if factor.is_power_of_two() => {
+                self.shift_by(result, Shift::Lsl, left, factor.ilog2().into())
+            }
             Some(factor @ 3..) if (factor - 1).is_power_of_two() => {
                 self.with_own_shift(result, Alu::Add, left, Shift::Lsl, factor.ilog2())
             }
@@ -50,25 +56,42 @@ impl Lowering<'_> {
     /// Combines `value` with a shift of itself.
     fn with_own_shift(&mut self, result: VReg, alu: Alu, value: Source, shift: Shift, count: u32) {
         let position = self.read(value, Policy::Register);
-        self.emit_into(result, Op::Alu(alu), &[Arg::Operand(position), Arg::Shifted(position, shift, count as u8)]);
+        self.emit_into(
+            result,
+            Op::Alu(alu),
+            &[Arg::Operand(position), Arg::Shifted(position, shift, count as u8)],
+        );
     }
 
     pub(super) fn force_ge_zero(&mut self, op: &ir::Op) {
         let [value] = self.args(op);
-        self.with_own_shift(self.result(op), Alu::Bic, value, Shift::Asr, self.ty(value).bits() - 1);
+        self.with_own_shift(
+            self.result(op),
+            Alu::Bic,
+            value,
+            Shift::Asr,
+            self.ty(value).bits() - 1,
+        );
     }
 
     pub(super) fn remainder(&mut self, op: &ir::Op) {
-        let ([dividend, divisor], divide) = (self.args(op), Op::Divide { signed: op.opcode == Opcode::IntMod });
-        let quotient = self
-            .intermediate(self.ty(dividend), |this, into| this.emit_on_registers(into, divide, &[dividend, divisor]));
+        let ([dividend, divisor], divide) =
+            (self.args(op), Op::Divide { signed: op.opcode == Opcode::IntMod });
+        let quotient = self.intermediate(self.ty(dividend), |this, into| {
+            this.emit_on_registers(into, divide, &[dividend, divisor])
+        });
         self.emit_on_registers(self.result(op), Op::Msub, &[quotient, divisor, dividend]);
     }
 
     pub(super) fn shift(&mut self, op: &ir::Op, shift: Shift) {
         let [value, count] = self.args(op);
         match count.constant().filter(|_| self.enables(Optimization::ConstantShifts)) {
-            Some(count) => self.shift_by(self.result(op), shift, value, count.bits % u64::from(count.ty.bits())),
+            Some(count) => self.shift_by(
+                self.result(op),
+                shift,
+                value,
+                count.bits % u64::from(count.ty.bits()),
+            ),
             None => self.on_registers(op, Op::Shift(shift)),
         }
     }

@@ -9,7 +9,9 @@ use crate::Options;
 use crate::faults::Fault;
 use crate::ir::{self, Abi, Const, Item, Opcode, Type};
 use crate::mir::{Policy, Reg, RegSet, VReg};
-use crate::select::{Condition, Convention, Integer, Isa, Kind, Place, Selected, Selector, Source, shared_ops};
+use crate::select::{
+    Condition, Convention, Integer, Isa, Kind, Place, Selected, Selector, Source, shared_ops,
+};
 
 type Lowering<'a> = Selector<'a, A64>;
 
@@ -74,7 +76,9 @@ impl Isa for A64 {
             Integer::Sub => this.alu(into, Alu::Sub, [left, right]),
             Integer::And => this.alu(into, Alu::And, [left, right]),
             Integer::Mul => this.product(into, [left, right]),
-            Integer::MulHigh { signed } => this.emit_on_registers(into, Op::MulHigh { signed }, &[left, right]),
+            Integer::MulHigh { signed } => {
+                this.emit_on_registers(into, Op::MulHigh { signed }, &[left, right])
+            }
             Integer::ShiftRight { signed } => {
                 let count = right.constant().expect("the count is a constant").bits;
                 this.shift_by(into, if signed { Shift::Asr } else { Shift::Lsr }, left, count);
@@ -101,7 +105,12 @@ impl Isa for A64 {
         this.emit_op(Op::Store(item), this.ty(value), &args);
     }
 
-    fn compare(this: &mut Lowering<'_>, opcode: Opcode, [left, right]: [Source; 2], negated: bool) -> Cond {
+    fn compare(
+        this: &mut Lowering<'_>,
+        opcode: Opcode,
+        [left, right]: [Source; 2],
+        negated: bool,
+    ) -> Cond {
         if this.ty(left).is_float() {
             let args = [this.register(left), this.register_or_zero(right)];
             this.emit_op(Op::Fcmp, this.ty(left), &args);
@@ -128,7 +137,8 @@ impl Isa for A64 {
     }
 
     fn compare_memory(this: &mut Lowering<'_>, place: Place, ty: Type, constant: i32) {
-        let loaded = this.intermediate(ty, |this, loaded| A64::load(this, loaded, Item::holding(ty), place));
+        let loaded =
+            this.intermediate(ty, |this, loaded| A64::load(this, loaded, Item::holding(ty), place));
         this.set_flags(Alu::Subs, [loaded, Source::Const(Const::new(ty, constant as u64))]);
     }
 
@@ -162,8 +172,9 @@ impl Lowering<'_> {
     }
 
     fn emit_on_registers(&mut self, result: VReg, op: Op, sources: &[Source]) {
-        let args: [Arg; 3] =
-            std::array::from_fn(|at| sources.get(at).map_or(Arg::None, |&source| self.register(source)));
+        let args: [Arg; 3] = std::array::from_fn(|at| {
+            sources.get(at).map_or(Arg::None, |&source| self.register(source))
+        });
         self.emit_into(result, op, &args);
     }
 

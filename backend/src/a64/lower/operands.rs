@@ -16,7 +16,11 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn register_or_zero(&mut self, source: Source) -> Arg {
         let is_zero = source.constant().is_some_and(|constant| constant.bits == 0);
-        if is_zero && self.enables(Optimization::Immediates) { Arg::Zero } else { self.register(source) }
+        if is_zero && self.enables(Optimization::Immediates) {
+            Arg::Zero
+        } else {
+            self.register(source)
+        }
     }
 
     /// The op that gives `source`, if its user can do it on the way.
@@ -26,19 +30,24 @@ impl<'a> Lowering<'a> {
     }
 
     fn constant_shift(&mut self, source: Source) -> Option<(Source, Shift, u8)> {
-        let op = self.fusable(source, &[Opcode::IntLshift, Opcode::IntRshift, Opcode::UintRshift])?;
+        let op =
+            self.fusable(source, &[Opcode::IntLshift, Opcode::IntRshift, Opcode::UintRshift])?;
         let [value, count] = self.args(op);
         let shift = match op.opcode {
             Opcode::IntLshift => Shift::Lsl,
             Opcode::IntRshift => Shift::Asr,
             _ => Shift::Lsr,
         };
-        count.constant().map(|count| (value, shift, (count.bits % u64::from(count.ty.bits())) as u8))
+        count
+            .constant()
+            .map(|count| (value, shift, (count.bits % u64::from(count.ty.bits())) as u8))
     }
 
     pub(super) fn shifted_register(&mut self, source: Source) -> Arg {
         match self.constant_shift(source) {
-            Some((value, shift, count)) => Arg::Shifted(self.read(value, Policy::Register), shift, count),
+            Some((value, shift, count)) => {
+                Arg::Shifted(self.read(value, Policy::Register), shift, count)
+            }
             None => self.register_or_zero(source),
         }
     }
@@ -52,14 +61,22 @@ impl<'a> Lowering<'a> {
     /// Reads the operands of `alu`, and gives the op that takes them as they were read.
     pub(super) fn alu_operands(&mut self, alu: Alu, [left, right]: [Source; 2]) -> (Alu, [Arg; 2]) {
         let commutes = !matches!(alu, Alu::Sub | Alu::Subs);
-        let [left, right] = if commutes && self.rank(left) > self.rank(right) { [right, left] } else { [left, right] };
+        let [left, right] = if commutes && self.rank(left) > self.rank(right) {
+            [right, left]
+        } else {
+            [left, right]
+        };
         let constant = right.constant().filter(|_| self.enables(Optimization::Immediates));
-        if let Some((alu, value)) = constant.and_then(|constant| immediate::fitted(alu, constant.ty, constant.signed()))
+        if let Some((alu, value)) =
+            constant.and_then(|constant| immediate::fitted(alu, constant.ty, constant.signed()))
         {
             let takes_zero = alu.is_logical() || self.has(Fault::ZeroRegisterAsSp);
             return (
                 alu,
-                [if takes_zero { self.register_or_zero(left) } else { self.register(left) }, Arg::Imm(value)],
+                [
+                    if takes_zero { self.register_or_zero(left) } else { self.register(left) },
+                    Arg::Imm(value),
+                ],
             );
         }
         let (alu, right) = match alu.inverting().zip(self.fusable(right, &[Opcode::IntInvert])) {

@@ -31,7 +31,8 @@ use rustc_hash::FxHashSet;
 
 use crate::ir::Type;
 use crate::mir::{
-    Allocation, Code, Location, Move, Operand, Policy, RegSet, RegisterFile, Role, Safepoint, VReg, take_moves,
+    Allocation, Code, Location, Move, Operand, Policy, RegSet, RegisterFile, Role, Safepoint, VReg,
+    take_moves,
 };
 use diagnose::Signs;
 use state::{Content, State};
@@ -95,10 +96,22 @@ pub(crate) struct Verifier {
 }
 
 impl Verifier {
-    pub fn verify(&mut self, code: &Code, file: &RegisterFile, allocation: &Allocation) -> Result<(), Rejection> {
+    pub fn verify(
+        &mut self,
+        code: &Code,
+        file: &RegisterFile,
+        allocation: &Allocation,
+    ) -> Result<(), Rejection> {
         self.signs.miscopied.clear();
         self.signs.lost_slots.clear();
-        let mut walk = Walk { code, file, allocation, inst: 0, state: State::default(), signs: &mut self.signs };
+        let mut walk = Walk {
+            code,
+            file,
+            allocation,
+            inst: 0,
+            state: State::default(),
+            signs: &mut self.signs,
+        };
         self.roles.resize(code.insts.len(), Roles::default());
         walk.check_shape(&mut self.written, &mut self.roles)?;
         let work = &mut self.work;
@@ -107,7 +120,9 @@ impl Verifier {
         work.queued.clear();
         work.queued.resize(code.blocks.len(), false);
         work.queue.clear();
-        for block in (0..code.blocks.len()).filter(|&block| block == 0 || code.blocks[block].is_label) {
+        for block in
+            (0..code.blocks.len()).filter(|&block| block == 0 || code.blocks[block].is_label)
+        {
             work.flow_into(block, &State::default());
         }
         while let Some(Reverse(block)) = work.queue.pop() {
@@ -154,7 +169,12 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     #[cold]
-    fn reject<T>(&self, violation: Violation, location: Location, detail: String) -> Result<T, Rejection> {
+    fn reject<T>(
+        &self,
+        violation: Violation,
+        location: Location,
+        detail: String,
+    ) -> Result<T, Rejection> {
         Err(Rejection { inst: self.inst, violation, location, expected: None, detail })
     }
 
@@ -164,13 +184,24 @@ impl<'a> Walk<'a> {
 
     fn operands(&self, inst: usize) -> impl Iterator<Item = (Operand, Location)> + Clone + use<'a> {
         let range = self.code.insts[inst].operand_range();
-        self.code.operands[range.clone()].iter().copied().zip(self.allocation.locations[range].iter().copied())
+        self.code.operands[range.clone()]
+            .iter()
+            .copied()
+            .zip(self.allocation.locations[range].iter().copied())
     }
 
     /// Checks all that does not depend on what the locations hold.
-    fn check_shape(&mut self, written: &mut FxHashSet<Location>, roles: &mut [Roles]) -> Result<(), Rejection> {
+    fn check_shape(
+        &mut self,
+        written: &mut FxHashSet<Location>,
+        roles: &mut [Roles],
+    ) -> Result<(), Rejection> {
         if self.allocation.locations.len() != self.code.operands.len() {
-            return self.reject(Violation::Policy, Location::None, "some operands have no location".into());
+            return self.reject(
+                Violation::Policy,
+                Location::None,
+                "some operands have no location".into(),
+            );
         }
         let mut moves = &self.allocation.moves[..];
         for block in &self.code.blocks {
@@ -194,7 +225,9 @@ impl<'a> Walk<'a> {
     }
 
     fn is_scratch(&self, location: Location) -> bool {
-        location.reg().is_some_and(|reg| reg == self.file.int_scratch || reg == self.file.float_scratch)
+        location
+            .reg()
+            .is_some_and(|reg| reg == self.file.int_scratch || reg == self.file.float_scratch)
     }
 
     fn check_moves(
@@ -205,10 +238,15 @@ impl<'a> Walk<'a> {
     ) -> Result<(), Rejection> {
         written.clear();
         let is_register = |location: Location| {
-            self.is_scratch(location) || location.reg().is_some_and(|reg| self.file.allocatable.contains(reg))
+            self.is_scratch(location)
+                || location.reg().is_some_and(|reg| self.file.allocatable.contains(reg))
         };
-        let is_argument =
-            |location| self.code.operands_of(self.inst).iter().any(|operand| operand.policy == Policy::Fixed(location));
+        let is_argument = |location| {
+            self.code
+                .operands_of(self.inst)
+                .iter()
+                .any(|operand| operand.policy == Policy::Fixed(location))
+        };
         for &Move { from, to, .. } in group {
             let possible = match (from, to) {
                 (Location::Const(vreg), Location::Reg(reg)) => {
@@ -230,7 +268,11 @@ impl<'a> Walk<'a> {
                 );
             }
             if group.len() > 1 && !self.is_scratch(to) && !written.insert(to) {
-                return self.reject(Violation::Move, to, format!("one parallel move writes {} twice", self.name(to)));
+                return self.reject(
+                    Violation::Move,
+                    to,
+                    format!("one parallel move writes {} twice", self.name(to)),
+                );
             }
         }
         Ok(())
@@ -243,8 +285,13 @@ impl<'a> Walk<'a> {
             (Role::Use | Role::LateUse, policy) => policy != Policy::SameAsFirst,
             _ if self.code.is_constant(vreg) => false,
             (_, Policy::Register | Policy::Fixed(Location::Reg(_))) => true,
-            (Role::Def, Policy::SameAsFirst) => (first().role, first().policy) == (Role::Use, Policy::Register),
-            (role, policy) => role == Role::Def && matches!(policy, Policy::Any | Policy::Fixed(Location::Slot(_))),
+            (Role::Def, Policy::SameAsFirst) => {
+                (first().role, first().policy) == (Role::Use, Policy::Register)
+            }
+            (role, policy) => {
+                role == Role::Def
+                    && matches!(policy, Policy::Any | Policy::Fixed(Location::Slot(_)))
+            }
         }
     }
 
@@ -252,7 +299,9 @@ impl<'a> Walk<'a> {
         let inst = &self.code.insts[self.inst];
         let (mut written_regs, mut roles) = (RegSet::default(), Roles::default());
         written.clear();
-        for (operand, location) in self.operands(self.inst).filter(|(operand, _)| operand.vreg != VReg::HOLE) {
+        for (operand, location) in
+            self.operands(self.inst).filter(|(operand, _)| operand.vreg != VReg::HOLE)
+        {
             roles.0 |= 1 << operand.role as u8;
             if !self.is_well_formed(operand) {
                 let Operand { vreg, role, policy } = operand;
@@ -262,7 +311,8 @@ impl<'a> Walk<'a> {
                     format!("{vreg} cannot be a {role:?} with the policy {policy:?}"),
                 );
             }
-            let usable = (self.file.allocatable - inst.clobbers) & RegSet::class(self.code.ty(operand.vreg));
+            let usable =
+                (self.file.allocatable - inst.clobbers) & RegSet::class(self.code.ty(operand.vreg));
             let in_register = location.reg().is_some_and(|reg| usable.contains(reg));
             let obeys = match operand.policy {
                 Policy::Any if operand.role == Role::Def => {
@@ -275,10 +325,12 @@ impl<'a> Walk<'a> {
                 Policy::Register => in_register,
                 Policy::Slot => self.is_slot(location),
                 Policy::Fixed(fixed) => {
-                    location == fixed && (!matches!(fixed, Location::Slot(_)) || self.is_slot(fixed))
+                    location == fixed
+                        && (!matches!(fixed, Location::Slot(_)) || self.is_slot(fixed))
                 }
                 Policy::SameAsFirst => {
-                    in_register && location == self.allocation.locations[inst.operands.start as usize]
+                    in_register
+                        && location == self.allocation.locations[inst.operands.start as usize]
                 }
                 Policy::Edge => location == Location::None,
             };
@@ -290,7 +342,11 @@ impl<'a> Walk<'a> {
                 return self.reject(
                     Violation::Policy,
                     location,
-                    format!("{} has the policy {policy} and is in {}", operand.vreg, self.name(location)),
+                    format!(
+                        "{} has the policy {policy} and is in {}",
+                        operand.vreg,
+                        self.name(location)
+                    ),
                 );
             }
             let repeated = match (operand.role, location) {
@@ -326,7 +382,9 @@ impl<'a> Walk<'a> {
                     }
                     content => content,
                 };
-                if let (Location::Slot(_), Content::Value(lost)) = (step.to, self.state.get(step.to)) {
+                if let (Location::Slot(_), Content::Value(lost)) =
+                    (step.to, self.state.get(step.to))
+                {
                     self.signs.lost_slots.push(lost);
                 }
                 self.set(step.to, content);
@@ -363,7 +421,9 @@ impl<'a> Walk<'a> {
         for (_, location) in with_role(Role::Temp) {
             self.set(location, Content::Clobbered);
         }
-        let reads = operands.clone().filter(|(operand, _)| operand.is_read() && operand.policy != Policy::Edge);
+        let reads = operands
+            .clone()
+            .filter(|(operand, _)| operand.is_read() && operand.policy != Policy::Edge);
         reads.clone().try_for_each(|(operand, location)| self.expect(operand.vreg, location))?;
         inst.clobbers.iter().for_each(|reg| self.state.destroy(reg));
         self.state.forget_outgoing();
@@ -385,14 +445,24 @@ impl<'a> Walk<'a> {
 
     fn collect(&mut self, safepoint: Safepoint) -> Result<(), Rejection> {
         let Some(roots) = self.allocation.roots_at(self.inst) else {
-            return self.reject(Violation::StackMap, Location::None, "the safepoint has no stack map".into());
+            return self.reject(
+                Violation::StackMap,
+                Location::None,
+                "the safepoint has no stack map".into(),
+            );
         };
         let mut updated: Vec<(Location, Content)> = Vec::with_capacity(roots.len());
         for &root in roots {
-            let reachable = self.is_slot(root) || (safepoint == Safepoint::SlotsAndRegisters && root.reg().is_some());
+            let reachable = self.is_slot(root)
+                || (safepoint == Safepoint::SlotsAndRegisters && root.reg().is_some());
             let content = self.state.get(root);
-            if !reachable || !matches!(content, Content::Value(vreg) if self.code.ty(vreg) == Type::Ref) {
-                let detail = format!("expected a reference in the root {}, which holds {content}", self.name(root));
+            if !reachable
+                || !matches!(content, Content::Value(vreg) if self.code.ty(vreg) == Type::Ref)
+            {
+                let detail = format!(
+                    "expected a reference in the root {}, which holds {content}",
+                    self.name(root)
+                );
                 return self.reject(Violation::StackMap, root, detail);
             }
             updated.push((root, content));
@@ -411,7 +481,11 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn expect(&self, vreg: VReg, location: Location) -> Result<(), Rejection> {
-        if self.state.get(location) == Content::Value(vreg) { Ok(()) } else { self.miss(vreg, location) }
+        if self.state.get(location) == Content::Value(vreg) {
+            Ok(())
+        } else {
+            self.miss(vreg, location)
+        }
     }
 
     #[cold]
@@ -441,7 +515,7 @@ mod tests {
 
     /// What the verifier says of one instruction with this one operand, in a register.
     fn objection(role: Role, policy: Policy, constant: Option<u64>) -> Option<String> {
-        let file = crate::Target::HOST.register_file(&[]);
+        let file = crate::crate::target::register_file(Target::HOST, &[]);
         let code = Code {
             blocks: vec![Block { insts: 0..1, ..Block::default() }],
             insts: vec![Inst { operands: 0..1, ..Inst::default() }],
@@ -449,8 +523,14 @@ mod tests {
             vregs: vec![VRegInfo { ty: Type::I64, constant }],
             succs: Vec::new(),
         };
-        let allocation = Allocation { locations: vec![Location::Reg(file.preferred[0])], ..Allocation::default() };
-        Verifier::default().verify(&code, &file, &allocation).err().map(|rejection| rejection.detail)
+        let allocation = Allocation {
+            locations: vec![Location::Reg(file.preferred[0])],
+            ..Allocation::default()
+        };
+        Verifier::default()
+            .verify(&code, &file, &allocation)
+            .err()
+            .map(|rejection| rejection.detail)
     }
 
     #[test]

@@ -46,7 +46,9 @@ impl fmt::Display for Content {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Content::Unknown => f.write_str("no value that all paths and stack maps keep there"),
-            Content::Clobbered => f.write_str("what an instruction left when it destroyed the register"),
+            Content::Clobbered => {
+                f.write_str("what an instruction left when it destroyed the register")
+            }
             Content::WrongWidth => f.write_str("a value copied by a move of the wrong width"),
             Content::Stale => f.write_str("a reference that a stack map left out"),
             Content::Value(vreg) => vreg.fmt(f),
@@ -87,7 +89,9 @@ impl State {
     fn outside_registers(&self, location: Location) -> Packed {
         match location {
             Location::Slot(slot) => self.references.get(slot) | self.others.get(slot),
-            Location::Outgoing(word) => self.outgoing.iter().rfind(|entry| entry.0 == word).map_or(0, |entry| entry.1),
+            Location::Outgoing(word) => {
+                self.outgoing.iter().rfind(|entry| entry.0 == word).map_or(0, |entry| entry.1)
+            }
             Location::Const(vreg) => Content::Value(vreg).pack(),
             Location::Reg(_) | Location::None => 0,
         }
@@ -174,22 +178,30 @@ impl Trie {
         let (mut node, mut key) = (Rc::make_mut(self.0.get_or_insert_default()), slot as usize);
         while key >= FAN_OUT {
             let (child, rest) = descend(key);
-            (node, key) = (Rc::make_mut(node.children.get_or_insert_default()[child].0.get_or_insert_default()), rest);
+            (node, key) = (
+                Rc::make_mut(
+                    node.children.get_or_insert_default()[child].0.get_or_insert_default(),
+                ),
+                rest,
+            );
         }
         node.cells[key] = packed;
     }
 
     fn meet(&mut self, other: &Trie) -> bool {
-        let (Some(ours), Some(theirs)) = (&mut self.0, &other.0) else { return self.0.take().is_some() };
+        let (Some(ours), Some(theirs)) = (&mut self.0, &other.0) else {
+            return self.0.take().is_some();
+        };
         if Rc::ptr_eq(ours, theirs) {
             return false;
         }
         let mut met = Node::clone(ours);
         let mut changed = meet_cells(&mut met.cells, &theirs.cells);
         match (&mut met.children, &theirs.children) {
-            (Some(ours), Some(theirs)) => {
-                ours.iter_mut().zip(theirs.iter()).for_each(|(ours, theirs)| changed |= ours.meet(theirs))
-            }
+            (Some(ours), Some(theirs)) => ours
+                .iter_mut()
+                .zip(theirs.iter())
+                .for_each(|(ours, theirs)| changed |= ours.meet(theirs)),
             (ours, _) => changed |= ours.take().is_some(),
         }
         if changed {

@@ -19,11 +19,14 @@ impl<L: Linker> Jit<L> {
         for op in &unit.ops {
             let needed = match op.descr {
                 Descr::Loop(id) => Some(id),
-                Descr::Label(id) if op.opcode == Opcode::Jump => self.label_owners.get(&id).copied(),
+                Descr::Label(id) if op.opcode == Opcode::Jump => {
+                    self.label_owners.get(&id).copied()
+                }
                 _ => None,
             };
-            if let Some((needed, family)) =
-                needed.filter(|&needed| needed != owner).and_then(|id| Some((id, self.families.get_mut(&id)?)))
+            if let Some((needed, family)) = needed
+                .filter(|&needed| needed != owner)
+                .and_then(|id| Some((id, self.families.get_mut(&id)?)))
             {
                 family.needed_by += 1;
                 self.families.entry(owner).or_default().needs.push(needed);
@@ -50,17 +53,18 @@ impl<L: Linker> Jit<L> {
         let Some(family) = self.families.remove(&id) else { return };
         self.declarations.loops.remove(&id);
         self.spare_counters.get_mut().0.extend(family.counters.iter().map(|&(offset, _)| offset));
-        family
-            .needs
-            .iter()
-            .for_each(|needed| _ = self.families.entry(*needed).and_modify(|other| other.needed_by -= 1));
+        family.needs.iter().for_each(|needed| {
+            _ = self.families.entry(*needed).and_modify(|other| other.needed_by -= 1)
+        });
         for label in &family.labels {
             self.labels.remove(label);
             self.label_owners.remove(label);
             self.declarations.labels.remove(label);
         }
         for unit in family.units.iter().filter_map(|offset| self.units.remove(offset)) {
-            for exit in unit.tables.sites.iter().filter_map(|site| site.exit).filter(|_| !family.is_osr) {
+            for exit in
+                unit.tables.sites.iter().filter_map(|site| site.exit).filter(|_| !family.is_osr)
+            {
                 self.guards.remove(&exit);
                 self.declarations.exits.remove(&exit);
             }

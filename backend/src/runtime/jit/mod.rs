@@ -20,7 +20,7 @@ use crate::ir::{BlockId, Class, Entry, ExitId, Item, LabelId, Layouts, LoopId, S
 use crate::osr::EntryValue;
 use crate::pipeline::{CompileError, Pipeline, Request, Stage};
 use crate::select::Arrival;
-use crate::{Allocator, Options};
+use crate::{Allocator, Counter, Options};
 pub use free::FreeError;
 
 /// The code space starts with the table of parent classes, then the stubs, then the units.
@@ -56,15 +56,6 @@ pub struct CompiledUnit {
     pub op_offsets: Vec<(u32, u32)>,
     /// The end mark: the offset just past the last op's code.
     pub end_offset: u32,
-}
-
-/// A place that [`Options::counters`] counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Counter {
-    Entry(LoopId),
-    Label(LabelId),
-    Bridge(ExitId),
 }
 
 #[derive(Debug)]
@@ -139,7 +130,7 @@ impl<L: Linker> Jit<L> {
 
     fn write_stubs(&mut self) {
         (self.shared.context, self.shared.parents) = (self.space.context(), self.space.address(0));
-        let build = self.options.target.description().stubs;
+        let build = crate::target::description(self.options.target).stubs;
         let bytes = build(self.space.address(STUBS), &mut self.shared, self.options.faults);
         self.space.write(STUBS, &bytes);
     }
@@ -187,7 +178,11 @@ impl<L: Linker> Jit<L> {
     }
 
     /// Gives `None` as [`Layouts::declare`] does.
-    pub fn declare_struct(&mut self, parent: Option<StructId>, fields: &[Item]) -> Option<StructId> {
+    pub fn declare_struct(
+        &mut self,
+        parent: Option<StructId>,
+        fields: &[Item],
+    ) -> Option<StructId> {
         let id = self.declarations.layouts.declare(parent, fields)?;
         let parent = parent.map_or(0, |parent| Class::Struct(parent).number());
         self.space.write(4 * Class::Struct(id).number(), &parent.to_le_bytes());
@@ -195,17 +190,29 @@ impl<L: Linker> Jit<L> {
     }
 
     /// Compiles a unit with an entry. `name` is for the profile agent.
-    pub fn compile_loop(&mut self, id: LoopId, name: &str, unit: &Unit) -> Result<CompiledUnit, CompileError> {
+    pub fn compile_loop(
+        &mut self,
+        id: LoopId,
+        name: &str,
+        unit: &Unit,
+    ) -> Result<CompiledUnit, CompileError> {
         self.pipeline.admit(&self.options, &self.declarations, Entry::Loop(id), unit)?;
         self.compile(Entry::Loop(id), id, name, unit, None)
     }
 
     /// Compiles a unit that starts from a guard's own locations, and patches the guard to go there.
-    pub fn compile_bridge(&mut self, guard: ExitId, name: &str, unit: &Unit) -> Result<CompiledUnit, CompileError> {
+    pub fn compile_bridge(
+        &mut self,
+        guard: ExitId,
+        name: &str,
+        unit: &Unit,
+    ) -> Result<CompiledUnit, CompileError> {
         self.pipeline.admit(&self.options, &self.declarations, Entry::Bridge(guard), unit)?;
         let number = self.guards[&guard];
-        let (&offset, parent) = self.units.range(..=number).next_back().expect("the guard is installed");
-        let stored = &parent.tables.values[parent.tables.sites[(number - offset) as usize].values.clone()];
+        let (&offset, parent) =
+            self.units.range(..=number).next_back().expect("the guard is installed");
+        let stored =
+            &parent.tables.values[parent.tables.sites[(number - offset) as usize].values.clone()];
         let arrival = |stored: &Stored| match *stored {
             Stored::At(location, _) => Some(Arrival::At(location)),
             Stored::Const(constant) => Some(Arrival::Const(constant)),
@@ -213,13 +220,22 @@ impl<L: Linker> Jit<L> {
         };
         let mut arrivals: Vec<Arrival> = stored.iter().filter_map(arrival).collect();
         if self.options.faults.has(Fault::HolesNotSkipped) {
-            let same_type = |stored: &&Stored, ty| matches!(stored, Stored::At(_, held) if *held == ty);
+            let same_type =
+                |stored: &&Stored, ty| matches!(stored, Stored::At(_, held) if *held == ty);
             for ((slot, stored), input) in arrivals.iter_mut().zip(stored).zip(&unit.inputs) {
-                *slot = Some(stored).filter(|stored| same_type(stored, input.ty())).and_then(arrival).unwrap_or(*slot);
+                *slot = Some(stored)
+                    .filter(|stored| same_type(stored, input.ty()))
+                    .and_then(arrival)
+                    .unwrap_or(*slot);
             }
         }
-        let compiled =
-            self.compile(Entry::Bridge(guard), parent.owner, name, unit, Some((&arrivals, parent.frame_size)))?;
+        let compiled = self.compile(
+            Entry::Bridge(guard),
+            parent.owner,
+            name,
+            unit,
+            Some((&arrivals, parent.frame_size)),
+        )?;
         let parent = self.units.get_mut(&offset).expect("the guard is installed");
         parent.tables.sites[(number - offset) as usize].bridge = Some(compiled.address);
         self.patch(&self.units[&offset], number - offset);
@@ -265,11 +281,16 @@ impl<L: Linker> Jit<L> {
         let (counters, lacks_counters) = (RefCell::new(Vec::new()), Cell::new(false));
         let counter = |label: Option<LabelId>| {
             let (freed, unused) = &mut *self.spare_counters.borrow_mut();
-            let fresh = || (*unused < context::SIZE).then(|| std::mem::replace(unused, *unused + 8));
+            let fresh =
+                || (*unused < context::SIZE).then(|| std::mem::replace(unused, *unused + 8));
             let offset = self.options.counters.then(|| freed.pop().or_else(fresh))?;
             lacks_counters.set(offset.is_none());
             let offset = offset?;
-            let own = if let Entry::Bridge(guard) = entry { Counter::Bridge(guard) } else { Counter::Entry(owner) };
+            let own = if let Entry::Bridge(guard) = entry {
+                Counter::Bridge(guard)
+            } else {
+                Counter::Entry(owner)
+            };
             self.space.write_context(offset, 0);
             counters.borrow_mut().push((offset, label.map_or(own, Counter::Label)));
             Some(offset)
@@ -290,7 +311,9 @@ impl<L: Linker> Jit<L> {
         let range = compiled
             .and(if lacks_counters.get() { Err(CompileError::OutOfCounters) } else { Ok(()) })
             .and_then(|()| self.reserve(self.pipeline.emitted.bytes.len()))
-            .inspect_err(|_| self.spare_counters.get_mut().0.extend(counters.iter().map(|counter| counter.0)))?;
+            .inspect_err(|_| {
+                self.spare_counters.get_mut().0.extend(counters.iter().map(|counter| counter.0))
+            })?;
         self.families.entry(owner).or_default().counters.append(&mut counters);
         let compiled = self.install(entry, owner, range);
         self.note_needs(owner, unit);
@@ -302,12 +325,23 @@ impl<L: Linker> Jit<L> {
     }
 
     fn reserve(&mut self, size: usize) -> Result<Range<u32>, CompileError> {
-        self.space.allocate(size, self.options.target.description().reach).ok_or(CompileError::OutOfCodeMemory)
+        self.space
+            .allocate(size, crate::target::description(self.options.target).reach)
+            .ok_or(CompileError::OutOfCodeMemory)
     }
 
     fn install(&mut self, entry: Entry, owner: LoopId, range: Range<u32>) -> CompiledUnit {
-        let Emitted { bytes, relocations, tables, labels, op_offsets, hot_size, code_size, frame_size, .. } =
-            &mut self.pipeline.emitted;
+        let Emitted {
+            bytes,
+            relocations,
+            tables,
+            labels,
+            op_offsets,
+            hot_size,
+            code_size,
+            frame_size,
+            ..
+        } = &mut self.pipeline.emitted;
         let (offset, address) = (range.start, self.space.address(range.start));
         relocate(self.options.target, bytes, relocations, address, offset);
         self.space.write(offset, bytes);
@@ -323,7 +357,10 @@ impl<L: Linker> Jit<L> {
             let exits = (offset..).zip(&tables.sites).filter(|(_, site)| !site.is_lazy);
             self.guards.extend(exits.filter_map(|(number, site)| Some((site.exit?, number))));
         }
-        self.units.insert(offset, Installed { range, owner, frame_size: *frame_size, tables: tables.clone() });
+        self.units.insert(
+            offset,
+            Installed { range, owner, frame_size: *frame_size, tables: tables.clone() },
+        );
         let (size, op_offsets) = (bytes.len() as u32, op_offsets.clone());
         CompiledUnit {
             address,
@@ -337,7 +374,9 @@ impl<L: Linker> Jit<L> {
 
     /// The counts of a loop and its bridges, in the order that they were compiled.
     pub fn counters(&self, id: LoopId) -> Vec<(Counter, u64)> {
-        self.counter_offsets(id).map(|(offset, counter)| (counter, self.space.read_context(offset))).collect()
+        self.counter_offsets(id)
+            .map(|(offset, counter)| (counter, self.space.read_context(offset)))
+            .collect()
     }
 
     /// Where in the [`context`] those counts are, for a client that runs the code by other means.
@@ -387,12 +426,17 @@ impl<L: Linker> Jit<L> {
     /// # Panics
     /// If the range is outside [`AddressSpace::code`].
     pub fn read_code(&self, address: u64, into: &mut [u8]) {
-        self.space.read(u32::try_from(address.wrapping_sub(self.space.address(0))).unwrap_or(u32::MAX), into);
+        self.space.read(
+            u32::try_from(address.wrapping_sub(self.space.address(0))).unwrap_or(u32::MAX),
+            into,
+        );
     }
 
     /// Visits ranges that cover all code written since the last call, for an emulator's cache.
     pub fn drain_written(&self, mut visit: impl FnMut(Range<u64>)) {
-        self.space.drain_written(|range| visit(self.space.address(range.start)..self.space.address(range.end)));
+        self.space.drain_written(|range| {
+            visit(self.space.address(range.start)..self.space.address(range.end))
+        });
     }
 
     /// The unit compiled last, as text. It is there after a rejected allocation too.

@@ -9,11 +9,15 @@ impl<L: Linker> Jit<L> {
     pub(super) fn patch(&self, unit: &Installed, index: u32) {
         let (site, patches) = (&unit.tables.sites[index as usize], &unit.tables.patches);
         let target = site.bridge.unwrap_or(self.space.address(unit.range.start + site.stub));
-        let description = self.options.target.description();
-        let distance_from = |at: u32| target.wrapping_sub(self.space.address(unit.range.start + at)) as i64;
-        let write_jump = |at: u32| self.space.write(unit.range.start + at, &(description.jump)(distance_from(at)));
-        for &(_, patch) in
-            patches[patches.partition_point(|patch| patch.0 < index)..].iter().take_while(|patch| patch.0 == index)
+        let description = crate::target::description(self.options.target);
+        let distance_from =
+            |at: u32| target.wrapping_sub(self.space.address(unit.range.start + at)) as i64;
+        let write_jump = |at: u32| {
+            self.space.write(unit.range.start + at, &(description.jump)(distance_from(at)))
+        };
+        for &(_, patch) in patches[patches.partition_point(|patch| patch.0 < index)..]
+            .iter()
+            .take_while(|patch| patch.0 == index)
         {
             match patch {
                 Patch::Jump(end) => {
@@ -35,7 +39,8 @@ impl<L: Linker> Jit<L> {
     /// now on. It may be called from inside a run. An OSR copy is never invalidated.
     pub fn invalidate(&self, id: LoopId) {
         let family = self.families.get(&id).filter(|family| !family.is_osr);
-        for unit in family.iter().flat_map(|family| &family.units).map(|offset| &self.units[offset]) {
+        for unit in family.iter().flat_map(|family| &family.units).map(|offset| &self.units[offset])
+        {
             for &(index, patch) in &unit.tables.patches {
                 if matches!(patch, Patch::Invalidation(_))
                     && !unit.tables.sites[index as usize].invalidated.replace(true)

@@ -33,14 +33,17 @@ impl Emission<'_> {
             Some(Anchor::Frame) => Some(RBP),
             None => base,
         };
-        if i32::try_from(disp).is_ok() || (base.is_some() && index.is_some() && self.asm.faults.has(Fault::DispOver32))
+        if i32::try_from(disp).is_ok()
+            || (base.is_some() && index.is_some() && self.asm.faults.has(Fault::DispOver32))
         {
             return Rm::Mem { base, index, shift, disp: disp as i32 };
         }
         self.asm.constant(SCRATCH, disp as u64);
         match (base, index) {
             (Some(base), None) => return Rm::indexed(SCRATCH, base, 0),
-            (Some(base), Some(_)) => self.asm.lea(Type::I64, SCRATCH, Rm::indexed(SCRATCH, base, 0)),
+            (Some(base), Some(_)) => {
+                self.asm.lea(Type::I64, SCRATCH, Rm::indexed(SCRATCH, base, 0))
+            }
             (None, _) => {}
         }
         Rm::Mem { base: Some(SCRATCH), index, shift, disp: 0 }
@@ -58,11 +61,23 @@ impl Emission<'_> {
             (Op::Imul, None) => self.asm.imul(ty, self.result(), right),
             (Op::Neg, _) => self.asm.unary(Unary::Neg, ty, left),
             (Op::Not, _) => self.asm.unary(Unary::Not, ty, left),
-            (Op::Shift(shift), count) => self.asm.shift(shift, ty, self.result(), count.map(|count| count as u8)),
-            (Op::ShiftFree(shift), _) => self.asm.shift_free(shift, ty, self.result(), left, self.register(second)),
-            (Op::MulHigh { signed }, _) => self.asm.unary(if signed { Unary::Imul } else { Unary::Mul }, ty, right),
+            (Op::Shift(shift), count) => {
+                self.asm.shift(shift, ty, self.result(), count.map(|count| count as u8))
+            }
+            (Op::ShiftFree(shift), _) => {
+                self.asm.shift_free(shift, ty, self.result(), left, self.register(second))
+            }
+            (Op::MulHigh { signed }, _) => {
+                self.asm.unary(if signed { Unary::Imul } else { Unary::Mul }, ty, right)
+            }
             (Op::Divide { signed, remainder, check_zero, check_minus_one }, _) => {
-                self.divide(ty, self.register(second), signed, remainder, [check_zero, check_minus_one]);
+                self.divide(
+                    ty,
+                    self.register(second),
+                    signed,
+                    remainder,
+                    [check_zero, check_minus_one],
+                );
             }
             (Op::Lea, _) => self.asm.lea(ty, self.result(), left),
             (Op::Load(item), _) => self.asm.load(item, ty, self.result(), left),
@@ -71,7 +86,9 @@ impl Emission<'_> {
             (Op::Test, Some(mask)) => self.asm.test_immediate(ty, left, mask),
             (Op::Test, None) => self.asm.test(ty, left, self.register(second)),
             (Op::MoveIf(cond), _) => self.asm.move_if(cond, ty, self.result(), right),
-            (Op::Sse(sse), _) => self.asm.sse(sse, ty, self.result(), if sse == Sse::Sqrt { left } else { right }),
+            (Op::Sse(sse), _) => {
+                self.asm.sse(sse, ty, self.result(), if sse == Sse::Sqrt { left } else { right })
+            }
             (Op::Ucomis, _) => self.asm.ucomis(ty, self.register(first), right),
             (Op::Convert(from), _) => {
                 // The conversion keeps the register's upper bits, and would wait for whatever wrote them.
@@ -87,7 +104,9 @@ impl Emission<'_> {
     fn sum(&mut self, ty: Type, left: Reg, right: Arg) {
         let result = self.result();
         match right {
-            Arg::Imm(value) if result == left => self.asm.alu_immediate(Alu::Add, ty, result.into(), value),
+            Arg::Imm(value) if result == left => {
+                self.asm.alu_immediate(Alu::Add, ty, result.into(), value)
+            }
             Arg::Imm(value) => self.asm.lea(ty, result, Rm::at(left, value)),
             _ if result == left => self.asm.alu(Alu::Add, ty, result, self.register(right).into()),
             _ => self.asm.lea(ty, result, Rm::indexed(left, self.register(right), 0)),

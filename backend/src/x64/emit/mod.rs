@@ -81,7 +81,11 @@ impl Emit for X64 {
     fn copy(this: &mut Emission<'_>, ty: Type, to: Location, from: Location) {
         let Location::Reg(reg) = to else {
             let memory = this.rm(to);
-            return this.asm.store(ty.bits() / 8, memory, from.reg().expect("a store is from a register"));
+            return this.asm.store(
+                ty.bits() / 8,
+                memory,
+                from.reg().expect("a store is from a register"),
+            );
         };
         match this.constant(from).filter(|_| !reg.is_float()) {
             Some(0) if !this.keeps_flags() => this.asm.alu(Alu::Xor, Type::I32, reg, reg.into()),
@@ -180,7 +184,13 @@ impl Emit for X64 {
         this.with_key(Alu::Cmp, ty, value, key);
     }
 
-    fn jump_table(this: &mut Emission<'_>, ty: Type, lowest: i64, entries: Vec<Label>, default: Label) {
+    fn jump_table(
+        this: &mut Emission<'_>,
+        ty: Type,
+        lowest: i64,
+        entries: Vec<Label>,
+        default: Label,
+    ) {
         let temp = this.temp();
         this.asm.copy(ty, temp, this.reg(0).into());
         this.with_key(Alu::Sub, ty, temp, lowest);
@@ -194,8 +204,10 @@ impl Emit for X64 {
     }
 
     fn bump(this: &mut Emission<'_>, result: Reg, size: Result<i32, Reg>, slow: Label) {
-        let (top, limit) = (this.context(context::NURSERY_TOP), this.context(context::NURSERY_LIMIT));
-        let end = size.map_or_else(|reg| Rm::indexed(SCRATCH, reg, 0), |size| Rm::at(SCRATCH, size));
+        let (top, limit) =
+            (this.context(context::NURSERY_TOP), this.context(context::NURSERY_LIMIT));
+        let end =
+            size.map_or_else(|reg| Rm::indexed(SCRATCH, reg, 0), |size| Rm::at(SCRATCH, size));
         this.asm.copy(Type::I64, SCRATCH, top);
         this.asm.lea(Type::I64, SCRATCH, end);
         this.asm.alu(Alu::Cmp, Type::I64, SCRATCH, limit);

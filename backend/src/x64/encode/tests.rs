@@ -52,9 +52,13 @@ fn sized(rm: impl Into<Rm>, size: u32) -> Seen {
     let whole = |reg: Option<Reg>| reg.map_or(Register::None, |reg| register(reg, 8));
     match rm.into() {
         Rm::Reg(reg) => Seen::Reg(register(reg, size)),
-        Rm::Mem { base, index, shift, disp } => {
-            Seen::Mem { base: whole(base), index: whole(index), scale: 1 << shift, disp: disp as u64, size }
-        }
+        Rm::Mem { base, index, shift, disp } => Seen::Mem {
+            base: whole(base),
+            index: whole(index),
+            scale: 1 << shift,
+            disp: disp as u64,
+            size,
+        },
         Rm::Rip(Destination::Absolute(disp)) => {
             Seen::Mem { base: Register::RIP, index: Register::None, scale: 1, disp, size }
         }
@@ -75,7 +79,8 @@ fn decode(emit: impl FnOnce(&mut Assembler)) -> Vec<Instruction> {
     emit(&mut assembler);
     assembler.finish(&mut code, &mut relocations);
     relocate(crate::Target::X86_64, &mut code, &relocations, ORIGIN, 0);
-    let decoded: Vec<Instruction> = Decoder::with_ip(64, &code, ORIGIN, DecoderOptions::NONE).into_iter().collect();
+    let decoded: Vec<Instruction> =
+        Decoder::with_ip(64, &code, ORIGIN, DecoderOptions::NONE).into_iter().collect();
     assert!(!decoded.iter().any(Instruction::is_invalid), "{code:02x?}");
     decoded
 }
@@ -101,7 +106,8 @@ fn operands(decoded: &Instruction) -> Vec<Seen> {
 #[track_caller]
 fn check(emit: impl FnOnce(&mut Assembler), mnemonic: Mnemonic, expected: &[Seen]) -> usize {
     let decoded = decode(emit);
-    let seen: Vec<_> = decoded.iter().map(|decoded| (decoded.mnemonic(), operands(decoded))).collect();
+    let seen: Vec<_> =
+        decoded.iter().map(|decoded| (decoded.mnemonic(), operands(decoded))).collect();
     assert_eq!(seen, [(mnemonic, expected.to_vec())]);
     decoded[0].len()
 }
@@ -134,12 +140,15 @@ fn target() -> impl Strategy<Value = u64> {
 
 fn memory() -> impl Strategy<Value = Rm> {
     let index = prop::option::of((gpr().prop_filter("rsp is no index", |&reg| reg != RSP), 0u8..4));
-    let plain = (prop::option::weighted(0.85, gpr()), index, number()).prop_map(|(base, index, disp)| Rm::Mem {
-        base,
-        index: index.map(|index| index.0),
-        shift: index.map_or(0, |index| index.1),
-        disp,
-    });
+    let plain =
+        (prop::option::weighted(0.85, gpr()), index, number()).prop_map(|(base, index, disp)| {
+            Rm::Mem {
+                base,
+                index: index.map(|index| index.0),
+                shift: index.map_or(0, |index| index.1),
+                disp,
+            }
+        });
     prop_oneof![6 => plain, 1 => target().prop_map(|address| Rm::Rip(Destination::Absolute(address)))]
 }
 
@@ -324,7 +333,8 @@ fn every_addressing_form_has_its_shortest_length() {
                 _ => 4,
             };
             let place = Rm::Mem { base, index, shift, disp };
-            let length = check(|a| a.copy(Type::I64, RAX, place), Mov, &[sized(RAX, 8), sized(place, 8)]);
+            let length =
+                check(|a| a.copy(Type::I64, RAX, place), Mov, &[sized(RAX, 8), sized(place, 8)]);
             assert_eq!(length, 3 + sib + disp_size, "{place:?}");
         }
     }
@@ -335,7 +345,10 @@ fn instructions_without_operands() {
     check(|a| a.extend_dividend(Type::I32), Cdq, &[]);
     check(|a| a.extend_dividend(Type::I64), Cqo, &[]);
     check(Assembler::ret, Ret, &[]);
-    assert_eq!(decode(Assembler::leave_and_return).iter().map(Instruction::mnemonic).collect::<Vec<_>>(), [Leave, Ret]);
+    assert_eq!(
+        decode(Assembler::leave_and_return).iter().map(Instruction::mnemonic).collect::<Vec<_>>(),
+        [Leave, Ret]
+    );
     let copy = decode(Assembler::copy_bytes);
     assert_eq!((copy.len(), copy[0].mnemonic(), copy[0].has_rep_prefix()), (1, Movsb, true));
 }
@@ -354,7 +367,10 @@ fn a_jump_is_short_exactly_while_it_reaches() {
             });
             let (jump, end) = (forwards[0], forwards[gap + 1].ip());
             let length = if gap <= 127 { 2 } else { long };
-            assert_eq!((jump.mnemonic(), jump.near_branch_target(), jump.len()), (mnemonic, end, length));
+            assert_eq!(
+                (jump.mnemonic(), jump.near_branch_target(), jump.len()),
+                (mnemonic, end, length)
+            );
 
             let jump = decode(|a| {
                 let label = a.here();
@@ -362,7 +378,10 @@ fn a_jump_is_short_exactly_while_it_reaches() {
                 a.jump(code, label);
             })[gap];
             let length = if gap + 2 <= 128 { 2 } else { long };
-            assert_eq!((jump.mnemonic(), jump.near_branch_target(), jump.len()), (mnemonic, ORIGIN, length));
+            assert_eq!(
+                (jump.mnemonic(), jump.near_branch_target(), jump.len()),
+                (mnemonic, ORIGIN, length)
+            );
         }
     }
 }

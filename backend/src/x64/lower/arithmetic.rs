@@ -12,8 +12,13 @@ use crate::x64::regs::{RAX, RCX, RDX};
 impl Lowering<'_> {
     /// Puts second the operand that can be an immediate or memory, or else one that lives on.
     fn commuted(&self, [left, right]: [Source; 2]) -> [Source; 2] {
-        let rank =
-            |source: Source| (source.constant().is_some(), self.load_operand(source).is_some(), self.lives_on(source));
+        let rank = |source: Source| {
+            (
+                source.constant().is_some(),
+                self.load_operand(source).is_some(),
+                self.lives_on(source),
+            )
+        };
         if rank(left) > rank(right) { [right, left] } else { [left, right] }
     }
 
@@ -87,7 +92,12 @@ impl Lowering<'_> {
             Some(factor @ (3 | 5 | 9)) if left.constant().is_none() => {
                 self.lea(
                     result,
-                    Place { base: Some(left), index: Some(left), shift: factor.ilog2() as u8, ..Place::default() },
+                    Place {
+                        base: Some(left),
+                        index: Some(left),
+                        shift: factor.ilog2() as u8,
+                        ..Place::default()
+                    },
                 );
             }
             Some(factor @ 2..) if factor.count_ones() == 1 => {
@@ -103,14 +113,22 @@ impl Lowering<'_> {
     }
 
     pub(super) fn high_half(&mut self, result: VReg, signed: bool, left: Source, right: Source) {
-        let args = [Arg::Operand(self.read(left, Policy::fixed(RAX))), self.register_or_memory_beside_two(right)];
+        let args = [
+            Arg::Operand(self.read(left, Policy::fixed(RAX))),
+            self.register_or_memory_beside_two(right),
+        ];
         self.clobber(RegSet::of(&[RAX]));
         self.emit_into(result, Policy::fixed(RDX), Op::MulHigh { signed }, args);
     }
 
     /// A register or a slot. With two registers fixed, a small file has no room for an address.
     fn register_or_memory_beside_two(&mut self, source: Source) -> Arg {
-        Arg::Operand(self.read(source, if source.constant().is_some() { Policy::Register } else { Policy::Any }))
+        Arg::Operand(
+            self.read(
+                source,
+                if source.constant().is_some() { Policy::Register } else { Policy::Any },
+            ),
+        )
     }
 
     pub(super) fn divide(&mut self, op: &ir::Op) {
@@ -138,9 +156,15 @@ impl Lowering<'_> {
 
     pub(super) fn shift(&mut self, op: &ir::Op, shift: Shift) {
         let ([value, count], result) = (self.args(op), self.result(op));
-        if let Some(count) = count.constant().filter(|_| self.enables(Optimization::ConstantShifts)) {
+        if let Some(count) = count.constant().filter(|_| self.enables(Optimization::ConstantShifts))
+        {
             let width = if self.has(Fault::ShiftMask5) { 32 } else { count.ty.bits() };
-            self.in_place(result, Op::Shift(shift), value, Arg::Imm((count.bits % u64::from(width)) as i32));
+            self.in_place(
+                result,
+                Op::Shift(shift),
+                value,
+                Arg::Imm((count.bits % u64::from(width)) as i32),
+            );
         } else if self.around.options.features.bmi2 {
             let args = [self.register_or_memory(value), self.register(count)];
             self.emit_into(result, Policy::Register, Op::ShiftFree(shift), args);
@@ -153,7 +177,8 @@ impl Lowering<'_> {
     pub(super) fn force_ge_zero(&mut self, op: &ir::Op) {
         let [value] = self.args(op);
         self.test(value, value);
-        let args = [self.register(Source::Const(Const::new(self.ty(value), 0))), self.register(value)];
+        let args =
+            [self.register(Source::Const(Const::new(self.ty(value), 0))), self.register(value)];
         self.keep_flags();
         self.emit_into(self.result(op), Policy::SameAsFirst, Op::MoveIf(Cond::Ns), args);
     }
@@ -162,7 +187,8 @@ impl Lowering<'_> {
         let [value] = self.args(op);
         let ty = self.ty(value);
         let sign = 1 << (ty.bits() - 1);
-        let (sse, mask) = if op.opcode == Opcode::FloatNeg { (Sse::Xor, sign) } else { (Sse::And, sign - 1) };
+        let (sse, mask) =
+            if op.opcode == Opcode::FloatNeg { (Sse::Xor, sign) } else { (Sse::And, sign - 1) };
         // These read 16 aligned bytes from memory, so the mask goes in a register.
         let args = [self.register(value), self.register(Source::Const(Const::new(ty, mask)))];
         self.emit_into(self.result(op), Policy::SameAsFirst, Op::Sse(sse), args);

@@ -51,7 +51,12 @@ impl Lowering<'_> {
         self.emit_op(Op::Alu(Alu::Cmp), self.ty(left), args);
     }
 
-    pub(super) fn set_flags(&mut self, opcode: Opcode, [left, right]: [Source; 2], negated: bool) -> Cond {
+    pub(super) fn set_flags(
+        &mut self,
+        opcode: Opcode,
+        [left, right]: [Source; 2],
+        negated: bool,
+    ) -> Cond {
         let cond = if let Some((cond, exchanged)) = float_condition(opcode) {
             let (left, right) = if exchanged { (right, left) } else { (left, right) };
             let args = [self.register(left), self.register_or_memory(right)];

@@ -22,11 +22,14 @@ impl<'a> Lowering<'a> {
         self.foldable_load(source).filter(|load| {
             let has_mode = match load.opcode {
                 Opcode::GetinteriorfieldGc => fits_a_mode(load.args[1], self.stride(load)),
-                Opcode::GcLoadIndexed => load.args[1].constant().or(load.args[3].constant()).is_some(),
+                Opcode::GcLoadIndexed => {
+                    load.args[1].constant().or(load.args[3].constant()).is_some()
+                }
                 _ => true,
             };
             let item = self.item(load);
-            has_mode && (!item.is_narrow() || (item == Item::U32 && self.has(Fault::WideFoldedLoad)))
+            has_mode
+                && (!item.is_narrow() || (item == Item::U32 && self.has(Fault::WideFoldedLoad)))
         })
     }
 
@@ -36,7 +39,8 @@ impl<'a> Lowering<'a> {
         if self.ty(left) == Type::I32 {
             place.disp = (place.disp as i32).into();
         }
-        let folds = [place.base, place.index].iter().flatten().any(|&term| term != left && term != right);
+        let folds =
+            [place.base, place.index].iter().flatten().any(|&term| term != left && term != right);
         (folds && i32::try_from(place.disp).is_ok()).then_some(place)
     }
 }

@@ -9,7 +9,9 @@ use super::{X64, abi, flags, regs};
 use crate::faults::Fault;
 use crate::ir::{self, Abi, Item, Opcode, Type};
 use crate::mir::{Policy, Reg, RegSet, VReg};
-use crate::select::{Convention, Integer, Isa, Kind, Place, Selected, Selector, Source, shared_ops};
+use crate::select::{
+    Convention, Integer, Isa, Kind, Place, Selected, Selector, Source, shared_ops,
+};
 use crate::{Optimization, Options};
 
 type Lowering<'a> = Selector<'a, X64>;
@@ -40,8 +42,14 @@ impl Isa for X64 {
             Integer::Mul => this.product(into, left, right),
             Integer::MulHigh { signed } => this.high_half(into, signed, left, right),
             Integer::ShiftRight { signed } => {
-                let count = Arg::Imm(right.constant().expect("the count is a constant").bits as i32);
-                this.in_place(into, Op::Shift(if signed { Shift::Sar } else { Shift::Shr }), left, count);
+                let count =
+                    Arg::Imm(right.constant().expect("the count is a constant").bits as i32);
+                this.in_place(
+                    into,
+                    Op::Shift(if signed { Shift::Sar } else { Shift::Shr }),
+                    left,
+                    count,
+                );
             }
         }
     }
@@ -143,8 +151,9 @@ impl Lowering<'_> {
 
     /// The constant in `source`, if an instruction can hold it.
     fn immediate(&self, source: Source) -> Option<i32> {
-        let constant =
-            source.constant().filter(|constant| !constant.ty.is_float() && self.enables(Optimization::Immediates))?;
+        let constant = source
+            .constant()
+            .filter(|constant| !constant.ty.is_float() && self.enables(Optimization::Immediates))?;
         let fits = i32::try_from(constant.signed()).is_ok()
             || (self.has(Fault::Imm32Unsigned) && u32::try_from(constant.bits).is_ok());
         fits.then_some(constant.bits as i32)
@@ -161,7 +170,9 @@ impl Lowering<'_> {
             return self.memory(place);
         }
         let is_integer_constant = source.constant().is_some_and(|constant| !constant.ty.is_float());
-        Arg::Operand(self.read(source, if is_integer_constant { Policy::Register } else { Policy::Any }))
+        Arg::Operand(
+            self.read(source, if is_integer_constant { Policy::Register } else { Policy::Any }),
+        )
     }
 
     fn any_operand(&mut self, source: Source) -> Arg {

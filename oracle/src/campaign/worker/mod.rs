@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use sidexit_backend::case::Case;
+use sidexit_ir::case::Case;
 
 use super::epoch::{Done, Task};
 use crate::blame::{Blame, Listed, Listing, Stage};
@@ -37,7 +37,12 @@ pub(crate) struct Crew {
 
 impl Crew {
     pub fn new(config: Config) -> Crew {
-        Crew { config, stop: Default::default(), cpu_micros: AtomicU64::new(0), peak_bytes: AtomicU64::new(0) }
+        Crew {
+            config,
+            stop: Default::default(),
+            cpu_micros: AtomicU64::new(0),
+            peak_bytes: AtomicU64::new(0),
+        }
     }
 
     pub fn worker(&self) -> Worker<'_> {
@@ -93,12 +98,17 @@ impl Worker<'_> {
             .process_group(0)
             .spawn()
             .context("cannot start a worker")?;
-        let (input, output) = child.stdin.take().zip(child.stdout.take()).context("the worker has no pipes")?;
+        let (input, output) =
+            child.stdin.take().zip(child.stdout.take()).context("the worker has no pipes")?;
         Ok(Process { child, input, output: BufReader::new(output), epochs: 0, cpu_micros: 0 })
     }
 
     /// Gives the answer, or how the worker died. `starting` hears of each case that it announces.
-    fn ask(&mut self, request: &Request, mut starting: impl FnMut(u64, String)) -> Result<Result<Answer, ExitStatus>> {
+    fn ask(
+        &mut self,
+        request: &Request,
+        mut starting: impl FnMut(u64, String),
+    ) -> Result<Result<Answer, ExitStatus>> {
         let mut process = self.process.take().map_or_else(|| self.start(), Ok)?;
         // If this fails the worker is dead, and its output ends too.
         _ = process.input.write_all((serde_json::to_string(request)? + "\n").as_bytes());
@@ -108,7 +118,9 @@ impl Worker<'_> {
             }
             let wait = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
             if process.output.buffer().is_empty()
-                && poll(&mut [PollFd::new(process.output.get_ref(), PollFlags::IN)], Some(&wait)).unwrap_or(0) == 0
+                && poll(&mut [PollFd::new(process.output.get_ref(), PollFlags::IN)], Some(&wait))
+                    .unwrap_or(0)
+                    == 0
             {
                 continue;
             }
@@ -120,9 +132,10 @@ impl Worker<'_> {
                 }
                 return Ok(Err(process.child.wait()?));
             };
-            self.crew
-                .cpu_micros
-                .fetch_add(cpu_micros - std::mem::replace(&mut process.cpu_micros, cpu_micros), Relaxed);
+            self.crew.cpu_micros.fetch_add(
+                cpu_micros - std::mem::replace(&mut process.cpu_micros, cpu_micros),
+                Relaxed,
+            );
             self.crew.peak_bytes.fetch_max(peak_bytes, Relaxed);
             match answer {
                 Answer::Starting(index, text) => starting(index, text),
@@ -154,7 +167,11 @@ impl Worker<'_> {
             Err(status) => {
                 let (finding, blame) = death(status);
                 let explanation = format!("{}\n\nBlame: {}\n", finding.message, blame.stage);
-                Ok(Checked { blame: Some(blame), explanation, ..Checked::of(Report::of(Verdict::Finding(finding))) })
+                Ok(Checked {
+                    blame: Some(blame),
+                    explanation,
+                    ..Checked::of(Report::of(Verdict::Finding(finding)))
+                })
             }
         }
     }
@@ -190,9 +207,14 @@ impl Worker<'_> {
         let (mut fatal, mut unexplained) = (Vec::new(), 0);
         loop {
             let mut last = None;
-            match (self.ask(&Request::Epoch(task.clone()), |index, text| last = Some((index, text)))?, last) {
+            match (
+                self.ask(&Request::Epoch(task.clone()), |index, text| last = Some((index, text)))?,
+                last,
+            ) {
                 (Ok(Answer::Done(mut done)), _) => {
-                    fatal.into_iter().for_each(|(blame, index, case)| done.add_hit(blame, index, &case));
+                    fatal
+                        .into_iter()
+                        .for_each(|(blame, index, case)| done.add_hit(blame, index, &case));
                     self.process.take_if(|process| {
                         process.epochs += 1;
                         done.tainted || process.epochs == EPOCHS_PER_PROCESS
@@ -213,7 +235,8 @@ impl Worker<'_> {
                     if let Some((index, Some(blame), text)) = confirmed {
                         fatal.push((blame, index, Case::parse(&text)?));
                         task.skip.push(index);
-                        task.cases.end = if task.stop_at_finding { index + 1 } else { task.cases.end };
+                        task.cases.end =
+                            if task.stop_at_finding { index + 1 } else { task.cases.end };
                     } else {
                         unexplained += 1;
                         tracing::warn!(%status, "a worker died; its epoch is run again");

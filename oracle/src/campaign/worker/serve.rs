@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 
 use anyhow::Result;
 use rustix::process::{Signal, set_parent_process_death_signal};
-use sidexit_backend::case::{Case, ParseError};
+use sidexit_ir::case::{Case, ParseError};
 
 use super::protocol::{Answer, Checked, Inquiry, Reply, Request};
 use crate::blame::{Investigator, listing};
@@ -30,7 +30,11 @@ pub(in crate::campaign) struct Bench {
 impl Bench {
     pub fn investigator(&mut self) -> io::Result<&mut Investigator> {
         if self.investigator.is_none() {
-            (self.customize)(self.investigator.insert(Investigator::new(self.harness.config.clone())?).harness_mut());
+            (self.customize)(
+                self.investigator
+                    .insert(Investigator::new(self.harness.config.clone())?)
+                    .harness_mut(),
+            );
         }
         Ok(self.investigator.as_mut().expect("it was just made"))
     }
@@ -46,13 +50,18 @@ impl Bench {
             Request::Epoch(task) => Answer::Done(epoch::run(self, &task, |index, case| {
                 _ = reply(parent, Answer::Starting(index, case.to_string()))
             })?),
-            Request::Support => Answer::Lacking(self.harness.aim().map_err(anyhow::Error::msg)?.support.lacking()),
+            Request::Support => {
+                Answer::Lacking(self.harness.aim().map_err(anyhow::Error::msg)?.support.lacking())
+            }
             Request::List { text, stage } => {
                 let case = self.parse(&text)?;
                 match listing(self.investigator()?, &case, stage) {
                     Ok(listed) => Answer::Listed(listed),
                     Err(Invalid { line, cause }) => {
-                        Answer::Checked(Checked::of(Report::of(Verdict::Invalid { line: line.0, cause })))
+                        Answer::Checked(Checked::of(Report::of(Verdict::Invalid {
+                            line: line.0,
+                            cause,
+                        })))
                     }
                 }
             }
@@ -60,19 +69,31 @@ impl Bench {
                 let case = match self.parse(&text) {
                     Ok(case) => case,
                     Err(ParseError { line, cause, .. }) => {
-                        return Ok(Answer::Checked(Checked::of(Report::of(Verdict::Invalid { line, cause }))));
+                        return Ok(Answer::Checked(Checked::of(Report::of(Verdict::Invalid {
+                            line,
+                            cause,
+                        }))));
                     }
                 };
                 let report = self.harness.check_in(&case, mode);
-                let alike = |a: Symptom, b: Symptom| a == b || (a.shows_in_the_code() && b.shows_in_the_code());
+                let alike = |a: Symptom, b: Symptom| {
+                    a == b || (a.shows_in_the_code() && b.shows_in_the_code())
+                };
                 let (blame, explanation) = match (report.verdict.finding(), inquiry) {
-                    (Some(finding), Inquiry::Explain) => Some(self.investigator()?.explain(&case, finding)).unzip(),
-                    (Some(finding), Inquiry::BlameIfLike(other)) if alike(finding.symptom, other.symptom) => {
+                    (Some(finding), Inquiry::Explain) => {
+                        Some(self.investigator()?.explain(&case, finding)).unzip()
+                    }
+                    (Some(finding), Inquiry::BlameIfLike(other))
+                        if alike(finding.symptom, other.symptom) =>
+                    {
                         (Some(self.investigator()?.blame(&case, finding)), None)
                     }
                     _ => (None, None),
                 };
-                let listing = explanation.as_ref().and(self.investigator.as_ref()).map(Investigator::subject_listing);
+                let listing = explanation
+                    .as_ref()
+                    .and(self.investigator.as_ref())
+                    .map(Investigator::subject_listing);
                 let [explanation, listing] = [explanation, listing].map(Option::unwrap_or_default);
                 Answer::Checked(Checked { report, blame, explanation, listing })
             }
@@ -92,7 +113,8 @@ fn peak_bytes() -> Option<u64> {
 
 fn reply(mut parent: &File, answer: Answer) -> io::Result<()> {
     let peak_bytes = matches!(answer, Answer::Done(_)).then(peak_bytes).flatten().unwrap_or(0);
-    let line = serde_json::to_string(&Reply { answer, cpu_micros: own_cpu_micros(), peak_bytes })? + "\n";
+    let line =
+        serde_json::to_string(&Reply { answer, cpu_micros: own_cpu_micros(), peak_bytes })? + "\n";
     parent.write_all(line.as_bytes())
 }
 
@@ -110,8 +132,10 @@ pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
     });
     for line in io::stdin().lines() {
         let request = serde_json::from_str(&line?)?;
-        let answer =
-            bench.as_mut().map_err(|error| anyhow::anyhow!("{error}")).and_then(|bench| bench.answer(request, &parent));
+        let answer = bench
+            .as_mut()
+            .map_err(|error| anyhow::anyhow!("{error}"))
+            .and_then(|bench| bench.answer(request, &parent));
         reply(&parent, answer.unwrap_or_else(|error| Answer::Failed(format!("{error:#}"))))?;
     }
     Ok(())

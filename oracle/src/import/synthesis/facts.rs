@@ -51,10 +51,13 @@ impl Facts {
     pub(super) fn may_merge(&self, lost: usize, kept: usize) -> bool {
         let Some(shape) = self.shapes.get(&Tag::Constant(lost)) else { return true };
         let agrees = self.shapes.get(&Tag::Constant(kept)).is_some_and(|kept| {
-            shape.kind.is_none_or(|_| shape.kind == kept.kind) && shape.class.is_none_or(|_| shape.class == kept.class)
+            shape.kind.is_none_or(|_| shape.kind == kept.kind)
+                && shape.class.is_none_or(|_| shape.class == kept.class)
         });
         let pairs = || self.apart.iter().map(|pair| pair.map(|id| self.constant(id)));
-        agrees && !self.lengths.contains_key(&lost) && pairs().all(|pair| pair != [lost, kept] && pair != [kept, lost])
+        agrees
+            && !self.lengths.contains_key(&lost)
+            && pairs().all(|pair| pair != [lost, kept] && pair != [kept, lost])
     }
 
     pub(super) fn learn(&mut self, walk: &Walk, scenario: &Scenario) {

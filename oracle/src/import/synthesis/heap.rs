@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::ir::{Item, Opcode, Type};
+use sidexit_ir::{Item, Opcode, Type};
 
 use super::walk::{Answer, Step, Walker};
 use super::wish::{Goal, Node, Term};
@@ -72,7 +72,14 @@ pub(in crate::import) struct Heap {
 
 impl Heap {
     fn add(&mut self, origin: Origin, shape: Shape, born: u32) -> u64 {
-        self.objects.push(Object { origin, shape, length: None, length_was_read: false, is_fixed: false, born });
+        self.objects.push(Object {
+            origin,
+            shape,
+            length: None,
+            length_was_read: false,
+            is_fixed: false,
+            born,
+        });
         self.objects.len() as u64
     }
 
@@ -106,7 +113,9 @@ impl Walker<'_> {
         let small = 1 + u64::from(self.step() + part) % 5;
         let bits = match (self.choice(unknown), item.value_type()) {
             (Choice::Constant(id), Type::Ref) => self.constant(id),
-            (Choice::Alias(other), Type::Ref) => self.walk.heap.only(Origin::Found(other), Shape::default),
+            (Choice::Alias(other), Type::Ref) => {
+                self.walk.heap.only(Origin::Found(other), Shape::default)
+            }
             (Choice::Bits(_), Type::Ref) => 0,
             (_, Type::Ref) => self.walk.heap.only(Origin::Found(unknown), Shape::default),
             (Choice::Bits(bits), _) => narrowed(item, bits),
@@ -129,7 +138,8 @@ impl Walker<'_> {
     /// The object, which becomes one of `kind` if it was none.
     pub fn object(&mut self, reference: Term, kind: Kind) -> Step<usize> {
         let index = (reference.bits as usize).wrapping_sub(1);
-        let object = self.walk.heap.objects.get_mut(index).filter(|object| object.origin != Origin::Token);
+        let object =
+            self.walk.heap.objects.get_mut(index).filter(|object| object.origin != Origin::Token);
         match object.map(|object| *object.shape.kind.get_or_insert(kind)) {
             Some(found) if found == kind => Ok(index),
             _ => Err(self.renew(reference)),
@@ -140,15 +150,22 @@ impl Walker<'_> {
         let object = &self.walk.heap.objects[index];
         let (unknown, least) = match (object.length, object.origin) {
             (Some(length), _) => return Ok(length),
-            (_, Origin::Constant(id)) => (Unknown::ConstantLength(id), self.facts.lengths.get(&id).copied()),
-            (_, Origin::Found(Unknown::Found { step, part })) => (Unknown::Length { step, part }, None),
+            (_, Origin::Constant(id)) => {
+                (Unknown::ConstantLength(id), self.facts.lengths.get(&id).copied())
+            }
+            (_, Origin::Found(Unknown::Found { step, part })) => {
+                (Unknown::Length { step, part }, None)
+            }
             _ => unreachable!("an allocation sets the length"),
         };
         let length = match (least, self.choice(unknown)) {
             (Some(least), _) if least.is_known => Term::known(least.items),
             (_, choice) => {
                 let bits = if let Choice::Bits(bits) = choice { bits } else { USUAL_LENGTH };
-                self.terms.add(bits.max(least.map_or(0, |least| least.items)), Node::Unknown(unknown, Item::I64))
+                self.terms.add(
+                    bits.max(least.map_or(0, |least| least.items)),
+                    Node::Unknown(unknown, Item::I64),
+                )
             }
         };
         self.walk.heap.objects[index].length = Some(length);
@@ -162,7 +179,8 @@ impl Walker<'_> {
             return Ok(());
         }
         let stretches = end <= LONG || (end <= MAX_LENGTH && first.is_known());
-        let mut changes = if stretches { self.wish(length, Goal::Between(end, end + LONG)) } else { Vec::new() };
+        let mut changes =
+            if stretches { self.wish(length, Goal::Between(end, end + LONG)) } else { Vec::new() };
         for (term, other) in [(first, count), (count, first)] {
             let room = length.bits.checked_sub(other.bits).unwrap_or(USUAL_LENGTH);
             changes.extend(self.wish(term, Goal::Between(0, room)));
@@ -194,14 +212,20 @@ impl Walker<'_> {
     /// A load of the log's. After a call it may find something else than was there before.
     fn reload(&mut self, op: &Op<'_>, object: usize, slot: Slot, item: Item) -> Term {
         let at = *self.walk.path.last().expect("the op is on the path");
-        if self.facts.rewritten.contains(&at) || self.choice(Unknown::Rewritten(at)) != Choice::Default {
+        if self.facts.rewritten.contains(&at)
+            || self.choice(Unknown::Rewritten(at)) != Choice::Default
+        {
             let value = self.find_named(0, item);
             self.walk.rewritten.push(at);
-            self.walk.answers.push((self.program.writer(item.value_type()), Answer::Gives(value.bits)));
+            self.walk
+                .answers
+                .push((self.program.writer(item.value_type()), Answer::Gives(value.bits)));
             return self.store(object, slot, value, self.step()).0;
         }
         let (value, since) = self.load(object, slot, item, 0);
-        let may_differ = self.last_call > Some(since) && !self.facts.rewrites_no_more && op.store_to_match().is_some();
+        let may_differ = self.last_call > Some(since)
+            && !self.facts.rewrites_no_more
+            && op.store_to_match().is_some();
         if may_differ { self.terms.add(value.bits, Node::Stale { value, at }) } else { value }
     }
 
@@ -223,7 +247,11 @@ impl Walker<'_> {
                 return Ok(Term::known(self.walk.heap.add(Origin::Site(site), shape, self.step())));
             }
             (NewArray | NewArrayClear | Newstr | Newunicode, Descr::Kind(kind)) => {
-                self.within(Term::known(0), args[0], Term::known(if args[0].is_known() { MAX_LENGTH } else { LONG }))?;
+                self.within(
+                    Term::known(0),
+                    args[0],
+                    Term::known(if args[0].is_known() { MAX_LENGTH } else { LONG }),
+                )?;
                 let shape = Shape { kind: Some(kind), ..Shape::default() };
                 let reference = self.walk.heap.add(Origin::Allocated, shape, self.step());
                 self.walk.heap.objects[reference as usize - 1].length = Some(args[0]);
@@ -234,27 +262,49 @@ impl Walker<'_> {
                 self.walk.heap.objects[object].length_was_read = true;
                 return self.length(object);
             }
-            (Copystrcontent | Copyunicodecontent, Descr::Kind(kind)) => return self.copy(kind, args),
+            (Copystrcontent | Copyunicodecontent, Descr::Kind(kind)) => {
+                return self.copy(kind, args);
+            }
             (GetfieldGc | SetfieldGc, Descr::Field(field)) => {
                 let item = self.program.fields.items[field].item;
-                (self.object(args[0], Kind::Struct)?, Slot::Field(field), item, Term::known(0), args.get(1))
+                (
+                    self.object(args[0], Kind::Struct)?,
+                    Slot::Field(field),
+                    item,
+                    Term::known(0),
+                    args.get(1),
+                )
             }
             (_, Descr::Field(field)) => {
-                let (object, item) = (self.indexed(args, Kind::Records)?, self.program.fields.items[field].item);
+                let (object, item) =
+                    (self.indexed(args, Kind::Records)?, self.program.fields.items[field].item);
                 (object, Slot::Interior(args[1].bits, field), item, args[1], args.get(2))
             }
-            (_, Descr::Kind(kind)) => {
-                (self.indexed(args, kind)?, Slot::Item(args[1].bits), Self::item_of(kind), args[1], args.get(2))
-            }
+            (_, Descr::Kind(kind)) => (
+                self.indexed(args, kind)?,
+                Slot::Item(args[1].bits),
+                Self::item_of(kind),
+                args[1],
+                args.get(2),
+            ),
             (RawLoad | RawStore, Descr::Item(item)) => {
-                let Arg::Buffer(buffer) = op.args[0] else { unreachable!("a raw access names its buffer") };
+                let Arg::Buffer(buffer) = op.args[0] else {
+                    unreachable!("a raw access names its buffer")
+                };
                 self.check_address(args[1], item)?;
-                let object = self.walk.heap.only(Origin::Buffer(buffer), Shape::default) as usize - 1;
+                let object =
+                    self.walk.heap.only(Origin::Buffer(buffer), Shape::default) as usize - 1;
                 (object, Slot::Bytes(args[1].bits, item), item, args[1], args.get(2))
             }
             (_, Descr::Item(item)) => {
                 let (object, offset) = self.bytes(args, item)?;
-                (object, Slot::Bytes(offset.bits, item), item, offset, args.get(2).filter(|_| op.result.is_none()))
+                (
+                    object,
+                    Slot::Bytes(offset.bits, item),
+                    item,
+                    offset,
+                    args.get(2).filter(|_| op.result.is_none()),
+                )
             }
             _ => unreachable!("{} is no access", op.opcode.name()),
         };
@@ -262,8 +312,11 @@ impl Walker<'_> {
             let value = self.reload(op, object, slot, item);
             return Ok(self.terms.loaded(value, index));
         };
-        let value =
-            if narrowed(item, value.bits) == value.bits { value } else { Term::known(narrowed(item, value.bits)) };
+        let value = if narrowed(item, value.bits) == value.bits {
+            value
+        } else {
+            Term::known(narrowed(item, value.bits))
+        };
         Ok(self.store(object, slot, value, self.step()).0)
     }
 
@@ -272,22 +325,35 @@ impl Walker<'_> {
         let length = self.length(object)?;
         let within = self.within(args[1], Term::known(1), length);
         // A callee may have put a longer array in its place.
-        within.map(|()| object).map_err(|changes| changes.into_iter().chain(self.reroutes(args[0])).collect())
+        within
+            .map(|()| object)
+            .map_err(|changes| changes.into_iter().chain(self.reroutes(args[0])).collect())
     }
 
     /// Raw cells are aligned, so that they do not overlap in part.
     fn check_address(&mut self, address: Term, item: Item) -> Step<()> {
         let size = u64::from(item.size());
-        let fits = address.bits <= Buffer::SIZE - size && (address.is_known() || address.bits.is_multiple_of(size));
+        let fits = address.bits <= Buffer::SIZE - size
+            && (address.is_known() || address.bits.is_multiple_of(size));
         let spot = 128 * (1 + u64::from(self.step()) % 8);
         if fits { Ok(()) } else { Err(self.wish(address, Goal::Between(spot, spot))) }
     }
 
     /// The object and the byte offset of an indexed load or store.
     fn bytes(&mut self, args: &[Term], item: Item) -> Step<(usize, Term)> {
-        let known = self.walk.heap.objects.get((args[0].bits as usize).wrapping_sub(1)).and_then(|o| o.shape.kind);
-        let is_packed = |kind: &Kind| matches!(kind, Kind::Array(item) if item.value_type().is_int());
-        let kind = known.filter(is_packed).unwrap_or(if known.is_some() { Kind::Str } else { Kind::Array(Item::U8) });
+        let known = self
+            .walk
+            .heap
+            .objects
+            .get((args[0].bits as usize).wrapping_sub(1))
+            .and_then(|o| o.shape.kind);
+        let is_packed =
+            |kind: &Kind| matches!(kind, Kind::Array(item) if item.value_type().is_int());
+        let kind = known.filter(is_packed).unwrap_or(if known.is_some() {
+            Kind::Str
+        } else {
+            Kind::Array(Item::U8)
+        });
         let object = self.object(args[0], kind)?;
         let [scale, offset] = *args.last_chunk().expect("the op has a scale and an offset");
         let scaled = self.terms.compute(Opcode::IntMul, Type::I64, args[1], scale).0;
@@ -298,7 +364,9 @@ impl Walker<'_> {
     }
 
     fn copy(&mut self, kind: Kind, args: &[Term]) -> Step<Term> {
-        let &[from, to, from_at, to_at, count] = args else { unreachable!("a copy has five operands") };
+        let &[from, to, from_at, to_at, count] = args else {
+            unreachable!("a copy has five operands")
+        };
         let [source, target] = [self.object(from, kind)?, self.object(to, kind)?];
         for (object, at) in [(source, from_at), (target, to_at)] {
             let length = self.length(object)?;
@@ -308,7 +376,8 @@ impl Walker<'_> {
             return Err([self.renew(from), self.wish(count, Goal::Between(0, 0))].concat());
         }
         for at in 0..count.bits.min(COPIED) {
-            let (value, _) = self.load(source, Slot::Item(from_at.bits + at), Self::item_of(kind), at as u32);
+            let (value, _) =
+                self.load(source, Slot::Item(from_at.bits + at), Self::item_of(kind), at as u32);
             self.store(target, Slot::Item(to_at.bits + at), value, self.step());
         }
         Ok(count)

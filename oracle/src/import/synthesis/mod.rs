@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::ir::{Effect, Opcode};
+use sidexit_ir::{Effect, Opcode};
 
 use super::program::{Place, Program};
 pub(super) use facts::{Facts, Tag};
@@ -53,7 +53,11 @@ pub(super) enum Unknown {
 
 impl Unknown {
     fn step(self) -> Option<u32> {
-        if let Unknown::Found { step, .. } | Unknown::Length { step, .. } = self { Some(step) } else { None }
+        if let Unknown::Found { step, .. } | Unknown::Length { step, .. } = self {
+            Some(step)
+        } else {
+            None
+        }
     }
 }
 
@@ -104,7 +108,11 @@ struct Explorer<'a> {
 }
 
 /// Runs that reach all they can of `units`, and leave by some guards of `root` and its bridges.
-pub(super) fn explore(program: &Program<'_>, units: &BTreeSet<usize>, root: usize) -> (Vec<Run>, Facts) {
+pub(super) fn explore(
+    program: &Program<'_>,
+    units: &BTreeSet<usize>,
+    root: usize,
+) -> (Vec<Run>, Facts) {
     let (runs, facts) = explore_with(program, units, root, Facts::default());
     if facts.rewritten.is_empty() {
         return (runs, facts);
@@ -113,7 +121,12 @@ pub(super) fn explore(program: &Program<'_>, units: &BTreeSet<usize>, root: usiz
     explore_with(program, units, root, Facts::rewriting(facts.rewritten))
 }
 
-fn explore_with(program: &Program<'_>, units: &BTreeSet<usize>, root: usize, facts: Facts) -> (Vec<Run>, Facts) {
+fn explore_with(
+    program: &Program<'_>,
+    units: &BTreeSet<usize>,
+    root: usize,
+    facts: Facts,
+) -> (Vec<Run>, Facts) {
     let (runs, reached, visits) = Default::default();
     let mut explorer = Explorer { program, units, facts, runs, reached, visits };
     let mut tried: FxHashMap<usize, usize> = FxHashMap::default();
@@ -124,7 +137,8 @@ fn explore_with(program: &Program<'_>, units: &BTreeSet<usize>, root: usize, fac
         while !explorer.reached.contains(&end) {
             let start = match program.units[unit].guard {
                 Some(guard) => explorer.failing(guard, *tried),
-                None => (*tried == 0).then(|| (Scenario { entry: unit, jumps: 1, ..Scenario::default() }, None)),
+                None => (*tried == 0)
+                    .then(|| (Scenario { entry: unit, jumps: 1, ..Scenario::default() }, None)),
             };
             let Some((scenario, settled)) = start else { break };
             *tried += 1;
@@ -136,7 +150,10 @@ fn explore_with(program: &Program<'_>, units: &BTreeSet<usize>, root: usize, fac
             explorer.keep_if_new(unit, found);
         }
     }
-    units.iter().filter(|&&unit| program.units[unit].root == root).for_each(|&unit| explorer.add_exits(unit));
+    units
+        .iter()
+        .filter(|&&unit| program.units[unit].root == root)
+        .for_each(|&unit| explorer.add_exits(unit));
     (explorer.runs, explorer.facts)
 }
 
@@ -149,10 +166,13 @@ impl Explorer<'_> {
         self.facts.learn(&walk, &scenario);
         self.reached.extend(&walk.path);
         for (step, &at) in (0..).zip(&walk.path) {
-            if self.program.op(at).opcode.effect() == Effect::Guard && !scenario.fails.contains(&step) {
+            if self.program.op(at).opcode.effect() == Effect::Guard
+                && !scenario.fails.contains(&step)
+            {
                 let visits = self.visits.entry(at).or_default();
                 // The paths of later runs mostly start as those of earlier ones do.
-                let is_new = visits.is_empty() || scenario.fails.last().is_none_or(|&last| last < step);
+                let is_new =
+                    visits.is_empty() || scenario.fails.last().is_none_or(|&last| last < step);
                 visits.extend((is_new && visits.len() < VISITS).then_some((self.runs.len(), step)));
             }
         }
@@ -160,7 +180,9 @@ impl Explorer<'_> {
     }
 
     fn keep_if_new(&mut self, unit: usize, found: Option<(Scenario, Walk)>) {
-        if let Some(found) = found.filter(|(_, walk)| walk.path.iter().any(|at| !self.reached.contains(at))) {
+        if let Some(found) =
+            found.filter(|(_, walk)| walk.path.iter().any(|at| !self.reached.contains(at)))
+        {
             self.keep(Purpose::Enters(unit), found);
         }
     }
@@ -169,7 +191,8 @@ impl Explorer<'_> {
     /// A test of a counter, such as `i % 3`, goes its other ways only on later laps.
     fn prolong(&self, unit: usize) -> Option<(Scenario, Walk)> {
         let close = self.program.units[unit].guard.unwrap_or(Place { unit, op: 0 });
-        let goes_on = |run: &&Run| run.walk.jumps == run.scenario.jumps && run.walk.path.contains(&close);
+        let goes_on =
+            |run: &&Run| run.walk.jumps == run.scenario.jumps && run.walk.path.contains(&close);
         let mut scenario = self.runs.iter().find(goes_on)?.scenario.clone();
         scenario.jumps += LAPS;
         let mut walked = self.walk(&scenario);
@@ -212,13 +235,18 @@ impl Explorer<'_> {
     }
 
     fn add_exits(&mut self, unit: usize) {
-        let (program, wanted) = (self.program, if self.program.units[unit].guard.is_some() { 1 } else { EXITS });
-        let mut guards: Vec<Place> = (0..program.units[unit].ops.len()).map(|op| Place { unit, op }).collect();
-        guards.retain(|guard| self.visits.contains_key(guard) && !program.bridges.contains_key(guard));
+        let (program, wanted) =
+            (self.program, if self.program.units[unit].guard.is_some() { 1 } else { EXITS });
+        let mut guards: Vec<Place> =
+            (0..program.units[unit].ops.len()).map(|op| Place { unit, op }).collect();
+        guards.retain(|guard| {
+            self.visits.contains_key(guard) && !program.bridges.contains_key(guard)
+        });
         fastrand::Rng::with_seed(guards.len() as u64).shuffle(&mut guards);
         let end = self.runs.len() + wanted;
         for guard in guards.into_iter().take(3 * wanted) {
-            let found = self.failing(guard, 0).and_then(|(scenario, step)| self.complete(scenario, step));
+            let found =
+                self.failing(guard, 0).and_then(|(scenario, step)| self.complete(scenario, step));
             found.into_iter().for_each(|found| self.keep(Purpose::Fails(guard), found));
             if self.runs.len() == end {
                 return;
@@ -241,8 +269,10 @@ impl Explorer<'_> {
             self.log_obstacle(&stuck);
             let free = settled.map_or(0, |step| step as usize + 1);
             let rest = stuck.path.get(free..).filter(|rest| !rest.is_empty())?;
-            let guards =
-                rest.iter().enumerate().filter(|(_, at)| self.program.op(**at).opcode.effect() == Effect::Guard);
+            let guards = rest
+                .iter()
+                .enumerate()
+                .filter(|(_, at)| self.program.op(**at).opcode.effect() == Effect::Guard);
             detours += 1;
             if self.jumps_in(rest) > 0 {
                 scenario.jumps = self.jumps_in(&stuck.path) - 1;
@@ -271,9 +301,11 @@ impl Explorer<'_> {
         const ADDS_OPS: usize = 12;
         let mut queue = BinaryHeap::new();
         let extend = |queue: &mut BinaryHeap<_>, cost: usize, chain: &[Change], stuck: &Stuck| {
-            let untouched = stuck.changes.iter().filter(|change| chain.iter().all(|made| made.0 != change.0));
+            let untouched =
+                stuck.changes.iter().filter(|change| chain.iter().all(|made| made.0 != change.0));
             for (rank, &change) in (1..).zip(untouched) {
-                let cost = cost + rank + if let Unknown::Rewritten(_) = change.0 { ADDS_OPS } else { 0 };
+                let cost =
+                    cost + rank + if let Unknown::Rewritten(_) = change.0 { ADDS_OPS } else { 0 };
                 queue.push(Reverse((cost, [chain, &[change]].concat(), stuck.path.len())));
             }
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sidexit_backend::ir::{Effect, Item, Opcode, Type, Value};
+use sidexit_ir::{Effect, Item, Opcode, Type, Value};
 
 use super::heap::{Heap, Origin, Shape};
 use super::wish::{Goal, Term, Terms};
@@ -72,7 +72,8 @@ pub(super) fn walk(
 ) -> Result<Walk, Stuck> {
     let walk = Walk { entry: scenario.entry, ..Walk::default() };
     let (terms, frame, exception, last_call, arithmetic) = Default::default();
-    let mut walker = Walker { program, facts, scenario, walk, terms, frame, exception, last_call, arithmetic };
+    let mut walker =
+        Walker { program, facts, scenario, walk, terms, frame, exception, last_call, arithmetic };
     match walker.follow(units) {
         Ok(()) => Ok(walker.walk),
         Err(changes) => Err(Stuck { path: walker.walk.path, changes }),
@@ -98,15 +99,18 @@ impl Walker<'_> {
     }
 
     fn enter(&mut self, unit: usize, values: impl Iterator<Item = Value>, passed: &[Term]) {
-        self.frame.resize(self.frame.len().max(self.program.units[unit].numbers.len()), Term::default());
+        self.frame
+            .resize(self.frame.len().max(self.program.units[unit].numbers.len()), Term::default());
         values.zip(passed).for_each(|(value, &term)| self.frame[value.index()] = term);
     }
 
     fn follow(&mut self, units: &BTreeSet<usize>) -> Step<()> {
         let (program, mut at) = (self.program, Place { unit: self.scenario.entry, op: 0 });
         let inputs = &program.units[at.unit].inputs;
-        let mut args: Vec<Term> =
-            (FIRST_INPUT..).zip(inputs).map(|(part, input)| self.find_named(part, item_holding(input.ty()))).collect();
+        let mut args: Vec<Term> = (FIRST_INPUT..)
+            .zip(inputs)
+            .map(|(part, input)| self.find_named(part, item_holding(input.ty())))
+            .collect();
         self.walk.inputs = args.iter().map(|arg| arg.bits).collect();
         self.enter(at.unit, inputs.iter().copied(), &args);
         while self.walk.path.len() < MAX_STEPS {
@@ -122,14 +126,17 @@ impl Walker<'_> {
             let result = match (op.opcode.effect(), op.descr) {
                 (Effect::Terminator, Descr::Label(label)) => {
                     (at, self.walk.jumps) = (program.labels[label].1, self.walk.jumps + 1);
-                    let value = |arg: &Arg| if let Arg::Value(value) = arg { Some(*value) } else { None };
+                    let value =
+                        |arg: &Arg| if let Arg::Value(value) = arg { Some(*value) } else { None };
                     self.enter(at.unit, program.op(at).args.iter().filter_map(value), &args);
                     continue;
                 }
                 (Effect::Terminator, _) => return Ok(()),
                 (Effect::Guard, _) if fails => {
                     self.guard(op, &args, false)?;
-                    let Some(&bridge) = program.bridges.get(&at).filter(|bridge| units.contains(bridge)) else {
+                    let Some(&bridge) =
+                        program.bridges.get(&at).filter(|bridge| units.contains(bridge))
+                    else {
                         return Ok(());
                     };
                     args = op.fail_args.iter().flatten().map(|&arg| self.read(arg)).collect();
@@ -151,15 +158,22 @@ impl Walker<'_> {
         use Opcode::*;
         let exposes = matches!(op.opcode, RawStore | GcStoreIndexed | FloatToBits | GuardValue);
         let is_nan = |term: &Term| !term.is_known() && f64::from_bits(term.bits).is_nan();
-        let nan = args.iter().zip(&op.args).find(|(term, arg)| exposes && arg.ty() == Type::F64 && is_nan(term));
+        let nan = args
+            .iter()
+            .zip(&op.args)
+            .find(|(term, arg)| exposes && arg.ty() == Type::F64 && is_nan(term));
         nan.map_or(Ok(()), |(&term, _)| Err(self.wish(term, Goal::Ordered)))
     }
 
     fn execute(&mut self, op: &Op<'_>, args: &[Term]) -> Step<Term> {
         Ok(match (op.opcode, op.opcode.effect()) {
             (Opcode::SameAs | Opcode::FinishRegion, _) => args[0],
-            (Opcode::ForceToken, _) => Term::known(self.walk.heap.only(Origin::Token, Shape::default)),
-            (Opcode::PtrEq | Opcode::PtrNe, _) => self.compare_references(op.opcode, args[0], args[1]),
+            (Opcode::ForceToken, _) => {
+                Term::known(self.walk.heap.only(Origin::Token, Shape::default))
+            }
+            (Opcode::PtrEq | Opcode::PtrNe, _) => {
+                self.compare_references(op.opcode, args[0], args[1])
+            }
             (Opcode::SaveException, _) => Term::known(std::mem::take(&mut self.exception)),
             (Opcode::RestoreException, _) => {
                 (args[0].bits != 0).then(|| self.object(args[0], Kind::Struct)).transpose()?;
@@ -167,7 +181,8 @@ impl Walker<'_> {
                 args[0]
             }
             (_, Effect::Pure | Effect::Overflow) => {
-                self.arithmetic = self.terms.compute(op.opcode, op.args[0].ty(), args[0], args[args.len() - 1]);
+                self.arithmetic =
+                    self.terms.compute(op.opcode, op.args[0].ty(), args[0], args[args.len() - 1]);
                 self.arithmetic.0
             }
             (_, Effect::Read | Effect::Write | Effect::Allocate) => self.access(op, args)?,
@@ -182,7 +197,13 @@ impl Walker<'_> {
     }
 
     fn compare_references(&mut self, opcode: Opcode, left: Term, right: Term) -> Term {
-        let constant = |term: Term| match self.walk.heap.objects.get((term.bits as usize).wrapping_sub(1))?.origin {
+        let constant = |term: Term| match self
+            .walk
+            .heap
+            .objects
+            .get((term.bits as usize).wrapping_sub(1))?
+            .origin
+        {
             Origin::Constant(id) => Some(id),
             _ => None,
         };
@@ -225,7 +246,9 @@ impl Walker<'_> {
             return Ok(Term::default());
         }
         match (op.opcode, op.descr) {
-            (GuardTrue | GuardFalse, _) => self.require(args[0], passes == (op.opcode == GuardTrue))?,
+            (GuardTrue | GuardFalse, _) => {
+                self.require(args[0], passes == (op.opcode == GuardTrue))?
+            }
             (GuardValue | GuardNonnull | GuardIsnull, _) => {
                 let other = args.get(1).copied().unwrap_or(Term::known(0));
                 let same = match op.args[0].ty() {
@@ -251,8 +274,12 @@ impl Walker<'_> {
             }
             (GuardNonnullClass, _) if args[0].bits == 0 && !passes => {}
             (_, Descr::Class(class)) => self.decide_class(args[0], op.opcode, class, passes)?,
-            (GuardIsObject, _) => _ = self.object(args[0], if passes { Kind::Struct } else { Kind::Str })?,
-            (_, Descr::Kind(kind)) => _ = self.object(args[0], if passes { kind } else { Kind::Struct })?,
+            (GuardIsObject, _) => {
+                _ = self.object(args[0], if passes { Kind::Struct } else { Kind::Str })?
+            }
+            (_, Descr::Kind(kind)) => {
+                _ = self.object(args[0], if passes { kind } else { Kind::Struct })?
+            }
             // Nothing forces a frame or invalidates a loop.
             _ if passes == (op.opcode == GuardAlwaysFails) => return Err(Vec::new()),
             _ => {}
@@ -260,7 +287,13 @@ impl Walker<'_> {
         Ok(Term::default())
     }
 
-    fn decide_class(&mut self, reference: Term, guard: Opcode, class: usize, passes: bool) -> Step<()> {
+    fn decide_class(
+        &mut self,
+        reference: Term,
+        guard: Opcode,
+        class: usize,
+        passes: bool,
+    ) -> Step<()> {
         let index = self.object(reference, Kind::Struct)?;
         let shape = &mut self.walk.heap.objects[index].shape;
         let holds = match (guard, passes) {
@@ -268,8 +301,12 @@ impl Walker<'_> {
                 shape.ancestors.insert(class);
                 true
             }
-            (Opcode::GuardSubclass, false) => shape.class != Some(class) && !shape.ancestors.contains(&class),
-            (_, true) => !shape.excluded.contains(&class) && *shape.class.get_or_insert(class) == class,
+            (Opcode::GuardSubclass, false) => {
+                shape.class != Some(class) && !shape.ancestors.contains(&class)
+            }
+            (_, true) => {
+                !shape.excluded.contains(&class) && *shape.class.get_or_insert(class) == class
+            }
             (_, false) => {
                 shape.excluded.insert(class);
                 shape.class != Some(class)

@@ -6,7 +6,7 @@
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::ir::{self, Item, Opcode, Type};
+use sidexit_ir::{self, Item, Opcode, Type};
 
 use super::heap::Origin;
 use super::walk::Walker;
@@ -91,7 +91,8 @@ fn apply(opcode: Opcode, ty: Type, left: u64, right: u64) -> (u64, bool) {
 fn inverses(ty: Type, wanted: u64, own: u64, other: u64) -> Vec<u64> {
     if ty.is_float() {
         let (t, x) = (f64::from_bits(wanted), f64::from_bits(other));
-        let guesses = [t - x, t + x, x - t, t / x, t * x, x / t, t, -t, t.sqrt(), wanted as i64 as f64];
+        let guesses =
+            [t - x, t + x, x - t, t / x, t * x, x / t, t, -t, t.sqrt(), wanted as i64 as f64];
         let (beside, extremes) = ([x + 1.0, x - 1.0, x], [2.0 * x, 0.0, f64::INFINITY, f64::NAN]);
         return beside.into_iter().chain(guesses).chain(extremes).map(f64::to_bits).collect();
     }
@@ -107,11 +108,21 @@ fn inverses(ty: Type, wanted: u64, own: u64, other: u64) -> Vec<u64> {
 }
 
 /// An operand by which the op comes close to `wanted`. A product or a float seldom hits a number exactly.
-fn nearest(opcode: Opcode, ty: Type, wanted: u64, other: u64, gives: impl Fn(u64) -> u64) -> Option<u64> {
+fn nearest(
+    opcode: Opcode,
+    ty: Type,
+    wanted: u64,
+    other: u64,
+    gives: impl Fn(u64) -> u64,
+) -> Option<u64> {
     if !matches!(opcode.info().result, Some(ir::Place::Float | ir::Place::Is(Type::F64))) {
-        return (wanted as i64).checked_div(other as i64).map(|near| near as u64).filter(|_| ty.is_int());
+        return (wanted as i64)
+            .checked_div(other as i64)
+            .map(|near| near as u64)
+            .filter(|_| ty.is_int());
     }
-    let miss = |&guess: &u64| (f64::from_bits(gives(guess)) - f64::from_bits(wanted)).abs().to_bits();
+    let miss =
+        |&guess: &u64| (f64::from_bits(gives(guess)) - f64::from_bits(wanted)).abs().to_bits();
     inverses(ty, wanted, other, other).into_iter().min_by_key(miss)
 }
 
@@ -125,7 +136,14 @@ impl Terms {
     pub fn compute(&mut self, opcode: Opcode, ty: Type, left: Term, right: Term) -> (Term, bool) {
         let (bits, overflowed) = apply(opcode, ty, left.bits, right.bits);
         let is_known = left.is_known() && right.is_known();
-        (if is_known { Term::known(bits) } else { self.add(bits, Node::Op(opcode, ty, left, right)) }, overflowed)
+        (
+            if is_known {
+                Term::known(bits)
+            } else {
+                self.add(bits, Node::Op(opcode, ty, left, right))
+            },
+            overflowed,
+        )
     }
 
     pub fn compare_references(&mut self, same: bool, left: Term, right: Term) -> Term {
@@ -139,7 +157,8 @@ impl Terms {
     /// The nodes that `root` is made from, latest first, each with values that might meet `goal`.
     fn guesses(&self, root: u32, goal: Goal) -> Vec<(u32, Vec<u64>)> {
         let (mut cone, mut queue) = (Vec::new(), BinaryHeap::from([root]));
-        let mut guesses: FxHashMap<u32, Vec<u64>> = [(root, vec![goal.example()])].into_iter().collect();
+        let mut guesses: FxHashMap<u32, Vec<u64>> =
+            [(root, vec![goal.example()])].into_iter().collect();
         while let Some(node) = queue.pop().filter(|_| cone.len() < REACH) {
             let wanted = guesses.remove(&node).unwrap_or_default();
             let mut pass_down = |term: Term, values: Vec<u64>| {
@@ -149,11 +168,16 @@ impl Terms {
                     Vec::new()
                 });
                 for value in values {
-                    known.extend((known.len() < GUESSES_FOR_EACH_NODE && !known.contains(&value)).then_some(value));
+                    known.extend(
+                        (known.len() < GUESSES_FOR_EACH_NODE && !known.contains(&value))
+                            .then_some(value),
+                    );
                 }
             };
             match self.0[node as usize].0 {
-                Node::Loaded { value, .. } | Node::Stale { value, .. } => pass_down(value, wanted.clone()),
+                Node::Loaded { value, .. } | Node::Stale { value, .. } => {
+                    pass_down(value, wanted.clone())
+                }
                 Node::Op(opcode, ty, left, right) => {
                     for (own, other, is_left) in [(left, right, true), (right, left, false)] {
                         let gives = |guess: u64| match (left.node == right.node, is_left) {
@@ -162,11 +186,14 @@ impl Terms {
                             (_, false) => apply(opcode, ty, other.bits, guess),
                         };
                         let fitting = |&target: &u64| {
-                            let goal = if node == root { goal } else { Goal::Between(target, target) };
+                            let goal =
+                                if node == root { goal } else { Goal::Between(target, target) };
                             let mut values = inverses(ty, target, own.bits, other.bits);
                             values.retain(|&guess| goal.is_met(gives(guess)));
                             if values.is_empty() {
-                                values.extend(nearest(opcode, ty, target, other.bits, |guess| gives(guess).0));
+                                values.extend(nearest(opcode, ty, target, other.bits, |guess| {
+                                    gives(guess).0
+                                }));
                             }
                             values.into_iter().take(if wanted.len() == 1 { 3 } else { 1 })
                         };
@@ -185,7 +212,9 @@ impl Terms {
         let mut values = vec![(bits, false); position + 1];
         for at in (0..position).rev() {
             let now = |term: Term| {
-                let found = term.node.and_then(|node| cone[..=position].binary_search_by(|at| node.cmp(&at.0)).ok());
+                let found = term
+                    .node
+                    .and_then(|node| cone[..=position].binary_search_by(|at| node.cmp(&at.0)).ok());
                 found.map_or(term.bits, |at| values[at].0)
             };
             values[at] = match self.0[cone[at].0 as usize] {
@@ -207,7 +236,11 @@ impl Terms {
     }
 
     fn source(&self, reference: Term) -> Option<Unknown> {
-        if let Node::Unknown(unknown, _) = self.history(reference).last()? { Some(unknown) } else { None }
+        if let Node::Unknown(unknown, _) = self.history(reference).last()? {
+            Some(unknown)
+        } else {
+            None
+        }
     }
 }
 
@@ -224,13 +257,23 @@ impl Walker<'_> {
             let helps = |bits: &u64| goal.is_met(self.terms.recompute(&cone, position, *bits));
             let (first_rank, changes) = match self.terms.0[*node as usize] {
                 (Node::Unknown(unknown, item), now) => {
-                    let near = guesses.iter().flat_map(|guess| [guess.wrapping_add(1), guess.wrapping_sub(1)]);
-                    let small =
-                        (0..12).map(|n| if item == Item::F64 { (f64::from(n) - 4.0).to_bits() } else { n as u64 });
+                    let near = guesses
+                        .iter()
+                        .flat_map(|guess| [guess.wrapping_add(1), guess.wrapping_sub(1)]);
+                    let small = (0..12).map(|n| {
+                        if item == Item::F64 { (f64::from(n) - 4.0).to_bits() } else { n as u64 }
+                    });
                     let mut values: Vec<u64> = Vec::new();
-                    for bits in guesses.iter().copied().chain(near).chain(small).map(|bits| narrowed(item, bits)) {
-                        let is_new =
-                            values.len() < PROPOSALS_FOR_EACH_UNKNOWN && bits != now && !values.contains(&bits);
+                    for bits in guesses
+                        .iter()
+                        .copied()
+                        .chain(near)
+                        .chain(small)
+                        .map(|bits| narrowed(item, bits))
+                    {
+                        let is_new = values.len() < PROPOSALS_FOR_EACH_UNKNOWN
+                            && bits != now
+                            && !values.contains(&bits);
                         values.extend(Some(bits).filter(|bits| is_new && helps(bits)));
                     }
                     (0, values.into_iter().map(|bits| (unknown, Choice::Bits(bits))).collect())
@@ -266,14 +309,18 @@ impl Walker<'_> {
 
     /// Changes that make a reference a new object, or failing that null.
     pub fn renew(&self, reference: Term) -> Vec<Change> {
-        let other = |unknown| if self.choice(unknown) == Choice::Default { Choice::Bits(0) } else { Choice::Default };
+        let other = |unknown| {
+            if self.choice(unknown) == Choice::Default { Choice::Bits(0) } else { Choice::Default }
+        };
         let own = self.terms.source(reference).map(|unknown| (unknown, other(unknown)));
         own.into_iter().chain(self.reroutes(reference)).collect()
     }
 
     /// Changes that make two references one.
     fn unite(&self, left: Term, right: Term) -> Vec<Change> {
-        let origin = |term: Term| Some(self.walk.heap.objects.get((term.bits as usize).wrapping_sub(1))?.origin);
+        let origin = |term: Term| {
+            Some(self.walk.heap.objects.get((term.bits as usize).wrapping_sub(1))?.origin)
+        };
         let mut changes: Vec<Change> = Vec::new();
         for (own, other) in [(left, right), (right, left)] {
             let choice = match origin(other) {
@@ -283,7 +330,9 @@ impl Walker<'_> {
                 Some(_) => None,
             };
             changes.extend(self.terms.source(own).zip(choice));
-            if let (Some(Origin::Constant(lost)), Some(Origin::Constant(kept))) = (origin(own), origin(other)) {
+            if let (Some(Origin::Constant(lost)), Some(Origin::Constant(kept))) =
+                (origin(own), origin(other))
+            {
                 let merge = (Unknown::Identity(lost), Choice::Constant(kept));
                 changes.extend(self.facts.may_merge(lost, kept).then_some(merge));
             }

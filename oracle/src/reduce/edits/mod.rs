@@ -5,8 +5,8 @@ mod values;
 
 use std::ops::Range;
 
-use sidexit_backend::case::{Case, Step};
-use sidexit_backend::ir::{Effect, Op, Opcode, Takes, Unit};
+use sidexit_ir::case::{Case, Step};
+use sidexit_ir::{Effect, Op, Opcode, Takes, Unit};
 
 use super::observe::{Observed, Visit};
 use crate::witness::interpreter::Position;
@@ -50,12 +50,16 @@ pub(super) enum Edit {
 }
 
 /// Coarse edits come first, as they save the most work.
-pub(super) const PASSES: [fn(&Case) -> Vec<Edit>; 5] = [steps, units, runs_of_ops, single_ops, details];
+pub(super) const PASSES: [fn(&Case) -> Vec<Edit>; 5] =
+    [steps, units, runs_of_ops, single_ops, details];
 
 /// `0..len` whole, then in halves, quarters and so on, each time from the end.
 fn chunks(len: usize) -> impl Iterator<Item = Range<usize>> {
-    let sizes = std::iter::successors(Some(len), |&size| (size > 1).then(|| size.div_ceil(2))).filter(|&size| size > 0);
-    sizes.flat_map(move |size| (0..len).step_by(size).rev().map(move |start| start..len.min(start + size)))
+    let sizes = std::iter::successors(Some(len), |&size| (size > 1).then(|| size.div_ceil(2)))
+        .filter(|&size| size > 0);
+    sizes.flat_map(move |size| {
+        (0..len).step_by(size).rev().map(move |start| start..len.min(start + size))
+    })
 }
 
 fn units_of(case: &Case) -> impl DoubleEndedIterator<Item = (usize, &Unit)> {
@@ -75,18 +79,27 @@ fn steps(case: &Case) -> Vec<Edit> {
 }
 
 fn units(case: &Case) -> Vec<Edit> {
-    let bridges = units_of(case).rev().filter(|&(step, _)| matches!(case.steps[step], Step::Bridge { .. }));
+    let bridges =
+        units_of(case).rev().filter(|&(step, _)| matches!(case.steps[step], Step::Bridge { .. }));
     let mut edits: Vec<Edit> = bridges
         .flat_map(|(step, _)| {
-            VISITS.map(|visit| Edit::BridgeToLoop(step, visit)).into_iter().chain([Edit::InlineBridge(step)])
+            VISITS
+                .map(|visit| Edit::BridgeToLoop(step, visit))
+                .into_iter()
+                .chain([Edit::InlineBridge(step)])
         })
         .collect();
     for (at, op) in ops_of(case) {
         match op.opcode {
-            Opcode::Label | Opcode::Block => {
-                edits.extend(VISITS.map(|visit| Edit::StartAt(at, visit)).into_iter().chain([Edit::DropLabel(at)]))
+            Opcode::Label | Opcode::Block => edits.extend(
+                VISITS
+                    .map(|visit| Edit::StartAt(at, visit))
+                    .into_iter()
+                    .chain([Edit::DropLabel(at)]),
+            ),
+            Opcode::Branch | Opcode::Switch => {
+                edits.extend((0..op.edges().len()).map(|edge| Edit::TakeEdge(at, edge)))
             }
-            Opcode::Branch | Opcode::Switch => edits.extend((0..op.edges().len()).map(|edge| Edit::TakeEdge(at, edge))),
             Opcode::Goto => edits.push(Edit::MergeBlock(at)),
             _ => {}
         }
@@ -97,7 +110,9 @@ fn units(case: &Case) -> Vec<Edit> {
 fn runs_of_ops(case: &Case) -> Vec<Edit> {
     units_of(case)
         .rev()
-        .flat_map(|(step, unit)| chunks(unit.ops.len()).map(move |ops| Edit::DropOps(step, ops, Visit::Last)))
+        .flat_map(|(step, unit)| {
+            chunks(unit.ops.len()).map(move |ops| Edit::DropOps(step, ops, Visit::Last))
+        })
         .collect()
 }
 
@@ -108,7 +123,11 @@ fn single_ops(case: &Case) -> Vec<Edit> {
         if op.result.is_some() {
             edits.push(Edit::DropOps(at.step, at.op..at.op + 1, Visit::First));
             edits.extend((0..op.args.len()).map(|arg| Edit::Forward(at, arg)));
-            edits.extend(VISITS.into_iter().flat_map(|visit| [Edit::Hoist(at, visit), Edit::Freeze(at, visit)]));
+            edits.extend(
+                VISITS
+                    .into_iter()
+                    .flat_map(|visit| [Edit::Hoist(at, visit), Edit::Freeze(at, visit)]),
+            );
         }
     }
     edits
@@ -118,8 +137,14 @@ fn details(case: &Case) -> Vec<Edit> {
     let mut edits = Vec::new();
     for (at, op) in ops_of(case) {
         edits.extend(chunks(op.exit_args().len()).map(|args| Edit::DropExitArgs(at, args)));
-        if matches!(op.opcode.info().takes, Takes::Call | Takes::Block) || op.opcode == Opcode::Label {
-            edits.extend((op.opcode.info().args.len()..op.args.len()).rev().map(|arg| Edit::DropArg(at, arg)));
+        if matches!(op.opcode.info().takes, Takes::Call | Takes::Block)
+            || op.opcode == Opcode::Label
+        {
+            edits.extend(
+                (op.opcode.info().args.len()..op.args.len())
+                    .rev()
+                    .map(|arg| Edit::DropArg(at, arg)),
+            );
         }
         edits.extend(
             (0..op.edges().len() - usize::from(!op.edges().is_empty()))
@@ -129,7 +154,9 @@ fn details(case: &Case) -> Vec<Edit> {
     }
     for (step, unit) in units_of(case) {
         edits.extend(
-            (0..unit.inputs.len()).rev().flat_map(|input| VISITS.map(|visit| Edit::DropInput(step, input, visit))),
+            (0..unit.inputs.len())
+                .rev()
+                .flat_map(|input| VISITS.map(|visit| Edit::DropInput(step, input, visit))),
         );
     }
     edits.extend((0..structure::RESTORATIONS.len()).map(Edit::RestoreSetting));
@@ -142,11 +169,9 @@ fn details(case: &Case) -> Vec<Edit> {
         }
         let mut constants = 0;
         values::for_each_constant(&mut step.clone(), |_| constants += 1);
-        edits.extend(
-            (0..constants).flat_map(|constant| {
-                (0..values::SHRINK_WAYS).map(move |way| Edit::ShrinkConstant(index, constant, way))
-            }),
-        );
+        edits.extend((0..constants).flat_map(|constant| {
+            (0..values::SHRINK_WAYS).map(move |way| Edit::ShrinkConstant(index, constant, way))
+        }));
     }
     edits
 }
@@ -161,7 +186,9 @@ impl Edit {
         match self.clone() {
             Edit::DropSteps(steps) => structure::drop_steps(case, steps),
             Edit::EndAt(at) => structure::end_at(case, at),
-            Edit::StartAt(at, visit) => structure::start_at(case, at, |value| observed.constant(at.step, value, visit)),
+            Edit::StartAt(at, visit) => {
+                structure::start_at(case, at, |value| observed.constant(at.step, value, visit))
+            }
             Edit::BridgeToLoop(step, visit) => {
                 structure::bridge_to_loop(case, step, |value| observed.constant(step, value, visit))
             }
@@ -171,25 +198,35 @@ impl Edit {
             Edit::DropEdge(at, edge) => structure::drop_edge(unit_mut(case, at.step)?, at.op, edge),
             Edit::MergeBlock(at) => structure::merge_block(unit_mut(case, at.step)?, at.op),
             Edit::DropOps(step, ops, visit) => {
-                values::drop_ops(unit_mut(case, step)?, ops, |value| observed.constant(step, value, visit))
+                values::drop_ops(unit_mut(case, step)?, ops, |value| {
+                    observed.constant(step, value, visit)
+                })
             }
             Edit::Forward(at, arg) => values::forward(unit_mut(case, at.step)?, at.op, arg),
-            Edit::Hoist(at, visit) => values::hoist(case, at, |value| observed.constant(at.step, value, visit)),
-            Edit::Freeze(at, visit) => {
-                values::freeze(unit_mut(case, at.step)?, at.op, |value| observed.constant(at.step, value, visit))
+            Edit::Hoist(at, visit) => {
+                values::hoist(case, at, |value| observed.constant(at.step, value, visit))
             }
+            Edit::Freeze(at, visit) => values::freeze(unit_mut(case, at.step)?, at.op, |value| {
+                observed.constant(at.step, value, visit)
+            }),
             Edit::DropInput(step, input, visit) => {
                 values::drop_input(case, step, input, |value| observed.constant(step, value, visit))
             }
             Edit::DropExitArgs(at, args) => {
-                values::drop_exit_args(case, at, args, |step, value| observed.constant(step, value, Visit::Last))
+                values::drop_exit_args(case, at, args, |step, value| {
+                    observed.constant(step, value, Visit::Last)
+                })
             }
-            Edit::DropArg(at, arg) => {
-                values::drop_arg(case, at, arg, |value| observed.constant(at.step, value, Visit::Last))
+            Edit::DropArg(at, arg) => values::drop_arg(case, at, arg, |value| {
+                observed.constant(at.step, value, Visit::Last)
+            }),
+            Edit::ShrinkConstant(step, constant, way) => {
+                values::shrink_constant(&mut case.steps[step], constant, way)
             }
-            Edit::ShrinkConstant(step, constant, way) => values::shrink_constant(&mut case.steps[step], constant, way),
             Edit::DropLastField(step) => structure::drop_last_field(&mut case.steps[step]),
-            Edit::DropAnswers(step, answers) => values::drop_answers(&mut case.steps[step], answers),
+            Edit::DropAnswers(step, answers) => {
+                values::drop_answers(&mut case.steps[step], answers)
+            }
             Edit::RestoreSetting(which) => {
                 structure::RESTORATIONS.get(which).map(|restore| restore(&mut case.settings))
             }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Case, Data, Run, Settings, Step};
-use sidexit_backend::ir::{Descr, Edge, Effect, Line, LoopId, Op, Opcode, Operand, StructId, Unit, Value};
+use sidexit_ir::case::{Case, Data, Run, Settings, Step};
+use sidexit_ir::{Descr, Edge, Effect, Line, LoopId, Op, Opcode, Operand, StructId, Unit, Value};
 
 use super::unit_mut;
 use crate::reduce::tidy::{finish, for_each_call, substitute, unused_exit};
@@ -12,10 +12,14 @@ use crate::witness::interpreter::Position;
 
 /// Declarations go only one at a time, since much depends on them.
 pub(super) fn drop_steps(case: &mut Case, steps: Range<usize>) -> Option<()> {
-    let is_declaration = |step: &Step| matches!(step, Step::Struct { .. } | Step::Data { .. } | Step::Function { .. });
+    let is_declaration = |step: &Step| {
+        matches!(step, Step::Struct { .. } | Step::Data { .. } | Step::Function { .. })
+    };
     if let [Step::Struct { .. }] = case.steps[steps.clone()] {
-        let dropped =
-            case.steps[..steps.start].iter().filter(|step| matches!(step, Step::Struct { .. })).count() as u32;
+        let dropped = case.steps[..steps.start]
+            .iter()
+            .filter(|step| matches!(step, Step::Struct { .. }))
+            .count() as u32;
         // A use of the dropped struct now names none, and the case is refused.
         for_each_struct(case, |id| {
             id.0 = if id.0 == dropped { u32::MAX / 2 } else { id.0 - u32::from(id.0 > dropped) }
@@ -23,7 +27,8 @@ pub(super) fn drop_steps(case: &mut Case, steps: Range<usize>) -> Option<()> {
     }
     let mut indices = 0..;
     case.steps.retain(|step| {
-        !indices.next().is_some_and(|index| steps.contains(&index)) || (steps.len() > 1 && is_declaration(step))
+        !indices.next().is_some_and(|index| steps.contains(&index))
+            || (steps.len() > 1 && is_declaration(step))
     });
     Some(())
 }
@@ -49,7 +54,11 @@ pub(super) fn drop_last_field(step: &mut Step) -> Option<()> {
 
 /// The ops from `at` to the end of its block.
 fn rest_of_block(unit: &Unit, at: usize) -> Option<Range<usize>> {
-    Some(at..at + 1 + unit.ops[at..].iter().position(|op| op.opcode.effect() == Effect::Terminator)?)
+    Some(
+        at..at
+            + 1
+            + unit.ops[at..].iter().position(|op| op.opcode.effect() == Effect::Terminator)?,
+    )
 }
 
 pub(super) fn end_at(case: &mut Case, at: Position) -> Option<()> {
@@ -71,7 +80,11 @@ pub(super) fn end_at(case: &mut Case, at: Position) -> Option<()> {
 }
 
 /// The values live at the header become the inputs, and every run passes what they were there.
-pub(super) fn start_at(case: &mut Case, at: Position, constant: impl Fn(Value) -> Operand) -> Option<()> {
+pub(super) fn start_at(
+    case: &mut Case,
+    at: Position,
+    constant: impl Fn(Value) -> Operand,
+) -> Option<()> {
     let Step::Loop { id, unit } = &mut case.steps[at.step] else { return None };
     let id = *id;
     let header = unit.ops[at.op].clone();
@@ -102,9 +115,13 @@ pub(super) fn start_at(case: &mut Case, at: Position, constant: impl Fn(Value) -
     Some(())
 }
 
-pub(super) fn bridge_to_loop(case: &mut Case, step: usize, constant: impl Fn(Value) -> Operand) -> Option<()> {
+pub(super) fn bridge_to_loop(
+    case: &mut Case,
+    step: usize,
+    constant: impl Fn(Value) -> Operand,
+) -> Option<()> {
     let ids = case.steps.iter().filter_map(|step| match step {
-        Step::Loop { id, .. } | Step::Osr(sidexit_backend::case::Osr { id, .. }) => Some(id.0 + 1),
+        Step::Loop { id, .. } | Step::Osr(sidexit_ir::case::Osr { id, .. }) => Some(id.0 + 1),
         _ => None,
     });
     let id = LoopId(ids.max()?);
@@ -118,8 +135,8 @@ pub(super) fn bridge_to_loop(case: &mut Case, step: usize, constant: impl Fn(Val
     case.steps[step] = Step::Loop { id, unit };
     for later in &mut case.steps[step..] {
         match later {
-            Step::Osr(osr) if osr.source == sidexit_backend::ir::Entry::Bridge(guard) => {
-                osr.source = sidexit_backend::ir::Entry::Loop(id)
+            Step::Osr(osr) if osr.source == sidexit_ir::Entry::Bridge(guard) => {
+                osr.source = sidexit_ir::Entry::Loop(id)
             }
             _ => {}
         }
@@ -127,8 +144,9 @@ pub(super) fn bridge_to_loop(case: &mut Case, step: usize, constant: impl Fn(Val
     case.steps.push(run);
     // On its own this is no smaller, so the unit that held the guard goes too.
     let parent = case.steps.iter().position(|step| {
-        step.unit()
-            .is_some_and(|(_, unit)| unit.ops.iter().any(|op| op.exit.as_ref().is_some_and(|exit| exit.id == guard)))
+        step.unit().is_some_and(|(_, unit)| {
+            unit.ops.iter().any(|op| op.exit.as_ref().is_some_and(|exit| exit.id == guard))
+        })
     })?;
     case.steps.remove(parent);
     Some(())
@@ -137,12 +155,23 @@ pub(super) fn bridge_to_loop(case: &mut Case, step: usize, constant: impl Fn(Val
 pub(super) fn inline_bridge(case: &mut Case, step: usize) -> Option<()> {
     let Step::Bridge { guard, unit: mut bridge } = case.steps.remove(step) else { return None };
     let (parent, at) = case.steps.iter_mut().filter_map(Step::unit_mut).find_map(|unit| {
-        let at = unit.ops.iter().position(|op| op.exit.as_ref().is_some_and(|exit| exit.id == guard))?;
+        let at =
+            unit.ops.iter().position(|op| op.exit.as_ref().is_some_and(|exit| exit.id == guard))?;
         Some((unit, at))
     })?;
-    let mut renamed: FxHashMap<Value, Operand> =
-        bridge.inputs.iter().copied().zip(parent.ops[at].exit_args().iter().flatten().copied()).collect();
-    renamed.extend(bridge.ops.iter().flat_map(Op::defs).map(|value| (value, parent.new_value(value.ty()).into())));
+    let mut renamed: FxHashMap<Value, Operand> = bridge
+        .inputs
+        .iter()
+        .copied()
+        .zip(parent.ops[at].exit_args().iter().flatten().copied())
+        .collect();
+    renamed.extend(
+        bridge
+            .ops
+            .iter()
+            .flat_map(Op::defs)
+            .map(|value| (value, parent.new_value(value.ty()).into())),
+    );
     substitute(&mut bridge.ops, &renamed);
     let first_block = parent
         .ops
@@ -155,7 +184,9 @@ pub(super) fn inline_bridge(case: &mut Case, step: usize) -> Option<()> {
         op.edges_mut().iter_mut().for_each(|edge| edge.block.0 += first_block);
         if let Descr::Block(id) = &mut op.descr {
             id.0 += first_block;
-            op.args.iter_mut().for_each(|param| *param = param.value().map_or(*param, |value| renamed[&value]));
+            op.args
+                .iter_mut()
+                .for_each(|param| *param = param.value().map_or(*param, |value| renamed[&value]));
         }
     }
     parent.ops.splice(rest_of_block(parent, at)?, bridge.ops);
@@ -167,7 +198,8 @@ pub(super) fn drop_label(unit: &mut Unit, at: usize) -> Option<()> {
 }
 
 pub(super) fn take_edge(unit: &mut Unit, at: usize, edge: usize) -> Option<()> {
-    let edge = unit.ops[at].edges().get(edge).map(|kept| Edge::new(kept.block, kept.args.clone()))?;
+    let edge =
+        unit.ops[at].edges().get(edge).map(|kept| Edge::new(kept.block, kept.args.clone()))?;
     unit.ops[at] = Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge]));
     Some(())
 }

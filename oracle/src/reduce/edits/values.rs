@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::case::{Answer, Case, Step};
-use sidexit_backend::ir::{Const, Descr, Effect, Entry, Op, Opcode, Operand, Type, Unit, Value};
+use sidexit_ir::case::{Answer, Case, Step};
+use sidexit_ir::{Const, Descr, Effect, Entry, Op, Opcode, Operand, Type, Unit, Value};
 
 use super::unit_mut;
 use crate::reduce::tidy::{drop_loop_argument, for_each_call, substitute};
@@ -24,7 +24,11 @@ fn label_args(unit: &Unit) -> FxHashSet<Value> {
         .collect()
 }
 
-pub(super) fn drop_ops(unit: &mut Unit, ops: Range<usize>, constant: impl Fn(Value) -> Operand) -> Option<()> {
+pub(super) fn drop_ops(
+    unit: &mut Unit,
+    ops: Range<usize>,
+    constant: impl Fn(Value) -> Operand,
+) -> Option<()> {
     let (pinned, mut replacements) = (label_args(unit), FxHashMap::default());
     let remaining = |op: &Op| match op.result {
         _ if matches!(op.opcode.effect(), Effect::Header | Effect::Terminator) => Some(op.clone()),
@@ -47,13 +51,21 @@ pub(super) fn forward(unit: &mut Unit, at: usize, arg: usize) -> Option<()> {
         .then(|| substitute(&mut unit.ops, &[(result, source)].into_iter().collect()))
 }
 
-pub(super) fn freeze(unit: &mut Unit, at: usize, constant: impl Fn(Value) -> Operand) -> Option<()> {
+pub(super) fn freeze(
+    unit: &mut Unit,
+    at: usize,
+    constant: impl Fn(Value) -> Operand,
+) -> Option<()> {
     let result = unit.ops[at].result?;
     unit.ops[at] = copy_of(result, constant(result));
     Some(())
 }
 
-pub(super) fn hoist(case: &mut Case, at: Position, constant: impl Fn(Value) -> Operand) -> Option<()> {
+pub(super) fn hoist(
+    case: &mut Case,
+    at: Position,
+    constant: impl Fn(Value) -> Operand,
+) -> Option<()> {
     let Step::Loop { id, unit } = &mut case.steps[at.step] else { return None };
     let (id, result) = (*id, unit.ops.remove(at.op).result?);
     unit.inputs.push(result);
@@ -88,7 +100,11 @@ pub(super) fn drop_exit_args(
     let first_input = exit.args[..args.start].iter().flatten().count();
     let (id, inputs) = (exit.id, exit.args.drain(args).flatten().count());
     exit.frames.clear();
-    if let Some(step) = case.steps.iter().position(|step| matches!(step, Step::Bridge { guard, .. } if *guard == id)) {
+    if let Some(step) = case
+        .steps
+        .iter()
+        .position(|step| matches!(step, Step::Bridge { guard, .. } if *guard == id))
+    {
         let bridge = unit_mut(case, step)?;
         (0..inputs).for_each(|_| replace_input(bridge, first_input, |value| constant(step, value)));
     }
@@ -103,7 +119,8 @@ pub(super) fn drop_arg(
 ) -> Option<()> {
     let unit = unit_mut(case, at.step)?;
     let (dropped, descr) = (unit.ops[at.op].args.remove(position), unit.ops[at.op].descr.clone());
-    let replacement = || dropped.value().map(|value| (value, constant(value))).into_iter().collect();
+    let replacement =
+        || dropped.value().map(|value| (value, constant(value))).into_iter().collect();
     match descr {
         Descr::Block(block) => {
             unit.ops
@@ -115,7 +132,8 @@ pub(super) fn drop_arg(
         }
         Descr::Label(_) => {
             substitute(&mut unit.ops[at.op..], &replacement());
-            let ops = case.steps.iter_mut().filter_map(Step::unit_mut).flat_map(|unit| &mut unit.ops);
+            let ops =
+                case.steps.iter_mut().filter_map(Step::unit_mut).flat_map(|unit| &mut unit.ops);
             ops.filter(|op| op.opcode == Opcode::Jump && op.descr == descr)
                 .for_each(|jump| _ = jump.args.remove(position));
         }
@@ -138,14 +156,20 @@ pub(super) fn for_each_constant(step: &mut Step, mut visit: impl FnMut(&mut Cons
     };
     match step {
         Step::Run(run) => run.args.iter_mut().for_each(operand),
-        Step::Osr(osr) => osr.values.iter_mut().filter_map(|value| value.1.as_mut()).for_each(operand),
+        Step::Osr(osr) => {
+            osr.values.iter_mut().filter_map(|value| value.1.as_mut()).for_each(operand)
+        }
         Step::Answers { answers, .. } => answers
             .iter_mut()
-            .filter_map(|answer| if let Answer::Give(constant) = answer { Some(constant) } else { None })
+            .filter_map(
+                |answer| if let Answer::Give(constant) = answer { Some(constant) } else { None },
+            )
             .for_each(operand),
-        _ => {
-            step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops).for_each(|op| op.for_each_use_mut(&mut operand))
-        }
+        _ => step
+            .unit_mut()
+            .into_iter()
+            .flat_map(|unit| &mut unit.ops)
+            .for_each(|op| op.for_each_use_mut(&mut operand)),
     }
 }
 
@@ -154,7 +178,8 @@ pub(super) const SHRINK_WAYS: usize = 5;
 pub(super) fn shrink_constant(step: &mut Step, which: usize, way: usize) -> Option<()> {
     let mut positions = 0..;
     for_each_constant(step, |constant| {
-        let (value, top_bit) = (constant.signed(), constant.bits.checked_ilog2().map_or(0, |log| 1 << log));
+        let (value, top_bit) =
+            (constant.signed(), constant.bits.checked_ilog2().map_or(0, |log| 1 << log));
         let smaller = match constant.ty {
             Type::F64 => [0, 1f64.to_bits()].get(way).copied(),
             Type::F32 => [0, 1f32.to_bits().into()].get(way).copied(),

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value, types};
-use sidexit_backend::ir::{Op, Opcode, Type};
+use sidexit_ir::{Op, Opcode, Type};
 
 use super::translate::{Translator, clif_type};
 
@@ -43,12 +43,16 @@ impl Translator<'_, '_> {
         }
         let a = self.read(op.args[0]);
         let b = match op.opcode {
-            Opcode::IntIsTrue | Opcode::IntIsZero | Opcode::IntForceGeZero => self.constant(op.args[0].ty(), 0),
+            Opcode::IntIsTrue | Opcode::IntIsZero | Opcode::IntForceGeZero => {
+                self.constant(op.args[0].ty(), 0)
+            }
             _ => op.args.get(1).map_or(a, |&second| self.read(second)),
         };
-        let holds = integer_condition(op.opcode).map(|condition| self.cursor.ins().icmp(condition, a, b));
         let holds =
-            holds.or_else(|| float_condition(op.opcode).map(|condition| self.cursor.ins().fcmp(condition, a, b)));
+            integer_condition(op.opcode).map(|condition| self.cursor.ins().icmp(condition, a, b));
+        let holds = holds.or_else(|| {
+            float_condition(op.opcode).map(|condition| self.cursor.ins().fcmp(condition, a, b))
+        });
         let value = match holds {
             Some(holds) => self.cursor.ins().uextend(types::I64, holds),
             None => self.arithmetic(op, result.ty(), a, b),
@@ -98,7 +102,10 @@ impl Translator<'_, '_> {
                 value
             }
             IntSignext => {
-                match op.args[1].constant().and_then(|bytes| types::Type::int_with_byte_size(bytes.bits as u16)) {
+                match op.args[1]
+                    .constant()
+                    .and_then(|bytes| types::Type::int_with_byte_size(bytes.bits as u16))
+                {
                     Some(narrow) if narrow != ty => {
                         let low = ins.ireduce(narrow, a);
                         self.cursor.ins().sextend(ty, low)
@@ -125,7 +132,10 @@ impl Translator<'_, '_> {
             Opcode::UintDiv => this.cursor.ins().udiv(dividend, divisor),
             _ => this.cursor.ins().urem(dividend, divisor),
         };
-        if op.args[1].constant().is_some_and(|known| known.bits != 0 && !(is_signed && known.signed() == -1)) {
+        if op.args[1]
+            .constant()
+            .is_some_and(|known| known.bits != 0 && !(is_signed && known.signed() == -1))
+        {
             return plain(self, divisor);
         }
         let [zero, one, minus_one] = [0, 1, u64::MAX].map(|bits| self.constant(ty, bits));
@@ -139,13 +149,15 @@ impl Translator<'_, '_> {
             let negated = self.cursor.ins().ineg(dividend);
             answer = self.cursor.ins().select(is_minus_one, negated, answer);
         }
-        let by_zero = if matches!(op.opcode, Opcode::IntMod | Opcode::UintMod) { dividend } else { zero };
+        let by_zero =
+            if matches!(op.opcode, Opcode::IntMod | Opcode::UintMod) { dividend } else { zero };
         self.cursor.ins().select(divisor, answer, by_zero)
     }
 
     /// A double as a 64-bit integer if it fits one.
     fn truncate_or(&mut self, value: Value, otherwise: Value) -> Value {
-        let (magnitude, limit) = (self.cursor.ins().fabs(value), self.constant(Type::F64, 2f64.powi(63).to_bits()));
+        let (magnitude, limit) =
+            (self.cursor.ins().fabs(value), self.constant(Type::F64, 2f64.powi(63).to_bits()));
         let fits = self.cursor.ins().fcmp(FloatCC::LessThan, magnitude, limit);
         let truncated = self.cursor.ins().fcvt_to_sint_sat(types::I64, value);
         self.cursor.ins().select(fits, truncated, otherwise)
@@ -160,8 +172,10 @@ impl Translator<'_, '_> {
         let (shifted, zero) = (self.cursor.ins().ishl(bits, count), self.constant(Type::I64, 0));
         let has_low_bits = self.cursor.ins().icmp_imm_s(IntCC::SignedLessThan, count, 32);
         let magnitude = self.cursor.ins().select(has_low_bits, shifted, zero);
-        let (is_negative, negated) =
-            (self.cursor.ins().icmp(IntCC::SignedLessThan, bits, zero), self.cursor.ins().ineg(magnitude));
+        let (is_negative, negated) = (
+            self.cursor.ins().icmp(IntCC::SignedLessThan, bits, zero),
+            self.cursor.ins().ineg(magnitude),
+        );
         let large = self.cursor.ins().select(is_negative, negated, magnitude);
         let wide = self.truncate_or(value, large);
         self.cursor.ins().ireduce(types::I32, wide)

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::{
     self as clif, AbiParam, InstBuilder, Signature, StackSlotData, StackSlotKind, Value, types,
 };
 use cranelift_codegen::isa::CallConv;
-use sidexit_backend::ir::{Abi, Descr, Item, Op, Opcode, Operand, Type};
+use sidexit_ir::{Abi, Descr, Item, Op, Opcode, Operand, Type};
 
 use super::translate::{ACCESS, Translator, clif_type, loop_signature};
 use crate::subject::Refusal;
@@ -15,7 +15,11 @@ impl Translator<'_, '_> {
         if let (Opcode::GuardNotForced, Some(exit)) = (next.opcode, &next.exit) {
             // Only a call without a result can force, so the result's word need not be right.
             let known = |&arg: &Operand| {
-                if arg.value().is_some_and(|value| Some(value) == op.result) { 0i64.into() } else { arg }
+                if arg.value().is_some_and(|value| Some(value) == op.result) {
+                    0i64.into()
+                } else {
+                    arg
+                }
             };
             let words: Vec<Operand> = [exit.id.0.into(), 0i64]
                 .map(Operand::from)
@@ -23,7 +27,8 @@ impl Translator<'_, '_> {
                 .chain(exit.args.iter().flatten().map(known))
                 .collect();
             let record = self.record_address(0);
-            let slot = &mut self.cursor.func.sized_stack_slots[self.record.expect("it was just made")];
+            let slot =
+                &mut self.cursor.func.sized_stack_slots[self.record.expect("it was just made")];
             slot.size = slot.size.max(8 * words.len() as u32);
             self.store_words(record, words);
         }
@@ -40,7 +45,13 @@ impl Translator<'_, '_> {
     }
 
     pub fn record_address(&mut self, offset: i32) -> Value {
-        let new = || self.cursor.func.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 16, 3));
+        let new = || {
+            self.cursor.func.create_sized_stack_slot(StackSlotData::new(
+                StackSlotKind::ExplicitSlot,
+                16,
+                3,
+            ))
+        };
         let record = *self.record.get_or_insert_with(new);
         self.cursor.ins().stack_addr(types::I64, record, offset)
     }
@@ -53,9 +64,16 @@ impl Translator<'_, '_> {
         result: Option<clif::Type>,
     ) -> Option<Value> {
         let signature = Signature {
-            params: args.iter().map(|&arg| AbiParam::new(self.cursor.func.dfg.value_type(arg))).collect(),
+            params: args
+                .iter()
+                .map(|&arg| AbiParam::new(self.cursor.func.dfg.value_type(arg)))
+                .collect(),
             returns: result.map(AbiParam::new).into_iter().collect(),
-            call_conv: if abi == Abi::Win64 { CallConv::WindowsFastcall } else { CallConv::SystemV },
+            call_conv: if abi == Abi::Win64 {
+                CallConv::WindowsFastcall
+            } else {
+                CallConv::SystemV
+            },
         };
         let signature = self.cursor.func.import_signature(signature);
         let callee = self.constant(Type::I64, address);
@@ -64,7 +82,8 @@ impl Translator<'_, '_> {
     }
 
     fn call_function(&mut self, op: &Op) -> Option<Value> {
-        let (Descr::Call { abi, ret }, (address, args)) = (&op.descr, self.runtime.callee(op)) else {
+        let (Descr::Call { abi, ret }, (address, args)) = (&op.descr, self.runtime.callee(op))
+        else {
             unreachable!("a call has a convention")
         };
         let args: Vec<Value> = args.iter().map(|&arg| self.read(arg)).collect();
@@ -85,10 +104,17 @@ impl Translator<'_, '_> {
 
     fn call_if(&mut self, op: &Op) -> Option<Value> {
         let ([tested], has_result) = (self.args(op), op.result.is_some());
-        let (calling, done) = (self.new_block(&[]), self.new_block(&[types::I64][..has_result.into()]));
+        let (calling, done) =
+            (self.new_block(&[]), self.new_block(&[types::I64][..has_result.into()]));
         match op.opcode {
             Opcode::CondCall => self.cursor.ins().brif(tested, calling, &[], done, &[]),
-            _ => self.cursor.ins().brif(tested, done, &[tested.into()][..has_result.into()], calling, &[]),
+            _ => self.cursor.ins().brif(
+                tested,
+                done,
+                &[tested.into()][..has_result.into()],
+                calling,
+                &[],
+            ),
         };
         self.switch_to(calling);
         let result = self.call_function(op).map(Into::into);
@@ -98,9 +124,11 @@ impl Translator<'_, '_> {
 
     fn call_loop(&mut self, op: &Op, cell: u64) -> Option<Value> {
         self.store_words(self.words, op.args.iter().copied());
-        let (signature, cell) = (self.cursor.func.import_signature(loop_signature()), self.constant(Type::I64, cell));
+        let (signature, cell) =
+            (self.cursor.func.import_signature(loop_signature()), self.constant(Type::I64, cell));
         let callee = self.load(Item::I64, cell, 0);
         self.cursor.ins().call_indirect(signature, callee, &[self.words]);
-        op.result.map(|result| self.cursor.ins().load(clif_type(result.ty()), ACCESS, self.words, 0))
+        op.result
+            .map(|result| self.cursor.ins().load(clif_type(result.ty()), ACCESS, self.words, 0))
     }
 }

@@ -2,8 +2,10 @@
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, JumpTableData, MemFlagsData, Value, types};
-use sidexit_backend::ir::{Class, Descr, Edge, Exit, Item, Op, Opcode, Operand, StructId, Type};
+use cranelift_codegen::ir::{
+    Block, BlockArg, InstBuilder, JumpTableData, MemFlagsData, Value, types,
+};
+use sidexit_ir::{Class, Descr, Edge, Exit, Item, Op, Opcode, Operand, StructId, Type};
 
 use super::translate::{ACCESS, Start, Translator};
 
@@ -57,7 +59,10 @@ impl Translator<'_, '_> {
         let condition = self.condition(op, tested);
         self.require(
             condition,
-            matches!(op.opcode, GuardFalse | GuardIsnull | GuardNoOverflow | GuardNoException | GuardNotForced),
+            matches!(
+                op.opcode,
+                GuardFalse | GuardIsnull | GuardNoOverflow | GuardNoException | GuardNotForced
+            ),
             failed,
         );
         let passed = self.cursor.layout().last_block().expect("the block was just started");
@@ -84,13 +89,17 @@ impl Translator<'_, '_> {
                 let [a, b] = [tested, expected].map(|value| self.bits_of(value));
                 return self.cursor.ins().icmp(IntCC::Equal, a, b);
             }
-            (Opcode::GuardIsObject, _) => (IntCC::SignedGreaterThanOrEqual, Class::Struct(StructId(0))),
+            (Opcode::GuardIsObject, _) => {
+                (IntCC::SignedGreaterThanOrEqual, Class::Struct(StructId(0)))
+            }
             (Opcode::GuardGcType, _) => (IntCC::Equal, op.array_class()),
             (_, &Descr::Struct(id)) => (IntCC::Equal, Class::Struct(id)),
             _ => return tested,
         };
-        let (mut seen, wanted) =
-            (self.cursor.ins().load(types::I32, ACCESS, tested, 0), self.constant(Type::I32, class.number().into()));
+        let (mut seen, wanted) = (
+            self.cursor.ins().load(types::I32, ACCESS, tested, 0),
+            self.constant(Type::I32, class.number().into()),
+        );
         if op.opcode == Opcode::GuardSubclass {
             seen = self.ancestor_at_most(seen, wanted);
         }
@@ -99,19 +108,26 @@ impl Translator<'_, '_> {
 
     fn bits_of(&mut self, value: Value) -> Value {
         let ty = self.cursor.func.dfg.value_type(value);
-        if ty.is_float() { self.cursor.ins().bitcast(ty.as_int(), MemFlagsData::new(), value) } else { value }
+        if ty.is_float() {
+            self.cursor.ins().bitcast(ty.as_int(), MemFlagsData::new(), value)
+        } else {
+            value
+        }
     }
 
     /// A parent has a lower number than its extensions.
     fn ancestor_at_most(&mut self, class: Value, bound: Value) -> Value {
-        let (head, body, done) = (self.new_block(&[types::I32]), self.new_block(&[]), self.new_block(&[]));
+        let (head, body, done) =
+            (self.new_block(&[types::I32]), self.new_block(&[]), self.new_block(&[]));
         self.cursor.ins().jump(head, &[class.into()]);
         let current = self.switch_to(head).expect("the block has a parameter");
         let is_above = self.cursor.ins().icmp(IntCC::UnsignedGreaterThan, current, bound);
         self.cursor.ins().brif(is_above, body, &[], done, &[]);
         self.switch_to(body);
-        let (table, index) =
-            (self.constant(Type::I64, self.runtime.parents()), self.cursor.ins().uextend(types::I64, current));
+        let (table, index) = (
+            self.constant(Type::I64, self.runtime.parents()),
+            self.cursor.ins().uextend(types::I64, current),
+        );
         let entry = self.indexed(table, index, 4);
         let parent = self.cursor.ins().load(types::I32, ACCESS, entry, 0);
         self.cursor.ins().jump(head, &[parent.into()]);
@@ -127,7 +143,10 @@ impl Translator<'_, '_> {
             return self.jump(label);
         }
         let call = |edge: &Edge| {
-            self.call_to((unit, Some(self.program.blocks[&(unit, edge.block)])), edge.args.iter().copied())
+            self.call_to(
+                (unit, Some(self.program.blocks[&(unit, edge.block)])),
+                edge.args.iter().copied(),
+            )
         };
         let mut calls: Vec<Call> = op.edges().iter().map(call).collect();
         match (calls.pop(), op.opcode) {
@@ -137,9 +156,11 @@ impl Translator<'_, '_> {
                 let [tested] = self.args(op);
                 self.cursor.ins().brif(tested, calls[0].0, &calls[0].1, no.0, &no.1);
             }
-            (Some(default), _) => {
-                self.switch(op.args[0], op.edges().iter().filter_map(|edge| edge.key).zip(calls).collect(), default)
-            }
+            (Some(default), _) => self.switch(
+                op.args[0],
+                op.edges().iter().filter_map(|edge| edge.key).zip(calls).collect(),
+                default,
+            ),
         }
     }
 
@@ -157,7 +178,8 @@ impl Translator<'_, '_> {
             }
             return self.jump(default);
         }
-        let (first, past_the_end) = (self.constant(ty, lowest as u64), self.constant(ty, spread + 1));
+        let (first, past_the_end) =
+            (self.constant(ty, lowest as u64), self.constant(ty, spread + 1));
         let mut position = self.cursor.ins().isub(value, first);
         if ty == Type::I64 {
             let bounded = self.cursor.ins().umin(position, past_the_end);
@@ -166,7 +188,10 @@ impl Translator<'_, '_> {
         let mut entries = vec![&default; spread as usize + 1];
         cases.iter().for_each(|(key, call)| entries[key.abs_diff(lowest) as usize] = call);
         let mut block_call = |(block, args): &Call| self.cursor.func.dfg.block_call(*block, args);
-        let table = JumpTableData::new(block_call(&default), &entries.into_iter().map(block_call).collect::<Vec<_>>());
+        let table = JumpTableData::new(
+            block_call(&default),
+            &entries.into_iter().map(block_call).collect::<Vec<_>>(),
+        );
         let table = self.cursor.func.create_jump_table(table);
         self.cursor.ins().br_table(position, table);
     }

@@ -2,8 +2,8 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value, types};
-use sidexit_backend::ir::layout::{ITEMS_OFFSET, LENGTH_OFFSET};
-use sidexit_backend::ir::{Abi, Class, Descr, Effect, Item, Op, Opcode, Type};
+use sidexit_ir::layout::{ITEMS_OFFSET, LENGTH_OFFSET};
+use sidexit_ir::{Abi, Class, Descr, Effect, Item, Op, Opcode, Type};
 
 use super::translate::{ACCESS, Translator, clif_type};
 
@@ -71,7 +71,9 @@ impl Translator<'_, '_> {
     fn scaled(&mut self, index: Value, stride: u64) -> Value {
         match stride {
             1 => index,
-            _ if stride.is_power_of_two() => self.cursor.ins().ishl_imm_u(index, i64::from(stride.ilog2())),
+            _ if stride.is_power_of_two() => {
+                self.cursor.ins().ishl_imm_u(index, i64::from(stride.ilog2()))
+            }
             _ => self.cursor.ins().imul_imm_u(index, stride as i64),
         }
     }
@@ -89,7 +91,11 @@ impl Translator<'_, '_> {
     fn place(&mut self, op: &Op) -> (Value, u32, Item) {
         use Opcode::*;
         let ([base], layouts) = (self.args(op), self.runtime.layouts());
-        let field = if let Descr::Field(owner, index) = op.descr { layouts.field(owner, index) } else { None };
+        let field = if let Descr::Field(owner, index) = op.descr {
+            layouts.field(owner, index)
+        } else {
+            None
+        };
         let item = op.item(layouts).or(op.array_class().item());
         let (address, offset) = match (op.opcode, field) {
             (ArraylenGc | Strlen | Unicodelen, _) => return (base, LENGTH_OFFSET, Item::I64),
@@ -99,9 +105,15 @@ impl Translator<'_, '_> {
                 (self.indexed(base, offset, 1), 0)
             }
             (GcLoadIndexed | GcStoreIndexed, _) => {
-                let [_, index, .., scale, offset] = op.args[..] else { unreachable!("the op has been checked") };
+                let [_, index, .., scale, offset] = op.args[..] else {
+                    unreachable!("the op has been checked")
+                };
                 let (index, offset) = (self.read(index), self.read(offset));
-                let indexed = self.indexed(base, index, scale.constant().expect("a scale is a constant").bits);
+                let indexed = self.indexed(
+                    base,
+                    index,
+                    scale.constant().expect("a scale is a constant").bits,
+                );
                 (self.indexed(indexed, offset, 1), ITEMS_OFFSET)
             }
             _ => {
@@ -118,17 +130,19 @@ impl Translator<'_, '_> {
     fn allocate(&mut self, op: &Op) {
         let length = op.args.first().map(|&length| self.read(length));
         let (class, size) = match (length, &op.descr) {
-            (None, &Descr::Struct(id)) => {
-                (Class::Struct(id), self.constant(Type::I64, self.runtime.layouts()[id].size.into()))
-            }
+            (None, &Descr::Struct(id)) => (
+                Class::Struct(id),
+                self.constant(Type::I64, self.runtime.layouts()[id].size.into()),
+            ),
             _ => {
                 let items = self.scaled(length.expect("an array has a length"), self.stride(op));
                 let unrounded = self.cursor.ins().iadd_imm_u(items, i64::from(ITEMS_OFFSET) + 7);
                 (op.array_class(), self.cursor.ins().band_imm_s(unrounded, -8))
             }
         };
-        let object =
-            self.call_address(self.runtime.allocator(), Abi::SysV, &[size], Some(types::I64)).expect("it has a result");
+        let object = self
+            .call_address(self.runtime.allocator(), Abi::SysV, &[size], Some(types::I64))
+            .expect("it has a result");
         let number = self.constant(Type::I64, class.number().into());
         self.store(Item::U32, number, object, 0);
         length.into_iter().for_each(|length| self.store(Item::I64, length, object, LENGTH_OFFSET));
@@ -137,9 +151,12 @@ impl Translator<'_, '_> {
 
     fn copy_string(&mut self, op: &Op) {
         let ([from, to, from_at, to_at, count], stride) = (self.args(op), self.stride(op));
-        let [from, to] = [(from, from_at), (to, to_at)].map(|(string, at)| self.indexed(string, at, stride));
-        let (head, body, done) = (self.new_block(&[types::I64]), self.new_block(&[]), self.new_block(&[]));
-        let (zero, item) = (self.constant(Type::I64, 0), op.array_class().item().expect("a string has items"));
+        let [from, to] =
+            [(from, from_at), (to, to_at)].map(|(string, at)| self.indexed(string, at, stride));
+        let (head, body, done) =
+            (self.new_block(&[types::I64]), self.new_block(&[]), self.new_block(&[]));
+        let (zero, item) =
+            (self.constant(Type::I64, 0), op.array_class().item().expect("a string has items"));
         self.cursor.ins().jump(head, &[zero.into()]);
         let at = self.switch_to(head).expect("the block has a parameter");
         let goes_on = self.cursor.ins().icmp(IntCC::SignedLessThan, at, count);

@@ -20,15 +20,17 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{CodegenError, Context};
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::Target;
-use sidexit_backend::case::{Case, Settings, Step};
-use sidexit_backend::ir::{Abi, BlockId, Descr, ExitId, LabelId, LoopId, Opcode, Unit};
+use sidexit_ir::Target;
+use sidexit_ir::case::{Case, Settings, Step};
+use sidexit_ir::{Abi, BlockId, Descr, ExitId, LabelId, LoopId, Opcode, Unit};
 
 use super::{Choice, Refusal, Runtime, Subject, Support};
 use crate::Harness;
 
-const OPT_LEVEL: Choice = Choice { name: "opt_level", values: &[("speed", 2), ("none", 1), ("speed_and_size", 1)] };
-const ALLOCATOR: Choice = Choice { name: "regalloc_algorithm", values: &[("backtracking", 1), ("single_pass", 1)] };
+const OPT_LEVEL: Choice =
+    Choice { name: "opt_level", values: &[("speed", 2), ("none", 1), ("speed_and_size", 1)] };
+const ALLOCATOR: Choice =
+    Choice { name: "regalloc_algorithm", values: &[("backtracking", 1), ("single_pass", 1)] };
 
 /// The units of a case so far. They are named by their positions.
 #[derive(Debug, Default)]
@@ -51,7 +53,9 @@ impl Program {
         for (at, op) in unit.ops.iter().enumerate() {
             self.guards.extend(op.exit.as_ref().map(|exit| (exit.id, position)));
             match (op.opcode, &op.descr) {
-                (Opcode::Label, &Descr::Label(label)) => _ = self.labels.insert(label, (position, at)),
+                (Opcode::Label, &Descr::Label(label)) => {
+                    _ = self.labels.insert(label, (position, at))
+                }
                 (_, &Descr::Block(block)) => _ = self.blocks.insert((position, block), at),
                 _ => {}
             }
@@ -73,7 +77,12 @@ pub(super) struct Cranelift {
 }
 
 /// A target with these values for `opt_level` and `regalloc_algorithm`, and with the extensions of `cpu`.
-pub fn target(opt_level: &str, allocator: &str, verifies: bool, cpu: Option<&str>) -> OwnedTargetIsa {
+pub fn target(
+    opt_level: &str,
+    allocator: &str,
+    verifies: bool,
+    cpu: Option<&str>,
+) -> OwnedTargetIsa {
     let (mut flags, verifies) = (settings::builder(), verifies.to_string());
     let chosen = [
         (OPT_LEVEL.name, opt_level),
@@ -81,8 +90,11 @@ pub fn target(opt_level: &str, allocator: &str, verifies: bool, cpu: Option<&str
         ("enable_verifier", &verifies),
         ("unwind_info", "false"),
     ];
-    chosen.into_iter().for_each(|(name, value)| flags.set(name, value).expect("Cranelift has the setting"));
-    let mut builder = isa::lookup_by_name("x86_64-unknown-linux-gnu").expect("Cranelift is built for x86-64");
+    chosen
+        .into_iter()
+        .for_each(|(name, value)| flags.set(name, value).expect("Cranelift has the setting"));
+    let mut builder =
+        isa::lookup_by_name("x86_64-unknown-linux-gnu").expect("Cranelift is built for x86-64");
     cpu.into_iter().for_each(|cpu| builder.enable(cpu).expect("Cranelift knows the CPU"));
     builder.finish(settings::Flags::new(flags)).expect("the settings go together")
 }
@@ -95,7 +107,11 @@ pub fn first_function(harness: &mut Harness, case: &Case) -> Option<Function> {
         if let Step::Loop { id, unit } = step {
             let mut program = Program::default();
             let position = program.add(unit, *id);
-            return Some(translate::function(&program, position, &mut Runtime::new(&mut harness.jit)).ok()?.0);
+            return Some(
+                translate::function(&program, position, &mut Runtime::new(&mut harness.jit))
+                    .ok()?
+                    .0,
+            );
         }
     }
     None
@@ -103,7 +119,8 @@ pub fn first_function(harness: &mut Harness, case: &Case) -> Option<Function> {
 
 impl Cranelift {
     fn compile(&mut self, runtime: &mut Runtime<'_>, id: LoopId) -> Result<(), Refusal> {
-        let (function, guards) = translate::function(&self.program, self.program.loops[&id], runtime)?;
+        let (function, guards) =
+            translate::function(&self.program, self.program.loops[&id], runtime)?;
         let context = self.context.get_or_insert_with(Context::new);
         context.clear();
         context.func.clone_from(&function);
@@ -112,10 +129,15 @@ impl Cranelift {
             .targets
             .entry(self.options.clone())
             .or_insert_with_key(|[level, allocator]| target(level, allocator, true, None));
-        let code = context.compile(&**target, &mut ControlPlane::default()).map_err(|error| match error.inner {
-            error @ (CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge) => Refusal::limit(error),
-            error => Refusal::bug(format!("{error:?}")),
-        })?;
+        let code =
+            context.compile(&**target, &mut ControlPlane::default()).map_err(
+                |error| match error.inner {
+                    error @ (CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge) => {
+                        Refusal::limit(error)
+                    }
+                    error => Refusal::bug(format!("{error:?}")),
+                },
+            )?;
         if !code.buffer.relocs().is_empty() {
             return Err(Refusal::bug("the code needs a function from outside"));
         }
@@ -123,10 +145,20 @@ impl Cranelift {
         runtime.set_entry(id, address)
     }
 
-    fn compile_again(&mut self, runtime: &mut Runtime<'_>, changed: &[ExitId]) -> Result<(), Refusal> {
-        let touched =
-            self.functions.iter().filter(|(_, (_, guards))| changed.iter().any(|guard| guards.contains(guard)));
-        touched.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().try_for_each(|id| self.compile(runtime, id))
+    fn compile_again(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        changed: &[ExitId],
+    ) -> Result<(), Refusal> {
+        let touched = self
+            .functions
+            .iter()
+            .filter(|(_, (_, guards))| changed.iter().any(|guard| guards.contains(guard)));
+        touched
+            .map(|(&id, _)| id)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|id| self.compile(runtime, id))
     }
 }
 
@@ -145,31 +177,47 @@ impl Subject for Cranelift {
         self.options = [OPT_LEVEL, ALLOCATOR].map(|choice| choice.value_in(settings).into());
     }
 
-    fn compile_loop(&mut self, runtime: &mut Runtime<'_>, id: LoopId, unit: &Unit) -> Result<(), Refusal> {
+    fn compile_loop(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        id: LoopId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
         let position = self.program.add(unit, id);
         self.program.loops.insert(id, position);
         self.compile(runtime, id)
     }
 
-    fn attach_bridge(&mut self, runtime: &mut Runtime<'_>, guard: ExitId, unit: &Unit) -> Result<(), Refusal> {
+    fn attach_bridge(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        guard: ExitId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
         let position = self.program.add(unit, self.program.units[self.program.guards[&guard]].1);
         self.program.bridges.insert(guard, position);
         self.compile_again(runtime, &[guard])
     }
 
     fn invalidate(&mut self, runtime: &mut Runtime<'_>, id: LoopId) -> Result<(), Refusal> {
-        let ops = self.program.units.iter().filter(|unit| unit.1 == id).flat_map(|unit| &unit.0.ops);
-        let guards =
-            ops.filter(|op| op.opcode == Opcode::GuardNotInvalidated).filter_map(|op| Some(op.exit.as_ref()?.id));
-        let changed: Vec<ExitId> = guards.filter(|&guard| self.program.invalidated.insert(guard)).collect();
+        let ops =
+            self.program.units.iter().filter(|unit| unit.1 == id).flat_map(|unit| &unit.0.ops);
+        let guards = ops
+            .filter(|op| op.opcode == Opcode::GuardNotInvalidated)
+            .filter_map(|op| Some(op.exit.as_ref()?.id));
+        let changed: Vec<ExitId> =
+            guards.filter(|&guard| self.program.invalidated.insert(guard)).collect();
         self.compile_again(runtime, &changed)
     }
 
     /// A file for `clif-util`.
     fn listing(&self) -> String {
         let [level, allocator] = &self.options;
-        let functions: String =
-            self.functions.values().map(|(function, _)| format!("\n{}", function.display())).collect();
+        let functions: String = self
+            .functions
+            .values()
+            .map(|(function, _)| format!("\n{}", function.display()))
+            .collect();
         let version = cranelift_codegen::VERSION;
         format!(
             "; Cranelift {version}\ntest compile\nset opt_level={level}\nset regalloc_algorithm={allocator}\ntarget x86_64\n{functions}"

@@ -3,11 +3,12 @@
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{
-    self as clif, AbiParam, Block, Function, InstBuilder, MemFlagsData, Signature, StackSlot, UserFuncName, types,
+    self as clif, AbiParam, Block, Function, InstBuilder, MemFlagsData, Signature, StackSlot,
+    UserFuncName, types,
 };
 use cranelift_codegen::isa::CallConv;
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::ir::{Effect, ExitId, Op, Opcode, Operand, Type, Value};
+use sidexit_ir::{Effect, ExitId, Op, Opcode, Operand, Type, Value};
 
 use super::Program;
 use crate::subject::{Refusal, Runtime};
@@ -60,16 +61,29 @@ pub(super) fn function(
     unit: usize,
     runtime: &mut Runtime<'_>,
 ) -> Result<(Function, FxHashSet<ExitId>), Refusal> {
-    let mut function = Function::with_name_signature(UserFuncName::user(0, unit as u32), loop_signature());
+    let mut function =
+        Function::with_name_signature(UserFuncName::user(0, unit as u32), loop_signature());
     let entry = function.dfg.make_block();
     let words = function.dfg.append_block_param(entry, types::I64);
     function.layout.append_block(entry);
     let (cursor, region) = (FuncCursor::new(&mut function).at_bottom(entry), (unit, None));
     let (values, blocks, waiting, guards, overflowed, record) = Default::default();
-    let mut translator =
-        Translator { program, runtime, cursor, words, region, values, blocks, waiting, guards, overflowed, record };
+    let mut translator = Translator {
+        program,
+        runtime,
+        cursor,
+        words,
+        region,
+        values,
+        blocks,
+        waiting,
+        guards,
+        overflowed,
+        record,
+    };
     for (position, &input) in program.units[unit].0.inputs.iter().enumerate() {
-        let loaded = translator.cursor.ins().load(clif_type(input.ty()), ACCESS, words, 8 * position as i32);
+        let loaded =
+            translator.cursor.ins().load(clif_type(input.ty()), ACCESS, words, 8 * position as i32);
         translator.define(Some(input), loaded);
     }
     translator.ops(unit, 0)?;
@@ -83,8 +97,10 @@ pub(super) fn function(
 impl Translator<'_, '_> {
     fn params(&self, (unit, header): Start) -> Vec<Value> {
         let unit = &self.program.units[unit].0;
-        header
-            .map_or_else(|| unit.inputs.clone(), |at| unit.ops[at].args.iter().filter_map(|arg| arg.value()).collect())
+        header.map_or_else(
+            || unit.inputs.clone(),
+            |at| unit.ops[at].args.iter().filter_map(|arg| arg.value()).collect(),
+        )
     }
 
     /// The block for `start`. It is filled after one that leads to it, and so after all that dominate it.
@@ -93,10 +109,11 @@ impl Translator<'_, '_> {
             return block;
         }
         let block = self.cursor.func.dfg.make_block();
-        self.params(start)
-            .iter()
-            .for_each(|param| _ = self.cursor.func.dfg.append_block_param(block, clif_type(param.ty())));
-        let keeps_scope = start.1.is_some_and(|at| self.program.units[start.0].0.ops[at].opcode == Opcode::Block);
+        self.params(start).iter().for_each(|param| {
+            _ = self.cursor.func.dfg.append_block_param(block, clif_type(param.ty()))
+        });
+        let keeps_scope =
+            start.1.is_some_and(|at| self.program.units[start.0].0.ops[at].opcode == Opcode::Block);
         self.waiting.push((start, if keeps_scope { self.region } else { start }));
         self.blocks.insert(start, block);
         block
@@ -167,7 +184,11 @@ impl Translator<'_, '_> {
     }
 
     /// Stores values in the words from `address` on.
-    pub fn store_words(&mut self, address: clif::Value, operands: impl IntoIterator<Item = Operand>) {
+    pub fn store_words(
+        &mut self,
+        address: clif::Value,
+        operands: impl IntoIterator<Item = Operand>,
+    ) {
         for (operand, offset) in operands.into_iter().zip((0..).step_by(8)) {
             let value = self.read(operand);
             self.cursor.ins().store(ACCESS, value, address, offset);

@@ -7,11 +7,11 @@
 use std::ops::Range;
 
 use regalloc2::{
-    Algorithm, Block, Inst, InstRange, MachineEnv, Operand, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet,
-    RegClass, VReg,
+    Algorithm, Block, Inst, InstRange, MachineEnv, Operand, OperandConstraint, OperandKind,
+    OperandPos, PReg, PRegSet, RegClass, VReg,
 };
-use sidexit_backend::ir::Type;
 use sidexit_backend::mir::{self, Code, Location, Policy, Reg, RegisterFile, Role, Safepoint};
+use sidexit_ir::Type;
 
 /// What one of regalloc2's instructions stands for.
 #[derive(Clone, Copy, Debug)]
@@ -74,9 +74,9 @@ fn virtual_of(code: &Code, vreg: mir::VReg) -> VReg {
 }
 
 fn fixed_locations(code: &Code) -> impl Iterator<Item = Location> {
-    code.operands
-        .iter()
-        .filter_map(|operand| if let Policy::Fixed(location) = operand.policy { Some(location) } else { None })
+    code.operands.iter().filter_map(|operand| {
+        if let Policy::Fixed(location) = operand.policy { Some(location) } else { None }
+    })
 }
 
 /// A register that an operand names must be one that regalloc2 may choose too.
@@ -86,11 +86,16 @@ fn machine(code: &Code, file: &RegisterFile) -> MachineEnv {
         regs.for_each(|reg| sets[usize::from(reg.is_float())].add(physical(reg)));
         sets
     };
-    let mut named = fixed_locations(code).filter_map(Location::reg).filter(|&reg| !file.allowed.contains(reg));
+    let mut named =
+        fixed_locations(code).filter_map(Location::reg).filter(|&reg| !file.allowed.contains(reg));
     MachineEnv {
         preferred_regs_by_class: by_class(&mut file.allowed.iter()),
         non_preferred_regs_by_class: by_class(&mut named),
-        scratch_by_class: [Some(physical(file.int_scratch)), Some(physical(file.float_scratch)), None],
+        scratch_by_class: [
+            Some(physical(file.int_scratch)),
+            Some(physical(file.float_scratch)),
+            None,
+        ],
         fixed_stack_slots: Vec::new(),
     }
 }
@@ -107,15 +112,36 @@ struct Writer<'a> {
 }
 
 impl Function {
-    pub fn new(code: &Code, file: &RegisterFile, algorithm: Algorithm, reads_late: bool) -> Function {
-        let named = fixed_locations(code)
-            .filter_map(|location| if let Location::Slot(slot) = location { Some(slot + 1) } else { None });
+    pub fn new(
+        code: &Code,
+        file: &RegisterFile,
+        algorithm: Algorithm,
+        reads_late: bool,
+    ) -> Function {
+        let named = fixed_locations(code).filter_map(|location| {
+            if let Location::Slot(slot) = location { Some(slot + 1) } else { None }
+        });
         let first_slot = named.fold(file.first_slot, u32::max);
         let (insts, settled, nodes, ends) = Default::default();
-        let function =
-            Function { insts, machine: machine(code, file), settled, first_slot, nodes, vregs: code.vregs.len(), ends };
-        let has_references = code.vregs.iter().any(|info| info.ty == Type::Ref && info.constant.is_none());
-        let mut writer = Writer { code, file, function, first_temporary: first_slot, has_references, reads_late };
+        let function = Function {
+            insts,
+            machine: machine(code, file),
+            settled,
+            first_slot,
+            nodes,
+            vregs: code.vregs.len(),
+            ends,
+        };
+        let has_references =
+            code.vregs.iter().any(|info| info.ty == Type::Ref && info.constant.is_none());
+        let mut writer = Writer {
+            code,
+            file,
+            function,
+            first_temporary: first_slot,
+            has_references,
+            reads_late,
+        };
         writer.blocks(algorithm);
         writer.function
     }
@@ -127,7 +153,12 @@ impl Function {
 }
 
 impl Writer<'_> {
-    fn push(&mut self, meaning: Meaning, next: Option<usize>, operands: Vec<Operand>) -> &mut Instruction {
+    fn push(
+        &mut self,
+        meaning: Meaning,
+        next: Option<usize>,
+        operands: Vec<Operand>,
+    ) -> &mut Instruction {
         self.function.ends.push(None);
         self.function.insts.push_mut(Instruction {
             meaning,
@@ -153,13 +184,21 @@ impl Writer<'_> {
         let root = self.end_block(Vec::new(), Vec::new());
         let (mut reached, mut spans) = (vec![false; code.blocks.len()], Vec::new());
         for block in 0..code.blocks.len() {
-            let params: Vec<VReg> =
-                code.params(block).iter().filter(|_| block != 0).map(|param| virtual_of(code, param.vreg)).collect();
+            let params: Vec<VReg> = code
+                .params(block)
+                .iter()
+                .filter(|_| block != 0)
+                .map(|param| virtual_of(code, param.vreg))
+                .collect();
             let outside = (!reached[block]).then(|| self.way_in(&params));
             let head = (!params.is_empty()).then(|| self.head(block, params, algorithm));
             let body = self.body(block);
-            let path: Vec<usize> =
-                outside.into_iter().flat_map(|outside| [root, outside]).chain(head).chain([body]).collect();
+            let path: Vec<usize> = outside
+                .into_iter()
+                .flat_map(|outside| [root, outside])
+                .chain(head)
+                .chain([body])
+                .collect();
             path.windows(2).for_each(|edge| self.function.link(edge[0], edge[1]));
             spans.push((head.unwrap_or(body), body));
             code.succs(block).iter().for_each(|&succ| reached[succ] = true);
@@ -171,20 +210,30 @@ impl Writer<'_> {
 
     /// Stands for the other units that jump to a label, since regalloc2 wants every block to be reached.
     fn way_in(&mut self, params: &[VReg]) -> usize {
-        let args: Vec<VReg> =
-            params.iter().zip(self.function.vregs..).map(|(param, index)| VReg::new(index, param.class())).collect();
+        let args: Vec<VReg> = params
+            .iter()
+            .zip(self.function.vregs..)
+            .map(|(param, index)| VReg::new(index, param.class()))
+            .collect();
         self.function.vregs += args.len();
-        args.iter().for_each(|&arg| _ = self.push(Meaning::Glue, None, vec![Operand::reg_def(arg)]));
+        args.iter()
+            .for_each(|&arg| _ = self.push(Meaning::Glue, None, vec![Operand::reg_def(arg)]));
         self.push(Meaning::Glue, None, Vec::new());
         self.end_block(Vec::new(), args)
     }
 
     /// Between blocks a value has one place, which for fastalloc is its slot.
     fn head(&mut self, block: usize, params: Vec<VReg>, algorithm: Algorithm) -> usize {
-        let constraint =
-            if matches!(algorithm, Algorithm::Ion) { OperandConstraint::Any } else { OperandConstraint::Stack };
-        let uses = params.iter().map(|&param| Operand::new(param, constraint, OperandKind::Use, OperandPos::Early));
-        let origins = self.code.insts[self.code.blocks[block].insts.start].operand_range().collect();
+        let constraint = if matches!(algorithm, Algorithm::Ion) {
+            OperandConstraint::Any
+        } else {
+            OperandConstraint::Stack
+        };
+        let uses = params
+            .iter()
+            .map(|&param| Operand::new(param, constraint, OperandKind::Use, OperandPos::Early));
+        let origins =
+            self.code.insts[self.code.blocks[block].insts.start].operand_range().collect();
         self.push(Meaning::Head(block), None, uses.collect()).origins = origins;
         self.end_block(params, Vec::new())
     }
@@ -204,11 +253,16 @@ impl Writer<'_> {
         // The collector cannot see into the registers that a callee has saved.
         let hides_references = self.has_references && info.safepoint == Safepoint::Slots;
         let hiding = self.file.allocatable.iter().filter(|reg| hides_references && !reg.is_float());
-        let mut clobbers =
-            info.clobbers.iter().chain(hiding).fold(PRegSet::empty(), |set, reg| set.with(physical(reg)));
+        let mut clobbers = info
+            .clobbers
+            .iter()
+            .chain(hiding)
+            .fold(PRegSet::empty(), |set, reg| set.with(physical(reg)));
         let (mut operands, mut origins, mut arriving) = (Vec::new(), Vec::new(), Vec::new());
         let mut temporary = self.first_temporary;
-        for index in info.operand_range().filter(|&index| code.operands[index].vreg != mir::VReg::HOLE) {
+        for index in
+            info.operand_range().filter(|&index| code.operands[index].vreg != mir::VReg::HOLE)
+        {
             let mir::Operand { vreg: ours, role, policy, .. } = code.operands[index];
             let (vreg, is_constant) = (virtual_of(code, ours), code.is_constant(ours));
             if is_constant && matches!(policy, Policy::Any | Policy::Recorded) {
@@ -216,7 +270,11 @@ impl Writer<'_> {
                 continue;
             }
             if is_constant {
-                self.push(Meaning::Load(Location::Const(ours)), Some(inst), vec![Operand::reg_def(vreg)]);
+                self.push(
+                    Meaning::Load(Location::Const(ours)),
+                    Some(inst),
+                    vec![Operand::reg_def(vreg)],
+                );
             }
             let constraint = match policy {
                 Policy::Edge => continue,
@@ -225,21 +283,34 @@ impl Writer<'_> {
                 Policy::SameAsFirst => OperandConstraint::Reuse(0),
                 Policy::Fixed(Location::Reg(reg)) => OperandConstraint::FixedReg(physical(reg)),
                 Policy::Fixed(_) | Policy::Slot => {
-                    let location =
-                        if let Policy::Fixed(location) = policy { location } else { Location::Slot(temporary) };
+                    let location = if let Policy::Fixed(location) = policy {
+                        location
+                    } else {
+                        Location::Slot(temporary)
+                    };
                     temporary += u32::from(policy == Policy::Slot);
                     self.function.settled.push((index, location));
                     match role {
                         Role::Def => arriving.push((location, vreg)),
-                        _ => _ = self.push(Meaning::Store(location), Some(inst), vec![Operand::reg_use(vreg)]),
+                        _ => {
+                            _ = self.push(
+                                Meaning::Store(location),
+                                Some(inst),
+                                vec![Operand::reg_use(vreg)],
+                            )
+                        }
                     }
                     continue;
                 }
             };
             let (kind, position) = match (role, constraint) {
-                (Role::Use, OperandConstraint::FixedReg(_)) => (OperandKind::Use, OperandPos::Early),
+                (Role::Use, OperandConstraint::FixedReg(_)) => {
+                    (OperandKind::Use, OperandPos::Early)
+                }
                 // Our instructions may destroy their clobbers before they have read all else.
-                (Role::Use, _) if info.clobbers.is_empty() && !(self.reads_late && info.state_len > 0) => {
+                (Role::Use, _)
+                    if info.clobbers.is_empty() && !(self.reads_late && info.state_len > 0) =>
+                {
                     (OperandKind::Use, OperandPos::Early)
                 }
                 (Role::Use | Role::LateUse, _) => (OperandKind::Use, OperandPos::Late),

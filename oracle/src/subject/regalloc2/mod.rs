@@ -13,8 +13,8 @@ mod tests;
 use regalloc2::checker::Checker;
 use regalloc2::{Algorithm, Ctx, RegallocOptions};
 use sidexit_backend::Allocator;
-use sidexit_backend::faults::Faults;
 use sidexit_backend::mir::{Allocation, Code, RegisterFile};
+use sidexit_ir::faults::Faults;
 
 use function::Function;
 
@@ -44,8 +44,11 @@ impl Regalloc2 {
 
     fn run(&mut self, code: &Code, registers: &RegisterFile) -> Function {
         let function = Function::new(code, registers, self.algorithm, self.avoids_starvation);
-        let options = RegallocOptions { verbose_log: false, validate_ssa: true, algorithm: self.algorithm };
-        if let Err(error) = regalloc2::run_with_ctx(&function, &function.machine, &options, &mut self.context) {
+        let options =
+            RegallocOptions { verbose_log: false, validate_ssa: true, algorithm: self.algorithm };
+        if let Err(error) =
+            regalloc2::run_with_ctx(&function, &function.machine, &options, &mut self.context)
+        {
             panic!("regalloc2 fails with {error}");
         }
         function
@@ -54,17 +57,31 @@ impl Regalloc2 {
     fn check(&self, function: &Function) -> Result<(), String> {
         let mut checker = Checker::new(function, &function.machine);
         checker.prepare(&self.context.output);
-        checker.run().map_err(|errors| format!("regalloc2's checker rejects its allocation\n{errors:?}"))
+        checker
+            .run()
+            .map_err(|errors| format!("regalloc2's checker rejects its allocation\n{errors:?}"))
     }
 
-    fn translate(&self, function: &Function, code: &Code, registers: &RegisterFile, allocation: &mut Allocation) {
+    fn translate(
+        &self,
+        function: &Function,
+        code: &Code,
+        registers: &RegisterFile,
+        allocation: &mut Allocation,
+    ) {
         output::translate(function, &self.context.output, code, registers, allocation);
         contents::complete(code, registers, allocation);
     }
 }
 
 impl Allocator for Regalloc2 {
-    fn allocate(&mut self, code: &Code, registers: &RegisterFile, _: Faults, allocation: &mut Allocation) {
+    fn allocate(
+        &mut self,
+        code: &Code,
+        registers: &RegisterFile,
+        _: Faults,
+        allocation: &mut Allocation,
+    ) {
         let function = self.run(code, registers);
         self.check(&function).unwrap_or_else(|objection| panic!("{objection}"));
         self.translate(&function, code, registers, allocation);

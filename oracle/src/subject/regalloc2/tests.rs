@@ -15,7 +15,13 @@ struct Forgetful {
 }
 
 impl Allocator for Forgetful {
-    fn allocate(&mut self, code: &Code, registers: &RegisterFile, _: Faults, allocation: &mut Allocation) {
+    fn allocate(
+        &mut self,
+        code: &Code,
+        registers: &RegisterFile,
+        _: Faults,
+        allocation: &mut Allocation,
+    ) {
         let function = self.allocator.run(code, registers);
         let edits = &mut self.allocator.context.output.edits;
         if !edits.is_empty() {
@@ -28,9 +34,14 @@ impl Allocator for Forgetful {
 
 #[test]
 fn both_checkers_object_to_a_lost_move() {
-    let (mut harness, objects) = (Harness::new(Config::default()).unwrap(), Rc::<Cell<bool>>::default());
+    let (mut harness, objects) =
+        (Harness::new(Config::default()).unwrap(), Rc::<Cell<bool>>::default());
     let rng = fastrand::Rng::with_seed(1);
-    harness.set_allocator(Box::new(Forgetful { allocator: Regalloc2::ion(), rng, objects: objects.clone() }));
+    harness.set_allocator(Box::new(Forgetful {
+        allocator: Regalloc2::ion(),
+        rng,
+        objects: objects.clone(),
+    }));
     let (mut generator, mut both, mut ours_alone) = (Generator::new(), 0, 0);
     for index in 0..400 {
         let mut case = generator.numbered(1, index, None);

@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 
 use iced_x86::{Decoder, DecoderOptions};
 use rustc_hash::FxBuildHasher;
-use sidexit_backend::Target;
+use sidexit_ir::Target;
 
 use crate::coverage::Memory;
 
@@ -47,7 +47,9 @@ impl Encoding {
     pub fn key(self) -> u64 {
         match self {
             Encoding::X64(code) => code as u64,
-            Encoding::A64(opcode) => FxBuildHasher.hash_one(std::mem::discriminant(&opcode)) << 32 >> 32,
+            Encoding::A64(opcode) => {
+                FxBuildHasher.hash_one(std::mem::discriminant(&opcode)) << 32 >> 32
+            }
         }
     }
 }
@@ -73,7 +75,12 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(target: Target, code: &'a [u8], address: u64) -> Reader<'a> {
         let x64 = Decoder::with_ip(64, code, address, DecoderOptions::NONE);
-        Reader { target, rest: code, x64, current: Instruction { address, len: 0, reading: Reading::Invalid } }
+        Reader {
+            target,
+            rest: code,
+            x64,
+            current: Instruction { address, len: 0, reading: Reading::Invalid },
+        }
     }
 
     #[inline(always)]
@@ -93,7 +100,11 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub(crate) fn instructions(target: Target, code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
+pub(crate) fn instructions(
+    target: Target,
+    code: &[u8],
+    address: u64,
+) -> impl Iterator<Item = Instruction> {
     let mut reader = Reader::new(target, code, address);
     std::iter::from_fn(move || reader.advance().copied())
 }
@@ -116,7 +127,11 @@ impl Instruction {
 
     /// Whether Unicorn is known to get it right. No error is known in its scalar AArch64 instructions.
     pub fn is_emulable(&self) -> bool {
-        if let Reading::X64(instruction) = &self.reading { x64::is_emulable(instruction) } else { true }
+        if let Reading::X64(instruction) = &self.reading {
+            x64::is_emulable(instruction)
+        } else {
+            true
+        }
     }
 
     pub fn text(&self) -> String {
@@ -141,8 +156,12 @@ impl Instruction {
     /// What it is, and where its memory operand points.
     pub fn form(&self) -> Option<(Encoding, Memory)> {
         match &self.reading {
-            Reading::X64(instruction) => Some((Encoding::X64(instruction.code()), x64::memory(instruction))),
-            Reading::A64(instruction) => Some((Encoding::A64(instruction.opcode), a64::memory(instruction))),
+            Reading::X64(instruction) => {
+                Some((Encoding::X64(instruction.code()), x64::memory(instruction)))
+            }
+            Reading::A64(instruction) => {
+                Some((Encoding::A64(instruction.opcode), a64::memory(instruction)))
+            }
             Reading::Invalid | Reading::Padding => None,
         }
     }
@@ -158,7 +177,11 @@ impl Instruction {
 
     /// Something valid that no compiler would mean.
     pub fn oddity(&self, bytes: &[u8]) -> Option<&'static str> {
-        if let Reading::X64(instruction) = &self.reading { x64::oddity(instruction, bytes) } else { None }
+        if let Reading::X64(instruction) = &self.reading {
+            x64::oddity(instruction, bytes)
+        } else {
+            None
+        }
     }
 }
 
@@ -181,7 +204,12 @@ pub(crate) struct Inspector {
 
 impl Inspector {
     /// Decodes all of `code`, and checks that each jump within it lands on an instruction.
-    pub fn inspect(&mut self, target: Target, code: &[u8], mut each: impl FnMut(&Instruction)) -> Decoded {
+    pub fn inspect(
+        &mut self,
+        target: Target,
+        code: &[u8],
+        mut each: impl FnMut(&Instruction),
+    ) -> Decoded {
         self.starts.clear();
         self.jumps.clear();
         let (mut reader, mut verdict) = (Reader::new(target, code, 0), Decoded::Emulable);
@@ -193,7 +221,9 @@ impl Inspector {
                 verdict = Decoded::NotEmulable(instruction.text());
             }
             match instruction.jump() {
-                Some(jump) if jump.target < code.len() as u64 => self.jumps.push((instruction.address, jump.target)),
+                Some(jump) if jump.target < code.len() as u64 => {
+                    self.jumps.push((instruction.address, jump.target))
+                }
                 Some(jump) if jump.is_short => {
                     return Decoded::Malformed(instruction.address, "a short jump leaves the unit");
                 }
@@ -203,9 +233,13 @@ impl Inspector {
             each(instruction);
         }
         // An AArch64 jump cannot name a place inside an instruction.
-        let is_astray = |&&(_, to): &&(u64, u64)| target == Target::X86_64 && self.starts.binary_search(&to).is_err();
+        let is_astray = |&&(_, to): &&(u64, u64)| {
+            target == Target::X86_64 && self.starts.binary_search(&to).is_err()
+        };
         let astray = self.jumps.iter().find(is_astray);
-        astray.map_or(verdict, |&(from, _)| Decoded::Malformed(from, "a jump lands inside an instruction"))
+        astray.map_or(verdict, |&(from, _)| {
+            Decoded::Malformed(from, "a jump lands inside an instruction")
+        })
     }
 }
 
@@ -221,14 +255,22 @@ mod tests {
     fn broken_code_is_caught() {
         assert_eq!(inspect(&[0x90, 0xeb, 0xfd]), Decoded::Emulable);
         assert_eq!(inspect(&[0x90, 0x06]), Decoded::Malformed(1, "the bytes are no instruction"));
-        assert_eq!(inspect(&[0x48, 0x99, 0xeb, 0xfd]), Decoded::Malformed(2, "a jump lands inside an instruction"));
+        assert_eq!(
+            inspect(&[0x48, 0x99, 0xeb, 0xfd]),
+            Decoded::Malformed(2, "a jump lands inside an instruction")
+        );
         assert_eq!(inspect(&[0xeb, 0x40]), Decoded::Malformed(0, "a short jump leaves the unit"));
     }
 
     #[test]
     fn broken_aarch64_code_is_caught() {
-        let inspect =
-            |word: u32| Inspector::default().inspect(Target::Aarch64, &[a64::NOP, word.to_le_bytes()].concat(), |_| {});
+        let inspect = |word: u32| {
+            Inspector::default().inspect(
+                Target::Aarch64,
+                &[a64::NOP, word.to_le_bytes()].concat(),
+                |_| {},
+            )
+        };
         assert_eq!(inspect(0xb4ff_ffe0), Decoded::Emulable, "cbz to the nop");
         assert_eq!(inspect(0xb4ff_ffc0), Decoded::Malformed(4, "a short jump leaves the unit"));
         assert_eq!(inspect(0), Decoded::Malformed(4, "the bytes are no instruction"));
@@ -237,6 +279,9 @@ mod tests {
 
     #[test]
     fn vex_floats_are_kept_from_unicorn() {
-        assert_eq!(inspect(&[0xc5, 0xfb, 0x58, 0xc1]), Decoded::NotEmulable("vaddsd xmm0, xmm0, xmm1".into()));
+        assert_eq!(
+            inspect(&[0xc5, 0xfb, 0x58, 0xc1]),
+            Decoded::NotEmulable("vaddsd xmm0, xmm0, xmm1".into())
+        );
     }
 }

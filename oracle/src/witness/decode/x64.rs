@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use iced_x86::{Decoder, FlowControl, Formatter, Instruction, IntelFormatter, Mnemonic, OpKind, Register};
+use iced_x86::{
+    Decoder, FlowControl, Formatter, Instruction, IntelFormatter, Mnemonic, OpKind, Register,
+};
 
 use super::{Jump, Reading};
 use crate::coverage::Memory;
@@ -67,12 +69,18 @@ pub(super) fn jump(instruction: &Instruction) -> Option<Jump> {
         FlowControl::ConditionalBranch => true,
         _ => return None,
     };
-    Some(Jump { target: instruction.near_branch_target(), is_conditional, is_short: instruction.len() == 2 })
+    Some(Jump {
+        target: instruction.near_branch_target(),
+        is_conditional,
+        is_short: instruction.len() == 2,
+    })
 }
 
 pub(super) fn memory(instruction: &Instruction) -> Memory {
     match instruction.memory_base() {
-        _ if ![instruction.op0_kind(), instruction.op1_kind()].contains(&OpKind::Memory) => Memory::None,
+        _ if ![instruction.op0_kind(), instruction.op1_kind()].contains(&OpKind::Memory) => {
+            Memory::None
+        }
         Register::RBP => Memory::Frame,
         Register::RSP => Memory::Outgoing,
         Register::RIP => Memory::Context,
@@ -82,12 +90,17 @@ pub(super) fn memory(instruction: &Instruction) -> Memory {
 }
 
 fn named(instruction: &Instruction) -> impl Iterator<Item = Register> {
-    let operands = (0..instruction.op_count()).filter(|&at| instruction.op_kind(at) == OpKind::Register);
-    operands.map(|at| instruction.op_register(at)).chain([instruction.memory_base(), instruction.memory_index()])
+    let operands =
+        (0..instruction.op_count()).filter(|&at| instruction.op_kind(at) == OpKind::Register);
+    operands
+        .map(|at| instruction.op_register(at))
+        .chain([instruction.memory_base(), instruction.memory_index()])
 }
 
 pub(super) fn registers(instruction: &Instruction) -> Vec<usize> {
-    let full = named(instruction).map(Register::full_register).filter(|full| full.is_gpr() || full.is_zmm());
+    let full = named(instruction)
+        .map(Register::full_register)
+        .filter(|full| full.is_gpr() || full.is_zmm());
     full.map(|full| full.number() + if full.is_zmm() { 32 } else { 0 }).collect()
 }
 

@@ -35,18 +35,35 @@ fn setup_failed(error: uc_error) -> io::Error {
 
 impl Emulator {
     /// `memory` and the back end that owns `space` must outlive the emulator.
-    pub fn new(target: Target, space: &AddressSpace, memory: &GuestMemory, gates: u64) -> io::Result<Emulator> {
+    pub fn new(
+        target: Target,
+        space: &AddressSpace,
+        memory: &GuestMemory,
+        gates: u64,
+    ) -> io::Result<Emulator> {
         let model = Model::of(target);
         let watch = Watch::new(model.clone(), space.clone(), memory.region(&arena::STACK));
-        let (mut engine, gates) = (model.engine(watch).map_err(setup_failed)?, gates..gates + GATES * GATE_SIZE);
+        let (mut engine, gates) =
+            (model.engine(watch).map_err(setup_failed)?, gates..gates + GATES * GATE_SIZE);
         configure(&mut engine, &model, space, memory, &gates).map_err(setup_failed)?;
-        Ok(Emulator { fresh: engine.context_init().map_err(setup_failed)?, engine, gates, step_limit: None })
+        Ok(Emulator {
+            fresh: engine.context_init().map_err(setup_failed)?,
+            engine,
+            gates,
+            step_limit: None,
+        })
     }
 
     /// Gets ready for a case. Another target takes a new engine.
-    pub fn reset(&mut self, target: Target, is_foreign: bool, memory: &GuestMemory) -> io::Result<()> {
+    pub fn reset(
+        &mut self,
+        target: Target,
+        is_foreign: bool,
+        memory: &GuestMemory,
+    ) -> io::Result<()> {
         if self.engine.get_data().model.target != target {
-            let mut other = Emulator::new(target, &self.engine.get_data().space, memory, self.gates.start)?;
+            let mut other =
+                Emulator::new(target, &self.engine.get_data().space, memory, self.gates.start)?;
             self.step_limit.into_iter().for_each(|limit| other.record_steps(limit));
             *self = other;
         }
@@ -107,10 +124,24 @@ fn configure(
     // SAFETY: this control takes one u32. Each mapping has the size given and outlives the engine,
     // and the read-only one is never written.
     unsafe {
-        Result::from(unicorn_engine::uc_ctl(engine.get_handle(), ControlType(set_buffer_size), TRANSLATION_BUFFER))?;
+        Result::from(unicorn_engine::uc_ctl(
+            engine.get_handle(),
+            ControlType(set_buffer_size),
+            TRANSLATION_BUFFER,
+        ))?;
         let data = Prot::READ | Prot::WRITE;
-        engine.mem_map_ptr(memory.base, arena::SIZE, data, memory.arena.address() as *mut c_void)?;
-        engine.mem_map_ptr(space.context, context::SIZE, data, own_context.address() as *mut c_void)?;
+        engine.mem_map_ptr(
+            memory.base,
+            arena::SIZE,
+            data,
+            memory.arena.address() as *mut c_void,
+        )?;
+        engine.mem_map_ptr(
+            space.context,
+            context::SIZE,
+            data,
+            own_context.address() as *mut c_void,
+        )?;
         engine.mem_map_ptr(
             space.code.start,
             space.code.end - space.code.start,
@@ -121,17 +152,23 @@ fn configure(
     // A gate halts the engine, and the harness takes over from there.
     let header = gates.start - GATE_HEADER;
     engine.mem_map(header, gates.end - header, Prot::READ | Prot::EXEC)?;
-    engine.mem_write(header, &model.interrupt.repeat(GATE_HEADER as usize / model.interrupt.len()))?;
-    engine.mem_write(gates.start, &model.halt.repeat((gates.end - gates.start) as usize / model.halt.len()))?;
+    engine
+        .mem_write(header, &model.interrupt.repeat(GATE_HEADER as usize / model.interrupt.len()))?;
+    engine.mem_write(
+        gates.start,
+        &model.halt.repeat((gates.end - gates.start) as usize / model.halt.len()),
+    )?;
     engine.ctl_exits_enable()?;
     model.enable_floats(engine)?;
 
     // Pages that cannot be code need no check for self-modification, which makes stores fast.
     let executable = [space.code.clone(), header..gates.end];
-    let writable = [memory.region(&(PAGE..arena::SIZE)), space.context..space.context + context::SIZE];
+    let writable =
+        [memory.region(&(PAGE..arena::SIZE)), space.context..space.context + context::SIZE];
     engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
     engine.add_tlb_hook(1, 0, move |_, page, _| {
-        let within = |regions: &[Range<u64>; 2]| regions.iter().any(|region| region.contains(&page));
+        let within =
+            |regions: &[Range<u64>; 2]| regions.iter().any(|region| region.contains(&page));
         let perms = within(&executable)
             .then_some(Prot::READ | Prot::EXEC)
             .or(within(&writable).then_some(Prot::READ | Prot::WRITE))?;
@@ -139,7 +176,12 @@ fn configure(
     })?;
     // Unless a memory hook covers the code, each translation searches the whole TLB for stores to it.
     // This one handles nothing, so such a store still faults.
-    engine.add_mem_hook(HookType::MEM_WRITE_PROT, space.code.start, space.code.end - 1, |_, _, _, _, _| false)?;
+    engine.add_mem_hook(
+        HookType::MEM_WRITE_PROT,
+        space.code.start,
+        space.code.end - 1,
+        |_, _, _, _, _| false,
+    )?;
     engine.add_intr_hook(on_interrupt)?;
     engine.add_block_hook(space.code.start, space.code.end - 1, on_block)?;
     engine.add_mem_hook(

@@ -81,27 +81,43 @@ pub(super) fn on_block(engine: &mut Unicorn<'_, Watch>, address: u64, size: u32)
     if watch.blocks_left == 0 {
         stop(engine, Symptom::Hang, "the code does not stop".into());
     } else if watch.is_foreign && watch.vetted.insert(address) {
-        let (target, code) = (watch.model.target, engine.mem_read_as_vec(address, size as usize).unwrap_or_default());
-        let unlisted = decode::instructions(target, &code, address).find(|instruction| !instruction.is_emulable());
+        let (target, code) = (
+            watch.model.target,
+            engine.mem_read_as_vec(address, size as usize).unwrap_or_default(),
+        );
+        let unlisted = decode::instructions(target, &code, address)
+            .find(|instruction| !instruction.is_emulable());
         if let Some(instruction) = unlisted {
             engine.get_data_mut().unemulable = Some(instruction.text());
         }
     }
 }
 
-pub(super) fn on_access(engine: &mut Unicorn<'_, Watch>, kind: MemType, address: u64, size: usize, value: i64) -> bool {
-    let (watch, place, writes) = (engine.get_data(), address..address + size as u64, kind == MemType::WRITE);
+pub(super) fn on_access(
+    engine: &mut Unicorn<'_, Watch>,
+    kind: MemType,
+    address: u64,
+    size: usize,
+    value: i64,
+) -> bool {
+    let (watch, place, writes) =
+        (engine.get_data(), address..address + size as u64, kind == MemType::WRITE);
     let objection = if covers(&watch.stack, &place) {
         let objection = stack_objection(engine, &place, writes.then_some(value as u64));
         engine.get_data_mut().deepest = watch.deepest.min(address);
         objection
     } else {
-        let buffer = watch.buffers[..watch.buffers.partition_point(|buffer| buffer.start <= address)].last();
+        let buffer =
+            watch.buffers[..watch.buffers.partition_point(|buffer| buffer.start <= address)].last();
         let is_owned = watch.heap.iter().chain(buffer).any(|region| covers(region, &place));
         (!is_owned).then(|| (Symptom::BadAccess, "outside every object and buffer".into()))
     };
     if let Some((symptom, place)) = objection {
-        stop(engine, symptom, format!("the code {} {size} bytes {place}", if writes { "writes" } else { "reads" }));
+        stop(
+            engine,
+            symptom,
+            format!("the code {} {size} bytes {place}", if writes { "writes" } else { "reads" }),
+        );
     }
     true
 }
@@ -111,9 +127,14 @@ fn covers(region: &Range<u64>, place: &Range<u64>) -> bool {
 }
 
 /// What is wrong with an access to the stack, which stores `stored` or else reads.
-fn stack_objection(engine: &Unicorn<'_, Watch>, place: &Range<u64>, stored: Option<u64>) -> Option<(Symptom, String)> {
+fn stack_objection(
+    engine: &Unicorn<'_, Watch>,
+    place: &Range<u64>,
+    stored: Option<u64>,
+) -> Option<(Symptom, String)> {
     let (watch, convention) = (engine.get_data(), Convention::of(engine.get_data().model.target));
-    let [stack, frame] = [convention.stack_pointer, convention.frame_pointer].map(|reg| watch.model.read(engine, reg));
+    let [stack, frame] = [convention.stack_pointer, convention.frame_pointer]
+        .map(|reg| watch.model.read(engine, reg));
     // x86-64 pushes and pops the two links one by one, and AArch64 as a pair.
     let is_paired = watch.model.target == Target::Aarch64;
     let links = if is_paired { 16 } else { 8 };
@@ -121,7 +142,8 @@ fn stack_objection(engine: &Unicorn<'_, Watch>, place: &Range<u64>, stored: Opti
         _ if watch.is_foreign => place.start + if is_paired { 512 } else { RED_ZONE } >= stack,
         _ if watch.in_stubs || covers(&(stack..frame), place) => true,
         Some(link) => {
-            covers(&(stack.wrapping_sub(links)..stack), place) && (link == frame || watch.space.code.contains(&link))
+            covers(&(stack.wrapping_sub(links)..stack), place)
+                && (link == frame || watch.space.code.contains(&link))
         }
         None => covers(&(frame..frame.wrapping_add(links)), place),
     };
@@ -129,10 +151,13 @@ fn stack_objection(engine: &Unicorn<'_, Watch>, place: &Range<u64>, stored: Opti
         // The hardware faults here, and Unicorn does not.
         Some((Symptom::Convention, "of a stack that is not aligned to 16 bytes".into()))
     } else if !is_allowed {
-        let (base, offset) = (convention.name(convention.frame_pointer), place.start.wrapping_sub(frame) as i64);
+        let (base, offset) =
+            (convention.name(convention.frame_pointer), place.start.wrapping_sub(frame) as i64);
         Some((Symptom::BadAccess, format!("at {base}{offset:+}, outside its frame")))
     } else {
-        let place_text = "so far below all that it has touched that it could miss the stack's guard page";
-        (place.start + PAGE < watch.deepest && !watch.is_foreign).then(|| (Symptom::BadAccess, place_text.into()))
+        let place_text =
+            "so far below all that it has touched that it could miss the stack's guard page";
+        (place.start + PAGE < watch.deepest && !watch.is_foreign)
+            .then(|| (Symptom::BadAccess, place_text.into()))
     }
 }

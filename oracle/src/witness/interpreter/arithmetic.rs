@@ -1,6 +1,6 @@
 //! What the ops that only compute give. Rust's own arithmetic is the reference.
 
-use sidexit_backend::ir::{Opcode, Type};
+use sidexit_ir::{Opcode, Type};
 
 use super::{Mark, Val};
 
@@ -20,7 +20,8 @@ macro_rules! integer_ops {
         #[inline(always)]
         fn $name(opcode: Opcode, left: u64, right: u64) -> Option<(u64, bool)> {
             use Opcode::*;
-            let (a, b, x, y) = (left as $signed, right as $signed, left as $unsigned, right as $unsigned);
+            let (a, b, x, y) =
+                (left as $signed, right as $signed, left as $unsigned, right as $unsigned);
             let exact = |value: $signed| (value, false);
             let (value, overflowed) = match opcode {
                 IntAdd | IntAddOvf => a.overflowing_add(b),
@@ -31,7 +32,9 @@ macro_rules! integer_ops {
                 IntXor => exact(a ^ b),
                 IntNeg => exact(a.wrapping_neg()),
                 IntInvert => exact(!a),
-                UintMulHigh => exact(((u128::from(x) * u128::from(y)) >> <$unsigned>::BITS) as $signed),
+                UintMulHigh => {
+                    exact(((u128::from(x) * u128::from(y)) >> <$unsigned>::BITS) as $signed)
+                }
                 IntLshift => exact(a.wrapping_shl(right as u32)),
                 IntRshift => exact(a.wrapping_shr(right as u32)),
                 UintRshift => exact(x.wrapping_shr(right as u32) as $signed),
@@ -69,7 +72,8 @@ macro_rules! float_ops {
     ($name:ident, $float:ty, $bits:ty) => {
         fn $name(opcode: Opcode, left: Val, right: Val) -> Option<Val> {
             use Opcode::*;
-            let (a, b) = (<$float>::from_bits(left.bits as $bits), <$float>::from_bits(right.bits as $bits));
+            let (a, b) =
+                (<$float>::from_bits(left.bits as $bits), <$float>::from_bits(right.bits as $bits));
             let sign: u64 = 1 << (<$bits>::BITS - 1);
             let number = |value: $float| made(value.to_bits(), value.is_nan());
             let truth = |holds: bool| Val::plain(holds.into());
@@ -115,12 +119,16 @@ fn conversion(opcode: Opcode, bits: u64) -> Option<Val> {
 /// The result of an arithmetic op whose first operand has type `ty`, and whether it overflowed.
 #[inline(always)]
 pub(crate) fn evaluate(opcode: Opcode, ty: Type, left: Val, right: Val) -> (Val, bool) {
-    let integer = |result: Option<(u64, bool)>| result.map(|(bits, overflowed)| (Val::plain(bits), overflowed));
+    let integer = |result: Option<(u64, bool)>| {
+        result.map(|(bits, overflowed)| (Val::plain(bits), overflowed))
+    };
     let result = match ty {
         Type::I64 | Type::Ref => integer(wide_op(opcode, left.bits, right.bits)),
         Type::I32 => integer(narrow_op(opcode, left.bits, right.bits)),
         Type::F64 => double_op(opcode, left, right).map(|value| (value, false)),
         Type::F32 => single_op(opcode, left, right).map(|value| (value, false)),
     };
-    result.or_else(|| Some((conversion(opcode, left.bits)?, false))).expect("the op is arithmetic on this type")
+    result
+        .or_else(|| Some((conversion(opcode, left.bits)?, false)))
+        .expect("the op is arithmetic on this type")
 }

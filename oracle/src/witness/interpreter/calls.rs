@@ -1,14 +1,14 @@
 //! Calls to helpers and to external functions.
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Answer, Helper};
-use sidexit_backend::ir::{Descr, GlobalId, Op, Opcode, Operand, Type};
+use sidexit_ir::case::{Answer, Helper};
+use sidexit_ir::{Descr, GlobalId, Op, Opcode, Operand, Type};
 
 use super::arithmetic::float_to_int;
 use super::execute::{Execution, exit_of};
 use super::heap::{Checked, write_item};
 use super::{Mark, Val, narrowed};
-use crate::witness::outcome::Datum;
+use crate::outcome::Datum;
 
 /// What each external function has yet to answer, the next answer last.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +39,9 @@ impl Execution<'_> {
             }
             _ => {}
         }
-        let [function @ Operand::Global(id, _), ref args @ ..] = op.args[op.opcode.info().args.len() - 1..] else {
+        let [function @ Operand::Global(id, _), ref args @ ..] =
+            op.args[op.opcode.info().args.len() - 1..]
+        else {
             unreachable!("a valid case calls its functions by name")
         };
         self.outcome.iter_mut().for_each(|outcome| outcome.start_call(id));
@@ -60,13 +62,19 @@ impl Execution<'_> {
                 Val::default()
             }
             (Some(Answer::Give(constant)), Some(result)) if constant.ty() != result.ty() => {
-                return Err(format!("the function answers {}, and the call takes {}", constant.ty(), result.ty()));
+                return Err(format!(
+                    "the function answers {}, and the call takes {}",
+                    constant.ty(),
+                    result.ty()
+                ));
             }
             (Some(Answer::Give(constant)), Some(_)) => self.read(constant),
             _ => Val::default(),
         };
         let value = match op.descr {
-            Descr::Call { ret: Some(item), .. } => Val::plain(narrowed(item, self.observable(value)?.bits)),
+            Descr::Call { ret: Some(item), .. } => {
+                Val::plain(narrowed(item, self.observable(value)?.bits))
+            }
             _ => value,
         };
         self.set(op.result, value);
@@ -92,7 +100,8 @@ impl Execution<'_> {
             Helper::Raise if self.read(args[0]) == Val::default() => {}
             Helper::Raise => self.set_exception(self.read(args[0]))?,
             Helper::Collect => {
-                let roots: Vec<Val> = self.frames().iter().copied().chain([self.exception]).collect();
+                let roots: Vec<Val> =
+                    self.frames().iter().copied().chain([self.exception]).collect();
                 let bytes = self.state.heap.reachable_bytes(&roots, &mut self.state.numbering);
                 self.spend((bytes + 8 * roots.len() as u64) / 1024)?;
             }
@@ -104,11 +113,11 @@ impl Execution<'_> {
     fn log(&mut self, values: impl ExactSizeIterator<Item = Option<Operand>>) -> Checked<()> {
         self.spend(values.len() as u64)?;
         if let Some(outcome) = self.outcome.take() {
-            outcome.arguments.extend(
-                values.map(|value| {
-                    value.map_or(Datum::Hole, |value| self.state.heap.logged(self.read(value), value.ty()))
-                }),
-            );
+            outcome.arguments.extend(values.map(|value| {
+                value.map_or(Datum::Hole, |value| {
+                    self.state.heap.logged(self.read(value), value.ty())
+                })
+            }));
             self.outcome = Some(outcome);
         }
         Ok(())

@@ -2,15 +2,18 @@
 
 use std::fmt::Display;
 
-use sidexit_backend::Counter;
-use sidexit_backend::case::{Run, Step};
-use sidexit_backend::ir::{Class, Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value};
+use sidexit_ir::Counter;
+use sidexit_ir::case::{Run, Step};
+use sidexit_ir::{
+    Class, Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value,
+};
 
 use super::heap::Checked;
 use super::{
-    Effort, Interpreter, Invalid, Limits, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer, Position, Val, evaluate,
+    Effort, Interpreter, Invalid, Limits, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer, Position,
+    Val, evaluate,
 };
-use crate::witness::outcome::Outcome;
+use crate::outcome::Outcome;
 
 #[derive(Clone, Copy)]
 pub(super) struct Frame<'a> {
@@ -55,8 +58,17 @@ pub(super) fn run(
         forced: false,
     };
     let (callers, exception, effort) = (Vec::new(), Val::default(), Effort::default());
-    let mut execution =
-        Execution { state, steps, limits, outcome, frame, callers, exception, overflowed: false, effort };
+    let mut execution = Execution {
+        state,
+        steps,
+        limits,
+        outcome,
+        frame,
+        callers,
+        exception,
+        overflowed: false,
+        effort,
+    };
     execution
         .pass(&run.args)
         .and_then(|()| execution.enter(run.target))
@@ -66,7 +78,12 @@ pub(super) fn run(
         match execution.step(op, observer) {
             Ok(None) => {}
             Ok(Some(exit)) => return Ok((exit, execution.effort)),
-            Err(cause) => return Err(Invalid { line: execution.frame.unit.ops[execution.frame.at.op].line, cause }),
+            Err(cause) => {
+                return Err(Invalid {
+                    line: execution.frame.unit.ops[execution.frame.at.op].line,
+                    cause,
+                });
+            }
         }
     }
 }
@@ -84,7 +101,9 @@ impl<'a> Execution<'a> {
     #[inline(always)]
     pub fn expose(&self, operand: Operand) -> Checked<Val> {
         match self.read(operand) {
-            Val { mark: Mark::MadeNan, .. } => Err(cause("this exposes the bits of a NaN that arithmetic made")),
+            Val { mark: Mark::MadeNan, .. } => {
+                Err(cause("this exposes the bits of a NaN that arithmetic made"))
+            }
             value => self.observable(value),
         }
     }
@@ -93,7 +112,9 @@ impl<'a> Execution<'a> {
     #[inline(always)]
     pub fn observable(&self, value: Val) -> Checked<Val> {
         match value.mark {
-            Mark::Address(_) if self.limits.portable => Err(cause("the outcome depends on where a buffer lies")),
+            Mark::Address(_) if self.limits.portable => {
+                Err(cause("the outcome depends on where a buffer lies"))
+            }
             Mark::Address(_) => Ok(Val::plain(value.bits)),
             _ => Ok(value),
         }
@@ -205,24 +226,32 @@ impl<'a> Execution<'a> {
         self.spend(1)?;
         self.effort.ops += 1;
         match op.opcode {
-            IntAdd | IntSub | IntMul | IntAnd | IntOr | IntXor | IntNeg | IntInvert | UintMulHigh | IntAddOvf
-            | IntSubOvf | IntMulOvf | IntLshift | IntRshift | UintRshift | IntDiv | IntMod | UintDiv | UintMod
-            | IntLt | IntLe | IntEq | IntNe | IntGt | IntGe | UintLt | UintLe | UintGt | UintGe | IntIsTrue
-            | IntIsZero | IntForceGeZero | IntSignext | IntTrunc | IntSext | IntZext | FloatAdd | FloatSub
-            | FloatMul | FloatTruediv | FloatSqrt | FloatNeg | FloatAbs | FloatLt | FloatLe | FloatEq | FloatNe
-            | FloatGt | FloatGe | CastIntToFloat | CastFloatToInt | FloatToWord32 | FloatDemote | FloatPromote
-            | FloatToBits | FloatFromBits => self.compute(op)?,
-            PtrEq | PtrNe => self.set(op.result, Val::plain((self.same_bits(op)? == (op.opcode == PtrEq)).into())),
+            IntAdd | IntSub | IntMul | IntAnd | IntOr | IntXor | IntNeg | IntInvert
+            | UintMulHigh | IntAddOvf | IntSubOvf | IntMulOvf | IntLshift | IntRshift
+            | UintRshift | IntDiv | IntMod | UintDiv | UintMod | IntLt | IntLe | IntEq | IntNe
+            | IntGt | IntGe | UintLt | UintLe | UintGt | UintGe | IntIsTrue | IntIsZero
+            | IntForceGeZero | IntSignext | IntTrunc | IntSext | IntZext | FloatAdd | FloatSub
+            | FloatMul | FloatTruediv | FloatSqrt | FloatNeg | FloatAbs | FloatLt | FloatLe
+            | FloatEq | FloatNe | FloatGt | FloatGe | CastIntToFloat | CastFloatToInt
+            | FloatToWord32 | FloatDemote | FloatPromote | FloatToBits | FloatFromBits => {
+                self.compute(op)?
+            }
+            PtrEq | PtrNe => self
+                .set(op.result, Val::plain((self.same_bits(op)? == (op.opcode == PtrEq)).into())),
             SameAs | FinishRegion => self.set(op.result, self.read(op.args[0])),
-            ForceToken => self.set(op.result, Val { bits: self.frame.activation, mark: Mark::Token }),
+            ForceToken => {
+                self.set(op.result, Val { bits: self.frame.activation, mark: Mark::Token })
+            }
             Label if !self.frame.in_copy => {
                 let Descr::Label(label) = op.descr else { unreachable!("a label has a name") };
                 self.count(Counter::Label(label));
             }
-            ForceSpill | Keepalive | BeginRegion | EnterPortalFrame | LeavePortalFrame | Label | Block => {}
-            New | NewWithVtable | GetfieldGc | SetfieldGc | NewArray | NewArrayClear | ArraylenGc | GetarrayitemGc
-            | SetarrayitemGc | GetinteriorfieldGc | SetinteriorfieldGc | Newstr | Strlen | Strgetitem | Strsetitem
-            | Copystrcontent | Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem | Copyunicodecontent => {
+            ForceSpill | Keepalive | BeginRegion | EnterPortalFrame | LeavePortalFrame | Label
+            | Block => {}
+            New | NewWithVtable | GetfieldGc | SetfieldGc | NewArray | NewArrayClear
+            | ArraylenGc | GetarrayitemGc | SetarrayitemGc | GetinteriorfieldGc
+            | SetinteriorfieldGc | Newstr | Strlen | Strgetitem | Strsetitem | Copystrcontent
+            | Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem | Copyunicodecontent => {
                 self.access(op)?
             }
             RawLoad | RawStore | GcLoadIndexed | GcStoreIndexed => self.access_bytes(op)?,
@@ -232,9 +261,10 @@ impl<'a> Execution<'a> {
             }
             RestoreException => self.set_exception(self.read(op.args[0]))?,
             Call | CallMayForce | CallReleaseGil | CondCall | CondCallValue => self.call(op)?,
-            GuardTrue | GuardFalse | GuardValue | GuardNoOverflow | GuardOverflow | GuardNonnull | GuardIsnull
-            | GuardClass | GuardNonnullClass | GuardSubclass | GuardIsObject | GuardGcType | GuardNoException
-            | GuardException | GuardNotForced | GuardNotInvalidated | GuardAlwaysFails => {
+            GuardTrue | GuardFalse | GuardValue | GuardNoOverflow | GuardOverflow
+            | GuardNonnull | GuardIsnull | GuardClass | GuardNonnullClass | GuardSubclass
+            | GuardIsObject | GuardGcType | GuardNoException | GuardException | GuardNotForced
+            | GuardNotInvalidated | GuardAlwaysFails => {
                 let passes = self.passes(op)?;
                 if !observer.guard(self.frame.at, op, self.values(), passes) {
                     observer.op(self.frame.at, op, self.values());
@@ -248,7 +278,11 @@ impl<'a> Execution<'a> {
             CallAssembler => return self.call_loop(op).map(|()| None),
             Finish | Jump | Goto | Branch | Switch => {
                 observer.op(self.frame.at, op, self.values());
-                return if op.opcode == Finish { self.leave(op, observer) } else { self.transfer(op).map(|()| None) };
+                return if op.opcode == Finish {
+                    self.leave(op, observer)
+                } else {
+                    self.transfer(op).map(|()| None)
+                };
             }
         }
         observer.op(self.frame.at, op, self.values());
@@ -303,16 +337,24 @@ impl<'a> Execution<'a> {
                 self.frame.in_copy || !self.state.program.invalidated.contains(&exit_of(op).id)
             }
             Opcode::GuardAlwaysFails => false,
-            Opcode::GuardIsObject => matches!(self.state.heap.class_of(self.read(op.args[0]))?, Class::Struct(_)),
-            Opcode::GuardGcType => self.state.heap.class_of(self.read(op.args[0]))? == op.array_class(),
+            Opcode::GuardIsObject => {
+                matches!(self.state.heap.class_of(self.read(op.args[0]))?, Class::Struct(_))
+            }
+            Opcode::GuardGcType => {
+                self.state.heap.class_of(self.read(op.args[0]))? == op.array_class()
+            }
             _ => self.has_class(op)?,
         })
     }
 
     fn has_class(&mut self, op: &Op) -> Checked<bool> {
-        let Descr::Struct(wanted) = op.descr else { unreachable!("{} is a guard on a class", op.opcode.name()) };
+        let Descr::Struct(wanted) = op.descr else {
+            unreachable!("{} is a guard on a class", op.opcode.name())
+        };
         let object = op.args.first().map_or(self.exception, |&object| self.read(object));
-        if object == Val::default() && matches!(op.opcode, Opcode::GuardNonnullClass | Opcode::GuardException) {
+        if object == Val::default()
+            && matches!(op.opcode, Opcode::GuardNonnullClass | Opcode::GuardException)
+        {
             return Ok(false);
         }
         let (class, layouts) = (self.state.heap.struct_of(object)?, &self.state.heap.layouts);
@@ -320,13 +362,16 @@ impl<'a> Execution<'a> {
             return Ok(class == wanted);
         }
         let extends = layouts.extends(class, wanted);
-        self.spend(std::iter::successors(Some(class), |&id| layouts[id].parent).count() as u64 / 8)?;
+        self.spend(
+            std::iter::successors(Some(class), |&id| layouts[id].parent).count() as u64 / 8,
+        )?;
         Ok(extends)
     }
 
     fn fail(&mut self, guard: &'a Op, observer: &mut impl Observer) -> Checked<Option<ExitId>> {
         let exit = exit_of(guard);
-        let Some(&step) = self.state.program.bridges.get(&exit.id).filter(|_| !self.frame.in_copy) else {
+        let Some(&step) = self.state.program.bridges.get(&exit.id).filter(|_| !self.frame.in_copy)
+        else {
             return self.leave(guard, observer);
         };
         self.count(Counter::Bridge(exit.id));
@@ -343,18 +388,26 @@ impl<'a> Execution<'a> {
             self.state.passed.iter().try_for_each(|&value| self.observable(value).map(drop))?;
             if let Some(outcome) = self.outcome.take() {
                 let mut passed = self.state.passed.iter();
-                let values = exit.args.iter().map(|arg| arg.and_then(|arg| Some((*passed.next()?, arg.ty()))));
+                let values = exit
+                    .args
+                    .iter()
+                    .map(|arg| arg.and_then(|arg| Some((*passed.next()?, arg.ty()))));
                 self.state.heap.record(values, self.exception, &mut self.state.numbering, outcome);
                 outcome.exit = Some(exit.id);
             }
             return Ok(Some(exit.id));
         };
-        let first = exit.args.first().copied().flatten().map(|first| (self.read(first), first.ty()));
+        let first =
+            exit.args.first().copied().flatten().map(|first| (self.read(first), first.ty()));
         self.frame = caller;
         let call = &caller.unit.ops[caller.at.op];
         if let Some(result) = call.result {
-            let missing = || format!("the loop leaves by an exit whose first value is not {}", result.ty());
-            self.set(call.result, first.filter(|&(_, ty)| ty == result.ty()).ok_or_else(missing)?.0);
+            let missing =
+                || format!("the loop leaves by an exit whose first value is not {}", result.ty());
+            self.set(
+                call.result,
+                first.filter(|&(_, ty)| ty == result.ty()).ok_or_else(missing)?.0,
+            );
         }
         observer.op(caller.at, call, self.values());
         self.frame.at.op += 1;

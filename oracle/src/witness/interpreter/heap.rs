@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use sidexit_backend::case::Data;
-use sidexit_backend::ir::{Class, Const, Item, Layouts, StructId, Type};
+use sidexit_ir::case::Data;
+use sidexit_ir::{Class, Const, Item, Layouts, StructId, Type};
 
 use super::{Mark, Val};
-use crate::witness::outcome::{Datum, Numbering, Outcome};
+use crate::outcome::{Datum, Numbering, Outcome};
 
 /// The most that a case may allocate, counting 8 bytes for each field, float and reference.
 pub(crate) const MAX_HEAP_BYTES: u64 = 128 << 20;
@@ -54,7 +54,10 @@ pub(crate) fn narrowed(item: Item, bits: u64) -> u64 {
 }
 
 pub(super) fn read_item(bytes: &[u8], item: Item) -> Val {
-    Val::plain(narrowed(item, bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+    Val::plain(narrowed(
+        item,
+        bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+    ))
 }
 
 pub(super) fn write_item(bytes: &mut [u8], value: Val) {
@@ -81,7 +84,9 @@ impl Heap {
 
     pub(super) fn add_fixed(&mut self, data: Data) -> Val {
         let object = match data.object().expect("a buffer is no object") {
-            (Class::Struct(id), _) => self.add_object(Class::Struct(id), self.layouts[id].fields.len()),
+            (Class::Struct(id), _) => {
+                self.add_object(Class::Struct(id), self.layouts[id].fields.len())
+            }
             (class, len) => self.add_object(class, len as usize),
         };
         self.fixed.push(object.bits);
@@ -110,12 +115,16 @@ impl Heap {
 
     /// The fields and items of an object that holds more than integers.
     fn cells_of(&self, Object { class, start, len }: Object) -> &[Val] {
-        if packed_item(class).is_some() { &[] } else { &self.cells[start..start + len * self.cells_per_item(class)] }
+        if packed_item(class).is_some() {
+            &[]
+        } else {
+            &self.cells[start..start + len * self.cells_per_item(class)]
+        }
     }
 
     fn size(&self, class: Class, len: u64) -> u64 {
-        let item_size =
-            packed_item(class).map_or(8 * self.cells_per_item(class).max(1) as u64, |item| item.size().into());
+        let item_size = packed_item(class)
+            .map_or(8 * self.cells_per_item(class).max(1) as u64, |item| item.size().into());
         len.saturating_mul(item_size).saturating_add(24)
     }
 
@@ -123,7 +132,10 @@ impl Heap {
         let len = u64::try_from(len).map_err(|_| format!("the length {len} is negative"))?;
         self.allocated = self.allocated.saturating_add(self.size(class, len));
         if self.allocated > MAX_HEAP_BYTES {
-            return Err(format!("the case allocates more than the limit of {} MiB", MAX_HEAP_BYTES >> 20));
+            return Err(format!(
+                "the case allocates more than the limit of {} MiB",
+                MAX_HEAP_BYTES >> 20
+            ));
         }
         Ok(self.add_object(class, len as usize))
     }
@@ -156,7 +168,12 @@ impl Heap {
         }
     }
 
-    pub(super) fn field(&mut self, reference: Val, owner: StructId, index: u32) -> Checked<&mut Val> {
+    pub(super) fn field(
+        &mut self,
+        reference: Val,
+        owner: StructId,
+        index: u32,
+    ) -> Checked<&mut Val> {
         if !self.layouts.extends(self.struct_of(reference)?, owner) {
             return Err("the object's class does not have this field".into());
         }
@@ -177,22 +194,34 @@ impl Heap {
     fn items(&self, reference: Val, class: Class, index: Val, count: i64) -> Checked<Range<usize>> {
         let (len, index) = (self.length(reference, class)? as i64, index.bits as i64);
         if index < 0 || count < 0 || index.saturating_add(count) > len {
-            let extent =
-                if count == 1 { format!("index {index} is") } else { format!("{count} items from index {index} are") };
+            let extent = if count == 1 {
+                format!("index {index} is")
+            } else {
+                format!("{count} items from index {index} are")
+            };
             return Err(format!("{extent} out of bounds for a length of {len}"));
         }
         let start = self.object(reference)?.start;
-        let size = packed_item(class).map_or(self.cells_per_item(class), |item| item.size() as usize);
+        let size =
+            packed_item(class).map_or(self.cells_per_item(class), |item| item.size() as usize);
         Ok(start + index as usize * size..start + (index + count) as usize * size)
     }
 
     pub(super) fn get_item(&self, reference: Val, class: Class, index: Val) -> Checked<Val> {
         let range = self.items(reference, class, index, 1)?;
-        Ok(packed_item(class)
-            .map_or_else(|| self.cells[range.start], |item| read_item(&self.bytes[range.clone()], item)))
+        Ok(packed_item(class).map_or_else(
+            || self.cells[range.start],
+            |item| read_item(&self.bytes[range.clone()], item),
+        ))
     }
 
-    pub(super) fn set_item(&mut self, reference: Val, class: Class, index: Val, value: Val) -> Checked<()> {
+    pub(super) fn set_item(
+        &mut self,
+        reference: Val,
+        class: Class,
+        index: Val,
+        value: Val,
+    ) -> Checked<()> {
         let range = self.items(reference, class, index, 1)?;
         match packed_item(class) {
             Some(_) => write_item(&mut self.bytes[range], value),
@@ -201,7 +230,13 @@ impl Heap {
         Ok(())
     }
 
-    pub(super) fn record_field(&mut self, reference: Val, class: Class, index: Val, field: u32) -> Checked<&mut Val> {
+    pub(super) fn record_field(
+        &mut self,
+        reference: Val,
+        class: Class,
+        index: Val,
+        field: u32,
+    ) -> Checked<&mut Val> {
         let record = self.items(reference, class, index, 1)?;
         Ok(&mut self.cells[record][field as usize])
     }
@@ -211,15 +246,24 @@ impl Heap {
         let Object { class, start, len } = self.object(reference)?;
         let item = packed_item(class).ok_or("the object is no string and no array of integers")?;
         let len = len * item.size() as usize;
-        let found =
-            usize::try_from(at).ok().and_then(|at| self.bytes[start..start + len].get_mut(at..at + size as usize));
-        found.ok_or_else(|| format!("{size} bytes from byte {at} are out of bounds for {len} bytes of items"))
+        let found = usize::try_from(at)
+            .ok()
+            .and_then(|at| self.bytes[start..start + len].get_mut(at..at + size as usize));
+        found.ok_or_else(|| {
+            format!("{size} bytes from byte {at} are out of bounds for {len} bytes of items")
+        })
     }
 
     /// Gives the number of bytes that it copied.
-    pub(super) fn copy_string(&mut self, class: Class, [from, to, from_at, to_at, count]: [Val; 5]) -> Checked<u64> {
-        let (from, to) =
-            (self.items(from, class, from_at, count.bits as i64)?, self.items(to, class, to_at, count.bits as i64)?);
+    pub(super) fn copy_string(
+        &mut self,
+        class: Class,
+        [from, to, from_at, to_at, count]: [Val; 5],
+    ) -> Checked<u64> {
+        let (from, to) = (
+            self.items(from, class, from_at, count.bits as i64)?,
+            self.items(to, class, to_at, count.bits as i64)?,
+        );
         if from.start < to.end && to.start < from.end {
             return Err("the source and the destination overlap".into());
         }
@@ -233,24 +277,35 @@ impl Heap {
         let found = buffer.and_then(|buffer| {
             let (start, range) = &self.buffers[buffer];
             Some((
-                self.raw[range.clone()].get_mut((address - start) as usize..)?.get_mut(..size as usize)?,
+                self.raw[range.clone()]
+                    .get_mut((address - start) as usize..)?
+                    .get_mut(..size as usize)?,
                 buffer as u16,
             ))
         });
-        found.ok_or_else(|| format!("the {size} bytes at this address are not all within one buffer"))
+        found.ok_or_else(|| {
+            format!("the {size} bytes at this address are not all within one buffer")
+        })
     }
 
     /// The bytes that a collector would have to go through, given all the values in frames.
     pub(super) fn reachable_bytes(&self, roots: &[Val], numbering: &mut Numbering) -> u64 {
         numbering.clear();
-        let objects =
-            roots.iter().filter(|root| root.mark == Mark::Object && (root.bits as usize) < self.objects.len());
-        objects.map(|root| &root.bits).chain(&self.fixed).for_each(|&object| _ = numbering.number(object));
+        let objects = roots
+            .iter()
+            .filter(|root| root.mark == Mark::Object && (root.bits as usize) < self.objects.len());
+        objects
+            .map(|root| &root.bits)
+            .chain(&self.fixed)
+            .for_each(|&object| _ = numbering.number(object));
         let mut total = 0;
         while let Some(object) = numbering.next().map(|index| self.objects[index as usize]) {
             total += self.size(object.class, object.len as u64);
             let cells = self.cells_of(object);
-            cells.iter().filter(|cell| cell.mark == Mark::Object).for_each(|cell| _ = numbering.number(cell.bits));
+            cells
+                .iter()
+                .filter(|cell| cell.mark == Mark::Object)
+                .for_each(|cell| _ = numbering.number(cell.bits));
         }
         total
     }
@@ -280,23 +335,31 @@ impl Heap {
         numbering.clear();
         self.fixed.iter().for_each(|&object| _ = numbering.number(object));
         outcome.values.extend(values.map(|value| {
-            value.map_or(Datum::Hole, |(value, ty)| Heap::datum(value, ty, |index| numbering.number(index)))
+            value.map_or(Datum::Hole, |(value, ty)| {
+                Heap::datum(value, ty, |index| numbering.number(index))
+            })
         }));
         outcome.exception = Heap::datum(exception, Type::Ref, |index| numbering.number(index));
         while let Some(object @ Object { class, start, len }) =
             numbering.next().map(|index| self.objects[index as usize])
         {
             match packed_item(class) {
-                Some(item) => outcome.bytes.extend_from_slice(&self.bytes[start..start + len * item.size() as usize]),
-                None => outcome.cells.extend(self.cells_of(object).iter().enumerate().map(|(index, &cell)| {
-                    let item = if let Class::Struct(id) | Class::Records(id) = class {
-                        let fields = &self.layouts[id].fields;
-                        Some(fields[index % fields.len()].item)
-                    } else {
-                        class.item()
-                    };
-                    Heap::datum(cell, item.map_or(Type::I64, Item::value_type), |index| numbering.number(index))
-                })),
+                Some(item) => outcome
+                    .bytes
+                    .extend_from_slice(&self.bytes[start..start + len * item.size() as usize]),
+                None => outcome.cells.extend(self.cells_of(object).iter().enumerate().map(
+                    |(index, &cell)| {
+                        let item = if let Class::Struct(id) | Class::Records(id) = class {
+                            let fields = &self.layouts[id].fields;
+                            Some(fields[index % fields.len()].item)
+                        } else {
+                            class.item()
+                        };
+                        Heap::datum(cell, item.map_or(Type::I64, Item::value_type), |index| {
+                            numbering.number(index)
+                        })
+                    },
+                )),
             }
             outcome.end_object(class);
         }

@@ -1,6 +1,6 @@
 //! The ops that allocate, load and store.
 
-use sidexit_backend::ir::{Descr, Op, Opcode};
+use sidexit_ir::{Descr, Op, Opcode};
 
 use super::execute::Execution;
 use super::heap::{Checked, narrowed, read_item, write_item};
@@ -15,21 +15,32 @@ impl Execution<'_> {
         }
         let (item, class) = (op.item(&self.state.heap.layouts), op.array_class());
         let (heap, [first, second, third, ..]) = (&mut self.state.heap, args);
-        let in_a_field = |value: Val| Val { bits: item.map_or(0, |item| narrowed(item, value.bits)), ..value };
+        let in_a_field =
+            |value: Val| Val { bits: item.map_or(0, |item| narrowed(item, value.bits)), ..value };
         let result = match (op.opcode, &op.descr) {
             (New | NewWithVtable, &Descr::Struct(id)) => heap.new_struct(id)?,
             (GetfieldGc, &Descr::Field(owner, index)) => *heap.field(first, owner, index)?,
             (SetfieldGc, &Descr::Field(owner, index)) => {
                 return heap.field(first, owner, index).map(|field| *field = in_a_field(second));
             }
-            (GetinteriorfieldGc, &Descr::Field(_, index)) => *heap.record_field(first, class, second, index)?,
-            (SetinteriorfieldGc, &Descr::Field(_, index)) => {
-                return heap.record_field(first, class, second, index).map(|field| *field = in_a_field(third));
+            (GetinteriorfieldGc, &Descr::Field(_, index)) => {
+                *heap.record_field(first, class, second, index)?
             }
-            (NewArray | NewArrayClear | Newstr | Newunicode, _) => heap.allocate(class, first.bits as i64)?,
+            (SetinteriorfieldGc, &Descr::Field(_, index)) => {
+                return heap
+                    .record_field(first, class, second, index)
+                    .map(|field| *field = in_a_field(third));
+            }
+            (NewArray | NewArrayClear | Newstr | Newunicode, _) => {
+                heap.allocate(class, first.bits as i64)?
+            }
             (ArraylenGc | Strlen | Unicodelen, _) => Val::plain(heap.length(first, class)? as u64),
-            (GetarrayitemGc | Strgetitem | Unicodegetitem, _) => heap.get_item(first, class, second)?,
-            (SetarrayitemGc | Strsetitem | Unicodesetitem, _) => return heap.set_item(first, class, second, third),
+            (GetarrayitemGc | Strgetitem | Unicodegetitem, _) => {
+                heap.get_item(first, class, second)?
+            }
+            (SetarrayitemGc | Strsetitem | Unicodesetitem, _) => {
+                return heap.set_item(first, class, second, third);
+            }
             (Copystrcontent | Copyunicodecontent, _) => {
                 let bytes = heap.copy_string(class, args)?;
                 return self.spend(bytes / 16);
@@ -42,11 +53,14 @@ impl Execution<'_> {
 
     /// A load or a store at any alignment, in a buffer or among an object's items.
     pub(super) fn access_bytes(&mut self, op: &Op) -> Checked<()> {
-        let Descr::Item(item) = op.descr else { unreachable!("{} has an item type", op.opcode.name()) };
+        let Descr::Item(item) = op.descr else {
+            unreachable!("{} has an item type", op.opcode.name())
+        };
         let stored = op.result.is_none().then(|| self.expose(op.args[2])).transpose()?;
         let bytes = match op.args[..] {
             [object, index, .., scale, offset] => {
-                let number = |operand| self.observable(self.read(operand)).map(|value| value.bits as i64);
+                let number =
+                    |operand| self.observable(self.read(operand)).map(|value| value.bits as i64);
                 let at = number(index)?.wrapping_mul(number(scale)?).wrapping_add(number(offset)?);
                 let object = self.read(object);
                 self.state.heap.item_bytes(object, at, item.size())?
@@ -62,7 +76,9 @@ impl Execution<'_> {
     pub(super) fn raw(&mut self, base: Val, offset: Val, size: u32) -> Checked<&mut [u8]> {
         let (bytes, buffer) = self.state.heap.raw(base.bits.wrapping_add(offset.bits), size)?;
         let marks = [base.mark, offset.mark];
-        if self.limits.portable && !(marks.contains(&Mark::Address(buffer)) && marks.contains(&Mark::Plain)) {
+        if self.limits.portable
+            && !(marks.contains(&Mark::Address(buffer)) && marks.contains(&Mark::Plain))
+        {
             return Err("the access depends on where a buffer lies".into());
         }
         Ok(bytes)

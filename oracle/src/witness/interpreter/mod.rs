@@ -9,11 +9,13 @@ mod heap;
 mod memory;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::Counter;
-use sidexit_backend::case::{Data, Run, Step};
-use sidexit_backend::ir::{BlockId, Descr, Entry, ExitId, GlobalId, LabelId, Line, LoopId, Op, Opcode, Operand};
+use sidexit_ir::Counter;
+use sidexit_ir::case::{Data, Run, Step};
+use sidexit_ir::{
+    BlockId, Descr, Entry, ExitId, GlobalId, LabelId, Line, LoopId, Op, Opcode, Operand,
+};
 
-use super::outcome::{Numbering, Outcome};
+use crate::outcome::{Numbering, Outcome};
 pub(crate) use arithmetic::evaluate;
 pub(crate) use calls::Answers;
 pub(crate) use heap::{Heap, narrowed};
@@ -124,8 +126,18 @@ pub(crate) struct Interpreter {
 
 impl Interpreter {
     pub fn reset(&mut self) {
-        let Program { loops, bridges, labels, blocks, owners, valid_guards, invalidated, copies, globals, widest } =
-            &mut self.program;
+        let Program {
+            loops,
+            bridges,
+            labels,
+            blocks,
+            owners,
+            valid_guards,
+            invalidated,
+            copies,
+            globals,
+            widest,
+        } = &mut self.program;
         loops.clear();
         bridges.clear();
         labels.clear();
@@ -145,16 +157,20 @@ impl Interpreter {
     pub fn declare(&mut self, step: &Step, index: usize, address: u64) {
         let program = &mut self.program;
         match *step {
-            Step::Struct { parent, ref fields, .. } => _ = self.heap.layouts.declare(parent, fields),
+            Step::Struct { parent, ref fields, .. } => {
+                _ = self.heap.layouts.declare(parent, fields)
+            }
             Step::Data { id, data: Data::Buffer(size), .. } => {
                 _ = program.globals.insert(id, self.heap.add_buffer(address, size))
             }
-            Step::Data { id, data, .. } => _ = program.globals.insert(id, self.heap.add_fixed(data)),
+            Step::Data { id, data, .. } => {
+                _ = program.globals.insert(id, self.heap.add_fixed(data))
+            }
             Step::Answers { function, ref answers, .. } => self.answers.replace(function, answers),
             Step::Osr(ref osr) => _ = program.loops.insert(osr.id, index),
-            Step::Invalidate { target, .. } => {
-                program.invalidated.extend(program.valid_guards.remove(&target).into_iter().flatten())
-            }
+            Step::Invalidate { target, .. } => program
+                .invalidated
+                .extend(program.valid_guards.remove(&target).into_iter().flatten()),
             Step::Loop { .. } | Step::Bridge { .. } => program.add_unit(step, index),
             Step::Function { .. } | Step::Run(_) => {}
         }
@@ -200,7 +216,9 @@ impl Program {
         let is_copy = self.copies.contains(&index);
         for (at, op) in unit.ops.iter().enumerate() {
             match (op.opcode, &op.descr, &op.exit) {
-                (Opcode::Label, &Descr::Label(id), _) => _ = self.labels.insert(id, Position { step: index, op: at }),
+                (Opcode::Label, &Descr::Label(id), _) => {
+                    _ = self.labels.insert(id, Position { step: index, op: at })
+                }
                 (_, &Descr::Block(id), _) => _ = self.blocks.insert((index, id), at),
                 (opcode, _, Some(exit)) if !is_copy => {
                     self.owners.entry(exit.id).or_insert(owner);

@@ -7,10 +7,10 @@
 
 use std::ops::Range;
 
-use sidexit_backend::case::Settings;
-use sidexit_backend::ir::layout::{FLAGS_OFFSET, ITEMS_OFFSET, LENGTH_OFFSET, NEEDS_BARRIER};
-use sidexit_backend::ir::{Class, Item, Layouts};
 use sidexit_backend::{Memory, context};
+use sidexit_ir::case::Settings;
+use sidexit_ir::layout::{FLAGS_OFFSET, ITEMS_OFFSET, LENGTH_OFFSET, NEEDS_BARRIER};
+use sidexit_ir::{Class, Item, Layouts};
 
 use super::Trap;
 use super::convention::POISON;
@@ -45,7 +45,8 @@ impl Object {
         let stride = u64::from(layouts.stride(self.class).unwrap_or(0));
         let items = (0..self.len).flat_map(move |index| {
             let plain = self.class.item().map(|item| (ITEMS_OFFSET, item));
-            let in_first = records.iter().map(|field| (field.offset_in_array(), field.item)).chain(plain);
+            let in_first =
+                records.iter().map(|field| (field.offset_in_array(), field.item)).chain(plain);
             in_first.map(move |(offset, item)| (u64::from(offset) + index * stride, item))
         });
         fields
@@ -91,7 +92,8 @@ impl Collector {
         let empty_at = |region: &Range<u64>| memory.base + region.start..memory.base + region.start;
         (self.chunk, self.old, self.fixed) =
             (empty_at(&arena::NURSERY), empty_at(&arena::OLD[0]), empty_at(&arena::FIXED));
-        (self.nursery_size, self.high_water) = (u64::from(settings.nursery.unwrap_or(DEFAULT_NURSERY)) & !7, 0);
+        (self.nursery_size, self.high_water) =
+            (u64::from(settings.nursery.unwrap_or(DEFAULT_NURSERY)) & !7, 0);
         self.remembered.clear();
         self.open_chunk(memory, 0);
     }
@@ -100,7 +102,13 @@ impl Collector {
         [self.chunk.clone(), self.old.clone(), self.fixed.clone()]
     }
 
-    pub fn add_fixed(&mut self, memory: &mut GuestMemory, place: Range<u64>, class: Class, len: u64) {
+    pub fn add_fixed(
+        &mut self,
+        memory: &mut GuestMemory,
+        place: Range<u64>,
+        class: Class,
+        len: u64,
+    ) {
         memory.fill(place.clone(), 0);
         memory.write(place.start, u64::from(class.number()) | BARRIER);
         if has_length(class) {
@@ -109,15 +117,23 @@ impl Collector {
         self.fixed.end = place.end;
     }
 
-    pub(super) fn object(&self, memory: &GuestMemory, layouts: &Layouts, address: u64) -> Option<Object> {
-        let space = [&self.chunk, &self.old, &self.fixed].into_iter().find(|space| space.contains(&address))?;
+    pub(super) fn object(
+        &self,
+        memory: &GuestMemory,
+        layouts: &Layouts,
+        address: u64,
+    ) -> Option<Object> {
+        let space = [&self.chunk, &self.old, &self.fixed]
+            .into_iter()
+            .find(|space| space.contains(&address))?;
         object_in(space, memory, layouts, address)
     }
 
     /// Hands compiled code the next chunk of the nursery, of which `taken` bytes are gone already.
     fn open_chunk(&mut self, memory: &mut GuestMemory, taken: u64) {
         let (nursery, size) = (memory.region(&arena::NURSERY), self.nursery_size.max(taken));
-        let start = if self.chunk.end + size <= nursery.end { self.chunk.end } else { nursery.start };
+        let start =
+            if self.chunk.end + size <= nursery.end { self.chunk.end } else { nursery.start };
         self.chunk = start..start + size;
         memory.fill(self.chunk.clone(), 0);
         memory.set_context_word(context::NURSERY_TOP, start + taken);
@@ -143,7 +159,10 @@ impl Collector {
         size: u64,
     ) -> Result<u64, Trap> {
         if size == 0 || !size.is_multiple_of(8) {
-            return Err(Trap::new(Symptom::Convention, format!("the code asks for an object of {size} bytes")));
+            return Err(Trap::new(
+                Symptom::Convention,
+                format!("the code asks for an object of {size} bytes"),
+            ));
         }
         if !self.is_off {
             self.evacuate_nursery(memory, layouts, roots)?;
@@ -159,7 +178,12 @@ impl Collector {
         Ok(place.start)
     }
 
-    pub fn remember(&mut self, memory: &mut GuestMemory, layouts: &Layouts, address: u64) -> Result<(), Trap> {
+    pub fn remember(
+        &mut self,
+        memory: &mut GuestMemory,
+        layouts: &Layouts,
+        address: u64,
+    ) -> Result<(), Trap> {
         self.object(memory, layouts, address).ok_or_else(dangling)?;
         memory.write(address, memory.read(address) & !BARRIER);
         self.remembered.push(address);
@@ -179,13 +203,22 @@ impl Collector {
         Ok(())
     }
 
-    fn evacuate_nursery(&mut self, memory: &mut GuestMemory, layouts: &Layouts, roots: &mut [u64]) -> Result<(), Trap> {
+    fn evacuate_nursery(
+        &mut self,
+        memory: &mut GuestMemory,
+        layouts: &Layouts,
+        roots: &mut [u64],
+    ) -> Result<(), Trap> {
         let used = self.chunk.start..memory.context_word(context::NURSERY_TOP);
         if !(self.chunk.start..=self.chunk.end).contains(&used.end) {
-            return Err(Trap::new(Symptom::BadAccess, "the allocation pointer has left the nursery"));
+            return Err(Trap::new(
+                Symptom::BadAccess,
+                "the allocation pointer has left the nursery",
+            ));
         }
         let remembered = std::mem::take(&mut self.remembered);
-        Evacuation { collector: self, memory, layouts, from: used.clone() }.run(roots, remembered.into_iter())?;
+        Evacuation { collector: self, memory, layouts, from: used.clone() }
+            .run(roots, remembered.into_iter())?;
         memory.fill(used, POISON);
         Ok(())
     }
@@ -202,7 +235,8 @@ impl Collector {
         }
         self.evacuate_nursery(memory, layouts, roots)?;
         self.open_chunk(memory, 0);
-        let other = memory.region(&arena::OLD[usize::from(self.old.start == memory.base + arena::OLD[0].start)]);
+        let other = memory
+            .region(&arena::OLD[usize::from(self.old.start == memory.base + arena::OLD[0].start)]);
         let from = std::mem::replace(&mut self.old, other.start..other.start);
         Evacuation { collector: self, memory, layouts, from: from.clone() }.run(roots, fixed)?;
         memory.fill(from, POISON);
@@ -214,9 +248,14 @@ fn has_length(class: Class) -> bool {
     !matches!(class, Class::Struct(_))
 }
 
-fn object_in(space: &Range<u64>, memory: &GuestMemory, layouts: &Layouts, address: u64) -> Option<Object> {
-    let header =
-        Some(memory.read(address)).filter(|header| (header & !BARRIER) >> 32 == 0 && address.is_multiple_of(8))?;
+fn object_in(
+    space: &Range<u64>,
+    memory: &GuestMemory,
+    layouts: &Layouts,
+    address: u64,
+) -> Option<Object> {
+    let header = Some(memory.read(address))
+        .filter(|header| (header & !BARRIER) >> 32 == 0 && address.is_multiple_of(8))?;
     let class = layouts.class_numbered(header as u32)?;
     let len = if has_length(class) { memory.read(address + u64::from(LENGTH_OFFSET)) } else { 0 };
     let size = layouts.size_of(class, len)?;
@@ -242,7 +281,8 @@ impl Evacuation<'_> {
 
     /// Updates an object's references, asks to hear of the next store into it, and gives its size.
     fn scan(&mut self, address: u64) -> Result<u64, Trap> {
-        let object = self.collector.object(self.memory, self.layouts, address).ok_or_else(dangling)?;
+        let object =
+            self.collector.object(self.memory, self.layouts, address).ok_or_else(dangling)?;
         self.memory.write(address, self.memory.read(address) | BARRIER);
         if object.class.item().is_none_or(|item| item == Item::Ref) {
             object
@@ -267,15 +307,22 @@ impl Evacuation<'_> {
         {
             return Ok(reference);
         }
-        let header = self.from.contains(&reference).then(|| self.memory.read(reference)).ok_or_else(dangling)?;
+        let header = self
+            .from
+            .contains(&reference)
+            .then(|| self.memory.read(reference))
+            .ok_or_else(dangling)?;
         if header & FORWARDED != 0 {
-            return Some(header & !FORWARDED).filter(|moved| self.collector.old.contains(moved)).ok_or_else(dangling);
+            return Some(header & !FORWARDED)
+                .filter(|moved| self.collector.old.contains(moved))
+                .ok_or_else(dangling);
         }
-        let object = object_in(&self.from, self.memory, self.layouts, reference).ok_or_else(dangling)?;
+        let object =
+            object_in(&self.from, self.memory, self.layouts, reference).ok_or_else(dangling)?;
         let copy = self.collector.grow_old(object.size)?;
-        (0..object.size)
-            .step_by(8)
-            .for_each(|offset| self.memory.write(copy.start + offset, self.memory.read(reference + offset)));
+        (0..object.size).step_by(8).for_each(|offset| {
+            self.memory.write(copy.start + offset, self.memory.read(reference + offset))
+        });
         self.memory.write(reference, copy.start | FORWARDED);
         Ok(copy.start)
     }

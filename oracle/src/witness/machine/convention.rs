@@ -1,7 +1,7 @@
 //! The callee's side of the calling conventions, written apart from the back end's caller's side.
 
-use sidexit_backend::ir::{Abi, Const, Type};
 use sidexit_backend::{Memory, Target};
+use sidexit_ir::{Abi, Const, Type};
 use smallvec::SmallVec;
 
 use super::{Registers, Trap};
@@ -72,7 +72,9 @@ impl Convention {
     pub fn name(&self, number: usize) -> String {
         const X86_NAMES: [&str; 8] = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"];
         match self.target {
-            Target::X86_64 => X86_NAMES.get(number).map_or_else(|| format!("r{number}"), ToString::to_string),
+            Target::X86_64 => {
+                X86_NAMES.get(number).map_or_else(|| format!("r{number}"), ToString::to_string)
+            }
             _ if number == self.stack_pointer => "sp".into(),
             _ => format!("x{number}"),
         }
@@ -93,9 +95,17 @@ impl Convention {
     }
 
     /// The registers on entry to `function`, all poison but for what a call sets.
-    pub(super) fn call(&self, function: u64, argument: u64, returns_to: u64, memory: &mut GuestMemory) -> Registers {
-        let (mut registers, stack) = (Registers { pc: function, ..POISONED }, memory.region(&arena::STACK).end - 16);
-        (registers.int[self.arguments[0]], registers.int[self.stack_pointer]) = (argument, stack - self.pushed());
+    pub(super) fn call(
+        &self,
+        function: u64,
+        argument: u64,
+        returns_to: u64,
+        memory: &mut GuestMemory,
+    ) -> Registers {
+        let (mut registers, stack) =
+            (Registers { pc: function, ..POISONED }, memory.region(&arena::STACK).end - 16);
+        (registers.int[self.arguments[0]], registers.int[self.stack_pointer]) =
+            (argument, stack - self.pushed());
         match self.link {
             Some(link) => registers.int[link] = returns_to,
             None => memory.write(stack - 8, returns_to),
@@ -104,25 +114,40 @@ impl Convention {
     }
 
     fn return_address(&self, registers: &Registers, memory: &GuestMemory) -> u64 {
-        self.link.map_or_else(|| memory.read(registers.int[self.stack_pointer]), |link| registers.int[link])
+        self.link.map_or_else(
+            || memory.read(registers.int[self.stack_pointer]),
+            |link| registers.int[link],
+        )
     }
 
     pub(super) fn argument(&self, position: usize, registers: &Registers) -> u64 {
         registers.int[self.arguments[position]]
     }
 
-    pub(super) fn check_restored(&self, on_entry: &Registers, on_return: &Registers) -> Result<(), Trap> {
+    pub(super) fn check_restored(
+        &self,
+        on_entry: &Registers,
+        on_return: &Registers,
+    ) -> Result<(), Trap> {
         let int = self.kept.iter().copied().find(|&reg| on_entry.int[reg] != on_return.int[reg]);
-        let stack = (on_return.int[self.stack_pointer] != self.callers_stack(on_entry)).then_some(self.stack_pointer);
-        let float = self.kept_floats.clone().find(|&reg| on_entry.float[reg][0] != on_return.float[reg][0]);
+        let stack = (on_return.int[self.stack_pointer] != self.callers_stack(on_entry))
+            .then_some(self.stack_pointer);
+        let float =
+            self.kept_floats.clone().find(|&reg| on_entry.float[reg][0] != on_return.float[reg][0]);
         match int.or(stack).map(|reg| self.name(reg)).or(float.map(|reg| format!("d{reg}"))) {
-            Some(name) => Err(Trap::new(Symptom::Convention, format!("{name} is not restored on return"))),
+            Some(name) => {
+                Err(Trap::new(Symptom::Convention, format!("{name} is not restored on return")))
+            }
             None => Ok(()),
         }
     }
 
     /// Checks the stack pointer on entry to a function.
-    pub(super) fn check_stack(&self, registers: &Registers, memory: &GuestMemory) -> Result<(), Trap> {
+    pub(super) fn check_stack(
+        &self,
+        registers: &Registers,
+        memory: &GuestMemory,
+    ) -> Result<(), Trap> {
         let (top, stack) = (self.callers_stack(registers), memory.region(&arena::STACK));
         if !(stack.start + CALLEE_FRAME..stack.end).contains(&top) {
             Err(Trap::new(Symptom::Convention, "the stack pointer is outside the stack at a call"))
@@ -146,14 +171,15 @@ impl Convention {
         let read = |(position, &ty): (usize, &Type)| {
             let number = match abi {
                 Abi::CalleePops => None,
-                _ if self.is_win64(abi) => {
-                    [1, 2, 8, 9].get(position).map(|&int| if ty.is_float() { position } else { int })
-                }
+                _ if self.is_win64(abi) => [1, 2, 8, 9]
+                    .get(position)
+                    .map(|&int| if ty.is_float() { position } else { int }),
                 _ if ty.is_float() => floats.next(),
                 _ => ints.next(),
             };
-            let bits =
-                number.map(|number| if ty.is_float() { registers.float[number][0] } else { registers.int[number] });
+            let bits = number.map(|number| {
+                if ty.is_float() { registers.float[number][0] } else { registers.int[number] }
+            });
             let from_stack = || {
                 words += 1;
                 memory.read(self.callers_stack(registers) + 8 * (words - 1))
@@ -164,18 +190,31 @@ impl Convention {
     }
 
     /// Returns to the caller, after spoiling every register and stack word that a callee may.
-    pub(super) fn return_from(&self, abi: Abi, stack_words: u64, registers: &mut Registers, memory: &mut GuestMemory) {
+    pub(super) fn return_from(
+        &self,
+        abi: Abi,
+        stack_words: u64,
+        registers: &mut Registers,
+        memory: &mut GuestMemory,
+    ) {
         let top = self.callers_stack(registers);
         registers.pc = self.return_address(registers, memory);
         memory.fill(top - CALLEE_FRAME..top + 8 * stack_words, POISON);
         // An AArch64 stack pointer moves only by whole pairs of words.
-        let popped = (8 * stack_words).next_multiple_of(if self.target == Target::Aarch64 { 16 } else { 8 });
+        let popped =
+            (8 * stack_words).next_multiple_of(if self.target == Target::Aarch64 { 16 } else { 8 });
         registers.int[self.stack_pointer] = top + if abi == Abi::CalleePops { popped } else { 0 };
         // Windows keeps `rsi`, `rdi` and all but six float registers.
-        let (ints, floats) = if self.is_win64(abi) { (&self.spoiled[..7], 6) } else { (self.spoiled, 32) };
+        let (ints, floats) =
+            if self.is_win64(abi) { (&self.spoiled[..7], 6) } else { (self.spoiled, 32) };
         ints.iter().for_each(|&reg| registers.int[reg] = POISONED.int[reg]);
-        for (number, (register, poison)) in registers.float[..floats].iter_mut().zip(&POISONED.float).enumerate() {
-            *register = [if self.kept_floats.contains(&number) { register[0] } else { poison[0] }, poison[1]];
+        for (number, (register, poison)) in
+            registers.float[..floats].iter_mut().zip(&POISONED.float).enumerate()
+        {
+            *register = [
+                if self.kept_floats.contains(&number) { register[0] } else { poison[0] },
+                poison[1],
+            ];
         }
     }
 }

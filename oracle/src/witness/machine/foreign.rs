@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::Run;
-use sidexit_backend::ir::{Const, ExitId, LoopId, Operand, Type, Unit};
 use sidexit_backend::{Memory, context};
+use sidexit_ir::case::Run;
+use sidexit_ir::{Const, ExitId, LoopId, Operand, Type, Unit};
 
 use super::{Activation, POISON, Trap, UpdateRoots};
 use crate::verdict::Symptom;
@@ -36,15 +36,27 @@ impl Foreign {
 
     /// Poisons the words behind the inputs, and gives the loop's function and its argument.
     pub(super) fn prepare(&self, run: &Run, memory: &mut GuestMemory) -> Result<(u64, u64), Trap> {
-        (run.args.len()..self.most_values).for_each(|word| memory.set_context_word(context::argument(word), POISON));
-        let entry = self.entries.get(&run.target).ok_or_else(|| Trap::new(Symptom::Crash, "the loop has no entry"))?;
+        (run.args.len()..self.most_values)
+            .for_each(|word| memory.set_context_word(context::argument(word), POISON));
+        let entry = self
+            .entries
+            .get(&run.target)
+            .ok_or_else(|| Trap::new(Symptom::Crash, "the loop has no entry"))?;
         Ok((*entry, memory.context + context::argument(0)))
     }
 
     /// The exit whose number is in the low half of `number`, and its values from `address` on.
-    pub(super) fn read_exit(&self, number: u64, address: u64, memory: &GuestMemory) -> Result<(ExitId, Values), Trap> {
+    pub(super) fn read_exit(
+        &self,
+        number: u64,
+        address: u64,
+        memory: &GuestMemory,
+    ) -> Result<(ExitId, Values), Trap> {
         let exit = ExitId(number as u32);
-        let types = self.exits.get(&exit).ok_or_else(|| Trap::new(Symptom::Crash, "the code names no exit"))?;
+        let types = self
+            .exits
+            .get(&exit)
+            .ok_or_else(|| Trap::new(Symptom::Crash, "the code names no exit"))?;
         let mut words = (0..).map(|position: u64| memory.read(address.wrapping_add(8 * position)));
         Ok((exit, types.iter().map(|&ty| Some(Const::new(ty?, words.next()?))).collect()))
     }
@@ -52,7 +64,11 @@ impl Foreign {
 
 impl Activation for &Foreign {
     /// No object moves under such code, so there is nothing to update.
-    fn update_roots(&mut self, memory: &mut GuestMemory, update: &mut UpdateRoots<'_>) -> Result<(), Trap> {
+    fn update_roots(
+        &mut self,
+        memory: &mut GuestMemory,
+        update: &mut UpdateRoots<'_>,
+    ) -> Result<(), Trap> {
         update(memory, &mut [])
     }
 

@@ -3,24 +3,28 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::{Answer, Data, Helper, Run, Settings};
-use sidexit_backend::ir::layout::ITEMS_OFFSET;
-use sidexit_backend::ir::{Const, ExitId, GlobalId, Item, Layouts, Operand, Type};
 use sidexit_backend::{Jit, Memory, context};
+use sidexit_ir::case::{Answer, Data, Helper, Run, Settings};
+use sidexit_ir::layout::ITEMS_OFFSET;
+use sidexit_ir::{Const, ExitId, GlobalId, Item, Layouts, Operand, Type};
 
 use super::convention::POISON;
 use super::linker::HelperCall;
 use super::{Collector, Placement, Trap, argument_word};
+use crate::outcome::{Datum, Numbering, Outcome};
 use crate::verdict::Symptom;
 use crate::witness::arena::GuestMemory;
-use crate::witness::outcome::{Datum, Numbering, Outcome};
 
 pub(crate) type UpdateRoots<'a> = dyn FnMut(&mut GuestMemory, &mut [u64]) -> Result<(), Trap> + 'a;
 
 /// The frames of the code that has called out.
 pub(crate) trait Activation {
     /// Lets `update` change every live reference.
-    fn update_roots(&mut self, memory: &mut GuestMemory, update: &mut UpdateRoots<'_>) -> Result<(), Trap>;
+    fn update_roots(
+        &mut self,
+        memory: &mut GuestMemory,
+        update: &mut UpdateRoots<'_>,
+    ) -> Result<(), Trap>;
     /// Forces the frame of `token`, and gives the values that it read there.
     fn force(&mut self, memory: &mut GuestMemory, token: u64) -> Result<Vec<Option<Const>>, Trap>;
 }
@@ -69,7 +73,10 @@ impl World {
             None => 0,
             Some(&Answer::Give(constant)) => placement.bits(constant),
             Some(&Answer::Raise(exception)) => {
-                self.memory.set_context_word(context::EXCEPTION, placement.bits(Operand::Global(exception, Type::Ref)));
+                self.memory.set_context_word(
+                    context::EXCEPTION,
+                    placement.bits(Operand::Global(exception, Type::Ref)),
+                );
                 0
             }
         }
@@ -80,17 +87,26 @@ impl World {
         self.memory.set_context_word(context::EXCEPTION, 0);
         self.memory.set_context_word(context::FRAME, 0);
         for (position, &arg) in run.args.iter().enumerate() {
-            self.memory.set_context_word(context::argument(position), argument_word(placement, arg));
+            self.memory
+                .set_context_word(context::argument(position), argument_word(placement, arg));
         }
     }
 
     pub fn check_addresses(&self) -> Result<(), Trap> {
         self.memory.strayed.take().map_or(Ok(()), |_| {
-            Err(Trap::new(Symptom::Crash, "the runtime is led to an address outside the case's memory"))
+            Err(Trap::new(
+                Symptom::Crash,
+                "the runtime is led to an address outside the case's memory",
+            ))
         })
     }
 
-    pub fn allocate(&mut self, layouts: &Layouts, size: u64, frames: &mut dyn Activation) -> Result<u64, Trap> {
+    pub fn allocate(
+        &mut self,
+        layouts: &Layouts,
+        size: u64,
+        frames: &mut dyn Activation,
+    ) -> Result<u64, Trap> {
         let mut object = 0;
         frames.update_roots(&mut self.memory, &mut |memory, roots| {
             self.collector.allocate(memory, layouts, roots, size).map(|address| object = address)
@@ -108,7 +124,8 @@ impl World {
             None => Datum::Hole,
             Some(value) if value.ty != Type::Ref || value.bits == 0 => Datum::Bits(value),
             Some(value)
-                if value.bits & 1 == 1 && self.memory.region(&crate::witness::arena::STACK).contains(&value.bits) =>
+                if value.bits & 1 == 1
+                    && self.memory.region(&crate::witness::arena::STACK).contains(&value.bits) =>
             {
                 Datum::Token
             }
@@ -143,11 +160,16 @@ impl World {
             Helper::Poke => {
                 let place = args[0].bits..args[0].bits.wrapping_add(8);
                 if !placement.in_buffer(&place) {
-                    return Err(Trap::new(Symptom::BadAccess, "@poke is given an address outside every buffer"));
+                    return Err(Trap::new(
+                        Symptom::BadAccess,
+                        "@poke is given an address outside every buffer",
+                    ));
                 }
                 self.memory.bytes_mut(place).copy_from_slice(&args[1].bits.to_le_bytes());
             }
-            Helper::Raise if args[0].bits != 0 => self.memory.set_context_word(context::EXCEPTION, args[0].bits),
+            Helper::Raise if args[0].bits != 0 => {
+                self.memory.set_context_word(context::EXCEPTION, args[0].bits)
+            }
             Helper::Collect => {
                 let fixed = || placement.fixed.iter().map(|(_, place)| place.start);
                 frames.update_roots(&mut self.memory, &mut |memory, roots| {
@@ -156,7 +178,9 @@ impl World {
             }
             Helper::Force if args[1].bits != 0 => {
                 let read = frames.force(&mut self.memory, args[0].bits)?;
-                outcome.arguments.extend(read.into_iter().map(|value| self.datum(layouts, value, false)));
+                outcome
+                    .arguments
+                    .extend(read.into_iter().map(|value| self.datum(layouts, value, false)));
             }
             Helper::Raise | Helper::Force => {}
         }
@@ -173,7 +197,8 @@ impl World {
     ) -> Result<(), Trap> {
         let (layouts, placement) = (jit.layouts(), jit.linker());
         let is_reference = |value: &Const| value.ty == Type::Ref;
-        let mut roots: Vec<u64> = values.iter().flatten().copied().filter(is_reference).map(|root| root.bits).collect();
+        let mut roots: Vec<u64> =
+            values.iter().flatten().copied().filter(is_reference).map(|root| root.bits).collect();
         self.collector.collect_young(&mut self.memory, layouts, &mut roots)?;
         let mut roots = roots.into_iter();
 
@@ -182,33 +207,39 @@ impl World {
         outcome.exit = Some(exit);
         for value in values {
             let moved = value.map(|value| {
-                if is_reference(&value) { Const { bits: roots.next().unwrap_or(0), ..value } } else { value }
+                if is_reference(&value) {
+                    Const { bits: roots.next().unwrap_or(0), ..value }
+                } else {
+                    value
+                }
             });
             outcome.values.push(self.datum(layouts, moved, true));
         }
-        outcome.exception =
-            self.datum(layouts, Some(Const::new(Type::Ref, self.memory.context_word(context::EXCEPTION))), true);
+        outcome.exception = self.datum(
+            layouts,
+            Some(Const::new(Type::Ref, self.memory.context_word(context::EXCEPTION))),
+            true,
+        );
         while let Some(address) = self.numbering.next() {
-            let object = self
-                .collector
-                .object(&self.memory, layouts, address)
-                .ok_or_else(|| Trap::new(Symptom::BadAccess, "the header of a fixed object is overwritten"))?;
+            let object =
+                self.collector.object(&self.memory, layouts, address).ok_or_else(|| {
+                    Trap::new(Symptom::BadAccess, "the header of a fixed object is overwritten")
+                })?;
             if let Some(item) = object.class.item().filter(|item| item.value_type() == Type::I64) {
                 let items = address + u64::from(ITEMS_OFFSET);
-                outcome.bytes.extend_from_slice(self.memory.bytes(items..items + object.len * u64::from(item.size())));
-            } else {
-                outcome.cells.extend(
-                    object
-                        .slots(layouts)
-                        .map(|(slot, item)| self.datum(layouts, Some(extended(item, self.memory.read(slot))), true)),
+                outcome.bytes.extend_from_slice(
+                    self.memory.bytes(items..items + object.len * u64::from(item.size())),
                 );
+            } else {
+                outcome.cells.extend(object.slots(layouts).map(|(slot, item)| {
+                    self.datum(layouts, Some(extended(item, self.memory.read(slot))), true)
+                }));
             }
             outcome.end_object(object.class);
         }
-        placement
-            .buffers
-            .iter()
-            .for_each(|buffer| outcome.buffers.extend_from_slice(self.memory.bytes(buffer.clone())));
+        placement.buffers.iter().for_each(|buffer| {
+            outcome.buffers.extend_from_slice(self.memory.bytes(buffer.clone()))
+        });
         self.check_addresses()
     }
 }
@@ -218,7 +249,11 @@ fn extended(item: Item, word: u64) -> Const {
     let spare = 64 - 8 * item.size();
     Const::new(
         item.value_type(),
-        if item.is_signed() { ((word << spare) as i64 >> spare) as u64 } else { word << spare >> spare },
+        if item.is_signed() {
+            ((word << spare) as i64 >> spare) as u64
+        } else {
+            word << spare >> spare
+        },
     )
 }
 
@@ -244,6 +279,8 @@ fn weigh(call: &HelperCall, args: &[Const]) -> u64 {
 
 /// Puts poison above the bits that the call's result has.
 fn with_dirt(call: &HelperCall, bits: u64) -> u64 {
-    let mask = call.ret.map_or(call.result.map_or(0, Type::mask), |item| u64::MAX >> (64 - 8 * item.size()));
+    let mask = call
+        .ret
+        .map_or(call.result.map_or(0, Type::mask), |item| u64::MAX >> (64 - 8 * item.size()));
     bits & mask | POISON & !mask
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::Data;
-use sidexit_backend::ir::{Abi, GlobalId, Item, Operand, Type};
 use sidexit_backend::{Linker, Signature};
+use sidexit_ir::case::Data;
+use sidexit_ir::{Abi, GlobalId, Item, Operand, Type};
 use smallvec::SmallVec;
 
 use super::Foreign;
@@ -69,11 +69,15 @@ impl Placement {
     /// `size` is its size in bytes.
     pub fn place(&mut self, id: GlobalId, data: Data, size: u64) -> Range<u64> {
         let range = if let Data::Buffer(_) = data {
-            let end = self.buffers.last().map_or(self.arena + arena::BUFFERS.start, |last| last.end + PAGE)
+            let end = self
+                .buffers
+                .last()
+                .map_or(self.arena + arena::BUFFERS.start, |last| last.end + PAGE)
                 + size.max(1).next_multiple_of(PAGE);
             end - size..end
         } else {
-            let start = self.fixed.last().map_or(self.arena + arena::FIXED.start, |(_, last)| last.end);
+            let start =
+                self.fixed.last().map_or(self.arena + arena::FIXED.start, |(_, last)| last.end);
             start..start + size
         };
         match data {
@@ -97,13 +101,19 @@ impl Placement {
     }
 
     pub fn in_buffer(&self, addresses: &Range<u64>) -> bool {
-        let buffer = self.buffers[..self.buffers.partition_point(|buffer| buffer.start <= addresses.start)].last();
+        let buffer = self.buffers
+            [..self.buffers.partition_point(|buffer| buffer.start <= addresses.start)]
+            .last();
         buffer.is_some_and(|buffer| addresses.start <= addresses.end && addresses.end <= buffer.end)
     }
 
     pub fn fixed_gate(&self, gate: Gate) -> u64 {
         self.first_gate
-            + GATE_SIZE * FIXED_GATES.iter().position(|fixed| *fixed == gate).expect("the gate is a fixed one") as u64
+            + GATE_SIZE
+                * FIXED_GATES
+                    .iter()
+                    .position(|fixed| *fixed == gate)
+                    .expect("the gate is a fixed one") as u64
     }
 
     pub fn gate_for(&mut self, call: HelperCall) -> u64 {
@@ -115,7 +125,9 @@ impl Placement {
     }
 
     pub fn gate_at(&self, address: u64) -> Option<&Gate> {
-        let offset = address.checked_sub(self.first_gate).filter(|offset| offset.is_multiple_of(GATE_SIZE))?;
+        let offset = address
+            .checked_sub(self.first_gate)
+            .filter(|offset| offset.is_multiple_of(GATE_SIZE))?;
         self.gates.get((offset / GATE_SIZE) as usize)
     }
 

@@ -12,13 +12,13 @@ mod linker;
 
 use std::ops::Range;
 
-use sidexit_backend::case::Run;
-use sidexit_backend::ir::{Abi, Const, Operand, Type};
 use sidexit_backend::{BadFrame, ExitValue, Jit, Memory, context};
+use sidexit_ir::case::Run;
+use sidexit_ir::{Abi, Const, Operand, Type};
 
 use super::arena::{self, GuestMemory};
 use super::interpreter::Effort;
-use super::outcome::Outcome;
+use crate::outcome::Outcome;
 use crate::verdict::Symptom;
 pub(crate) use collector::Collector;
 pub(crate) use convention::Convention;
@@ -94,7 +94,11 @@ pub(crate) struct Machine<P> {
 struct CompiledFrames<'a>(&'a Jit<Placement>);
 
 impl Activation for CompiledFrames<'_> {
-    fn update_roots(&mut self, memory: &mut GuestMemory, update: &mut UpdateRoots<'_>) -> Result<(), Trap> {
+    fn update_roots(
+        &mut self,
+        memory: &mut GuestMemory,
+        update: &mut UpdateRoots<'_>,
+    ) -> Result<(), Trap> {
         let addresses = self.0.roots(memory)?;
         let mut roots: Vec<u64> = addresses.iter().map(|&address| memory.read(address)).collect();
         update(memory, &mut roots)?;
@@ -131,7 +135,8 @@ impl<P: Processor> Machine<P> {
             return self.world.end(jit, exit, &values, outcome);
         }
         let entry = jit.loop_address(run.target).expect("the loop is compiled");
-        let returned = self.call(jit, jit.address_space().enter, entry, stack_used, effort.work, outcome)?;
+        let returned =
+            self.call(jit, jit.address_space().enter, entry, stack_used, effort.work, outcome)?;
         let exit = jit.returned(&self.world.memory, returned.last_exit)?;
         self.world.end(jit, exit.exit, &exit.values, outcome)
     }
@@ -158,18 +163,24 @@ impl<P: Processor> Machine<P> {
             memory.set_context_word(hook, placement.fixed_gate(gate));
         }
         // What an earlier case left where the stubs save registers must not decide this one.
-        target.registers().iter().for_each(|&reg| memory.set_context_word(context::register(reg), POISON));
-        let mut registers = convention.call(function, argument, placement.fixed_gate(Gate::Return), memory);
+        target
+            .registers()
+            .iter()
+            .for_each(|&reg| memory.set_context_word(context::register(reg), POISON));
+        let mut registers =
+            convention.call(function, argument, placement.fixed_gate(Gate::Return), memory);
         let on_entry = registers;
 
         self.processor.begin(work);
         let mut last_exit = None;
         for _ in 0..100 + 2 * work {
-            self.processor
-                .resume(&mut registers, Access { heap: self.world.collector.in_use(), buffers: &placement.buffers })?;
-            let gate = placement
-                .gate_at(registers.pc)
-                .ok_or_else(|| Trap::new(Symptom::Crash, "the code calls an address that is no function"))?;
+            self.processor.resume(
+                &mut registers,
+                Access { heap: self.world.collector.in_use(), buffers: &placement.buffers },
+            )?;
+            let gate = placement.gate_at(registers.pc).ok_or_else(|| {
+                Trap::new(Symptom::Crash, "the code calls an address that is no function")
+            })?;
             if *gate == Gate::Return {
                 return convention
                     .check_restored(&on_entry, &registers)
@@ -198,12 +209,17 @@ impl<P: Processor> Machine<P> {
         let (mut abi, mut stack_words, mut result_type) = (Abi::SysV, 0, Some(Type::I64));
         let result = match gate {
             Gate::Return => unreachable!("the run ends at this gate"),
-            Gate::Exit => last_exit.insert(jit.read_exit(&self.world.memory, argument)?).first_bits(),
+            Gate::Exit => {
+                last_exit.insert(jit.read_exit(&self.world.memory, argument)?).first_bits()
+            }
             Gate::Allocate => self.world.allocate(jit.layouts(), argument, frames)?,
-            Gate::WriteBarrier => self.world.write_barrier(jit.layouts(), argument).map(|()| POISON)?,
+            Gate::WriteBarrier => {
+                self.world.write_barrier(jit.layouts(), argument).map(|()| POISON)?
+            }
             Gate::Helper(call) => {
                 let args;
-                (args, stack_words) = convention.arguments(call.abi, &call.args, registers, &self.world.memory);
+                (args, stack_words) =
+                    convention.arguments(call.abi, &call.args, registers, &self.world.memory);
                 (abi, result_type) = (call.abi, call.result);
                 self.world.call_helper(jit, call, &args, frames, outcome)?
             }

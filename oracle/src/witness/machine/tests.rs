@@ -1,7 +1,7 @@
 //! Feeds the machines code that is broken by hand, to show that each of their checks can fail.
 
-use sidexit_backend::Target;
-use sidexit_backend::case::Case;
+use sidexit_ir::Target;
+use sidexit_ir::case::Case;
 
 use super::*;
 use crate::harness::{Config, Harness};
@@ -9,7 +9,8 @@ use crate::verdict::Symptom::{BadAccess, Convention as Unconventional, Crash, Ha
 
 /// Gives the address of a function with these bytes, and the end of a buffer.
 fn install(harness: &mut Harness, target: Target, code: &[u8]) -> (u64, u64) {
-    let case = Case::parse(&format!("set target {target}\nbuffer b 8\n[]\nfinish()\nrun main()")).unwrap();
+    let case =
+        Case::parse(&format!("set target {target}\nbuffer b 8\n[]\nfinish()\nrun main()")).unwrap();
     assert_eq!(harness.check(&case).verdict, crate::Verdict::Agreed);
     let function = harness.jit.install_foreign(code).unwrap();
     harness.emulated.processor.forget(function..function + code.len() as u64);
@@ -21,7 +22,8 @@ fn install(harness: &mut Harness, target: Target, code: &[u8]) -> (u64, u64) {
 fn traps(harness: &mut Harness, target: Target, code: &[u8]) -> [Option<Option<Symptom>>; 2] {
     let (function, end) = install(harness, target, code);
     let (jit, outcome) = (&harness.jit, &mut Outcome::default());
-    let native = (target == Target::HOST).then(|| harness.native.call(jit, function, end, 4096, 1, outcome));
+    let native =
+        (target == Target::HOST).then(|| harness.native.call(jit, function, end, 4096, 1, outcome));
     let emulated = Some(harness.emulated.call(jit, function, end, 4096, 1, outcome));
     [native, emulated].map(|ran| ran.map(|ran| ran.err().map(|trap| trap.symptom)))
 }
@@ -49,12 +51,20 @@ fn broken_x86_code_is_caught_and_the_machines_live_on() {
         ("a read past its end", &[0x8a, 0x07, 0xc3], [Some(Crash), Some(BadAccess)]),
         ("a read before its start", &[0x8a, 0x47, 0xf7, 0xc3], [None, Some(BadAccess)]),
         ("a write below the frame", &[0x88, 0x44, 0x24, 0xc0, 0xc3], [None, Some(BadAccess)]),
-        ("a push far below the last", &[0x66, 0x81, 0xec, 0x00, 0x20, 0x55, 0xcc], [Some(Crash), Some(BadAccess)]),
+        (
+            "a push far below the last",
+            &[0x66, 0x81, 0xec, 0x00, 0x20, 0x55, 0xcc],
+            [Some(Crash), Some(BadAccess)],
+        ),
         ("a read through poison", &[0x8a, 0x00, 0xc3], [Some(Crash), Some(Crash)]),
         ("rbx is not restored", &[0x31, 0xdb, 0xc3], [Some(Unconventional), Some(Unconventional)]),
         ("rsp is not restored", &[0xc2, 0x10, 0x00], [Some(Unconventional), Some(Unconventional)]),
         ("an endless loop", &[0xeb, 0xfe], [Some(Hang), Some(Hang)]),
-        ("a write to the code", &[0x88, 0x05, 0xfa, 0xff, 0xff, 0xff, 0xc3], [Some(Crash), Some(Crash)]),
+        (
+            "a write to the code",
+            &[0x88, 0x05, 0xfa, 0xff, 0xff, 0xff, 0xc3],
+            [Some(Crash), Some(Crash)],
+        ),
         ("int3", &[0xcc, 0xc3], [Some(Crash), Some(Crash)]),
         ("ud2", &[0x0f, 0x0b], [Some(Crash), Some(Crash)]),
         ("a division by zero", &[0x31, 0xc9, 0xf7, 0xf1, 0xc3], [Some(Crash), Some(Crash)]),
@@ -80,7 +90,10 @@ fn broken_aarch64_code_is_caught_and_the_machines_live_on() {
         ("udf", &[0], [Some(Crash), Some(Crash)]),
     ];
     let code = table.map(|row| then_return(row.1));
-    expect(Target::Aarch64, &table.iter().zip(&code).map(|(row, code)| (row.0, &code[..], row.2)).collect::<Vec<_>>());
+    expect(
+        Target::Aarch64,
+        &table.iter().zip(&code).map(|(row, code)| (row.0, &code[..], row.2)).collect::<Vec<_>>(),
+    );
 }
 
 fn then_return(words: &[u32]) -> Vec<u8> {
@@ -92,7 +105,8 @@ fn an_access_through_a_misaligned_aarch64_stack_pointer_is_caught() {
     let mut harness = Harness::new(Config::default()).unwrap();
     for (bytes, expected) in [(16, None), (8, Some(Unconventional))] {
         // sub sp, sp, bytes; str x0, [sp]; add sp, sp, bytes
-        let code = then_return(&[0xd100_03ff | bytes << 10, 0xf900_03e0, 0x9100_03ff | bytes << 10]);
+        let code =
+            then_return(&[0xd100_03ff | bytes << 10, 0xf900_03e0, 0x9100_03ff | bytes << 10]);
         assert_eq!(traps(&mut harness, Target::Aarch64, &code)[1], Some(expected));
     }
 }
@@ -104,8 +118,12 @@ fn a_recorded_run_ends_at_the_instruction_that_traps() {
     // nop; nop; ldurb w0, [x0, -9]; nop
     let code = then_return(&[0xd503_201f, 0xd503_201f, 0x385f_7000, 0xd503_201f]);
     let (function, end) = install(&mut harness, Target::Aarch64, &code);
-    let trap = harness.emulated.call(&harness.jit, function, end, 4096, 1, &mut Outcome::default()).unwrap_err();
-    let offsets: Vec<_> = harness.emulated.processor.take_steps().iter().map(|step| step.pc - function).collect();
+    let trap = harness
+        .emulated
+        .call(&harness.jit, function, end, 4096, 1, &mut Outcome::default())
+        .unwrap_err();
+    let offsets: Vec<_> =
+        harness.emulated.processor.take_steps().iter().map(|step| step.pc - function).collect();
     assert_eq!((trap.symptom, offsets), (BadAccess, vec![0, 4, 8]));
 }
 

@@ -45,7 +45,8 @@ static PREVIOUS_HANDLERS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock:
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: `RUNNING` is null or the live `Switch` of this thread, and the kernel's context is valid.
-    let (running, saved) = unsafe { (RUNNING.get().as_mut(), &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext) };
+    let (running, saved) =
+        unsafe { (RUNNING.get().as_mut(), &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext) };
     match running.filter(|switch| switch.host_sp != 0) {
         Some(switch) if signal == SIGVTALRM && switch.ticks_left > 0 => switch.ticks_left -= 1,
         Some(switch) => {
@@ -69,13 +70,17 @@ fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
         .map(|(handlers, at)| handlers[at]);
     // SAFETY: the handler has the type that its flags say. Without one, the signal is raised anew under its default.
     unsafe {
-        match previous.filter(|previous| ![libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction)) {
+        match previous
+            .filter(|previous| ![libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction))
+        {
             Some(previous) if previous.sa_flags & libc::SA_SIGINFO != 0 => {
                 std::mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(
                     previous.sa_sigaction,
                 )(signal, info, context);
             }
-            Some(previous) => std::mem::transmute::<usize, extern "C" fn(c_int)>(previous.sa_sigaction)(signal),
+            Some(previous) => {
+                std::mem::transmute::<usize, extern "C" fn(c_int)>(previous.sa_sigaction)(signal)
+            }
             None => {
                 libc::signal(signal, libc::SIG_DFL);
                 libc::raise(signal);
@@ -88,7 +93,8 @@ fn install_handlers() {
     PREVIOUS_HANDLERS.get_or_init(|| {
         // SAFETY: zeros are a valid `sigaction`, and `on_signal` has the type that SA_SIGINFO asks for.
         SIGNALS.map(|signal| unsafe {
-            let (mut action, mut previous): (libc::sigaction, libc::sigaction) = (zeroed(), zeroed());
+            let (mut action, mut previous): (libc::sigaction, libc::sigaction) =
+                (zeroed(), zeroed());
             action.sa_sigaction = on_signal as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART;
             libc::sigaddset(&mut action.sa_mask, SIGVTALRM);
@@ -117,14 +123,26 @@ impl ThreadSetup {
             (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) =
                 (libc::SIGEV_THREAD_ID, SIGVTALRM, libc::gettid());
             libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer) != 0
-                || libc::timer_settime(timer, 0, &libc::itimerspec { it_interval: tick, it_value: tick }, null_mut())
-                    != 0
+                || libc::timer_settime(
+                    timer,
+                    0,
+                    &libc::itimerspec { it_interval: tick, it_value: tick },
+                    null_mut(),
+                ) != 0
                 || libc::sigaltstack(
-                    &libc::stack_t { ss_sp: stack.address() as *mut c_void, ss_flags: 0, ss_size: STACK_SIZE as usize },
+                    &libc::stack_t {
+                        ss_sp: stack.address() as *mut c_void,
+                        ss_flags: 0,
+                        ss_size: STACK_SIZE as usize,
+                    },
                     null_mut(),
                 ) != 0
         };
-        if failed { Err(io::Error::last_os_error()) } else { Ok(ThreadSetup { _stack: stack, timer }) }
+        if failed {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(ThreadSetup { _stack: stack, timer })
+        }
     }
 }
 
@@ -133,7 +151,10 @@ impl Drop for ThreadSetup {
         // SAFETY: the timer is ours, and no handler runs on the stack now.
         unsafe {
             libc::timer_delete(self.timer);
-            libc::sigaltstack(&libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 }, null_mut());
+            libc::sigaltstack(
+                &libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 },
+                null_mut(),
+            );
         }
     }
 }
@@ -158,8 +179,12 @@ pub(crate) struct Cpu {
 
 impl Cpu {
     pub fn new() -> io::Result<Cpu> {
-        THREAD_SETUP
-            .with(|setup| setup.as_ref().map(drop).map_err(|error| io::Error::new(error.kind(), error.to_string())))?;
+        THREAD_SETUP.with(|setup| {
+            setup
+                .as_ref()
+                .map(drop)
+                .map_err(|error| io::Error::new(error.kind(), error.to_string()))
+        })?;
         if rustix::param::page_size() as u64 != PAGE {
             return Err(io::Error::other("the harness needs a kernel with pages of 4 KiB"));
         }

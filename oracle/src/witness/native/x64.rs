@@ -12,7 +12,8 @@ pub(super) const PAST_GATE: u64 = 5;
 /// The code that every gate leads to: `movabs r11, switch; jmp [rip]`, then the address to jump to.
 pub(super) fn gate_header(switch: u64) -> Vec<u8> {
     let target = save_and_land as *const () as u64;
-    [&[0x49, 0xbb][..], &switch.to_le_bytes(), &[0xff, 0x25, 0, 0, 0, 0], &target.to_le_bytes()].concat()
+    [&[0x49, 0xbb][..], &switch.to_le_bytes(), &[0xff, 0x25, 0, 0, 0, 0], &target.to_le_bytes()]
+        .concat()
 }
 
 /// A gate so many bytes behind the header: `call header; int3`.

@@ -23,13 +23,21 @@ pub(super) fn setting(settings: &mut Settings, cursor: &mut Cursor<'_>) -> Parse
     let key = one_of(cursor, "a setting", KEYS.map(|key| (key, key)))?;
     let start = { *cursor }.atom("a value")?;
     let (options, target) = (&settings.options, settings.options.target);
-    let is_bound = !options.registers.is_empty() || options.features != Features::default() || options.jump_span != 0;
+    let is_bound = !options.registers.is_empty()
+        || options.features != Features::default()
+        || options.jump_span != 0;
     let options = &mut settings.options;
     match key {
         "target" => {
-            options.target = one_of(cursor, "a target", Target::ALL.iter().map(|&target| (target.name(), target)))?;
+            options.target = one_of(
+                cursor,
+                "a target",
+                Target::ALL.iter().map(|&target| (target.name(), target)),
+            )?;
             if is_bound && options.target != target {
-                return Err(start.error("the target comes before the registers, features and jump span"));
+                return Err(
+                    start.error("the target comes before the registers, features and jump span")
+                );
             }
         }
         "subject" => settings.subject = Some(cursor.name("a subject's name")?.text.into()),
@@ -37,25 +45,41 @@ pub(super) fn setting(settings: &mut Settings, cursor: &mut Cursor<'_>) -> Parse
             let name = cursor.name("an option's name")?.text.into();
             settings.choices.insert(name, cursor.name("the option's value")?.text.into());
         }
-        "jump_span" => options.jump_span = cursor.number("a span", Settings::max_jump_span(target).into())? as u32,
-        "reserved_slots" => {
-            options.reserved_slots = cursor.number("a count", Settings::MAX_RESERVED_SLOTS.into())? as u16
+        "jump_span" => {
+            options.jump_span =
+                cursor.number("a span", Settings::max_jump_span(target).into())? as u32
         }
-        "frame_padding" => options.frame_padding = cursor.number("a count", Settings::MAX_FRAME_PADDING.into())? as u16,
-        "counters" => options.counters = one_of(cursor, "a switch", [("on", true), ("off", false)])?,
-        "nursery" => settings.nursery = Some(cursor.number("a size", Settings::MAX_NURSERY.into())? as u32),
-        "features" if target != Target::X86_64 => return Err(start.error(format!("{target} has no optional features"))),
+        "reserved_slots" => {
+            options.reserved_slots =
+                cursor.number("a count", Settings::MAX_RESERVED_SLOTS.into())? as u16
+        }
+        "frame_padding" => {
+            options.frame_padding =
+                cursor.number("a count", Settings::MAX_FRAME_PADDING.into())? as u16
+        }
+        "counters" => {
+            options.counters = one_of(cursor, "a switch", [("on", true), ("off", false)])?
+        }
+        "nursery" => {
+            settings.nursery = Some(cursor.number("a size", Settings::MAX_NURSERY.into())? as u32)
+        }
+        "features" if target != Target::X86_64 => {
+            return Err(start.error(format!("{target} has no optional features")));
+        }
         _ => {}
     }
     while !cursor.is_done() {
         match key {
             "registers" => {
-                let choices = target.registers().iter().map(|&reg| (target.register_name(reg), reg));
+                let choices =
+                    target.registers().iter().map(|&reg| (target.register_name(reg), reg));
                 options.registers.push(one_of(cursor, "a register", choices)?);
             }
             "features" => options.features.bmi2 = one_of(cursor, "a feature", [("bmi2", true)])?,
             "without" => {
-                let choices = Optimization::ALL.iter().map(|&optimization| (optimization.name(), optimization));
+                let choices = Optimization::ALL
+                    .iter()
+                    .map(|&optimization| (optimization.name(), optimization));
                 options.disabled.push(one_of(cursor, "an optimization", choices)?);
             }
             _ => break,

@@ -2,7 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::{Abi, BlockId, Class, ExitId, Item, LabelId, Layouts, LoopId, Opcode, Operand, StructId, Type, Value};
+use super::{
+    Abi, BlockId, Class, ExitId, Item, LabelId, Layouts, LoopId, Opcode, Operand, StructId, Type,
+    Value,
+};
 
 /// A position in a source file; 0 when there is none. All lines compare equal.
 #[derive(Clone, Copy, Debug, Default, Eq)]
@@ -89,11 +92,24 @@ pub struct Op {
 
 impl Op {
     pub fn new(opcode: Opcode, result: Option<Value>, args: &[Operand], descr: Descr) -> Op {
-        Op { opcode, result, args: SmallVec::from_slice(args), descr, exit: None, line: Line::default() }
+        Op {
+            opcode,
+            result,
+            args: SmallVec::from_slice(args),
+            descr,
+            exit: None,
+            line: Line::default(),
+        }
     }
 
     pub fn with_exit(mut self, exit: Exit) -> Op {
         self.exit = Some(Box::new(exit));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn on_line(mut self, line: Line) -> Op {
+        self.line = line;
         self
     }
 
@@ -124,7 +140,9 @@ impl Op {
         match (self.opcode, &self.descr) {
             (_, &Descr::Item(item)) => Class::Array(item),
             (_, &(Descr::Struct(id) | Descr::Field(id, _))) => Class::Records(id),
-            (Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem | Copyunicodecontent, _) => Class::Unicode,
+            (Newunicode | Unicodelen | Unicodegetitem | Unicodesetitem | Copyunicodecontent, _) => {
+                Class::Unicode
+            }
             _ => Class::Str,
         }
     }
@@ -204,8 +222,14 @@ impl Unit {
     pub fn value_name(&self, value: Value) -> String {
         let spelled = &self.spelling.values;
         // A value made after parsing is numbered past every name in the file.
-        let unspelled = || spelled.iter().max().map_or(0, |last| last + 1) + (value.index() - spelled.len()) as u64;
-        format!("{}{}", value.ty().letter(), spelled.get(value.index()).copied().unwrap_or_else(unspelled))
+        let unspelled = || {
+            spelled.iter().max().map_or(0, |last| last + 1) + (value.index() - spelled.len()) as u64
+        };
+        format!(
+            "{}{}",
+            value.ty().letter(),
+            spelled.get(value.index()).copied().unwrap_or_else(unspelled)
+        )
     }
 
     pub fn block_name(&self, block: BlockId) -> String {
@@ -215,6 +239,8 @@ impl Unit {
     /// A stable digest of the opcodes and their order, to match a log entry with its unit.
     pub fn checksum(&self) -> u64 {
         let bytes = self.ops.iter().flat_map(|op| op.opcode.name().bytes().chain([0]));
-        bytes.fold(0xcbf2_9ce4_8422_2325, |sum, byte| (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+        bytes.fold(0xcbf2_9ce4_8422_2325, |sum, byte| {
+            (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+        })
     }
 }

@@ -20,7 +20,7 @@ struct Definition {
 
 /// Checks units, reusing its memory from one to the next.
 #[derive(Debug, Default)]
-pub(crate) struct Checker {
+pub struct Checker {
     /// The graph of the unit checked last.
     pub cfg: Cfg,
     definitions: Vec<Option<Definition>>,
@@ -31,7 +31,12 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
-    pub fn check(&mut self, declarations: &Declarations, entry: Entry, unit: &Unit) -> Result<(), IrError> {
+    pub fn check(
+        &mut self,
+        declarations: &Declarations,
+        entry: Entry,
+        unit: &Unit,
+    ) -> Result<(), IrError> {
         check_header(declarations, entry, unit)?;
         self.cfg.compute(unit)?;
         self.cfg.check_edges(unit)?;
@@ -43,8 +48,11 @@ impl Checker {
 
         let mut nodes = std::mem::take(&mut self.nodes_by_region);
         nodes.clone_from(&self.cfg.order);
-        nodes.sort_unstable_by_key(|&node| (self.cfg.nodes[node].region, node != self.cfg.nodes[node].region, node));
-        let result = nodes.iter().try_for_each(|&node| self.check_node(declarations, entry, unit, node));
+        nodes.sort_unstable_by_key(|&node| {
+            (self.cfg.nodes[node].region, node != self.cfg.nodes[node].region, node)
+        });
+        let result =
+            nodes.iter().try_for_each(|&node| self.check_node(declarations, entry, unit, node));
         self.nodes_by_region = nodes;
         result
     }
@@ -53,7 +61,11 @@ impl Checker {
         self.definitions.clear();
         self.definitions.resize(unit.value_count(), None);
         let mut define = |value: Value, node: NodeId, op: Option<usize>| {
-            let definition = Definition { value, node: node as u32, usable_from: op.map_or(0, |op| op as u32 + 1) };
+            let definition = Definition {
+                value,
+                node: node as u32,
+                usable_from: op.map_or(0, |op| op as u32 + 1),
+            };
             match self.definitions.get_mut(value.index()).map(|slot| slot.replace(definition)) {
                 Some(None) => Ok(()),
                 Some(Some(_)) => Err(IrError::about(unit, op, value, "is defined twice")),
@@ -98,7 +110,13 @@ impl Checker {
                 match wrong {
                     None => {}
                     Some(Operand::Value(value)) => self.check_use(unit, node, at, value)?,
-                    Some(_) => return Err(IrError::at(unit, at, "a 32-bit constant has bits in its upper half")),
+                    Some(_) => {
+                        return Err(IrError::at(
+                            unit,
+                            at,
+                            "a 32-bit constant has bits in its upper half",
+                        ));
+                    }
                 }
             }
             Typing { declarations, entry, unit, cfg: &self.cfg, at }.check()?;
@@ -112,16 +130,20 @@ impl Checker {
         // The node that falls into a label supplies its arguments.
         if self.cfg.nodes.get(node + 1).is_some_and(|next| next.is_label) {
             let at = self.cfg.nodes[node].ops.end;
-            self.cfg.params(unit, node + 1).try_for_each(|value| self.check_use(unit, node, at, value))?;
+            self.cfg
+                .params(unit, node + 1)
+                .try_for_each(|value| self.check_use(unit, node, at, value))?;
         }
         Ok(())
     }
 
     fn list_label_args(&mut self, unit: &Unit, node: NodeId, at: usize) -> Result<(), IrError> {
         for arg in &unit.ops[at].args {
-            let value =
-                arg.value().ok_or_else(|| IrError::at(unit, at, "a label's arguments are values, never constants"))?;
-            self.definition(value).ok_or_else(|| IrError::about(unit, Some(at), value, UNDEFINED))?;
+            let value = arg.value().ok_or_else(|| {
+                IrError::at(unit, at, "a label's arguments are values, never constants")
+            })?;
+            self.definition(value)
+                .ok_or_else(|| IrError::about(unit, Some(at), value, UNDEFINED))?;
             if std::mem::replace(&mut self.listed_by[value.index()], node as u32) == node as u32 {
                 return Err(IrError::about(unit, Some(at), value, "is listed twice in the label"));
             }
@@ -134,7 +156,8 @@ impl Checker {
     }
 
     fn check_use(&self, unit: &Unit, node: NodeId, at: usize, value: Value) -> Result<(), IrError> {
-        self.misuse(node, at, value).map_or(Ok(()), |problem| Err(IrError::about(unit, Some(at), value, problem)))
+        self.misuse(node, at, value)
+            .map_or(Ok(()), |problem| Err(IrError::about(unit, Some(at), value, problem)))
     }
 
     /// What is wrong with using `value` at this op.
@@ -143,7 +166,9 @@ impl Checker {
         let Some(definition) = self.definition(value) else { return Some(UNDEFINED) };
         let (home, region) = (definition.node as usize, self.cfg.nodes[node].region);
         let is_early = (home == node) & (at < definition.usable_from as usize);
-        if (self.listed_by[value.index()] == region as u32) | (!is_early & self.cfg.dominates(home, node)) {
+        if (self.listed_by[value.index()] == region as u32)
+            | (!is_early & self.cfg.dominates(home, node))
+        {
             None
         } else if is_early {
             Some("is used before its definition")
@@ -170,7 +195,9 @@ fn check_stack_map_size(unit: &Unit) -> Result<(), IrError> {
     unit.inputs.iter().for_each(|&input| mention(input, 0));
     let mut safepoints = 0;
     for op in &unit.ops {
-        op.for_each_use(|operand| operand.value().into_iter().for_each(|value| mention(value, safepoints)));
+        op.for_each_use(|operand| {
+            operand.value().into_iter().for_each(|value| mention(value, safepoints))
+        });
         safepoints += usize::from(matches!(op.opcode.effect(), Effect::Allocate | Effect::Call));
         op.defs().for_each(|value| mention(value, safepoints));
     }
@@ -198,7 +225,9 @@ fn check_header(declarations: &Declarations, entry: Entry, unit: &Unit) -> Resul
         Entry::Loop(_) | Entry::Osr(_) => Ok(()),
         Entry::Bridge(guard) => match declarations.exits.get(&guard) {
             None => refuse("no compiled guard has this name".into()),
-            Some(ExitState::Finish) => refuse("a bridge attaches to a guard, and this is a finish".into()),
+            Some(ExitState::Finish) => {
+                refuse("a bridge attaches to a guard, and this is a finish".into())
+            }
             Some(ExitState::Bridged) => refuse("this guard already has a bridge".into()),
             Some(ExitState::Open(types)) => {
                 let inputs: Vec<_> = unit.inputs.iter().map(|&input| input.into()).collect();

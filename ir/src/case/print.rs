@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use super::{Answer, Case, Data, Expected, Names, Osr, Run, Settings, Step};
 use crate::Target;
-use crate::ir::{Abi, Descr, Edge, Exit, Op, Opcode, Operand, Place, StructId, Takes, Type, Unit};
+use crate::{Abi, Descr, Edge, Exit, Op, Opcode, Operand, Place, StructId, Takes, Type, Unit};
 
 fn list<T>(items: impl IntoIterator<Item = T>, show: impl FnMut(T) -> String) -> String {
     items.into_iter().map(show).collect::<Vec<_>>().join(", ")
@@ -24,38 +24,59 @@ impl Names {
     }
 
     fn edge(&self, unit: &Unit, edge: &Edge) -> String {
-        format!("{}({})", unit.block_name(edge.block), list(&edge.args, |&arg| self.operand(unit, arg, true)))
+        format!(
+            "{}({})",
+            unit.block_name(edge.block),
+            list(&edge.args, |&arg| self.operand(unit, arg, true))
+        )
     }
 
     fn fail_args(&self, unit: &Unit, exit: &Exit) -> String {
-        let show = |arg: &Option<Operand>| arg.map_or("None".into(), |arg| self.operand(unit, arg, false));
+        let show =
+            |arg: &Option<Operand>| arg.map_or("None".into(), |arg| self.operand(unit, arg, false));
         if exit.frames.is_empty() {
             return list(&exit.args, show);
         }
         let mut args = exit.args.iter();
-        let frames = exit
-            .frames
-            .iter()
-            .map(|frame| format!("{}@{}: {}", frame.function, frame.pc, list(args.by_ref().take(frame.len), show)));
+        let frames = exit.frames.iter().map(|frame| {
+            format!(
+                "{}@{}: {}",
+                frame.function,
+                frame.pc,
+                list(args.by_ref().take(frame.len), show)
+            )
+        });
         frames.collect::<Vec<_>>().join(" | ")
     }
 
     /// One op as a line of text.
     pub fn op(&self, unit: &Unit, op: &Op) -> String {
         let info = op.opcode.info();
-        let shows_type = info.args.iter().zip(&op.args).any(|(place, arg)| place.is_generic() && arg.value().is_some())
+        let shows_type = info
+            .args
+            .iter()
+            .zip(&op.args)
+            .any(|(place, arg)| place.is_generic() && arg.value().is_some())
             || (info.result.is_some_and(Place::is_generic) && !op.opcode.is_variadic());
         let typed = |position: usize| match info.args.get(position) {
             Some(place) => shows_type || !place.is_generic(),
             None => info.takes != Takes::Call,
         };
-        let mut args: Vec<String> =
-            op.args.iter().enumerate().map(|(at, &arg)| self.operand(unit, arg, typed(at))).collect();
+        let mut args: Vec<String> = op
+            .args
+            .iter()
+            .enumerate()
+            .map(|(at, &arg)| self.operand(unit, arg, typed(at)))
+            .collect();
         match &op.descr {
             Descr::None => {}
-            Descr::Block(block) => return format!("block {}({})", unit.block_name(*block), args.join(", ")),
+            Descr::Block(block) => {
+                return format!("block {}({})", unit.block_name(*block), args.join(", "));
+            }
             Descr::Edges(edges) => return self.terminator(unit, op.opcode, &args.concat(), edges),
-            Descr::Struct(id) if matches!(info.takes, Takes::Class | Takes::ArrayClass) => args.push(self.struct_(*id)),
+            Descr::Struct(id) if matches!(info.takes, Takes::Class | Takes::ArrayClass) => {
+                args.push(self.struct_(*id))
+            }
             Descr::Item(item) if info.takes == Takes::ArrayClass => args.push(item.name().into()),
             Descr::Struct(id) => args.push(format!("descr={}", self.struct_(*id))),
             Descr::Field(owner, index) => {
@@ -78,7 +99,8 @@ impl Names {
             }
             args.push(format!("descr={}", self.exit(exit.id)));
         }
-        let result = op.result.map_or(String::new(), |result| format!("{} = ", unit.value_name(result)));
+        let result =
+            op.result.map_or(String::new(), |result| format!("{} = ", unit.value_name(result)));
         format!("{result}{}({}){fail_args}", info.name, args.join(", "))
     }
 
@@ -88,7 +110,9 @@ impl Names {
                 format!("branch {operand} ? {} : {}", self.edge(unit, yes), self.edge(unit, no))
             }
             (Opcode::Switch, [cases @ .., default]) => {
-                let cases = list(cases, |case| format!("{}: {}", case.key.unwrap_or_default(), self.edge(unit, case)));
+                let cases = list(cases, |case| {
+                    format!("{}: {}", case.key.unwrap_or_default(), self.edge(unit, case))
+                });
                 format!("switch {operand} [{cases}] default {}", self.edge(unit, default))
             }
             _ => format!("{} {}", opcode.name(), list(edges, |edge| self.edge(unit, edge))),
@@ -134,7 +158,8 @@ impl Names {
 
     fn osr(&self, osr: &Osr, source: &Unit) -> String {
         let values = list(&osr.values, |&(value, fixed)| {
-            let fixed = fixed.map_or(String::new(), |fixed| format!("={}", self.operand(source, fixed, true)));
+            let fixed = fixed
+                .map_or(String::new(), |fixed| format!("={}", self.operand(source, fixed, true)));
             source.value_name(value) + &fixed
         });
         format!(
@@ -149,13 +174,29 @@ impl Names {
 fn print_settings(settings: &Settings, f: &mut impl Write) -> fmt::Result {
     let options = &settings.options;
     let unless_zero = |number: u32| if number == 0 { String::new() } else { number.to_string() };
-    let registers: Vec<&str> = options.registers.iter().map(|&reg| options.target.register_name(reg)).collect();
+    let registers: Vec<&str> =
+        options.registers.iter().map(|&reg| options.target.register_name(reg)).collect();
     let lines = [
-        ("target", if options.target == Target::X86_64 { String::new() } else { options.target.to_string() }),
+        (
+            "target",
+            if options.target == Target::X86_64 {
+                String::new()
+            } else {
+                options.target.to_string()
+            },
+        ),
         ("subject", settings.subject.clone().unwrap_or_default()),
         ("registers", registers.join(" ")),
         ("features", if options.features.bmi2 { "bmi2".into() } else { String::new() }),
-        ("without", options.disabled.iter().map(|optimization| optimization.name()).collect::<Vec<_>>().join(" ")),
+        (
+            "without",
+            options
+                .disabled
+                .iter()
+                .map(|optimization| optimization.name())
+                .collect::<Vec<_>>()
+                .join(" "),
+        ),
         ("jump_span", unless_zero(options.jump_span)),
         ("reserved_slots", unless_zero(options.reserved_slots.into())),
         ("frame_padding", unless_zero(options.frame_padding.into())),
@@ -179,9 +220,12 @@ impl fmt::Display for Case {
             match step {
                 Step::Struct { parent, fields, .. } => {
                     let id = StructId(field_counts.len() as u32);
-                    let first = parent.and_then(|parent| field_counts.get(parent.index()).copied()).unwrap_or(0);
+                    let first = parent
+                        .and_then(|parent| field_counts.get(parent.index()).copied())
+                        .unwrap_or(0);
                     field_counts.push(first + fields.len());
-                    let parent = parent.map_or(String::new(), |parent| format!(": {}", names.struct_(parent)));
+                    let parent = parent
+                        .map_or(String::new(), |parent| format!(": {}", names.struct_(parent)));
                     let fields = list((first as u32..).zip(fields), |(index, item)| {
                         format!("{}: {}", names.field(id, index), item.name())
                     });
@@ -189,9 +233,15 @@ impl fmt::Display for Case {
                 }
                 Step::Data { id, data, .. } => match (names.global(*id), *data) {
                     (name, Data::Buffer(size)) => writeln!(f, "buffer {name} {size}")?,
-                    (name, Data::Object(class)) => writeln!(f, "object {name} {}", names.struct_(class))?,
-                    (name, Data::Array(item, len)) => writeln!(f, "array {name} {} {len}", item.name())?,
-                    (name, Data::Records(id, len)) => writeln!(f, "array {name} {} {len}", names.struct_(id))?,
+                    (name, Data::Object(class)) => {
+                        writeln!(f, "object {name} {}", names.struct_(class))?
+                    }
+                    (name, Data::Array(item, len)) => {
+                        writeln!(f, "array {name} {} {len}", item.name())?
+                    }
+                    (name, Data::Records(id, len)) => {
+                        writeln!(f, "array {name} {} {len}", names.struct_(id))?
+                    }
                     (name, Data::Str(len)) => writeln!(f, "string {name} {len}")?,
                     (name, Data::Unicode(len)) => writeln!(f, "unicode {name} {len}")?,
                 },
@@ -202,11 +252,21 @@ impl fmt::Display for Case {
                     names.global(*function),
                     list(answers, |&answer| names.answer(answer))
                 )?,
-                Step::Loop { id, unit } => write!(f, "\nloop {} {}", names.loop_(*id), names.unit_text(unit))?,
-                Step::Bridge { guard, unit } => write!(f, "\nbridge {} {}", names.exit(*guard), names.unit_text(unit))?,
-                Step::Osr(osr) => writeln!(f, "{}", names.osr(osr, self.unit(osr.source).unwrap_or(&Unit::default())))?,
+                Step::Loop { id, unit } => {
+                    write!(f, "\nloop {} {}", names.loop_(*id), names.unit_text(unit))?
+                }
+                Step::Bridge { guard, unit } => {
+                    write!(f, "\nbridge {} {}", names.exit(*guard), names.unit_text(unit))?
+                }
+                Step::Osr(osr) => writeln!(
+                    f,
+                    "{}",
+                    names.osr(osr, self.unit(osr.source).unwrap_or(&Unit::default()))
+                )?,
                 Step::Run(run) => writeln!(f, "{}", names.run(run))?,
-                Step::Invalidate { target, .. } => writeln!(f, "invalidate {}", names.loop_(*target))?,
+                Step::Invalidate { target, .. } => {
+                    writeln!(f, "invalidate {}", names.loop_(*target))?
+                }
             }
         }
         Ok(())

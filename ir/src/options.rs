@@ -2,7 +2,7 @@
 
 use crate::Target;
 use crate::faults::Faults;
-use crate::mir::Reg;
+use crate::{ExitId, LabelId, LoopId, Reg};
 
 /// An optimization of instruction selection that can be switched off, to see whether a bug needs it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +109,17 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(crate) fn enables(&self, optimization: Optimization) -> bool {
+    #[doc(hidden)]
+    pub fn enables(&self, optimization: Optimization) -> bool {
         !self.disabled.contains(&optimization)
     }
+}
+
+/// A place that [`Options::counters`] counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Counter {
+    Entry(LoopId),
+    Label(LabelId),
+    Bridge(ExitId),
 }

@@ -11,10 +11,10 @@ use smallvec::SmallVec;
 use super::{BlockId, Descr, Effect, IrError, LabelId, Opcode, Unit, Value, dominators};
 
 /// A position in [`Cfg::nodes`]. The entry is 0.
-pub(crate) type NodeId = usize;
+pub type NodeId = usize;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Node {
+pub struct Node {
     pub ops: Range<usize>,
     pub is_label: bool,
     pub reachable: bool,
@@ -29,7 +29,7 @@ pub(crate) struct Node {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Cfg {
+pub struct Cfg {
     pub nodes: Vec<Node>,
     /// The reachable nodes in reverse postorder, as close to the order of the text as that allows.
     pub order: Vec<NodeId>,
@@ -81,9 +81,16 @@ impl Cfg {
     }
 
     /// The entry's inputs, a block's parameters or a label's arguments.
-    pub fn params<'a>(&self, unit: &'a Unit, node: NodeId) -> impl Iterator<Item = Value> + use<'a> {
-        let (inputs, args): (&[Value], &[_]) =
-            if node == 0 { (&unit.inputs, &[]) } else { (&[], &unit.ops[self.nodes[node].ops.start].args) };
+    pub fn params<'a>(
+        &self,
+        unit: &'a Unit,
+        node: NodeId,
+    ) -> impl Iterator<Item = Value> + use<'a> {
+        let (inputs, args): (&[Value], &[_]) = if node == 0 {
+            (&unit.inputs, &[])
+        } else {
+            (&[], &unit.ops[self.nodes[node].ops.start].args)
+        };
         inputs.iter().copied().chain(args.iter().filter_map(|arg| arg.value()))
     }
 
@@ -95,21 +102,32 @@ impl Cfg {
         let mut ended = false;
         for (at, op) in unit.ops.iter().enumerate() {
             match (op.opcode == Opcode::Block, ended) {
-                (true, false) => return Err(IrError::at(unit, at, "a block must come after a terminator")),
-                (false, true) => return Err(IrError::at(unit, at, "only a block may come after a terminator")),
+                (true, false) => {
+                    return Err(IrError::at(unit, at, "a block must come after a terminator"));
+                }
+                (false, true) => {
+                    return Err(IrError::at(unit, at, "only a block may come after a terminator"));
+                }
                 _ => ended = op.opcode.effect() == Effect::Terminator,
             }
             if op.opcode.effect() == Effect::Header {
                 let node = self.nodes.len();
                 let repeated = match op.descr {
-                    Descr::Block(id) => self.blocks.insert(id, node).map(|_| format!("block {}", unit.block_name(id))),
+                    Descr::Block(id) => self
+                        .blocks
+                        .insert(id, node)
+                        .map(|_| format!("block {}", unit.block_name(id))),
                     Descr::Label(id) => self.labels.insert(id, node).map(|_| "this label".into()),
                     _ => return Err(IrError::at(unit, at, "a block or a label needs a name")),
                 };
                 if let Some(what) = repeated {
                     return Err(IrError::at(unit, at, format!("{what} is defined twice")));
                 }
-                self.nodes.push(Node { ops: at..at, is_label: op.opcode == Opcode::Label, ..Node::default() });
+                self.nodes.push(Node {
+                    ops: at..at,
+                    is_label: op.opcode == Opcode::Label,
+                    ..Node::default()
+                });
             }
             self.nodes.last_mut().expect("the entry is there").ops.end = at + 1;
         }
@@ -161,7 +179,11 @@ impl Cfg {
                 } else if !std::mem::replace(&mut self.nodes[node].reachable, true) {
                     self.stack.push((node, true));
                     let pushed = self.stack.len();
-                    self.stack.extend(self.succs[self.nodes[node].succs.clone()].iter().map(|&succ| (succ, false)));
+                    self.stack.extend(
+                        self.succs[self.nodes[node].succs.clone()]
+                            .iter()
+                            .map(|&succ| (succ, false)),
+                    );
                     // The successor that is visited last comes first in reverse postorder.
                     self.stack[pushed..].sort_unstable();
                 }
@@ -195,7 +217,8 @@ impl Cfg {
 
     /// Checks the predecessor lists against the edges.
     pub(super) fn check_edges(&self, unit: &Unit) -> Result<(), IrError> {
-        let at = |node: NodeId, cause: &str| Err(IrError::at(unit, self.nodes[node].ops.start, cause));
+        let at =
+            |node: NodeId, cause: &str| Err(IrError::at(unit, self.nodes[node].ops.start, cause));
         if !self.preds(0).is_empty() {
             return at(0, "the entry has a predecessor");
         }
@@ -214,7 +237,9 @@ impl Cfg {
         listed.sort_unstable();
         let differing = (0..edges.len().max(listed.len())).find(|&k| edges.get(k) != listed.get(k));
         match differing.and_then(|k| edges.get(k).into_iter().chain(listed.get(k)).min()) {
-            Some(&(node, _)) => at(node, "the block's predecessors differ from the edges that lead to it"),
+            Some(&(node, _)) => {
+                at(node, "the block's predecessors differ from the edges that lead to it")
+            }
             None => Ok(()),
         }
     }
@@ -254,7 +279,10 @@ mod tests {
 
     #[test]
     fn the_entry_may_have_no_predecessor() {
-        assert_eq!(error_after(|cfg| cfg.nodes[0].preds = 0..1), "line 2: the entry has a predecessor");
+        assert_eq!(
+            error_after(|cfg| cfg.nodes[0].preds = 0..1),
+            "line 2: the entry has a predecessor"
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use super::{Answer, Case, Expected, Helper, Names, Step};
-use crate::ir::{Descr, Entry, Operand, Unit, Value};
+use crate::{Descr, Entry, Operand, Unit, Value};
 
 #[derive(Debug)]
 struct Numbering<K>(FxHashMap<K, u32>);
@@ -72,7 +72,9 @@ impl Global {
             match &mut op.descr {
                 Descr::Label(id) => self.labels.apply(&mut id.0),
                 Descr::Loop(id) => self.loops.apply(&mut id.0),
-                Descr::Edges(edges) => edges.iter_mut().for_each(|edge| local.blocks.apply(&mut edge.block.0)),
+                Descr::Edges(edges) => {
+                    edges.iter_mut().for_each(|edge| local.blocks.apply(&mut edge.block.0))
+                }
                 Descr::Block(id) => {
                     local.blocks.apply(&mut id.0);
                     op.args.iter_mut().for_each(|param| self.operand(&mut local, param));
@@ -102,7 +104,9 @@ impl Case {
                     global.data(&mut function.0);
                     for answer in answers {
                         match answer {
-                            Answer::Give(constant) => global.operand(&mut Local::default(), constant),
+                            Answer::Give(constant) => {
+                                global.operand(&mut Local::default(), constant)
+                            }
                             Answer::Raise(exception) => global.data(&mut exception.0),
                         }
                     }

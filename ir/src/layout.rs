@@ -27,7 +27,8 @@ pub enum Class {
 
 impl Class {
     /// Taken as signed, the numbers from this one up are those of structs and of nothing else.
-    pub(crate) const FIRST_STRUCT: u32 = 16;
+    #[doc(hidden)]
+    pub const FIRST_STRUCT: u32 = 16;
     const FIRST_RECORDS: u32 = 1 << 31;
 
     /// The number in the object's header. It is never zero.
@@ -92,7 +93,8 @@ impl Layouts {
             Some(parent) => self.get(parent)?.fields.clone(),
             None => Vec::with_capacity(items.len()),
         };
-        if self.0.len() == Layouts::MAX_STRUCTS || fields.len() + items.len() > Layouts::MAX_FIELDS {
+        if self.0.len() == Layouts::MAX_STRUCTS || fields.len() + items.len() > Layouts::MAX_FIELDS
+        {
             return None;
         }
         let mut end = fields.last().map_or(HEADER_SIZE, |field| field.offset + field.item.size());
@@ -117,14 +119,22 @@ impl Layouts {
 
     /// The bytes from one item to the next, unless `class` is a struct.
     pub fn stride(&self, class: Class) -> Option<u32> {
-        if let Class::Records(id) = class { Some(self.get(id)?.stride) } else { class.item().map(Item::size) }
+        if let Class::Records(id) = class {
+            Some(self.get(id)?.stride)
+        } else {
+            class.item().map(Item::size)
+        }
     }
 
     /// The bytes of a struct, or of an array or a string with `len` items, if 64 bits can count them.
     pub fn size_of(&self, class: Class, len: u64) -> Option<u64> {
         match class {
             Class::Struct(id) => Some(self.get(id)?.size.into()),
-            _ => Some(len.checked_mul(self.stride(class)?.into())?.checked_add(u64::from(ITEMS_OFFSET) + 7)? & !7),
+            _ => Some(
+                len.checked_mul(self.stride(class)?.into())?
+                    .checked_add(u64::from(ITEMS_OFFSET) + 7)?
+                    & !7,
+            ),
         }
     }
 
@@ -135,13 +145,16 @@ impl Layouts {
 
     /// The class that a header's number stands for.
     pub fn class_numbered(&self, number: u32) -> Option<Class> {
-        let declared = |first: u32| Some(StructId(number - first)).filter(|&id| self.get(id).is_some());
+        let declared =
+            |first: u32| Some(StructId(number - first)).filter(|&id| self.get(id).is_some());
         match number {
             0 => None,
             1 => Some(Class::Str),
             2 => Some(Class::Unicode),
             3..Class::FIRST_STRUCT => Item::ALL.get(number as usize - 3).copied().map(Class::Array),
-            Class::FIRST_STRUCT..Class::FIRST_RECORDS => declared(Class::FIRST_STRUCT).map(Class::Struct),
+            Class::FIRST_STRUCT..Class::FIRST_RECORDS => {
+                declared(Class::FIRST_STRUCT).map(Class::Struct)
+            }
             _ => declared(Class::FIRST_RECORDS).map(Class::Records),
         }
     }

@@ -45,7 +45,13 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words = ["an integer (i)", "a 32-bit integer (w)", "a double (f)", "a single (s)", "a reference (p)"];
+        let words = [
+            "an integer (i)",
+            "a 32-bit integer (w)",
+            "a double (f)",
+            "a single (s)",
+            "a reference (p)",
+        ];
         f.write_str(words[*self as usize])
     }
 }
@@ -66,8 +72,18 @@ pub enum Item {
 }
 
 impl Item {
-    pub const ALL: [Item; 10] =
-        [Item::I8, Item::U8, Item::I16, Item::U16, Item::I32, Item::U32, Item::I64, Item::F32, Item::F64, Item::Ref];
+    pub const ALL: [Item; 10] = [
+        Item::I8,
+        Item::U8,
+        Item::I16,
+        Item::U16,
+        Item::I32,
+        Item::U32,
+        Item::I64,
+        Item::F32,
+        Item::F64,
+        Item::Ref,
+    ];
 
     pub fn name(self) -> &'static str {
         ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "f32", "f64", "ref"][self as usize]
@@ -98,7 +114,8 @@ impl Item {
     }
 
     /// The item that holds exactly the bits of a value.
-    pub(crate) fn holding(ty: Type) -> Item {
+    #[doc(hidden)]
+    pub fn holding(ty: Type) -> Item {
         [Item::I64, Item::U32, Item::F64, Item::F32, Item::Ref][ty as usize]
     }
 }
@@ -185,7 +202,7 @@ impl From<f32> for Const {
 pub enum Operand {
     Value(Value),
     Const(Const),
-    /// `@name`: a constant address, which a [`Linker`](crate::Linker) supplies at compile time.
+    /// `@name`: a constant address, which the compiler's linker supplies at compile time.
     Global(GlobalId, Type),
 }
 

@@ -1,10 +1,10 @@
 //! Which values are live in the part of a graph that an entry reaches.
 
-use crate::ir::cfg::{Cfg, NodeId};
-use crate::ir::{Opcode, Unit, Value};
+use crate::cfg::{Cfg, NodeId};
+use crate::{Opcode, Unit, Value};
 
 #[derive(Debug)]
-pub(super) struct Liveness<'a> {
+pub struct Liveness<'a> {
     cfg: &'a Cfg,
     /// Whether the entry reaches each node without a `jump`.
     pub reached: Vec<bool>,
@@ -17,7 +17,7 @@ pub(super) struct Liveness<'a> {
 }
 
 /// The successors that a copy follows. A `jump` leaves the copy for the original's label.
-pub(super) fn copied_succs<'a>(unit: &Unit, cfg: &'a Cfg, node: NodeId) -> &'a [NodeId] {
+pub fn copied_succs<'a>(unit: &Unit, cfg: &'a Cfg, node: NodeId) -> &'a [NodeId] {
     if unit.ops[cfg.nodes[node].ops.clone()].last().is_some_and(|op| op.opcode == Opcode::Jump) {
         &[]
     } else {
@@ -29,16 +29,23 @@ impl<'a> Liveness<'a> {
     pub fn new(unit: &Unit, cfg: &'a Cfg, entry: NodeId) -> Liveness<'a> {
         let mut homes = vec![0; unit.value_count()];
         for (index, node) in cfg.nodes.iter().enumerate() {
-            unit.ops[node.ops.clone()].iter().flat_map(|op| op.defs()).for_each(|value| homes[value.index()] = index);
+            unit.ops[node.ops.clone()]
+                .iter()
+                .flat_map(|op| op.defs())
+                .for_each(|value| homes[value.index()] = index);
         }
-        let (mut reached, mut users, mut stack) = (vec![false; cfg.nodes.len()], Vec::new(), vec![entry]);
+        let (mut reached, mut users, mut stack) =
+            (vec![false; cfg.nodes.len()], Vec::new(), vec![entry]);
         while let Some(node) = stack.pop() {
             if !std::mem::replace(&mut reached[node], true) {
                 stack.extend(copied_succs(unit, cfg, node));
                 for op in &unit.ops[cfg.nodes[node].ops.clone()] {
                     op.for_each_use(|operand| {
                         users.extend(
-                            operand.value().filter(|value| homes[value.index()] != node).map(|value| (value, node)),
+                            operand
+                                .value()
+                                .filter(|value| homes[value.index()] != node)
+                                .map(|value| (value, node)),
                         )
                     });
                 }
@@ -52,7 +59,8 @@ impl<'a> Liveness<'a> {
         at_entry.dedup();
         let mut live = vec![false; unit.value_count()];
         let may_be_live = |home: NodeId| {
-            home != entry && (cfg.dominates(home, entry) || cfg.nodes[home].region != cfg.nodes[entry].region)
+            home != entry
+                && (cfg.dominates(home, entry) || cfg.nodes[home].region != cfg.nodes[entry].region)
         };
         let redefined = |value: Value| liveness.reached[liveness.homes[value.index()]];
         liveness.for_each_live_in(
@@ -70,19 +78,28 @@ impl<'a> Liveness<'a> {
         let mut costs = vec![0; self.cfg.nodes.len()];
         if unit.ops.len() * unit.value_count() > 100_000 {
             let is_redefined = |value: Value| self.reached[self.homes[value.index()]];
-            self.for_each_live_in(is_redefined, |_, node| costs[node] += 1 + self.cfg.preds(node).len());
+            self.for_each_live_in(is_redefined, |_, node| {
+                costs[node] += 1 + self.cfg.preds(node).len()
+            });
         }
         costs
     }
 
     /// Visits each pair of a `chosen` value and a reached node that it is live into.
-    pub fn for_each_live_in(&self, chosen: impl Fn(Value) -> bool, mut visit: impl FnMut(Value, NodeId)) {
+    pub fn for_each_live_in(
+        &self,
+        chosen: impl Fn(Value) -> bool,
+        mut visit: impl FnMut(Value, NodeId),
+    ) {
         let mut seen: Vec<Option<Value>> = vec![None; self.cfg.nodes.len()];
         let mut stack = Vec::new();
         for &(value, user) in self.users.iter().filter(|&&(value, _)| chosen(value)) {
             stack.push(user);
             while let Some(node) = stack.pop() {
-                if self.reached[node] && self.homes[value.index()] != node && seen[node].replace(value) != Some(value) {
+                if self.reached[node]
+                    && self.homes[value.index()] != node
+                    && seen[node].replace(value) != Some(value)
+                {
                     visit(value, node);
                     if self.cfg.nodes[node].is_label {
                         stack.push(node - 1);

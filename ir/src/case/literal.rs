@@ -3,12 +3,13 @@
 use std::fmt;
 
 use super::cursor::{Parsed, Word};
-use crate::ir::{Const, Type};
+use crate::{Const, Type};
 
 /// Splits a type ending such as `_w` from a constant.
 fn split_ending(text: &str) -> (&str, Option<Type>) {
     let endings = [("_i", Type::I64), ("_w", Type::I32), ("_f", Type::F64), ("_s", Type::F32)];
-    let found = endings.iter().find_map(|&(ending, ty)| Some((text.strip_suffix(ending)?, Some(ty))));
+    let found =
+        endings.iter().find_map(|&(ending, ty)| Some((text.strip_suffix(ending)?, Some(ty))));
     found.unwrap_or((text, None))
 }
 
@@ -17,7 +18,11 @@ fn integer_parts(text: &str) -> Option<(bool, &str, u32)> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let hex = unsigned.strip_prefix("0x").or_else(|| unsigned.strip_prefix("0X"));
     let (digits, radix) = hex.map_or((unsigned, 10), |digits| (digits, 16));
-    (!digits.is_empty() && digits.chars().all(|c| c.is_digit(radix))).then_some((text.starts_with('-'), digits, radix))
+    (!digits.is_empty() && digits.chars().all(|c| c.is_digit(radix))).then_some((
+        text.starts_with('-'),
+        digits,
+        radix,
+    ))
 }
 
 /// The type that the text itself fixes.
@@ -43,9 +48,16 @@ pub(super) fn parse(word: Word<'_>, required: Option<Type>) -> Parsed<Const> {
         return Err(refuse(&format!("stands where {ty} is needed")));
     }
     if let Some(pattern) = pattern {
-        let bits = pattern.trim().strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        let nan = bits.filter(|&bits| bits <= ty.mask()).map(|bits| Const::new(ty, bits)).filter(|nan| nan.is_nan());
-        return nan.ok_or_else(|| refuse(&format!("does not hold the {} bits of a NaN", ty.bits())));
+        let bits = pattern
+            .trim()
+            .strip_prefix("0x")
+            .and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let nan = bits
+            .filter(|&bits| bits <= ty.mask())
+            .map(|bits| Const::new(ty, bits))
+            .filter(|nan| nan.is_nan());
+        return nan
+            .ok_or_else(|| refuse(&format!("does not hold the {} bits of a NaN", ty.bits())));
     }
     match integer {
         Some((negative, digits, radix)) if ty.is_int() || radix == 16 => {

@@ -3,17 +3,20 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Answer, Case, Data, Helper, Osr, Run, Step};
-use crate::ir::check::Checker;
-use crate::ir::declarations::Declarations;
-use crate::ir::typing::expect_types;
-use crate::ir::{Class, Entry, GlobalId, IrError, Item, Line, Op, Opcode, Operand, Takes, Type, Unit};
-use crate::osr;
+use crate::check::Checker;
+use crate::declarations::Declarations;
+use crate::entrance::check_entry;
+use crate::typing::expect_types;
+use crate::{Class, Entry, GlobalId, IrError, Item, Line, Op, Opcode, Operand, Takes, Type, Unit};
 
 impl Case {
     /// Checks all that can be known without running the case.
     pub fn validate(&self) -> Result<(), IrError> {
         let options = &self.settings.options;
-        options.target.check_register_file(&options.registers).map_err(|cause| IrError::on_line(Line(0), cause))?;
+        options
+            .target
+            .check_register_file(&options.registers)
+            .map_err(|cause| IrError::on_line(Line(0), cause))?;
         let mut validator = Validator::default();
         self.steps.iter().try_for_each(|step| validator.step(step))
     }
@@ -42,8 +45,12 @@ impl<'a> Validator<'a> {
                 .map(drop)
                 .ok_or_else(|| here("the struct has no such parent, or passes a limit")),
             Step::Data { id, data, .. } => self.data(*id, *data).map_err(|cause| here(&cause)),
-            Step::Function { id, .. } => self.unused(*id).map(|()| _ = self.functions.insert(*id)).map_err(here),
-            Step::Answers { function, answers, .. } => self.answers(*function, answers).map_err(here),
+            Step::Function { id, .. } => {
+                self.unused(*id).map(|()| _ = self.functions.insert(*id)).map_err(here)
+            }
+            Step::Answers { function, answers, .. } => {
+                self.answers(*function, answers).map_err(here)
+            }
             Step::Loop { id, unit } => self.unit(Entry::Loop(*id), unit),
             Step::Bridge { guard, unit } => self.unit(Entry::Bridge(*guard), unit),
             Step::Osr(osr) => self.osr(osr),
@@ -55,7 +62,9 @@ impl<'a> Validator<'a> {
     }
 
     fn unused(&self, id: GlobalId) -> Result<(), &'static str> {
-        let taken = id.0 < Helper::FIRST_DATA_GLOBAL || self.data.contains_key(&id) || self.functions.contains(&id);
+        let taken = id.0 < Helper::FIRST_DATA_GLOBAL
+            || self.data.contains_key(&id)
+            || self.functions.contains(&id);
         if taken { Err("the name is already taken") } else { Ok(()) }
     }
 
@@ -66,7 +75,9 @@ impl<'a> Validator<'a> {
         let size_of = |(class, len): (Class, u64)| layouts.size_of(class, len).unwrap_or(u64::MAX);
         let (total, size) = match data {
             Data::Buffer(size) => (&mut self.buffer_bytes, size),
-            Data::Object(id) | Data::Records(id, _) if layouts.get(id).is_none() => return Err("no such struct".into()),
+            Data::Object(id) | Data::Records(id, _) if layouts.get(id).is_none() => {
+                return Err("no such struct".into());
+            }
             // However narrow a field is, a witness may need a word for it.
             Data::Records(id, len) => {
                 let words = len.saturating_mul(layouts[id].fields.len().max(1) as u64);
@@ -107,8 +118,12 @@ impl<'a> Validator<'a> {
     /// Checks an operand that is not the function of a call.
     fn constant(&self, operand: Operand) -> Result<(), &'static str> {
         match operand {
-            Operand::Global(..) if Helper::of(operand).is_some() => Err("a helper can only be called"),
-            Operand::Global(id, _) if self.functions.contains(&id) => Err("a function can only be called"),
+            Operand::Global(..) if Helper::of(operand).is_some() => {
+                Err("a helper can only be called")
+            }
+            Operand::Global(id, _) if self.functions.contains(&id) => {
+                Err("a function can only be called")
+            }
             Operand::Global(id, ty) if self.data.get(&id).map(|data| data.ty()) != Some(ty) => {
                 Err("no such buffer or object")
             }
@@ -124,8 +139,10 @@ impl<'a> Validator<'a> {
         let cfg = &self.checker.cfg;
         for at in cfg.order.iter().flat_map(|&node| cfg.nodes[node].ops.clone()) {
             let op = &unit.ops[at];
-            let function = (op.opcode.info().takes == Takes::Call).then(|| op.opcode.info().args.len() - 1);
-            let (mut result, mut position) = (function.map_or(Ok(()), |function| self.call(op, function)), 0);
+            let function =
+                (op.opcode.info().takes == Takes::Call).then(|| op.opcode.info().args.len() - 1);
+            let (mut result, mut position) =
+                (function.map_or(Ok(()), |function| self.call(op, function)), 0);
             op.for_each_use(|operand| {
                 if operand.value().is_none() && Some(position) != function {
                     result = result.and(self.constant(operand));
@@ -142,9 +159,18 @@ impl<'a> Validator<'a> {
     fn osr(&mut self, step: &Osr) -> Result<(), IrError> {
         let here = |cause: &str| IrError::on_line(step.line, cause);
         let source = self.units.get(&step.source).ok_or_else(|| here("no such unit"))?;
-        step.values.iter().filter_map(|&(_, fixed)| fixed).try_for_each(|fixed| self.constant(fixed)).map_err(here)?;
-        osr::check_entry(source, step.block, &step.values).map_err(|error| IrError { line: step.line, ..error })?;
-        match self.declarations.loops.insert(step.id, step.inputs().map(|input| input.ty()).collect()) {
+        step.values
+            .iter()
+            .filter_map(|&(_, fixed)| fixed)
+            .try_for_each(|fixed| self.constant(fixed))
+            .map_err(here)?;
+        check_entry(source, step.block, &step.values)
+            .map_err(|error| IrError { line: step.line, ..error })?;
+        match self
+            .declarations
+            .loops
+            .insert(step.id, step.inputs().map(|input| input.ty()).collect())
+        {
             Some(_) => Err(here("this loop is defined twice")),
             None => Ok(()),
         }
@@ -171,12 +197,17 @@ fn helper_call(op: &Op, function: usize) -> Result<(), &'static str> {
     use Type::{F64, I32, I64, Ref};
     let helper = Helper::of(op.args[function])
         .ok_or("a case calls only @weigh, @poke, @raise, @collect, @force and its own functions")?;
-    let types: smallvec::SmallVec<[Type; 32]> = op.args[function + 1..].iter().map(|arg| arg.ty()).collect();
+    let types: smallvec::SmallVec<[Type; 32]> =
+        op.args[function + 1..].iter().map(|arg| arg.ty()).collect();
     match (helper, &types[..]) {
-        (Helper::Weigh, _) if op.result.is_some_and(|result| result.ty() == Ref) => Err("@weigh gives a number"),
+        (Helper::Weigh, _) if op.result.is_some_and(|result| result.ty() == Ref) => {
+            Err("@weigh gives a number")
+        }
         (Helper::Weigh, _) => Ok(()),
         _ if op.result.is_some() => Err("of the helpers only @weigh has a result"),
-        (Helper::Force, _) if op.opcode != Opcode::CallMayForce => Err("@force is valid only from call_may_force"),
+        (Helper::Force, _) if op.opcode != Opcode::CallMayForce => {
+            Err("@force is valid only from call_may_force")
+        }
         (Helper::Poke, [I64, I64 | F64])
         | (Helper::Raise, [Ref])
         | (Helper::Collect, [])

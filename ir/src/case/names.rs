@@ -1,5 +1,5 @@
 use super::Helper;
-use crate::ir::{Entry, ExitId, GlobalId, LabelId, LoopId, StructId};
+use crate::{Entry, ExitId, GlobalId, LabelId, LoopId, StructId};
 
 /// How a case spells its ids. An id with no spelling gets one from its number.
 /// Spelling is no part of a case's meaning, so all `Names` compare equal.

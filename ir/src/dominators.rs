@@ -74,7 +74,15 @@ impl Workspace {
             let number = self.vertices.len();
             self.numbers[node] = number;
             let (ancestor, idom) = (parent, parent);
-            self.vertices.push(Vertex { node, ancestor, least: number, semi: number, idom, subtree: 1, next_child: 0 });
+            self.vertices.push(Vertex {
+                node,
+                ancestor,
+                least: number,
+                semi: number,
+                idom,
+                subtree: 1,
+                next_child: 0,
+            });
             let succs = cfg.succs(node).iter().filter(|&&succ| !cfg.nodes[succ].is_label);
             self.stack.extend(succs.map(|&succ| (succ, number)));
         }

@@ -1,6 +1,6 @@
 //! Reads the words and marks of one line.
 
-use crate::ir::{IrError, Line};
+use crate::{IrError, Line};
 
 /// Text that is not a valid case. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,7 +19,8 @@ impl ParseError {
     pub fn locate(text: &str, line: Line, token: Option<&str>, cause: String) -> ParseError {
         let source = lines(text).nth(line.0.saturating_sub(1) as usize).unwrap_or_default();
         let alone = |&(at, found): &(usize, &str)| {
-            !source[..at].ends_with(is_name_char) && !source[at + found.len()..].starts_with(is_name_char)
+            !source[..at].ends_with(is_name_char)
+                && !source[at + found.len()..].starts_with(is_name_char)
         };
         let at = token.and_then(|token| source.match_indices(token).find(alone)).map(|(at, _)| at);
         let at = at.unwrap_or(source.len() - source.trim_start().len());
@@ -50,7 +51,11 @@ pub(super) struct Word<'a> {
 
 impl Word<'_> {
     pub fn error(&self, cause: impl Into<String>) -> ParseError {
-        ParseError { line: self.line, column: self.before.chars().count() as u32 + 1, cause: cause.into() }
+        ParseError {
+            line: self.line,
+            column: self.before.chars().count() as u32 + 1,
+            cause: cause.into(),
+        }
     }
 
     /// The text for a message: escaped, and cut if it is long.
@@ -80,7 +85,8 @@ impl<'a> Cursor<'a> {
     }
 
     fn take(&mut self, len: usize) -> Word<'a> {
-        let word = Word { text: &self.rest()[..len], line: self.line.0, before: &self.source[..self.at] };
+        let word =
+            Word { text: &self.rest()[..len], line: self.line.0, before: &self.source[..self.at] };
         self.at = self.source.len() - self.rest()[len..].trim_start().len();
         word
     }
@@ -148,7 +154,9 @@ impl<'a> Cursor<'a> {
     /// A value's name or a constant, `nan(0x...)_s` included.
     pub fn atom(&mut self, what: &str) -> Parsed<Word<'a>> {
         let rest = self.rest();
-        let stop = |text: &str| text.find(|c| !is_name_char(c) && !"@.+-".contains(c)).unwrap_or(text.len());
+        let stop = |text: &str| {
+            text.find(|c| !is_name_char(c) && !"@.+-".contains(c)).unwrap_or(text.len())
+        };
         let mut len = stop(rest);
         if rest.starts_with("nan(") {
             len = rest.find(')').map_or(rest.len(), |close| close + 1 + stop(&rest[close + 1..]));
@@ -162,12 +170,18 @@ impl<'a> Cursor<'a> {
             Some(digits) => u64::from_str_radix(digits, 16),
             None => word.text.parse(),
         };
-        let refuse = || word.error(format!("expected {what} from 0 to {max}, found {}", word.quoted()));
+        let refuse =
+            || word.error(format!("expected {what} from 0 to {max}, found {}", word.quoted()));
         number.ok().filter(|&number| number <= max).ok_or_else(refuse)
     }
 
     /// Reads `open item, item close`. A comma may follow the last item.
-    pub fn list<T>(&mut self, open: &str, close: &str, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub fn list<T>(
+        &mut self,
+        open: &str,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
         self.expect(open)?;
         let mut items = Vec::new();
         while !self.eat(close) {

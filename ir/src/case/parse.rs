@@ -6,8 +6,9 @@ use super::cursor::{Cursor, ParseError, Parsed, Word, lines};
 use super::parse_op::OpenUnit;
 use super::parse_setting::setting;
 use super::{Answer, Case, Data, Expected, Helper, Osr, Run, Step, literal};
-use crate::ir::{
-    BlockId, Descr, Entry, ExitId, GlobalId, Item, LabelId, Layouts, LoopId, Operand, StructId, Type, Value,
+use crate::{
+    BlockId, Descr, Entry, ExitId, GlobalId, Item, LabelId, Layouts, LoopId, Operand, StructId,
+    Type, Value,
 };
 
 impl Case {
@@ -15,7 +16,10 @@ impl Case {
     pub fn parse(text: &str) -> Result<Case, ParseError> {
         let about_file = |cause: String| ParseError { line: 1, column: 1, cause };
         if text.len() > Case::MAX_BYTES {
-            return Err(about_file(format!("the case is larger than the limit of {} MiB", Case::MAX_BYTES >> 20)));
+            return Err(about_file(format!(
+                "the case is larger than the limit of {} MiB",
+                Case::MAX_BYTES >> 20
+            )));
         }
         let mut parser = Parser::default();
         for (index, line) in lines(text).enumerate() {
@@ -101,8 +105,12 @@ impl<'a> Parser<'a> {
         let mut ahead = *cursor;
         let keyword = ahead.name("a step or an op")?;
         if !KEYWORDS.contains(&keyword.text) {
-            let outside =
-                || keyword.error(format!("{} is no step, and no loop or bridge is open for an op", keyword.quoted()));
+            let outside = || {
+                keyword.error(format!(
+                    "{} is no step, and no loop or bridge is open for an op",
+                    keyword.quoted()
+                ))
+            };
             let mut open = self.open.take().ok_or_else(outside)?;
             self.op(&mut open, cursor)?;
             self.open = Some(open);
@@ -113,7 +121,9 @@ impl<'a> Parser<'a> {
         match keyword.text {
             "version" if self.started => Err(keyword.error("the version must come first")),
             "version" => version(cursor),
-            "set" if !self.case.steps.is_empty() => Err(keyword.error("settings come before the first step")),
+            "set" if !self.case.steps.is_empty() => {
+                Err(keyword.error("settings come before the first step"))
+            }
             "set" => setting(&mut self.case.settings, cursor),
             "loop" | "bridge" => {
                 let entry = if keyword.text == "loop" {
@@ -134,7 +144,9 @@ impl<'a> Parser<'a> {
                     }
                     "answers" => self.answers(cursor)?,
                     "osr" => self.osr(cursor)?,
-                    "invalidate" => Step::Invalidate { target: self.known_loop(cursor)?, line: cursor.line },
+                    "invalidate" => {
+                        Step::Invalidate { target: self.known_loop(cursor)?, line: cursor.line }
+                    }
                     _ => self.data_step(other, cursor)?,
                 };
                 self.case.steps.push(step);
@@ -149,11 +161,14 @@ impl<'a> Parser<'a> {
 
     fn finish(mut self) -> Parsed<Case> {
         self.close_unit()?;
-        let missing = self.points.values().filter(|named| !named.defined).map(|named| named.first_mention);
+        let missing =
+            self.points.values().filter(|named| !named.defined).map(|named| named.first_mention);
         if let Some(name) = missing.min_by_key(|name| name.line) {
             return Err(name.error(format!("no guard or finish is named {}", name.quoted())));
         }
-        for (index, name) in self.case.names.exits.iter_mut().enumerate().filter(|(_, name)| name.is_empty()) {
+        for (index, name) in
+            self.case.names.exits.iter_mut().enumerate().filter(|(_, name)| name.is_empty())
+        {
             *name = format!("exit{index}");
             while self.points.contains_key(name.as_str()) {
                 name.push('_');
@@ -189,7 +204,10 @@ impl<'a> Parser<'a> {
         let item = Item::ALL.into_iter().find(|item| item.name() == name.text).map(Descr::Item);
         item.or_else(|| self.structs.get(name.text).map(|&id| Descr::Struct(id))).ok_or_else(|| {
             let items = Item::ALL.map(Item::name).join(", ");
-            name.error(format!("expected an item type ({items}) or a struct, found {}", name.quoted()))
+            name.error(format!(
+                "expected an item type ({items}) or a struct, found {}",
+                name.quoted()
+            ))
         })
     }
 
@@ -218,7 +236,8 @@ impl<'a> Parser<'a> {
             let spellings = if is_label { &mut names.labels } else { &mut names.exits };
             let index = spellings.len() as u32;
             spellings.push(name.text.into());
-            let point = if is_label { Point::Label(LabelId(index)) } else { Point::Exit(ExitId(index)) };
+            let point =
+                if is_label { Point::Label(LabelId(index)) } else { Point::Exit(ExitId(index)) };
             Named { point, first_mention: name, defined: false }
         });
         refuse_repeat(name, defines && named.defined)?;
@@ -231,20 +250,33 @@ impl<'a> Parser<'a> {
 
     /// Reads a literal or an `@name`.
     pub fn constant(&self, word: Word<'a>, required: Option<Type>) -> Parsed<Operand> {
-        let Some(name) = word.text.strip_prefix('@') else { return literal::parse(word, required).map(Operand::Const) };
-        let helper = Helper::ALL.iter().find(|helper| helper.name() == name).map(|helper| helper.operand());
+        let Some(name) = word.text.strip_prefix('@') else {
+            return literal::parse(word, required).map(Operand::Const);
+        };
+        let helper =
+            Helper::ALL.iter().find(|helper| helper.name() == name).map(|helper| helper.operand());
         let global = helper.or_else(|| self.data.get(name).copied());
-        global.ok_or_else(|| word.error(format!("{} is no helper, function, buffer, object or array", word.quoted())))
+        global.ok_or_else(|| {
+            word.error(format!("{} is no helper, function, buffer, object or array", word.quoted()))
+        })
     }
 
     fn struct_step(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Step> {
         let name = cursor.name("the struct's name")?;
         refuse_repeat(name, self.structs.contains_key(name.text))?;
-        let parent = if cursor.eat(":") { Some(self.known_struct(cursor.name("a struct's name")?)?) } else { None };
+        let parent = if cursor.eat(":") {
+            Some(self.known_struct(cursor.name("a struct's name")?)?)
+        } else {
+            None
+        };
         let id = StructId(self.structs.len() as u32);
         let first = parent.map_or(0, |parent| self.layouts[parent].fields.len() as u32);
         let too_many = || {
-            name.error(format!("a case has at most {} structs of {} fields", Layouts::MAX_STRUCTS, Layouts::MAX_FIELDS))
+            name.error(format!(
+                "a case has at most {} structs of {} fields",
+                Layouts::MAX_STRUCTS,
+                Layouts::MAX_FIELDS
+            ))
         };
         let mut spellings = Vec::new();
         let fields = cursor.list("{", "}", |cursor| {
@@ -255,7 +287,11 @@ impl<'a> Parser<'a> {
             let inherited = self.field(parent, field.text).is_some();
             refuse_repeat(
                 field,
-                inherited || self.fields.insert((id, field.text), first + spellings.len() as u32).is_some(),
+                inherited
+                    || self
+                        .fields
+                        .insert((id, field.text), first + spellings.len() as u32)
+                        .is_some(),
             )?;
             spellings.push(field.text.to_string());
             cursor.expect(":")?;
@@ -300,7 +336,9 @@ impl<'a> Parser<'a> {
     }
 
     fn answers(&self, cursor: &mut Cursor<'a>) -> Parsed<Step> {
-        let Operand::Global(function, _) = look_up(&self.data, cursor.name("a function's name")?, "function")? else {
+        let Operand::Global(function, _) =
+            look_up(&self.data, cursor.name("a function's name")?, "function")?
+        else {
             unreachable!("a declared name is a global")
         };
         let answers = cursor.list("[", "]", |cursor| {
@@ -320,13 +358,15 @@ impl<'a> Parser<'a> {
     fn run(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Step> {
         let target = self.known_loop(cursor)?;
         let mut types = self.loop_types[target.index()].iter().copied();
-        let args = cursor.list("(", ")", |cursor| self.constant(cursor.atom("a constant")?, types.next()))?;
+        let args = cursor
+            .list("(", ")", |cursor| self.constant(cursor.atom("a constant")?, types.next()))?;
         let mut expect = None;
         if cursor.eat("=>") {
             let exit = ExitId(self.point(cursor.name("an exit's name")?, false, false)?);
             let mut types = self.exit_types.get(&exit).into_iter().flatten().copied();
-            let values =
-                cursor.list("[", "]", |cursor| self.expected(cursor.atom("a value")?, types.next().flatten()))?;
+            let values = cursor.list("[", "]", |cursor| {
+                self.expected(cursor.atom("a value")?, types.next().flatten())
+            })?;
             expect = Some((exit, values));
         }
         Ok(Step::Run(Run { target, args, expect, line: cursor.line }))
@@ -357,16 +397,21 @@ impl<'a> Parser<'a> {
         let source = self.known_exit(&mut { *cursor }).map(Entry::Bridge);
         let source = self.known_loop(cursor).map(Entry::Loop).or(source).ok();
         let found = source.and_then(|source| Some((source, self.scopes.get(&source)?)));
-        let (source, scope) =
-            found.ok_or_else(|| unit_name.error(format!("no loop or bridge above is named {}", unit_name.quoted())))?;
+        let (source, scope) = found.ok_or_else(|| {
+            unit_name.error(format!("no loop or bridge above is named {}", unit_name.quoted()))
+        })?;
         cursor.keyword("at")?;
         let block = look_up(&scope.blocks, cursor.name("a block's name")?, "block")?;
         let mut values = Vec::new();
         for (name, fixed) in listed {
             let value = value_key(name.text).and_then(|key| scope.values.get(&key));
-            let value = *value
-                .ok_or_else(|| name.error(format!("{} is not a value of {}", name.quoted(), unit_name.quoted())))?;
-            values.push((value, fixed.map(|word| self.constant(word, Some(value.ty()))).transpose()?));
+            let value = *value.ok_or_else(|| {
+                name.error(format!("{} is not a value of {}", name.quoted(), unit_name.quoted()))
+            })?;
+            values.push((
+                value,
+                fixed.map(|word| self.constant(word, Some(value.ty()))).transpose()?,
+            ));
         }
         let osr = Osr { id, source, block, values, line: cursor.line };
         self.loop_types[id.index()] = osr.inputs().map(Value::ty).collect();
@@ -377,8 +422,8 @@ impl<'a> Parser<'a> {
 /// The type and number in a value's name.
 pub(super) fn value_key(text: &str) -> Option<(Type, u64)> {
     let ty = Type::ALL.into_iter().find(|ty| text.starts_with(ty.letter()))?;
-    let digits =
-        Some(&text[1..]).filter(|digits| digits.len() < 19 && digits.bytes().all(|byte| byte.is_ascii_digit()))?;
+    let digits = Some(&text[1..])
+        .filter(|digits| digits.len() < 19 && digits.bytes().all(|byte| byte.is_ascii_digit()))?;
     Some((ty, digits.parse().ok()?))
 }
 
@@ -400,11 +445,18 @@ pub(super) fn one_of<T: Copy>(
 }
 
 fn look_up<T: Copy>(table: &FxHashMap<&str, T>, name: Word<'_>, kind: &str) -> Parsed<T> {
-    table.get(name.text).copied().ok_or_else(|| name.error(format!("no {kind} above is named {}", name.quoted())))
+    table
+        .get(name.text)
+        .copied()
+        .ok_or_else(|| name.error(format!("no {kind} above is named {}", name.quoted())))
 }
 
 fn refuse_repeat(name: Word<'_>, taken: bool) -> Parsed<()> {
-    if taken { Err(name.error(format!("the name {} is already taken", name.quoted()))) } else { Ok(()) }
+    if taken {
+        Err(name.error(format!("the name {} is already taken", name.quoted())))
+    } else {
+        Ok(())
+    }
 }
 
 fn version(cursor: &mut Cursor<'_>) -> Parsed<()> {

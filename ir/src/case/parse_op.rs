@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use super::cursor::{Cursor, Parsed, Word};
 use super::parse::{Parser, UnitScope, item, one_of, value_key};
 use super::{Step, literal};
-use crate::ir::{
-    Abi, BlockId, Const, Descr, Edge, Entry, Exit, ExitId, FrameState, Item, LabelId, Op, Opcode, Operand, Place,
-    Takes, Type, Unit, Value,
+use crate::{
+    Abi, BlockId, Const, Descr, Edge, Entry, Exit, ExitId, FrameState, Item, LabelId, Op, Opcode,
+    Operand, Place, Takes, Type, Unit, Value,
 };
 
 /// A constant passed to a block or a label, whose type is known once the unit ends.
@@ -39,7 +39,12 @@ impl<'a> OpenUnit<'a> {
     }
 
     fn required_value(&mut self, word: Word<'a>) -> Parsed<Value> {
-        let refuse = || word.error(format!("expected a value (i, w, f, s or p, then digits), found {}", word.quoted()));
+        let refuse = || {
+            word.error(format!(
+                "expected a value (i, w, f, s or p, then digits), found {}",
+                word.quoted()
+            ))
+        };
         self.value(word).ok_or_else(refuse)
     }
 
@@ -65,7 +70,10 @@ impl<'a> OpenUnit<'a> {
     fn edge(&mut self, cursor: &mut Cursor<'a>, index: usize) -> Parsed<Edge> {
         let block = self.block(cursor)?;
         let words = cursor.list("(", ")", |cursor| cursor.atom("an argument"))?;
-        let args = words.into_iter().enumerate().map(|(position, word)| self.passed(word, Some(index), position));
+        let args = words
+            .into_iter()
+            .enumerate()
+            .map(|(position, word)| self.passed(word, Some(index), position));
         Ok(Edge::new(block, args))
     }
 }
@@ -89,7 +97,9 @@ fn arguments<'a>(cursor: &mut Cursor<'a>, opcode: Opcode) -> Parsed<Arguments<'a
             return Ok(());
         };
         match key.text {
-            _ if keys.contains(&key.text) => return Err(key.error(format!("{} is given twice", key.quoted()))),
+            _ if keys.contains(&key.text) => {
+                return Err(key.error(format!("{} is given twice", key.quoted())));
+            }
             "abi" if takes == Takes::Call => {
                 found.abi = one_of(cursor, "a convention", Abi::ALL.map(|abi| (abi.name(), abi)))?
             }
@@ -128,8 +138,12 @@ impl<'a> Parser<'a> {
     }
 
     pub fn close(&mut self, mut open: OpenUnit<'a>) -> Parsed<()> {
-        if let Some((_, name)) = open.jumps.iter().find(|(label, _)| !self.label_types.contains_key(label)) {
-            return Err(name.error(format!("no label in this unit or above it is named {}", name.quoted())));
+        if let Some((_, name)) =
+            open.jumps.iter().find(|(label, _)| !self.label_types.contains_key(label))
+        {
+            return Err(
+                name.error(format!("no label in this unit or above it is named {}", name.quoted()))
+            );
         }
         for Pending { op, edge, position, word } in open.pending {
             let op = &mut open.unit.ops[op];
@@ -156,14 +170,16 @@ impl<'a> Parser<'a> {
         if open.unit.ops.len() == Unit::MAX_OPS {
             return Err(name.error(format!("the unit has more than {} ops", Unit::MAX_OPS)));
         }
-        let opcode = Opcode::named(name.text).ok_or_else(|| name.error(format!("no op is named {}", name.quoted())))?;
+        let opcode = Opcode::named(name.text)
+            .ok_or_else(|| name.error(format!("no op is named {}", name.quoted())))?;
         let mut op = Op { line: cursor.line, ..Op::new(opcode, result, &[], Descr::None) };
         match opcode.info().takes {
             Takes::Block => {
                 let block = open.block(cursor)?;
                 let params = open.values(cursor, "(", ")")?;
                 open.block_types.insert(block, params.iter().map(|param| param.ty()).collect());
-                (op.descr, op.args) = (Descr::Block(block), params.into_iter().map(Operand::Value).collect());
+                (op.descr, op.args) =
+                    (Descr::Block(block), params.into_iter().map(Operand::Value).collect());
             }
             Takes::Edges => op.descr = Descr::Edges(self.edges(open, &mut op, cursor)?),
             _ => {
@@ -179,11 +195,21 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn operand(&self, open: &mut OpenUnit<'a>, word: Word<'a>, required: Option<Type>) -> Parsed<Operand> {
+    fn operand(
+        &self,
+        open: &mut OpenUnit<'a>,
+        word: Word<'a>,
+        required: Option<Type>,
+    ) -> Parsed<Operand> {
         open.value(word).map_or_else(|| self.constant(word, required), |value| Ok(value.into()))
     }
 
-    fn edges(&self, open: &mut OpenUnit<'a>, op: &mut Op, cursor: &mut Cursor<'a>) -> Parsed<Vec<Edge>> {
+    fn edges(
+        &self,
+        open: &mut OpenUnit<'a>,
+        op: &mut Op,
+        cursor: &mut Cursor<'a>,
+    ) -> Parsed<Vec<Edge>> {
         if op.opcode == Opcode::Goto {
             return Ok(vec![open.edge(cursor, 0)?]);
         }
@@ -222,13 +248,18 @@ impl<'a> Parser<'a> {
             Takes::Nothing | Takes::Block | Takes::Edges => Descr::None,
             Takes::Call => Descr::Call { abi: found.abi, ret: found.ret },
             Takes::Class => {
-                let class =
-                    found.words.pop().ok_or_else(|| name.error(format!("{} needs a struct's name", opcode.name())))?;
+                let class = found.words.pop().ok_or_else(|| {
+                    name.error(format!("{} needs a struct's name", opcode.name()))
+                })?;
                 Descr::Struct(self.known_struct(class)?)
             }
             Takes::ArrayClass => {
                 let held = found.words.pop();
-                self.array_descr(held.ok_or_else(|| name.error(format!("{} needs an item type", opcode.name())))?)?
+                self.array_descr(
+                    held.ok_or_else(|| {
+                        name.error(format!("{} needs an item type", opcode.name()))
+                    })?,
+                )?
             }
             Takes::Array => self.array_descr(text()?.name("an item type")?)?,
             Takes::Struct => Descr::Struct(self.known_struct(text()?.name("a struct's name")?)?),
@@ -254,23 +285,34 @@ impl<'a> Parser<'a> {
     /// Reads the operands, giving each constant the type that its place requires.
     fn operands(&mut self, open: &mut OpenUnit<'a>, op: &mut Op, words: &[Word<'a>]) -> Parsed<()> {
         let info = op.opcode.info();
-        let written = |word: &Word<'_>| value_key(word.text).map(|(ty, _)| ty).or(literal::written_type(word.text));
-        let by_operand =
-            info.args.iter().zip(words).find_map(|(place, word)| written(word).filter(|_| place.is_generic()));
-        let result_is_generic = info.result.is_some_and(Place::is_generic) && !op.opcode.is_variadic();
+        let written = |word: &Word<'_>| {
+            value_key(word.text).map(|(ty, _)| ty).or(literal::written_type(word.text))
+        };
+        let by_operand = info
+            .args
+            .iter()
+            .zip(words)
+            .find_map(|(place, word)| written(word).filter(|_| place.is_generic()));
+        let result_is_generic =
+            info.result.is_some_and(Place::is_generic) && !op.opcode.is_variadic();
         let generic = by_operand.or(op.result.filter(|_| result_is_generic).map(Value::ty));
         // Of two bare constants, a float decides for both.
-        let any_float =
-            || words.iter().any(|&word| literal::parse(word, None).is_ok_and(|constant| constant.ty.is_float()));
+        let any_float = || {
+            words.iter().any(|&word| {
+                literal::parse(word, None).is_ok_and(|constant| constant.ty.is_float())
+            })
+        };
         for (position, &word) in words.iter().enumerate() {
             let required = match (info.args.get(position), &op.descr) {
                 (Some(&Place::Is(ty)), _) => Some(ty),
                 (Some(Place::Element), _) => op.item(&self.layouts).map(Item::value_type),
-                (Some(&place), _) => generic.filter(|&ty| place.admits(ty)).or_else(|| match place {
-                    Place::Float => Some(Type::F64),
-                    Place::Any => any_float().then_some(Type::F64),
-                    _ => Some(Type::I64),
-                }),
+                (Some(&place), _) => {
+                    generic.filter(|&ty| place.admits(ty)).or_else(|| match place {
+                        Place::Float => Some(Type::F64),
+                        Place::Any => any_float().then_some(Type::F64),
+                        _ => Some(Type::I64),
+                    })
+                }
                 (None, Descr::Loop(id)) => self.loop_types[id.index()].get(position).copied(),
                 (None, _) => None,
             };
@@ -312,7 +354,12 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn fail_args(&self, open: &mut OpenUnit<'a>, exit: &mut Exit, cursor: &mut Cursor<'a>) -> Parsed<()> {
+    fn fail_args(
+        &self,
+        open: &mut OpenUnit<'a>,
+        exit: &mut Exit,
+        cursor: &mut Cursor<'a>,
+    ) -> Parsed<()> {
         loop {
             let function = cursor.name_before("@");
             let pc = function.map(|_| cursor.number("a position", u64::MAX)).transpose()?;
@@ -324,13 +371,21 @@ impl<'a> Parser<'a> {
             let first = exit.args.len();
             while !cursor.sees("]") && !cursor.sees("|") {
                 let word = cursor.atom("a fail arg or `]`")?;
-                exit.args.push(if word.text == "None" { None } else { Some(self.operand(open, word, None)?) });
+                exit.args.push(if word.text == "None" {
+                    None
+                } else {
+                    Some(self.operand(open, word, None)?)
+                });
                 if !cursor.eat(",") {
                     break;
                 }
             }
             if let (Some(function), Some(pc)) = (function, pc) {
-                exit.frames.push(FrameState { function: function.text.into(), pc, len: exit.args.len() - first });
+                exit.frames.push(FrameState {
+                    function: function.text.into(),
+                    pc,
+                    len: exit.args.len() - first,
+                });
             }
             if pc.is_none() || !cursor.eat("|") {
                 return cursor.expect("]");

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::case::Names;
-use sidexit_backend::ir::{Class, Const, ExitId, GlobalId, Type};
+use sidexit_ir::case::Names;
+use sidexit_ir::{Class, Const, ExitId, GlobalId, Type};
 
 /// One value of an outcome.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,7 +26,8 @@ pub(crate) enum Datum {
 impl Datum {
     /// Whether `seen` is right where `self` is expected.
     pub fn admits(self, seen: Datum) -> bool {
-        self == seen || matches!((self, seen), (Datum::AnyNan(ty), Datum::Bits(nan)) if nan.ty == ty && nan.is_nan())
+        self == seen
+            || matches!((self, seen), (Datum::AnyNan(ty), Datum::Bits(nan)) if nan.ty == ty && nan.is_nan())
     }
 
     fn is_nan(self) -> bool {
@@ -72,7 +73,11 @@ pub(crate) struct Outcome {
 }
 
 /// The first position at which two lists differ, or the shorter one's end.
-fn first_difference<T: Copy>(ours: &[T], theirs: &[T], same: impl Fn(T, T) -> bool) -> Option<usize> {
+fn first_difference<T: Copy>(
+    ours: &[T],
+    theirs: &[T],
+    same: impl Fn(T, T) -> bool,
+) -> Option<usize> {
     let differing = ours.iter().zip(theirs).position(|(&ours, &theirs)| !same(ours, theirs));
     differing.or((ours.len() != theirs.len()).then_some(ours.len().min(theirs.len())))
 }
@@ -104,7 +109,11 @@ impl Outcome {
     /// Such as `done [1, 2.5]`.
     pub fn summary(&self, names: &Names) -> String {
         let values: Vec<String> = self.values.iter().map(Datum::to_string).collect();
-        format!("{} [{}]", self.exit.map_or_else(String::new, |exit| names.exit(exit)), values.join(", "))
+        format!(
+            "{} [{}]",
+            self.exit.map_or_else(String::new, |exit| names.exit(exit)),
+            values.join(", ")
+        )
     }
 
     /// Says how `seen` differs from this, the reference's outcome.
@@ -114,8 +123,10 @@ impl Outcome {
 
     /// Whether two machines agree. Which NaN arithmetic makes is up to each.
     pub fn agrees_with_peer(&self, peer: &Outcome) -> bool {
-        self.difference_by(peer, &Names::default(), |ours, theirs| ours == theirs || (ours.is_nan() && theirs.is_nan()))
-            .is_none()
+        self.difference_by(peer, &Names::default(), |ours, theirs| {
+            ours == theirs || (ours.is_nan() && theirs.is_nan())
+        })
+        .is_none()
     }
 
     fn difference_by(
@@ -124,32 +135,50 @@ impl Outcome {
         names: &Names,
         same: impl Fn(Datum, Datum) -> bool + Copy,
     ) -> Option<String> {
-        let contrast = |what: String, seen: String, expected: String| Some(format!("{what} is {seen}, not {expected}"));
+        let contrast = |what: String, seen: String, expected: String| {
+            Some(format!("{what} is {seen}, not {expected}"))
+        };
         if let Some(at) = first_difference(&self.arguments, &seen.arguments, same)
             .filter(|&at| at < self.arguments.len().min(seen.arguments.len()))
         {
             let call = self.calls.partition_point(|call| call.1 <= at) - 1;
             let (function, first) = self.calls[call];
-            let what = format!("value {} of helper call {} (@{})", at - first + 1, call + 1, names.global(function));
+            let what = format!(
+                "value {} of helper call {} (@{})",
+                at - first + 1,
+                call + 1,
+                names.global(function)
+            );
             return contrast(what, shown(seen.arguments.get(at)), shown(self.arguments.get(at)));
         }
         if self.exit != seen.exit {
             return contrast("the exit".into(), seen.summary(names), self.summary(names));
         }
         if let Some(at) = first_difference(&self.values, &seen.values, same) {
-            let what = format!("value {} of {}", at + 1, self.exit.map_or_else(String::new, |exit| names.exit(exit)));
+            let what = format!(
+                "value {} of {}",
+                at + 1,
+                self.exit.map_or_else(String::new, |exit| names.exit(exit))
+            );
             return contrast(what, shown(seen.values.get(at)), shown(self.values.get(at)));
         }
         if self.calls != seen.calls || self.arguments.len() != seen.arguments.len() {
-            let at = first_difference(&self.calls, &seen.calls, |ours, theirs| ours == theirs).unwrap_or(0);
-            let helper =
-                |outcome: &Outcome| shown(outcome.calls.get(at).map(|call| format!("@{}", names.global(call.0))));
+            let at = first_difference(&self.calls, &seen.calls, |ours, theirs| ours == theirs)
+                .unwrap_or(0);
+            let helper = |outcome: &Outcome| {
+                shown(outcome.calls.get(at).map(|call| format!("@{}", names.global(call.0))))
+            };
             return contrast(format!("helper call {}", at + 1), helper(seen), helper(self));
         }
         if !same(self.exception, seen.exception) {
-            return contrast("the pending exception".into(), shown(Some(seen.exception)), shown(Some(self.exception)));
+            return contrast(
+                "the pending exception".into(),
+                shown(Some(seen.exception)),
+                shown(Some(self.exception)),
+            );
         }
-        self.memory_difference(seen, same).and_then(|(what, seen, expected)| contrast(what, seen, expected))
+        self.memory_difference(seen, same)
+            .and_then(|(what, seen, expected)| contrast(what, seen, expected))
     }
 
     fn memory_difference(
@@ -159,7 +188,10 @@ impl Outcome {
     ) -> Option<(String, String, String)> {
         let place = |unit: &str, at: usize, end: fn(&ObjectEnd) -> usize| {
             let object = self.objects.partition_point(|object| end(object) <= at);
-            format!("{unit} {} of object {object}", at - self.objects[..object].last().map_or(0, end))
+            format!(
+                "{unit} {} of object {object}",
+                at - self.objects[..object].last().map_or(0, end)
+            )
         };
         if let Some(at) = first_difference(&self.cells, &seen.cells, same) {
             return Some((
@@ -170,11 +202,15 @@ impl Outcome {
         }
         if self.objects != seen.objects {
             let at = first_difference(&self.objects, &seen.objects, |ours, theirs| ours == theirs)?;
-            let shape = |outcome: &Outcome| shown(outcome.objects.get(at).map(|object| format!("{object:?}")));
+            let shape = |outcome: &Outcome| {
+                shown(outcome.objects.get(at).map(|object| format!("{object:?}")))
+            };
             return Some((format!("the class or length of object {at}"), shape(seen), shape(self)));
         }
         let byte_of = |ours: &[u8], theirs: &[u8]| {
-            (ours != theirs).then(|| first_difference(ours, theirs, |ours, theirs| ours == theirs)).flatten()
+            (ours != theirs)
+                .then(|| first_difference(ours, theirs, |ours, theirs| ours == theirs))
+                .flatten()
         };
         if let Some(at) = byte_of(&self.bytes, &seen.bytes) {
             return Some((
@@ -184,7 +220,11 @@ impl Outcome {
             ));
         }
         let at = byte_of(&self.buffers, &seen.buffers)?;
-        Some((format!("byte {at} of the buffers"), shown(seen.buffers.get(at)), shown(self.buffers.get(at))))
+        Some((
+            format!("byte {at} of the buffers"),
+            shown(seen.buffers.get(at)),
+            shown(self.buffers.get(at)),
+        ))
     }
 }
 
@@ -220,8 +260,8 @@ impl Numbering {
 
 #[cfg(test)]
 mod tests {
-    use sidexit_backend::case::Helper;
-    use sidexit_backend::ir::Item;
+    use sidexit_ir::Item;
+    use sidexit_ir::case::Helper;
 
     use super::*;
 
@@ -269,7 +309,10 @@ mod tests {
         check(|seen| seen.exception = Datum::Bits(Const::NULL), "the pending exception is null");
         check(|seen| seen.calls.truncate(1), "helper call 2 is nothing, not @collect");
         check(|seen| seen.arguments[0] = Datum::Hole, "value 1 of helper call 1 (@weigh)");
-        check(|seen| seen.cells[0] = Datum::Object(0), "field or item 0 of object 0 is object 0, not object 1");
+        check(
+            |seen| seen.cells[0] = Datum::Object(0),
+            "field or item 0 of object 0 is object 0, not object 1",
+        );
         check(|seen| seen.objects[1].class = Class::Unicode, "the class or length of object 1");
         check(|seen| seen.bytes[1] = 9, "byte 1 of object 1 is 9, not 4");
         check(|seen| seen.buffers[0] = 9, "byte 0 of the buffers");

@@ -288,7 +288,8 @@ impl Opcode {
 
     /// Finds an op by name, with or without one of PyPy's endings `_i`, `_r`, `_f` and `_n`.
     pub fn named(name: &str) -> Option<Opcode> {
-        let without_ending = || ["_i", "_r", "_f", "_n"].iter().find_map(|ending| name.strip_suffix(ending));
+        let without_ending =
+            || ["_i", "_r", "_f", "_n"].iter().find_map(|ending| name.strip_suffix(ending));
         Opcode::exactly_named(name).or_else(|| Opcode::exactly_named(without_ending()?))
     }
 
@@ -305,7 +306,8 @@ impl Opcode {
     /// The types that the op can be used on, or one entry of `None` if its signature is fixed.
     pub fn instances(self) -> impl Iterator<Item = Option<Type>> {
         let generic = self.info().args.iter().find(|place| place.is_generic());
-        let admitted = Type::ALL.into_iter().filter(move |&ty| generic.is_some_and(|place| place.admits(ty)));
+        let admitted =
+            Type::ALL.into_iter().filter(move |&ty| generic.is_some_and(|place| place.admits(ty)));
         admitted.map(Some).chain(generic.is_none().then_some(None))
     }
 

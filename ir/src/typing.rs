@@ -41,12 +41,17 @@ impl Typing<'_> {
             (None, None) => None,
             (Some(_), None) if info.effect == Effect::Guard => None,
             (Some(_), None) => {
-                return self.require(false, || format!("{} gives a result, which needs a name", info.name));
+                return self.require(false, || {
+                    format!("{} gives a result, which needs a name", info.name)
+                });
             }
-            (None, Some(_)) => return self.require(false, || format!("{} gives no result", info.name)),
+            (None, Some(_)) => {
+                return self.require(false, || format!("{} gives no result", info.name));
+            }
         };
         let mut generic = None;
-        for (place, operand) in info.args.iter().copied().zip(op.args.iter().copied()).chain(result) {
+        for (place, operand) in info.args.iter().copied().zip(op.args.iter().copied()).chain(result)
+        {
             let ty = operand.ty();
             let required = match place {
                 Place::Is(required) => required,
@@ -57,15 +62,25 @@ impl Typing<'_> {
                 _ => generic.unwrap_or(Type::I64),
             };
             if ty != required {
-                return Err(mismatch(self.unit, Some(self.at), operand, &format!("{} needs {required}", info.name)));
+                return Err(mismatch(
+                    self.unit,
+                    Some(self.at),
+                    operand,
+                    &format!("{} needs {required}", info.name),
+                ));
             }
             if place == Place::ByteCount {
                 let valid = operand.constant().is_some_and(|count| matches!(count.bits, 1 | 2 | 4));
-                self.require(valid, || format!("the byte count of {} is the constant 1, 2 or 4", info.name))?;
+                self.require(valid, || {
+                    format!("the byte count of {} is the constant 1, 2 or 4", info.name)
+                })?;
             }
             if place == Place::Scale {
-                let valid = operand.constant().is_some_and(|scale| matches!(scale.bits, 1 | 2 | 4 | 8));
-                self.require(valid, || format!("the scale of {} is the constant 1, 2, 4 or 8", info.name))?;
+                let valid =
+                    operand.constant().is_some_and(|scale| matches!(scale.bits, 1 | 2 | 4 | 8));
+                self.require(valid, || {
+                    format!("the scale of {} is the constant 1, 2, 4 or 8", info.name)
+                })?;
             }
         }
         Ok(())
@@ -74,13 +89,15 @@ impl Typing<'_> {
     fn check_descr(&self, op: &Op) -> Result<(), IrError> {
         let (info, known) = (op.opcode.info(), self.declarations);
         match (info.takes, &op.descr) {
-            (Takes::Nothing, Descr::None) | (Takes::Item | Takes::Array | Takes::ArrayClass, Descr::Item(_)) => Ok(()),
-            (Takes::Struct | Takes::Class | Takes::Array | Takes::ArrayClass, &Descr::Struct(id)) => {
-                self.require(known.layouts.get(id).is_some(), || "no such struct is declared".into())
-            }
-            (Takes::Field, Descr::Field(..)) => {
-                self.require(op.item(&known.layouts).is_some(), || "no such field is declared".into())
-            }
+            (Takes::Nothing, Descr::None)
+            | (Takes::Item | Takes::Array | Takes::ArrayClass, Descr::Item(_)) => Ok(()),
+            (
+                Takes::Struct | Takes::Class | Takes::Array | Takes::ArrayClass,
+                &Descr::Struct(id),
+            ) => self
+                .require(known.layouts.get(id).is_some(), || "no such struct is declared".into()),
+            (Takes::Field, Descr::Field(..)) => self
+                .require(op.item(&known.layouts).is_some(), || "no such field is declared".into()),
             (Takes::RawItem, &Descr::Item(item)) => {
                 self.require(item != Item::Ref, || "raw memory holds no references".into())
             }
@@ -94,24 +111,40 @@ impl Typing<'_> {
             (Takes::Label, Descr::Label(_)) if op.opcode == Opcode::Label => Ok(()),
             (Takes::Label, &Descr::Label(id)) => match self.cfg.label(id) {
                 Some(node) => self.expect_params("the label takes", node, &op.args),
-                None => self.expect_declared("the label takes", known.labels.get(&id).map(|t| &t[..]), op),
+                None => self.expect_declared(
+                    "the label takes",
+                    known.labels.get(&id).map(|t| &t[..]),
+                    op,
+                ),
             },
             (Takes::Block, Descr::Block(_)) => self
                 .require(op.args.iter().all(|param| param.value().is_some()), || {
                     "a block's parameters are values".into()
                 }),
             (Takes::Edges, Descr::Edges(edges)) => self.check_edges(op, edges),
-            _ => self.require(false, || format!("{} lacks its descr, or has one of the wrong kind", info.name)),
+            _ => self.require(false, || {
+                format!("{} lacks its descr, or has one of the wrong kind", info.name)
+            }),
         }
     }
 
     fn expect_params(&self, what: &str, node: NodeId, args: &[Operand]) -> Result<(), IrError> {
-        expect_types(self.unit, Some(self.at), what, self.cfg.params(self.unit, node).map(|param| param.ty()), args)
+        expect_types(
+            self.unit,
+            Some(self.at),
+            what,
+            self.cfg.params(self.unit, node).map(|param| param.ty()),
+            args,
+        )
     }
 
     fn expect_declared(&self, what: &str, types: Option<&[Type]>, op: &Op) -> Result<(), IrError> {
         let types = types.ok_or_else(|| {
-            IrError::at(self.unit, self.at, format!("the target of {} is not compiled", op.opcode.name()))
+            IrError::at(
+                self.unit,
+                self.at,
+                format!("the target of {} is not compiled", op.opcode.name()),
+            )
         })?;
         expect_types(self.unit, Some(self.at), what, types.iter().copied(), &op.args)
     }
@@ -125,10 +158,16 @@ impl Typing<'_> {
         self.require(op.args.len() - fixed <= Unit::MAX_CALL_ARGS, || {
             format!("a call passes at most {} arguments", Unit::MAX_CALL_ARGS)
         })?;
-        self.require(ret.is_none() || op.opcode != Opcode::CondCallValue, || "cond_call_value takes no ret=".into())?;
-        let fits =
-            |item: Item| item.value_type() == Type::I64 && op.result.is_none_or(|result| result.ty() == Type::I64);
-        self.require(ret.is_none_or(fits), || "ret= names an integer type, and its result is an i".into())
+        self.require(ret.is_none() || op.opcode != Opcode::CondCallValue, || {
+            "cond_call_value takes no ret=".into()
+        })?;
+        let fits = |item: Item| {
+            item.value_type() == Type::I64
+                && op.result.is_none_or(|result| result.ty() == Type::I64)
+        };
+        self.require(ret.is_none_or(fits), || {
+            "ret= names an integer type, and its result is an i".into()
+        })
     }
 
     fn check_edges(&self, op: &Op, edges: &[Edge]) -> Result<(), IrError> {
@@ -138,19 +177,30 @@ impl Typing<'_> {
             Opcode::Branch => edges.len() == 2 && keys.is_empty(),
             _ => edges.len() == keys.len() + 1 && edges[keys.len()].key.is_none(),
         };
-        self.require(well_formed, || format!("{} has the wrong number or kind of edges", op.opcode.name()))?;
+        self.require(well_formed, || {
+            format!("{} has the wrong number or kind of edges", op.opcode.name())
+        })?;
         let narrow = op.args.first().is_some_and(|arg| arg.ty() == Type::I32);
         self.require(!narrow || keys.iter().all(|&key| i32::try_from(key).is_ok()), || {
             "a key does not fit 32 bits".into()
         })?;
         keys.sort_unstable();
         if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
-            let repeated = IrError::at(self.unit, self.at, format!("the switch has the key {} twice", pair[0]));
+            let repeated = IrError::at(
+                self.unit,
+                self.at,
+                format!("the switch has the key {} twice", pair[0]),
+            );
             return Err(IrError { token: Some(pair[0].to_string()), ..repeated });
         }
         for edge in edges {
             let node = self.cfg.block(edge.block).expect("the graph has resolved each edge");
-            if !self.cfg.params(self.unit, node).map(|param| param.ty()).eq(edge.args.iter().map(|arg| arg.ty())) {
+            if !self
+                .cfg
+                .params(self.unit, node)
+                .map(|param| param.ty())
+                .eq(edge.args.iter().map(|arg| arg.ty()))
+            {
                 return self.expect_params(
                     &format!("block {} takes", self.unit.block_name(edge.block)),
                     node,
@@ -171,26 +221,35 @@ impl Typing<'_> {
             "the frames do not add up to the fail args".into()
         })?;
         let plain = || exit.frames.is_empty() && exit.args.iter().all(Option::is_some);
-        self.require(op.opcode != Opcode::Finish || plain(), || "a finish has no holes and no frames".into())
+        self.require(op.opcode != Opcode::Finish || plain(), || {
+            "a finish has no holes and no frames".into()
+        })
     }
 
     /// Checks the ops that only make sense next to each other.
     fn check_pairing(&self, op: &Op) -> Result<(), IrError> {
-        use Opcode::{CallAssembler, CallMayForce, CallReleaseGil, GuardNoOverflow, GuardNotForced, GuardOverflow};
+        use Opcode::{
+            CallAssembler, CallMayForce, CallReleaseGil, GuardNoOverflow, GuardNotForced,
+            GuardOverflow,
+        };
         let before = || self.at.checked_sub(1).map(|at| self.unit.ops[at].opcode);
         let after = || self.unit.ops.get(self.at + 1).map(|op| op.opcode);
         let (holds, rule) = match op.opcode {
-            GuardNoOverflow | GuardOverflow => {
-                (before().is_some_and(|op| op.effect() == Effect::Overflow), "must come straight after an _ovf op")
-            }
+            GuardNoOverflow | GuardOverflow => (
+                before().is_some_and(|op| op.effect() == Effect::Overflow),
+                "must come straight after an _ovf op",
+            ),
             GuardNotForced => (
                 matches!(before(), Some(CallMayForce | CallReleaseGil | CallAssembler)),
                 "must come straight after call_may_force, call_release_gil or call_assembler",
             ),
-            CallMayForce | CallReleaseGil => (after() == Some(GuardNotForced), "must be followed by guard_not_forced"),
-            opcode if opcode.effect() == Effect::Overflow => {
-                (matches!(after(), Some(GuardNoOverflow | GuardOverflow)), "must be followed by an overflow guard")
+            CallMayForce | CallReleaseGil => {
+                (after() == Some(GuardNotForced), "must be followed by guard_not_forced")
             }
+            opcode if opcode.effect() == Effect::Overflow => (
+                matches!(after(), Some(GuardNoOverflow | GuardOverflow)),
+                "must be followed by an overflow guard",
+            ),
             _ => return Ok(()),
         };
         self.require(holds, || format!("{} {rule}", op.opcode.name()))
@@ -207,14 +266,18 @@ pub(crate) fn expect_types(
 ) -> Result<(), IrError> {
     let (mut count, mut wrong) = (0, None);
     for ty in types {
-        wrong = wrong.or(args.get(count).filter(|arg| arg.ty() != ty).map(|&arg| (arg, ty, count + 1)));
+        wrong =
+            wrong.or(args.get(count).filter(|arg| arg.ty() != ty).map(|&arg| (arg, ty, count + 1)));
         count += 1;
     }
     if count != args.len() {
         let line = at.map_or(unit.line, |at| unit.ops[at].line);
         return Err(IrError {
             op: at,
-            ..IrError::on_line(line, format!("{what} {}, not {}", counted(count, "value"), args.len()))
+            ..IrError::on_line(
+                line,
+                format!("{what} {}, not {}", counted(count, "value"), args.len()),
+            )
         });
     }
     wrong.map_or(Ok(()), |(arg, ty, position)| {

@@ -15,8 +15,9 @@ use std::collections::BTreeMap;
 pub use cursor::ParseError;
 pub use names::Names;
 
-use crate::ir::{
-    BlockId, Class, Const, Entry, ExitId, GlobalId, Item, Line, LoopId, Operand, StructId, Type, Unit, Value,
+use crate::{
+    BlockId, Class, Const, Entry, ExitId, GlobalId, Item, Line, LoopId, Operand, StructId, Type,
+    Unit, Value,
 };
 use crate::{Options, Target};
 
@@ -31,7 +32,8 @@ pub enum Helper {
 }
 
 impl Helper {
-    pub const ALL: [Helper; 5] = [Helper::Weigh, Helper::Poke, Helper::Raise, Helper::Collect, Helper::Force];
+    pub const ALL: [Helper; 5] =
+        [Helper::Weigh, Helper::Poke, Helper::Raise, Helper::Collect, Helper::Force];
     /// The first id of a buffer, an object or an external function. Those below are kept for helpers.
     pub const FIRST_DATA_GLOBAL: u32 = 32;
 
@@ -275,7 +277,9 @@ impl Case {
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.steps.iter().filter_map(|step| if let Step::Run(run) = step { Some(run) } else { None })
+        self.steps
+            .iter()
+            .filter_map(|step| if let Step::Run(run) = step { Some(run) } else { None })
     }
 
     /// The number of op lines.

@@ -22,16 +22,19 @@ fn place(op: Option<usize>, line: Line) -> String {
 }
 
 impl IrError {
-    pub(crate) fn on_line(line: Line, cause: impl Into<String>) -> IrError {
+    #[doc(hidden)]
+    pub fn on_line(line: Line, cause: impl Into<String>) -> IrError {
         IrError { op: None, line, token: None, cause: cause.into() }
     }
 
-    pub(crate) fn at(unit: &Unit, op: usize, cause: impl Into<String>) -> IrError {
+    #[doc(hidden)]
+    pub fn at(unit: &Unit, op: usize, cause: impl Into<String>) -> IrError {
         IrError { op: Some(op), ..IrError::on_line(unit.ops[op].line, cause) }
     }
 
     /// An error that reads "`value` `predicate`".
-    pub(crate) fn about(unit: &Unit, op: Option<usize>, value: Value, predicate: &str) -> IrError {
+    #[doc(hidden)]
+    pub fn about(unit: &Unit, op: Option<usize>, value: Value, predicate: &str) -> IrError {
         let name = unit.value_name(value);
         let line = op.map_or(unit.line, |op| unit.ops[op].line);
         IrError { op, line, cause: format!("{name} {predicate}"), token: Some(name) }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::cfg::Cfg;
 use super::{Descr, ExitId, LabelId, Layouts, LoopId, Opcode, Type, Unit};
 
-pub(crate) type Types = SmallVec<[Type; 16]>;
+pub type Types = SmallVec<[Type; 16]>;
 
 /// How a unit is entered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,7 +18,7 @@ pub enum Entry {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum ExitState {
+pub enum ExitState {
     Finish,
     /// A guard, with the inputs that its bridge must have.
     Open(Types),
@@ -26,7 +26,7 @@ pub(crate) enum ExitState {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Declarations {
+pub struct Declarations {
     pub layouts: Layouts,
     pub loops: FxHashMap<LoopId, Types>,
     pub labels: FxHashMap<LabelId, Types>,
@@ -37,7 +37,9 @@ impl Declarations {
     /// Records what a unit offers to later ones. Its exits matter only if those will be checked.
     pub fn add(&mut self, entry: Entry, unit: &Unit, cfg: &Cfg, with_exits: bool) {
         match entry {
-            Entry::Bridge(guard) => self.exits.extend(with_exits.then_some((guard, ExitState::Bridged))),
+            Entry::Bridge(guard) => {
+                self.exits.extend(with_exits.then_some((guard, ExitState::Bridged)))
+            }
             Entry::Loop(id) | Entry::Osr(id) => {
                 drop(self.loops.insert(id, unit.inputs.iter().map(|v| v.ty()).collect()))
             }
@@ -45,8 +47,13 @@ impl Declarations {
         if matches!(entry, Entry::Osr(_)) {
             return;
         }
-        let looked_at =
-            |&node: &usize| unit.ops[cfg.nodes[node].ops.clone()].iter().take(if with_exits { usize::MAX } else { 1 });
+        let looked_at = |&node: &usize| {
+            unit.ops[cfg.nodes[node].ops.clone()].iter().take(if with_exits {
+                usize::MAX
+            } else {
+                1
+            })
+        };
         for op in cfg.order.iter().flat_map(looked_at) {
             if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) {
                 self.labels.insert(id, op.args.iter().map(|arg| arg.ty()).collect());

@@ -1,6 +1,8 @@
 //! Builds a [`Unit`] op by op.
 
-use super::{BlockId, Descr, Edge, Exit, ExitId, LabelId, Op, Opcode, Operand, Place, Type, Unit, Value};
+use super::{
+    BlockId, Descr, Edge, Exit, ExitId, LabelId, Op, Opcode, Operand, Place, Type, Unit, Value,
+};
 
 /// Appends ops to a unit. Nothing is checked until the unit is compiled.
 #[derive(Debug, Default)]
@@ -27,7 +29,9 @@ impl Builder {
     pub fn op(&mut self, opcode: Opcode, args: &[Operand]) -> Value {
         let ty = match (opcode.info().result, opcode.info().args) {
             (Some(Place::Is(ty)), _) => ty,
-            (Some(result), [first, ..]) if result.is_generic() && first.is_generic() => args[0].ty(),
+            (Some(result), [first, ..]) if result.is_generic() && first.is_generic() => {
+                args[0].ty()
+            }
             _ => panic!("the result type of {} does not follow from its operands", opcode.name()),
         };
         self.typed(opcode, ty, args, Descr::None)

@@ -1,0 +1,8 @@
+//! The intermediate representation, from the crate `sidexit-ir`.
+
+pub use sidexit_ir::{
+    Abi, BlockId, Builder, Class, Const, Descr, Edge, Effect, Entry, Exit, ExitId, FrameState,
+    GlobalId, IrError, Item, LabelId, Layouts, Line, LoopId, Op, OpInfo, Opcode, Operand, Place,
+    StructId, Takes, Type, Unit, Value, layout,
+};
+pub(crate) use sidexit_ir::{cfg, check, declarations};

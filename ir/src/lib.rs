@@ -1,0 +1,45 @@
+//! The IR of sidexit, and the `.trace` text of its test cases.
+//!
+//! A [`Unit`] is an SSA control-flow graph with block parameters. Each [`Opcode`] is one row of a
+//! table. A [`Case`](case::Case) is a history of compiles and runs. This crate says what is valid,
+//! and holds nothing that computes a result or compiles one.
+//!
+//! The hidden items serve sidexit's other crates, and are no stable interface.
+
+mod builder;
+pub mod case;
+#[doc(hidden)]
+pub mod cfg;
+#[doc(hidden)]
+pub mod check;
+#[doc(hidden)]
+pub mod declarations;
+mod dominators;
+#[doc(hidden)]
+pub mod entrance;
+mod error;
+#[doc(hidden)]
+pub mod faults;
+pub mod layout;
+#[doc(hidden)]
+pub mod liveness;
+mod opcode;
+mod options;
+mod target;
+mod types;
+mod typing;
+mod unit;
+
+pub use builder::Builder;
+pub use declarations::Entry;
+pub use entrance::EntryValue;
+pub use error::IrError;
+pub use faults::Faults;
+pub use layout::{Class, Layouts};
+pub use opcode::{Effect, OpInfo, Opcode, Place, Takes};
+pub use options::{Counter, Features, Optimization, Options};
+pub use target::{Reg, Target};
+pub use types::{
+    Abi, BlockId, Const, ExitId, GlobalId, Item, LabelId, LoopId, Operand, StructId, Type, Value,
+};
+pub use unit::{Descr, Edge, Exit, FrameState, Line, Op, Unit};
