@@ -26,12 +26,14 @@
 
 mod a64;
 mod alloc;
+pub mod context;
 mod emit;
 pub mod faults;
 #[cfg(feature = "inspect")]
 #[doc(hidden)]
 pub mod inspect;
 pub mod ir;
+mod link;
 pub mod mir;
 pub mod osr;
 mod pipeline;
@@ -39,15 +41,17 @@ mod runtime;
 mod select;
 #[cfg(feature = "inspect")]
 mod simulate;
+mod stream;
 mod target;
 mod x64;
 
 pub use alloc::verify::Violation;
 pub use alloc::{Allocator, LinearScan};
+pub use link::{Linker, Signature, Unlinked};
 pub use pipeline::{CompileError, Stage, VerifyError};
 pub use runtime::{
     AddressSpace, BadFrame, CompiledUnit, ExitValue, FreeError, Heap, HostMemory, InlinedFrame,
-    Jit, Linker, Memory, NoHeap, PerfMap, ProfileAgent, Signature, Unlinked, context,
+    Jit, Memory, NoHeap, PerfMap, ProfileAgent,
 };
-pub use select::{Instruction, Stream};
 pub use sidexit_ir::{Counter, Features, Optimization, Options, Target, case};
+pub use stream::{Instruction, Stream};

@@ -14,6 +14,7 @@ use std::ops::Range;
 
 pub use sidexit_ir::Reg;
 
+use crate::Target;
 use crate::ir::Type;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -98,7 +99,30 @@ pub struct RegisterFile {
     pub first_slot: u32,
     /// An integer register that passes an argument in every convention that uses registers.
     pub(crate) argument: Reg,
-    pub(crate) target: crate::Target,
+    pub(crate) target: Target,
+}
+
+impl RegisterFile {
+    /// With no register `chosen`, all of the target's are.
+    pub(crate) fn new(
+        target: Target,
+        chosen: &[Reg],
+        [int_scratch, float_scratch]: [Reg; 2],
+        argument: Reg,
+    ) -> RegisterFile {
+        let preferred = if chosen.is_empty() { target.registers() } else { chosen };
+        RegisterFile {
+            preferred: preferred.to_vec(),
+            runs: preferred.chunk_by(|a, b| a < b).map(RegSet::of).collect(),
+            allowed: RegSet::of(preferred),
+            allocatable: RegSet::of(target.registers()),
+            int_scratch,
+            float_scratch,
+            first_slot: 0,
+            argument,
+            target,
+        }
+    }
 }
 
 /// A virtual register.

@@ -7,19 +7,20 @@ use crate::a64::A64;
 use crate::alloc::verify::{Verifier, Violation};
 use crate::emit::tables::{Emitted, Input, LabelTarget, Shared};
 use crate::emit::{Emit, Emitter};
-use crate::faults::Faults;
+use crate::faults::Planted;
 use crate::ir::cfg::Cfg;
 use crate::ir::check::Checker;
 use crate::ir::declarations::Declarations;
 use crate::ir::{BlockId, Entry, IrError, LabelId, Layouts, Line, LoopId, Unit};
+use crate::link::Linker;
 use crate::mir::{Allocation, Location, RegisterFile};
 use crate::osr::{self, EntryValue};
-use crate::runtime::Linker;
 
+use crate::alloc::{Allocator, LinearScan};
 use crate::select::{self, Arrival, Selected, Surroundings};
 use crate::target::{PerTarget, on_target};
 use crate::x64::X64;
-use crate::{Allocator, LinearScan, Options, Target};
+use crate::{Options, Target};
 
 /// A stage that has a text dump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -175,11 +176,10 @@ impl Pipeline {
         unit: &Unit,
         block: BlockId,
         values: &[EntryValue],
-        faults: Faults,
     ) -> Result<Unit, CompileError> {
         let _span = debug_span!("osr").entered();
         self.check(declarations, Entry::Osr(id), unit)?;
-        let mut entered = osr::enter(unit, self.cfg(), block, values, faults)?;
+        let mut entered = osr::enter(unit, self.cfg(), block, values)?;
         self.check_entered(declarations, id, &entered).map_err(CompileError::Osr)?;
         for _ in 0..osr::MAX_FOLD_ROUNDS {
             if !osr::fold(&mut entered, self.cfg())? {
@@ -219,6 +219,7 @@ impl Pipeline {
             loop_address,
             counter,
         } = request;
+        let _faults = Planted::switch_on(options);
         self.arrivals.clear();
         self.arrivals.extend(guard.iter().flat_map(|guard| guard.0));
         let label_locations = |label: LabelId| &labels[&label].locations[..];

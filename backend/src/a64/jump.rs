@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::inst::Cond;
 use crate::emit::assembler::JumpForm;
-use crate::faults::{Fault, Faults};
+use crate::faults::{Fault, planted};
 use crate::ir::Type;
 use crate::mir::Reg;
 
@@ -72,10 +72,10 @@ impl JumpForm for Jump {
         if self.is_unconditional() { 0 } else { 4 }
     }
 
-    fn is_in_short_reach(self, distance: i64, faults: Faults) -> bool {
+    fn is_in_short_reach(self, distance: i64) -> bool {
         fits(
             distance,
-            if faults.has(Fault::TestBranchRange) {
+            if planted(Fault::TestBranchRange) {
                 self.width().max(CONDITIONAL_WIDTH)
             } else {
                 self.width()

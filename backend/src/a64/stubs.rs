@@ -1,25 +1,25 @@
 //! The code that all units share: the way in, the way out, and the ways to the collector.
 
-use super::Assembler;
 use super::abi::{self, CALLEE_SAVED};
 use super::encode::Transfer::{self, Load, Store};
 use super::inst::Alu;
 use super::regs::{ALLOCATABLE_SET, CONTEXT, FRAME, SCRATCH, SP, TEMP, x};
-use crate::Target;
+use super::{Assembler, DESCRIPTION};
+
+use crate::context;
 use crate::emit::tables::{Shared, Stub};
-use crate::faults::{Fault, Faults};
+use crate::faults::{Fault, planted};
 use crate::ir::{Abi, Type};
 use crate::mir::{Reg, RegSet};
-use crate::runtime::context;
 
 struct Stubs<'a> {
     asm: &'a mut Assembler,
     context: u64,
 }
 
-pub(super) fn build(base: u64, shared: &mut Shared, faults: Faults) -> Vec<u8> {
+pub(super) fn build(base: u64, shared: &mut Shared) -> Vec<u8> {
     let context = shared.context;
-    shared.assemble(Target::Aarch64, base, faults, |asm, stub| {
+    shared.assemble(&DESCRIPTION, base, |asm, stub| {
         let mut stubs = Stubs { asm, context };
         match stub {
             Stub::Enter => stubs.enter(),
@@ -110,8 +110,7 @@ impl Stubs<'_> {
     }
 
     fn around_hook(&mut self, hook: u64, saved: RegSet) {
-        let keeps_link =
-            !(hook == context::HOOK_WRITE_BARRIER && self.asm.faults.has(Fault::StubLosesLink));
+        let keeps_link = !(hook == context::HOOK_WRITE_BARRIER && planted(Fault::StubLosesLink));
         self.registers(Store, saved);
         keeps_link.then(|| self.asm.push_frame_and_link());
         self.call_hook(hook);

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::liveness::NEVER;
 use super::scan::{Place, Scan};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::mir::{Location, Operand, Policy, Reg, RegSet, VReg};
 
 /// How far into a loop to look for invariants that are worth loading before it.
@@ -64,7 +64,7 @@ impl Scan<'_> {
         }
         for (position, (param, arg)) in self.code.params(target).iter().zip(args).enumerate() {
             if self.end_of(param.vreg) == start
-                || (self.faults.has(Fault::JumpDuplicateArg)
+                || (planted(Fault::JumpDuplicateArg)
                     && self.reg_of(arg.vreg).is_none()
                     && args[..position].contains(arg))
             {

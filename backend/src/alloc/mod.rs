@@ -13,7 +13,7 @@ mod slots;
 mod stack_maps;
 pub(crate) mod verify;
 
-use crate::faults::Faults;
+use crate::faults::{Faults, Planted};
 use crate::mir::{Allocation, Code, RegisterFile};
 
 /// Gives every operand a location. The contract is in [`mir`](crate::mir).
@@ -44,24 +44,11 @@ impl Allocator for LinearScan {
         faults: Faults,
         allocation: &mut Allocation,
     ) {
+        let _faults = Planted::from(faults);
         self.liveness.compute(code);
-        scan::scan(
-            code,
-            registers,
-            faults,
-            &mut self.liveness,
-            &mut self.plan,
-            &mut allocation.locations,
-        );
-        self.slots.assign(
-            code,
-            registers.first_slot,
-            faults,
-            &self.liveness,
-            &mut self.plan,
-            allocation,
-        );
-        stack_maps::build(code, faults, &self.liveness, &self.plan, allocation);
-        self.sequencer.sequence(code, registers, faults, &self.liveness, &self.plan, allocation);
+        scan::scan(code, registers, &mut self.liveness, &mut self.plan, &mut allocation.locations);
+        self.slots.assign(code, registers.first_slot, &self.liveness, &mut self.plan, allocation);
+        stack_maps::build(code, &self.liveness, &self.plan, allocation);
+        self.sequencer.sequence(code, registers, &self.liveness, &self.plan, allocation);
     }
 }

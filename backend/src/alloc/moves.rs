@@ -2,7 +2,7 @@
 
 use super::liveness::Liveness;
 use super::scan::{Place, Plan};
-use crate::faults::{Fault, Faults};
+use crate::faults::{Fault, planted};
 use crate::ir::Type;
 use crate::mir::{Allocation, Code, Location, Move, Reg, RegisterFile, Safepoint, VReg};
 
@@ -31,7 +31,7 @@ pub(super) struct Sequencer {
 struct Output<'a> {
     moves: &'a mut Vec<Move>,
     file: &'a RegisterFile,
-    faults: Faults,
+
     before: u32,
     is_call: bool,
     starts_group: bool,
@@ -50,7 +50,7 @@ impl Sequencer {
         &mut self,
         code: &Code,
         file: &RegisterFile,
-        faults: Faults,
+
         liveness: &Liveness,
         plan: &Plan,
         allocation: &mut Allocation,
@@ -60,7 +60,6 @@ impl Sequencer {
         let mut out = Output {
             moves: &mut allocation.moves,
             file,
-            faults,
             before: 0,
             is_call: false,
             starts_group: true,
@@ -85,10 +84,10 @@ impl Sequencer {
                 ty: step.ty,
             });
             let copies = copies.filter(|copy| copy.from != copy.to);
-            if faults.has(Fault::MixedClassMoves) {
+            if planted(Fault::MixedClassMoves) {
                 self.parallel(copies.clone().filter(|copy| !copy.ty.is_float()), &mut out);
                 self.parallel(copies.filter(|copy| copy.ty.is_float()), &mut out);
-            } else if faults.has(Fault::ArgMovesInOrder) && out.is_call {
+            } else if planted(Fault::ArgMovesInOrder) && out.is_call {
                 let is_argument = |copy: &Copy| {
                     copy.to
                         .reg()
@@ -179,20 +178,20 @@ impl Output<'_> {
 
     /// Emits one copy, through a scratch register if no instruction does it. `parked` is in use.
     fn copy(&mut self, Copy { from, to, ty }: Copy, parked: Option<Reg>) {
-        let (file, faults) = (self.file, self.faults);
+        let file = self.file;
         let through = match (from, to) {
             (Location::Const(_), Location::Reg(reg)) if !reg.is_float() => {
                 return self.push(from, to, ty);
             }
             (Location::Const(_), Location::Reg(_))
-                if faults.has(Fault::ConstFloatArg) && self.is_call =>
+                if planted(Fault::ConstFloatArg) && self.is_call =>
             {
                 file.argument
             }
             (Location::Const(_), _) => file.int_scratch,
             _ if !from.is_memory() || !to.is_memory() => return self.push(from, to, ty),
-            (_, Location::Outgoing(_)) if faults.has(Fault::StackArgClobber) => file.argument,
-            _ if parked == Some(file.int_scratch) && !faults.has(Fault::ScratchShared) => {
+            (_, Location::Outgoing(_)) if planted(Fault::StackArgClobber) => file.argument,
+            _ if parked == Some(file.int_scratch) && !planted(Fault::ScratchShared) => {
                 file.float_scratch
             }
             _ => file.int_scratch,

@@ -9,7 +9,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::liveness::{Demands, Hint, Liveness, NEVER};
-use crate::faults::{Fault, Faults};
+use crate::faults::{Fault, planted};
 use crate::ir::Type;
 use crate::mir::{
     Code, Location, Operand, Policy, Reg, RegSet, RegisterFile, Role, Safepoint, VReg,
@@ -72,7 +72,7 @@ impl Plan {
 pub(super) struct Scan<'a> {
     pub code: &'a Code,
     pub file: &'a RegisterFile,
-    pub faults: Faults,
+
     pub liveness: &'a mut Liveness,
     pub plan: &'a mut Plan,
     pub locations: &'a mut [Location],
@@ -90,7 +90,7 @@ pub(super) struct Scan<'a> {
 pub(super) fn scan(
     code: &Code,
     file: &RegisterFile,
-    faults: Faults,
+
     liveness: &mut Liveness,
     plan: &mut Plan,
     locations: &mut Vec<Location>,
@@ -112,7 +112,6 @@ pub(super) fn scan(
     let mut scan = Scan {
         code,
         file,
-        faults,
         liveness,
         plan,
         locations,
@@ -171,7 +170,7 @@ impl Scan<'_> {
     fn displace(&mut self, reg: Reg) {
         let vreg = self.holders[reg.index()];
         self.release(reg);
-        if self.faults.has(Fault::ExitOnlyValueDies)
+        if planted(Fault::ExitOnlyValueDies)
             && self.liveness.urgency(vreg) == NEVER
             && self.end_of(vreg) == self.at + 1
             && self.code.insts[self.at as usize + 1].state_len > 0
@@ -439,7 +438,7 @@ impl Scan<'_> {
             };
             self.fill(reg, vreg);
             self.bind(reg, vreg);
-            if self.faults.has(Fault::NarrowFixedMove)
+            if planted(Fault::NarrowFixedMove)
                 && ty == Type::I64
                 && !is_call
                 && reserved.contains(from)

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::liveness::{Hint, Liveness};
 use super::scan::{Place, Plan};
-use crate::faults::{Fault, Faults};
+use crate::faults::{Fault, planted};
 use crate::mir::{Allocation, Code};
 
 #[derive(Debug, Default)]
@@ -23,7 +23,7 @@ impl Slots {
         &mut self,
         code: &Code,
         first_slot: u32,
-        faults: Faults,
+
         liveness: &Liveness,
         plan: &mut Plan,
         allocation: &mut Allocation,
@@ -33,7 +33,7 @@ impl Slots {
         self.freed.clear();
         self.never_used = first_slot;
         for input in code.params(0) {
-            let forgotten = faults.has(Fault::BridgeFloatSlot) && code.ty(input.vreg).is_float();
+            let forgotten = planted(Fault::BridgeFloatSlot) && code.ty(input.vreg).is_float();
             if let Some(slot) = plan.values[input.vreg.index()].slot.filter(|_| !forgotten) {
                 self.occupy(slot, liveness.intervals[input.vreg.index()].end);
             }
@@ -46,7 +46,7 @@ impl Slots {
             }
             let is_param =
                 code.blocks[interval.block as usize].insts.start == interval.start as usize;
-            self.expire(interval.start + u32::from(faults.has(Fault::SlotFreedEarly) && !is_param));
+            self.expire(interval.start + u32::from(planted(Fault::SlotFreedEarly) && !is_param));
             // Sharing the slot of the parameter that it is passed to saves a copy on the edge.
             let liked = if let Hint::Param(param) = interval.hint {
                 plan.values[param.index()].slot

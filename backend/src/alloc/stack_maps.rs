@@ -2,17 +2,11 @@
 
 use super::liveness::Liveness;
 use super::scan::{Place, Plan};
-use crate::faults::{Fault, Faults};
+use crate::faults::{Fault, planted};
 use crate::ir::Type;
 use crate::mir::{Allocation, Code, Location, Role, Safepoint, StackMap, VReg};
 
-pub(super) fn build(
-    code: &Code,
-    faults: Faults,
-    liveness: &Liveness,
-    plan: &Plan,
-    allocation: &mut Allocation,
-) {
+pub(super) fn build(code: &Code, liveness: &Liveness, plan: &Plan, allocation: &mut Allocation) {
     allocation.stack_maps.clear();
     allocation.roots.clear();
     let interval = |vreg: VReg| &liveness.intervals[vreg.index()];
@@ -38,7 +32,7 @@ pub(super) fn build(
                     .any(|operand| operand.vreg == vreg && operand.role == Role::LateUse)
             };
             for &vreg in active.iter().filter(|&&vreg| interval(vreg).end > at || read_late(vreg)) {
-                let missed = faults.has(Fault::StackmapMissesRef)
+                let missed = planted(Fault::StackmapMissesRef)
                     && in_registers.iter().any(|root| root.2 == vreg);
                 // An interval also spans blocks that its definition does not reach.
                 if code.dominates(interval(vreg).block as usize, index) && !missed {

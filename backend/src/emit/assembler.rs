@@ -4,7 +4,6 @@
 //! and [`Assembler::final_offsets`] tells where each earlier position ends up.
 
 use super::tables::Relocation;
-use crate::faults::Faults;
 
 /// Padding for [`Options::jump_span`](crate::Options::jump_span) ends once a unit is this much larger than two spans.
 const PADDED_SIZE: u32 = 128 << 10;
@@ -18,7 +17,7 @@ pub(crate) trait JumpForm: Copy + std::fmt::Debug {
     /// How much larger the long encoding is.
     fn growth(self) -> u32;
 
-    fn is_in_short_reach(self, distance: i64, faults: Faults) -> bool;
+    fn is_in_short_reach(self, distance: i64) -> bool;
 
     fn write(self, is_long: bool, distance: i64, code: &mut Vec<u8>);
 
@@ -72,31 +71,29 @@ pub(crate) struct Assembler<J> {
     /// The end of the bytes that invalidation may overwrite.
     patch_end: u32,
     jump_span: u32,
-    pub faults: Faults,
 }
 
 impl<J> Default for Assembler<J> {
     fn default() -> Self {
-        let (bytes, labels, jumps, fixups) = Default::default();
         Assembler {
-            bytes,
-            labels,
-            jumps,
-            fixups,
+            bytes: Vec::new(),
+            labels: Vec::new(),
+            jumps: Vec::new(),
+            fixups: Vec::new(),
             patch_end: 0,
             jump_span: 0,
-            faults: Faults::default(),
         }
     }
 }
 
 impl<J: JumpForm> Assembler<J> {
-    pub fn reset(&mut self, jump_span: u32, faults: Faults) {
+    pub fn reset(&mut self, jump_span: u32) {
         self.bytes.clear();
         self.labels.clear();
         self.jumps.clear();
         self.fixups.clear();
-        (self.patch_end, self.jump_span, self.faults) = (0, jump_span, faults);
+        self.patch_end = 0;
+        self.jump_span = jump_span;
     }
 
     pub fn offset(&self) -> u32 {
@@ -238,10 +235,8 @@ impl<J: JumpForm> Assembler<J> {
             let mut grew = false;
             for index in 0..self.jumps.len() {
                 let jump = self.jumps[index];
-                let falls_short = || {
-                    round == 16
-                        || !jump.form.is_in_short_reach(self.distance_of(index), self.faults)
-                };
+                let falls_short =
+                    || round == 16 || !jump.form.is_in_short_reach(self.distance_of(index));
                 if !jump.is_long && falls_short() {
                     (self.jumps[index].is_long, grew) = (true, true);
                 }

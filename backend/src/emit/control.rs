@@ -3,7 +3,7 @@
 use super::assembler::{Destination, JumpForm, Label};
 use super::tables::Patch;
 use super::{Cold, Emission, Emit};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{Entry, LabelId, LoopId, Type};
 use crate::mir::Location;
 use crate::select::{Call, Condition};
@@ -60,8 +60,7 @@ impl<I: Emit> Emission<'_, I> {
 
     pub(super) fn jump_to_other_unit(&mut self, label: LabelId) {
         let target = &self.input.labels[&label];
-        let keeps_smaller =
-            self.asm.faults.has(Fault::FrameDepthOnJump) && self.frame_size < target.frame_size;
+        let keeps_smaller = planted(Fault::FrameDepthOnJump) && self.frame_size < target.frame_size;
         self.resize_frame(
             self.frame_size,
             if keeps_smaller { self.frame_size } else { target.frame_size },

@@ -2,14 +2,16 @@
 
 pub(crate) mod assembler;
 mod control;
+mod description;
 mod isa;
 pub(crate) mod tables;
 
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{Descr, Type};
 use crate::mir::{Location, Reg, Role};
 use crate::select::{Kind, KindOf};
 use assembler::{Assembler, Destination, JumpForm, Label};
+pub(crate) use description::Description;
 pub(crate) use isa::Emit;
 use tables::{Emitted, Input, LabelTarget};
 
@@ -69,7 +71,7 @@ impl<I: Emit> Default for Emitter<I> {
 impl<I: Emit> Emitter<I> {
     pub fn emit(&mut self, input: &Input<'_, I>, out: &mut Emitted) {
         let code = &input.selected.code;
-        self.asm.reset(input.options.jump_span, input.options.faults);
+        self.asm.reset(input.options.jump_span);
         self.blocks.clear();
         self.blocks.extend(code.blocks.iter().map(|_| self.asm.new_label()));
         self.destinations.clear();
@@ -129,11 +131,8 @@ fn frame_size<I: Emit>(input: &Input<'_, I>) -> u32 {
         if let Kind::Call(call) = kind { u32::from(call.stack_words) } else { 0 }
     };
     let outgoing = 8 * input.selected.kinds.iter().map(stack_words).max().unwrap_or(0);
-    let outgoing = if input.options.faults.has(Fault::CallMisaligned) {
-        outgoing
-    } else {
-        outgoing.next_multiple_of(16)
-    };
+    let outgoing =
+        if planted(Fault::CallMisaligned) { outgoing } else { outgoing.next_multiple_of(16) };
     (8 + 8 * (input.allocation.slots + u32::from(input.options.frame_padding))).next_multiple_of(16)
         + outgoing
 }
@@ -208,7 +207,7 @@ impl<I: Emit> Emission<'_, I> {
 
     fn start_block(&mut self) {
         let (input, block) = (self.input, &self.input.selected.code.blocks[self.block]);
-        if block.is_label && self.asm.faults.has(Fault::PatchOverwritesLabel) {
+        if block.is_label && planted(Fault::PatchOverwritesLabel) {
             self.asm.bind_without_room(self.blocks[self.block]);
         } else {
             self.asm.bind(self.blocks[self.block]);

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::Description;
 use super::assembler::{Assembler, JumpForm};
-use crate::faults::{Fault, Faults};
+use crate::Options;
+use crate::faults::{Fault, planted};
 use crate::ir::{Const, Entry, ExitId, FrameState, LabelId, LoopId, Type, Unit};
 use crate::mir::{Allocation, Location, Safepoint, VReg};
-use crate::select::{Isa, Kind, Selected};
-use crate::{Options, Target};
+use crate::select::{Arrival, Isa, Kind, Selected};
 
 /// The addresses that all units share.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,13 +37,13 @@ impl Shared {
     /// Has `emit` write each stub, notes where they are, and gives their bytes for the address `base`.
     pub fn assemble<J: JumpForm>(
         &mut self,
-        target: Target,
+        description: &Description,
         base: u64,
-        faults: Faults,
+
         emit: impl Fn(&mut Assembler<J>, Stub),
     ) -> Vec<u8> {
         let mut asm = Assembler::default();
-        asm.reset(0, faults);
+
         [self.enter, self.exit, self.allocate, self.write_barrier] =
             [Stub::Enter, Stub::Exit, Stub::Allocate, Stub::WriteBarrier].map(|stub| {
                 let address = base + u64::from(asm.offset());
@@ -51,7 +52,7 @@ impl Shared {
             });
         let (mut bytes, mut relocations) = (Vec::new(), Vec::new());
         asm.finish(&mut bytes, &mut relocations);
-        relocate(target, &mut bytes, &relocations, base, 0);
+        relocate(description, &mut bytes, &relocations, base, 0);
         bytes
     }
 }
@@ -88,13 +89,12 @@ pub(crate) enum Relocation {
 }
 
 pub(crate) fn relocate(
-    target: Target,
+    description: &Description,
     bytes: &mut [u8],
     relocations: &[Relocation],
     address: u64,
     first_site: u32,
 ) {
-    let description = crate::target::description(target);
     for &relocation in relocations {
         match relocation {
             Relocation::Site { at } => {
@@ -119,6 +119,18 @@ pub(crate) enum Stored {
     Const(Const),
     /// In the result register, as the unit returns.
     Result(Type),
+}
+
+impl Stored {
+    /// Whether this is in a register or a slot, with the type of `other`.
+    fn is_held_like(self, other: Stored) -> bool {
+        match (self, other) {
+            (Stored::At(_, held), Stored::At(_, ty) | Stored::Const(Const { ty, .. })) => {
+                held == ty
+            }
+            _ => false,
+        }
+    }
 }
 
 /// A place where compiled code hands over to the runtime: an exit, a safepoint, or both.
@@ -155,6 +167,24 @@ pub(crate) struct Tables {
     pub roots: Vec<Location>,
     /// In order of site.
     pub patches: Vec<(u32, Patch)>,
+}
+
+impl Tables {
+    /// Where a bridge from this guard finds its inputs.
+    pub fn arrivals(&self, guard: &Site) -> Vec<Arrival> {
+        let values = &self.values[guard.values.clone()];
+        let mut arrivals = Vec::with_capacity(values.len());
+        for &value in values {
+            let slipped = values[arrivals.len()];
+            let slips = planted(Fault::HolesNotSkipped) && slipped.is_held_like(value);
+            match if slips { slipped } else { value } {
+                Stored::At(location, _) => arrivals.push(Arrival::At(location)),
+                Stored::Const(constant) => arrivals.push(Arrival::Const(constant)),
+                Stored::Hole | Stored::Result(_) => {}
+            }
+        }
+        arrivals
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -216,7 +246,7 @@ impl Emitted {
 
     /// Neighbouring guards often have the same values in the same places, and then share a map.
     fn exit_map<I: Isa>(&mut self, input: &Input<'_, I>, inst: usize) -> Range<usize> {
-        let (code, faults) = (&input.selected.code, input.options.faults);
+        let code = &input.selected.code;
         let state = |inst: usize| code.insts[inst].state_operands();
         let first = self.tables.values.len();
         self.tables.values.extend(state(inst).map(|index| {
@@ -226,7 +256,7 @@ impl Emitted {
                 .map(|info| (info.ty, info.constant))
             {
                 None => Stored::Hole,
-                Some((Type::I64, Some(bits))) if faults.has(Fault::ExitConstTruncated) => {
+                Some((Type::I64, Some(bits))) if planted(Fault::ExitConstTruncated) => {
                     Stored::Const(i64::from(bits as i32).into())
                 }
                 Some((ty, Some(bits))) => Stored::Const(Const { ty, bits }),
@@ -236,7 +266,7 @@ impl Emitted {
         if let Some((last, map)) = self.last_map.clone() {
             let same_values = || code.operands[state(last)] == code.operands[state(inst)];
             if self.tables.values[map.clone()] == self.tables.values[first..]
-                || (faults.has(Fault::StaleSharedExit) && same_values())
+                || (planted(Fault::StaleSharedExit) && same_values())
             {
                 self.tables.values.truncate(first);
                 return map;

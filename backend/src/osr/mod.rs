@@ -6,7 +6,6 @@
 mod fold;
 mod peel;
 
-use crate::faults::Faults;
 use crate::ir::cfg::Cfg;
 use crate::ir::{BlockId, IrError, Unit};
 pub(crate) use fold::fold;
@@ -22,8 +21,7 @@ pub(crate) fn enter(
     cfg: &Cfg,
     block: BlockId,
     values: &[EntryValue],
-    faults: Faults,
 ) -> Result<Unit, IrError> {
     let (node, liveness) = entrance(unit, cfg, block, values)?;
-    Ok(peel::enter_at(unit, cfg, node, &liveness, values, faults))
+    Ok(peel::enter_at(unit, cfg, node, &liveness, values))
 }

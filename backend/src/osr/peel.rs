@@ -8,7 +8,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::faults::{Fault, Faults};
+use crate::faults::{Fault, planted};
 use crate::ir::cfg::{Cfg, NodeId};
 use crate::ir::{BlockId, Const, Descr, Edge, Op, Opcode, Operand, Type, Unit, Value};
 use sidexit_ir::entrance::{EntryValue, MAX_CARRIED};
@@ -74,7 +74,7 @@ struct Copier<'a> {
     source: &'a Unit,
     cfg: &'a Cfg,
     nest: Nest,
-    faults: Faults,
+
     /// For each node, the values that it takes as extra parameters.
     carried: Vec<Vec<Value>>,
     /// What stands for each source value in the block being copied.
@@ -91,7 +91,6 @@ pub(super) fn enter_at(
     entry: NodeId,
     liveness: &Liveness<'_>,
     values: &[EntryValue],
-    faults: Faults,
 ) -> Unit {
     let nest = Nest::around(source, cfg, entry, &liveness.carrying_costs(source));
     let mut has_several_definitions: Vec<bool> =
@@ -111,7 +110,6 @@ pub(super) fn enter_at(
         source,
         cfg,
         nest,
-        faults,
         carried,
         current,
         blocks: FxHashMap::default(),
@@ -147,15 +145,13 @@ impl Copier<'_> {
             input.into()
         });
         match operand {
-            _ if self.faults.has(Fault::OsrSkipsDefinition)
+            _ if planted(Fault::OsrSkipsDefinition)
                 && !redefined
                 && self.only_fail_args_use(value) =>
             {
                 Const::new(value.ty(), 0).into()
             }
-            Operand::Const(fixed)
-                if self.faults.has(Fault::OsrNarrowEntry) && fixed.ty == Type::I32 =>
-            {
+            Operand::Const(fixed) if planted(Fault::OsrNarrowEntry) && fixed.ty == Type::I32 => {
                 Const { bits: fixed.signed() as u64, ..fixed }.into()
             }
             _ => operand,
@@ -195,7 +191,7 @@ impl Copier<'_> {
             BlockId(self.queue.len() as u32 - 1)
         });
         let (.., first_from, first_args) = &self.queue[block.index()];
-        if self.faults.has(Fault::OsrMissingPhi)
+        if planted(Fault::OsrMissingPhi)
             && self.nest.headers.contains(&target)
             && from < copy
             && from != *first_from

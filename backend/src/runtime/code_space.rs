@@ -10,7 +10,7 @@ use std::ptr::null_mut;
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 
-use super::context;
+use crate::context;
 
 pub(super) const CODE_SIZE: u32 = 512 << 20;
 const ALIGNMENT: u32 = 16;

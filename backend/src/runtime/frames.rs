@@ -3,8 +3,8 @@
 //! All of it goes through [`Memory`], so it serves code that runs in an emulator too.
 
 use super::Linker;
-use super::context::{self, ENTRY_SITE, FRAME_SITE};
 use super::jit::Jit;
+use crate::context::{self, ENTRY_SITE, FRAME_SITE};
 use crate::emit::tables::{Site, Stored, Tables};
 use crate::ir::{Const, ExitId, FrameState};
 use crate::mir::Location;

@@ -2,9 +2,10 @@
 
 use super::frames::{ExitValue, Memory};
 use super::jit::Jit;
-use super::{Linker, context};
 use crate::Target;
+use crate::context;
 use crate::ir::LoopId;
+use crate::link::Linker;
 
 /// This process's memory.
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use super::{Integer, Isa, Selector, Source};
 use crate::Optimization;
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{self, Opcode, Type};
 use crate::mir::Policy;
 
@@ -182,7 +182,7 @@ impl<'a, I: Isa> Selector<'a, I> {
         };
         // A `w` in a register is already zero-extended.
         let narrow = self.source(widening);
-        self.has(Fault::ScaleNarrowShift)
+        planted(Fault::ScaleNarrowShift)
             .then(|| self.scale_of(narrow, shift))
             .flatten()
             .unwrap_or((narrow, shift))

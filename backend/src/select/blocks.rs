@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::{Arrival, Isa, Kind, Place, Selector, Source};
-use crate::faults::Fault;
+use crate::context;
+use crate::faults::{Fault, planted};
 use crate::ir::cfg::NodeId;
 use crate::ir::{Descr, Effect, Item, Op, Opcode, Operand, Type};
 use crate::mir::{Block, Location, Policy, Role, VReg};
-use crate::runtime::context;
 
 impl<I: Isa> Selector<'_, I> {
     pub(super) fn select_blocks(&mut self) {
@@ -160,7 +160,7 @@ impl<I: Isa> Selector<'_, I> {
             if !self.is_split(node, target) {
                 continue;
             }
-            let swapped = self.has(Fault::BranchSwapsBlockArgs)
+            let swapped = planted(Fault::BranchSwapsBlockArgs)
                 && op.opcode == Opcode::Branch
                 && op.edges()[0].block == op.edges()[1].block
                 && {

@@ -2,7 +2,7 @@
 
 use super::{Isa, Kind, KindOf, Selected, Surroundings};
 use crate::Optimization;
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::cfg::{Cfg, NodeId};
 use crate::ir::{Const, Effect, Exit, Op, Opcode, Operand, Type, Unit, Value};
 use crate::mir::{self, Inst, Policy, RegSet, Role, Safepoint, VReg, VRegInfo};
@@ -121,10 +121,6 @@ impl<'a, I: Isa> Selector<'a, I> {
         self.around.options.enables(optimization)
     }
 
-    pub fn has(&self, fault: Fault) -> bool {
-        self.around.options.faults.has(fault)
-    }
-
     #[inline(always)]
     pub fn source(&mut self, operand: Operand) -> Source {
         match operand {
@@ -194,7 +190,7 @@ impl<'a, I: Isa> Selector<'a, I> {
     pub fn foldable_load(&self, source: Source) -> Option<&'a Op> {
         let load = self.sole_producer(source).filter(|op| op.opcode.effect() == Effect::Read)?;
         let (then, now) = self.effects_since(source)?;
-        let calls_ignored = self.has(Fault::LoadPastCall) && load.opcode == Opcode::RawLoad;
+        let calls_ignored = planted(Fault::LoadPastCall) && load.opcode == Opcode::RawLoad;
         (then.writes == now.writes
             && (then.calls == now.calls || calls_ignored)
             && self.enables(Optimization::LoadFolding))
@@ -207,7 +203,7 @@ impl<'a, I: Isa> Selector<'a, I> {
             self.producer(object).is_some_and(|op| op.opcode.effect() == Effect::Allocate);
         let undisturbed = |(then, now): (EffectsBefore, EffectsBefore)| {
             then.calls == now.calls
-                && (then.allocations + 1 == now.allocations || self.has(Fault::MissingWriteBarrier))
+                && (then.allocations + 1 == now.allocations || planted(Fault::MissingWriteBarrier))
         };
         allocated
             && self.enables(Optimization::BarrierElision)

@@ -3,10 +3,11 @@
 use smallvec::SmallVec;
 
 use super::{Anchor, Call, Condition, Convention, Isa, Kind, KindOf, Place, Selector, Source};
-use crate::faults::Fault;
+use crate::context;
+use crate::faults::{Fault, planted};
 use crate::ir::{Abi, Descr, Item, Op, Opcode, Operand, Type};
+use crate::link::Signature;
 use crate::mir::{Location, Policy, Reg, Safepoint};
-use crate::runtime::{Signature, context};
 
 /// Hands out the locations of a call's arguments, in order.
 struct Arguments {
@@ -61,7 +62,7 @@ impl<I: Isa> Selector<'_, I> {
             has_fallback,
         };
         let narrow = ret.filter(|&item| {
-            item.is_narrow() && (item.is_signed() || !self.has(Fault::NarrowResultDirty))
+            item.is_narrow() && (item.is_signed() || !planted(Fault::NarrowResultDirty))
         });
         let returned_in = match signature.result {
             Some(ty) if ty.is_float() => I::FLOAT_RESULT,
@@ -119,7 +120,7 @@ impl<I: Isa> Selector<'_, I> {
             self.state(exit, |this, source| match source {
                 Source::VReg(vreg) if result.is_some_and(|(result, _)| vreg == result) => None,
                 Source::VReg(_)
-                    if !(this.ty(source).is_float() && this.has(Fault::ForceSkipsFloats)) =>
+                    if !(this.ty(source).is_float() && planted(Fault::ForceSkipsFloats)) =>
                 {
                     Some(Policy::Slot)
                 }

@@ -2,7 +2,7 @@
 
 use super::{Integer, Isa, Selector, Source};
 use crate::Optimization;
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{Const, Item, Op, Opcode, Type};
 
 /// The last step of a computation, whose caller says where the result goes.
@@ -42,7 +42,7 @@ impl<I: Isa> Selector<'_, I> {
             dividend =
                 self.intermediate(Type::I64, |this, wide| I::extend(this, wide, item, dividend));
         }
-        let bits = if signed && !self.has(Fault::NarrowConstDivisor) {
+        let bits = if signed && !planted(Fault::NarrowConstDivisor) {
             divisor.signed() as u64
         } else {
             divisor.bits

@@ -1,8 +1,8 @@
 //! The pending exception, which is a word of the context. The collector takes it as a root, so it needs no barrier.
 
 use super::{Condition, Isa, Place, Selector, Source};
+use crate::context::EXCEPTION;
 use crate::ir::{Const, Item, Op, Opcode, Type};
-use crate::runtime::context::EXCEPTION;
 
 impl<I: Isa> Selector<'_, I> {
     fn store_exception(&mut self, exception: Source) {

@@ -15,19 +15,17 @@ mod guards;
 mod isa;
 mod memory;
 mod ops;
-mod stream;
 
 pub(crate) use address::{Address, Anchor, Place, fits_a_mode};
 pub(crate) use builder::{Selector, Source};
 pub(crate) use isa::{Condition, Convention, Integer, Isa};
 pub(crate) use ops::shared_ops;
-pub use stream::{Instruction, Stream};
 
 use crate::Options;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Const, Exit, LabelId, Layouts, LoopId, Opcode, Type, Unit};
+use crate::link::Linker;
 use crate::mir::{Code, Location};
-use crate::runtime::Linker;
 
 /// What an instruction does. `T` is a target's own instruction, and `C` its condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! What a target's instructions see of the simulator, and the arithmetic that targets have alike.
 
 use super::{Frames, Host, Stop};
+use crate::context::FRAME_FORCED;
 use crate::ir::{Item, Type};
-use crate::runtime::context::FRAME_FORCED;
 use crate::select::{Address, Anchor};
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,7 +4,7 @@ use super::Assembler;
 use super::inst::{Alu, Cond, Shift, Sse};
 use super::regs::{RBP, RSP};
 use crate::emit::assembler::Destination;
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{Item, Type};
 use crate::mir::Reg;
 
@@ -83,7 +83,7 @@ impl Assembler {
         let rex = (0x40 | u64::from(rex), u32::from(rex != 0 || form.needs_rex));
         let prefix = (form.prefix.unwrap_or(0).into(), form.prefix.is_some().into());
         let misordered =
-            self.faults.has(Fault::RexBefore66) && form.prefix == Some(0x66) && form.opcode < 0x100;
+            planted(Fault::RexBefore66) && form.prefix == Some(0x66) && form.opcode < 0x100;
         let [first, second] = if misordered { [rex, prefix] } else { [prefix, rex] };
         // Each byte is there once or not at all. Which are is hard to predict, so no branch asks.
         let (mut bytes, mut len) = (u64::from(form.opcode as u8), 1);
@@ -121,11 +121,8 @@ impl Assembler {
             }
             Rm::Mem { base: Some(base), index, shift, disp } => {
                 // r12 and r13 share the special cases of rsp and rbp.
-                let low = if self.faults.has(Fault::BaseR12R13) {
-                    base.number()
-                } else {
-                    base.number() & 7
-                };
+                let low =
+                    if planted(Fault::BaseR12R13) { base.number() } else { base.number() & 7 };
                 let mode = u8::from(disp != 0 || low == RBP.number())
                     + u8::from(i8::try_from(disp).is_err());
                 let sib = pack(shift, index.map_or(NO_INDEX, Reg::number), base.number());
@@ -199,7 +196,7 @@ impl Assembler {
         let form = match size {
             _ if from.is_float() => scalar(if size == 8 { Type::F64 } else { Type::F32 }, 0x11),
             1 => Form {
-                needs_rex: is_high_byte_number(from.into()) && !self.faults.has(Fault::ByteRegRex),
+                needs_rex: is_high_byte_number(from.into()) && !planted(Fault::ByteRegRex),
                 ..int(Type::I32, 0x88)
             },
             _ => Form {
@@ -271,7 +268,7 @@ impl Assembler {
 
     /// `cdq` or `cqo`.
     pub fn extend_dividend(&mut self, ty: Type) {
-        self.put(if ty.bits() == 64 && !self.faults.has(Fault::CdqForCqo) {
+        self.put(if ty.bits() == 64 && !planted(Fault::CdqForCqo) {
             &[0x48, 0x99]
         } else {
             &[0x99]

@@ -2,7 +2,7 @@
 
 use super::X64;
 use super::inst::{Alu, Arg, Cond, Inst, Op};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::mir::{Code, Policy, Role, VRegInfo};
 use crate::select::{Call, Kind, KindOf, Selected};
 use crate::{Optimization, Options};
@@ -25,7 +25,7 @@ pub(super) fn reuse_flags(selected: &mut Selected<X64>, options: &Options) {
         let Some((from, Kind::Target(set))) = from.map(|from| (from, selected.kinds[from])) else {
             continue;
         };
-        if !sets_flags(set) || !is_redundant(selected, options, (from, set), (at, test)) {
+        if !sets_flags(set) || !is_redundant(selected, (from, set), (at, test)) {
             continue;
         }
         if set.op == Op::Sum {
@@ -38,7 +38,7 @@ pub(super) fn reuse_flags(selected: &mut Selected<X64>, options: &Options) {
         for (inst, kind) in
             selected.code.insts[from + 1..=at].iter_mut().zip(&selected.kinds[from + 1..])
         {
-            inst.keeps_flags |= *kind != Kind::Copy || !options.faults.has(Fault::XorClobbersFlags);
+            inst.keeps_flags |= *kind != Kind::Copy || !planted(Fault::XorClobbersFlags);
         }
     }
 }
@@ -68,7 +68,6 @@ fn spares_flags(kind: &KindOf<X64>) -> bool {
 
 fn is_redundant(
     selected: &Selected<X64>,
-    options: &Options,
     (from, set): (usize, Inst),
     (at, test): (usize, Inst),
 ) -> bool {
@@ -91,7 +90,7 @@ fn is_redundant(
     matches!(set.op, Op::Alu(Alu::And | Alu::Or | Alu::Xor))
         || match condition(selected.kinds[at + 1]) {
             Some(Cond::E | Cond::Ne | Cond::S | Cond::Ns) => true,
-            Some(Cond::L | Cond::Le | Cond::G | Cond::Ge) => options.faults.has(Fault::StaleFlags),
+            Some(Cond::L | Cond::Le | Cond::G | Cond::Ge) => planted(Fault::StaleFlags),
             _ => false,
         }
 }

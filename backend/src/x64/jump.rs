@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::inst::Cond;
 use crate::emit::assembler::JumpForm;
-use crate::faults::{Fault, Faults};
+use crate::faults::{Fault, planted};
 
 /// A jump on one of the hardware's conditions, or with `None` always.
 pub(crate) type Jump = Option<Cond>;
@@ -17,8 +17,8 @@ impl JumpForm for Jump {
         3 + u32::from(self.is_some())
     }
 
-    fn is_in_short_reach(self, distance: i64, faults: Faults) -> bool {
-        let slack = i64::from(faults.has(Fault::ShortJumpRange));
+    fn is_in_short_reach(self, distance: i64) -> bool {
+        let slack = i64::from(planted(Fault::ShortJumpRange));
         (-128 - slack..=127 + slack).contains(&(distance - i64::from(Jump::SHORT)))
     }
 

@@ -12,7 +12,7 @@ mod regs;
 mod simulate;
 mod stubs;
 
-use crate::target::Description;
+use crate::emit::Description;
 
 #[derive(Debug)]
 pub(crate) struct X64;

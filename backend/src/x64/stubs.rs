@@ -1,26 +1,26 @@
 //! The code that all units share: the way in, the way out, and the ways to the collector.
 
-use super::Assembler;
 use super::abi::{self, CALLEE_SAVED};
 use super::encode::Rm;
 use super::inst::Alu;
 use super::regs::{ALLOCATABLE_SET, RAX, RBP, RBX, RDI, RDX, RSI, RSP, SCRATCH};
-use crate::Target;
+use super::{Assembler, DESCRIPTION};
+
+use crate::context;
 use crate::emit::assembler::Destination;
 use crate::emit::tables::{Shared, Stub};
-use crate::faults::{Fault, Faults};
+use crate::faults::{Fault, planted};
 use crate::ir::{Abi, Type};
 use crate::mir::{Reg, RegSet};
-use crate::runtime::context;
 
 struct Stubs<'a> {
     asm: &'a mut Assembler,
     context: u64,
 }
 
-pub(super) fn build(base: u64, shared: &mut Shared, faults: Faults) -> Vec<u8> {
+pub(super) fn build(base: u64, shared: &mut Shared) -> Vec<u8> {
     let context = shared.context;
-    shared.assemble(Target::X86_64, base, faults, |asm, stub| {
+    shared.assemble(&DESCRIPTION, base, |asm, stub| {
         let mut stubs = Stubs { asm, context };
         match stub {
             Stub::Enter => stubs.enter(),
@@ -99,7 +99,7 @@ impl Stubs<'_> {
 
     /// Called with an object in the scratch register. Keeps all others.
     fn write_barrier(&mut self) {
-        let object = if self.asm.faults.has(Fault::CalleeSavedScratch) { RBX } else { SCRATCH };
+        let object = if planted(Fault::CalleeSavedScratch) { RBX } else { SCRATCH };
         self.asm.copy(Type::I64, object, SCRATCH.into());
         self.around_hook(abi::convention(Abi::SysV).clobbers, |stubs| {
             stubs.call_hook(context::HOOK_WRITE_BARRIER, object)

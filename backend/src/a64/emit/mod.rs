@@ -7,13 +7,13 @@ use super::encode::{Half, Mode, Otherwise, Transfer};
 use super::inst::{Alu, Cond, Inst, Shift};
 use super::jump::Jump;
 use super::regs::{CONTEXT, FRAME, SCRATCH, SP, TEMP, ZERO, x};
+use crate::context;
 use crate::emit::Emit;
 use crate::emit::assembler::{Destination, JumpForm, Label};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::Type;
 use crate::ir::layout::{FLAGS_OFFSET, NEEDS_BARRIER};
 use crate::mir::{Location, Reg};
-use crate::runtime::context;
 use crate::select::{Condition, Isa};
 
 type Emission<'a> = crate::emit::Emission<'a, A64>;
@@ -35,7 +35,7 @@ impl Emission<'_> {
             .asm
             .near(size, FRAME, below_base)
             .or_else(|| self.asm.near(size, SP, above_bottom));
-        let spare = if self.asm.faults.has(Fault::FarSlotScratch) { SCRATCH } else { TEMP };
+        let spare = if planted(Fault::FarSlotScratch) { SCRATCH } else { TEMP };
         let mode = near.unwrap_or_else(|| self.asm.offset_through(spare, size, FRAME, below_base));
         self.asm.transfer(transfer, size, reg, mode);
     }

@@ -4,7 +4,7 @@ use super::field;
 use crate::a64::Assembler;
 use crate::a64::inst::{Alu, Shift};
 use crate::a64::regs::{FRAME, LINK, SP, TEMP, ZERO};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::Type;
 use crate::mir::Reg;
 
@@ -37,7 +37,7 @@ impl Assembler {
         match offset {
             _ if is_in_range && is_multiple => Some(Mode::Scaled(base, steps as u32)),
             -256..256 => Some(Mode::Unscaled(base, offset as i32)),
-            _ => (is_in_range && self.faults.has(Fault::OffsetNotMultiple))
+            _ => (is_in_range && planted(Fault::OffsetNotMultiple))
                 .then_some(Mode::Scaled(base, steps as u32)),
         }
     }

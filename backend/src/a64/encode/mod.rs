@@ -9,7 +9,7 @@ use super::immediate::{self, Bitmask};
 use super::inst::{Alu, Cond, Float, Shift};
 use super::jump::Jump;
 use super::regs::{TEMP, ZERO};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{Item, Type};
 use crate::mir::Reg;
 pub(super) use memory::{Mode, Transfer};
@@ -108,9 +108,8 @@ impl Assembler {
     /// `value` must fit the instruction.
     pub fn alu_immediate(&mut self, alu: Alu, ty: Type, to: Reg, left: Reg, value: i64) {
         let encoded = if alu.is_logical() {
-            let loses_rotation = |mask: Bitmask| {
-                self.faults.has(Fault::BitmaskRotation) && mask.wraps() && left != ZERO
-            };
+            let loses_rotation =
+                |mask: Bitmask| planted(Fault::BitmaskRotation) && mask.wraps() && left != ZERO;
             let mask = Bitmask::of(ty, value as u64)
                 .map(|mask| if loses_rotation(mask) { mask.unrotated() } else { mask });
             mask.map(|mask| 0x1200_0000 | mask.field() << 10)

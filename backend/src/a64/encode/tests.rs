@@ -17,7 +17,7 @@ fn decode_as_unit(first_site: u32, emit: impl FnOnce(&mut Assembler)) -> Vec<Ins
     let (mut assembler, mut code, mut relocations) = (Assembler::default(), Vec::new(), Vec::new());
     emit(&mut assembler);
     assembler.finish(&mut code, &mut relocations);
-    relocate(crate::Target::Aarch64, &mut code, &relocations, ORIGIN, first_site);
+    relocate(&crate::a64::DESCRIPTION, &mut code, &relocations, ORIGIN, first_site);
     code.chunks(4)
         .map(|word| InstDecoder::default().decode(&mut U8Reader::new(word)).unwrap())
         .collect()

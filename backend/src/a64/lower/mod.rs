@@ -6,7 +6,7 @@ mod operands;
 use super::inst::{Alu, Arg, Cond, Float, Inst, Op, Shift};
 use super::{A64, abi, branches, regs};
 use crate::Options;
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{self, Abi, Const, Item, Opcode, Type};
 use crate::mir::{Policy, Reg, RegSet, VReg};
 use crate::select::{
@@ -125,7 +125,7 @@ impl Isa for A64 {
             Opcode::IntGe | Opcode::FloatGe => Cond::Ge,
             Opcode::IntLt => Cond::Lt,
             Opcode::IntLe => Cond::Le,
-            Opcode::FloatLe if this.has(Fault::UnorderedLess) => Cond::Le,
+            Opcode::FloatLe if planted(Fault::UnorderedLess) => Cond::Le,
             Opcode::FloatLt => Cond::Mi,
             Opcode::UintLt => Cond::Lo,
             Opcode::UintLe | Opcode::FloatLe => Cond::Ls,

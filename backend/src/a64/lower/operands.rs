@@ -4,7 +4,7 @@ use super::Lowering;
 use crate::Optimization;
 use crate::a64::immediate;
 use crate::a64::inst::{Alu, Arg, Op, Shift};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{self, Opcode};
 use crate::mir::Policy;
 use crate::select::Source;
@@ -70,7 +70,7 @@ impl<'a> Lowering<'a> {
         if let Some((alu, value)) =
             constant.and_then(|constant| immediate::fitted(alu, constant.ty, constant.signed()))
         {
-            let takes_zero = alu.is_logical() || self.has(Fault::ZeroRegisterAsSp);
+            let takes_zero = alu.is_logical() || planted(Fault::ZeroRegisterAsSp);
             return (
                 alu,
                 [

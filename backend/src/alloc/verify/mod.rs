@@ -511,11 +511,11 @@ impl<'a> Walk<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mir::{Block, Inst, VRegInfo};
+    use crate::mir::{Block, Inst, Reg, VRegInfo};
 
     /// What the verifier says of one instruction with this one operand, in a register.
     fn objection(role: Role, policy: Policy, constant: Option<u64>) -> Option<String> {
-        let file = crate::crate::target::register_file(Target::HOST, &[]);
+        let file = RegisterFile::new(crate::Target::X86_64, &[], [Reg(11), Reg(47)], Reg(1));
         let code = Code {
             blocks: vec![Block { insts: 0..1, ..Block::default() }],
             insts: vec![Inst { operands: 0..1, ..Inst::default() }],

@@ -12,15 +12,18 @@ use rustc_hash::FxHashMap;
 
 use super::code_space::{CODE_SIZE, CodeSpace};
 
-use super::{Linker, ProfileAgent, Unlinked, context};
-use crate::emit::tables::{Emitted, LabelTarget, Shared, Site, Stored, Tables, relocate};
-use crate::faults::Fault;
+use super::ProfileAgent;
+use crate::alloc::Allocator;
+use crate::context;
+use crate::emit::tables::{Emitted, LabelTarget, Shared, Site, Tables, relocate};
+use crate::faults::Planted;
 use crate::ir::declarations::Declarations;
 use crate::ir::{BlockId, Class, Entry, ExitId, Item, LabelId, Layouts, LoopId, StructId, Unit};
+use crate::link::{Linker, Unlinked};
 use crate::osr::EntryValue;
 use crate::pipeline::{CompileError, Pipeline, Request, Stage};
 use crate::select::Arrival;
-use crate::{Allocator, Counter, Options};
+use crate::{Counter, Options};
 pub use free::FreeError;
 
 /// The code space starts with the table of parent classes, then the stubs, then the units.
@@ -131,7 +134,8 @@ impl<L: Linker> Jit<L> {
     fn write_stubs(&mut self) {
         (self.shared.context, self.shared.parents) = (self.space.context(), self.space.address(0));
         let build = crate::target::description(self.options.target).stubs;
-        let bytes = build(self.space.address(STUBS), &mut self.shared, self.options.faults);
+        let _faults = Planted::switch_on(&self.options);
+        let bytes = build(self.space.address(STUBS), &mut self.shared);
         self.space.write(STUBS, &bytes);
     }
 
@@ -211,24 +215,9 @@ impl<L: Linker> Jit<L> {
         let number = self.guards[&guard];
         let (&offset, parent) =
             self.units.range(..=number).next_back().expect("the guard is installed");
-        let stored =
-            &parent.tables.values[parent.tables.sites[(number - offset) as usize].values.clone()];
-        let arrival = |stored: &Stored| match *stored {
-            Stored::At(location, _) => Some(Arrival::At(location)),
-            Stored::Const(constant) => Some(Arrival::Const(constant)),
-            Stored::Hole | Stored::Result(_) => None,
-        };
-        let mut arrivals: Vec<Arrival> = stored.iter().filter_map(arrival).collect();
-        if self.options.faults.has(Fault::HolesNotSkipped) {
-            let same_type =
-                |stored: &&Stored, ty| matches!(stored, Stored::At(_, held) if *held == ty);
-            for ((slot, stored), input) in arrivals.iter_mut().zip(stored).zip(&unit.inputs) {
-                *slot = Some(stored)
-                    .filter(|stored| same_type(stored, input.ty()))
-                    .and_then(arrival)
-                    .unwrap_or(*slot);
-            }
-        }
+        let site = &parent.tables.sites[(number - offset) as usize];
+        let _faults = Planted::switch_on(&self.options);
+        let arrivals = parent.tables.arrivals(site);
         let compiled = self.compile(
             Entry::Bridge(guard),
             parent.owner,
@@ -264,7 +253,8 @@ impl<L: Linker> Jit<L> {
         block: BlockId,
         values: &[EntryValue],
     ) -> Result<Unit, CompileError> {
-        self.pipeline.osr(&self.declarations, id, unit, block, values, self.options.faults)
+        let _faults = Planted::switch_on(&self.options);
+        self.pipeline.osr(&self.declarations, id, unit, block, values)
     }
 
     /// Compiles and installs the unit that the pipeline took in last.
@@ -343,7 +333,13 @@ impl<L: Linker> Jit<L> {
             ..
         } = &mut self.pipeline.emitted;
         let (offset, address) = (range.start, self.space.address(range.start));
-        relocate(self.options.target, bytes, relocations, address, offset);
+        relocate(
+            crate::target::description(self.options.target),
+            bytes,
+            relocations,
+            address,
+            offset,
+        );
         self.space.write(offset, bytes);
         let family = self.families.entry(owner).or_default();
         family.units.push(offset);

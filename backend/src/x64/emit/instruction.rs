@@ -1,7 +1,7 @@
 //! Emits one instruction, which may be a short sequence.
 
 use super::Emission;
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::Type;
 use crate::mir::Reg;
 use crate::select::{Address, Anchor};
@@ -34,7 +34,7 @@ impl Emission<'_> {
             None => base,
         };
         if i32::try_from(disp).is_ok()
-            || (base.is_some() && index.is_some() && self.asm.faults.has(Fault::DispOver32))
+            || (base.is_some() && index.is_some() && planted(Fault::DispOver32))
         {
             return Rm::Mem { base, index, shift, disp: disp as i32 };
         }

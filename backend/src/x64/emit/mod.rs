@@ -7,13 +7,13 @@ use super::encode::Rm;
 use super::inst::{Alu, Cond, Inst};
 use super::jump::Jump;
 use super::regs::{RBP, RDX, RSP, SCRATCH};
+use crate::context;
 use crate::emit::assembler::{Destination, Label};
 use crate::emit::{Datum, Emit};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::layout::{FLAGS_OFFSET, NEEDS_BARRIER};
 use crate::ir::{Item, Type};
 use crate::mir::{Location, Reg};
-use crate::runtime::context;
 
 type Emission<'a> = crate::emit::Emission<'a, X64>;
 
@@ -94,7 +94,7 @@ impl Emit for X64 {
             None => {
                 let is_narrow_reload = from.is_memory() && ty == Type::I32 && !reg.is_float();
                 match this.rm(from) {
-                    slot if is_narrow_reload && this.asm.faults.has(Fault::ReloadSignExtends) => {
+                    slot if is_narrow_reload && planted(Fault::ReloadSignExtends) => {
                         this.asm.load(Item::I32, Type::I64, reg, slot)
                     }
                     from => this.asm.copy(ty, reg, from),

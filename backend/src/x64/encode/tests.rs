@@ -78,7 +78,7 @@ fn decode(emit: impl FnOnce(&mut Assembler)) -> Vec<Instruction> {
     let (mut assembler, mut code, mut relocations) = (Assembler::default(), Vec::new(), Vec::new());
     emit(&mut assembler);
     assembler.finish(&mut code, &mut relocations);
-    relocate(crate::Target::X86_64, &mut code, &relocations, ORIGIN, 0);
+    relocate(&crate::x64::DESCRIPTION, &mut code, &relocations, ORIGIN, 0);
     let decoded: Vec<Instruction> =
         Decoder::with_ip(64, &code, ORIGIN, DecoderOptions::NONE).into_iter().collect();
     assert!(!decoded.iter().any(Instruction::is_invalid), "{code:02x?}");

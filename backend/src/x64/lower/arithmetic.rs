@@ -2,7 +2,7 @@
 
 use super::{Lowering, Source};
 use crate::Optimization;
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{self, Const, Opcode, Type};
 use crate::mir::{Policy, RegSet, VReg};
 use crate::select::Place;
@@ -139,7 +139,7 @@ impl Lowering<'_> {
         let check_zero = known.is_none_or(|divisor| divisor.bits == 0);
         let check_minus_one = signed
             && known.is_none_or(|divisor| divisor.signed() == -1)
-            && !(remainder && self.has(Fault::ModMinByMinusOne));
+            && !(remainder && planted(Fault::ModMinByMinusOne));
         let args = [
             Arg::Operand(self.read(dividend, Policy::fixed(RAX))),
             Arg::Operand(self.read_late(divisor, Policy::Register)),
@@ -158,7 +158,7 @@ impl Lowering<'_> {
         let ([value, count], result) = (self.args(op), self.result(op));
         if let Some(count) = count.constant().filter(|_| self.enables(Optimization::ConstantShifts))
         {
-            let width = if self.has(Fault::ShiftMask5) { 32 } else { count.ty.bits() };
+            let width = if planted(Fault::ShiftMask5) { 32 } else { count.ty.bits() };
             self.in_place(
                 result,
                 Op::Shift(shift),

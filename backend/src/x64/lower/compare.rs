@@ -1,7 +1,7 @@
 //! Comparisons.
 
 use super::{Lowering, Source};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::Opcode;
 use crate::select::Condition;
 use crate::x64::inst::{Alu, Arg, Cond, Op};
@@ -67,7 +67,7 @@ impl Lowering<'_> {
             integer_condition(opcode).expect("the op compares")
         };
         match cond {
-            Cond::FloatEq if negated && self.has(Fault::NanParity) => Cond::Ne,
+            Cond::FloatEq if negated && planted(Fault::NanParity) => Cond::Ne,
             _ if negated => cond.negated(),
             _ => cond,
         }

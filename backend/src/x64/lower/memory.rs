@@ -1,7 +1,7 @@
 //! Memory operands, and sums that an addressing mode can compute.
 
 use super::{Lowering, Source};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{self, Item, Opcode, Type};
 use crate::mir::{Policy, VReg};
 use crate::select::{Place, fits_a_mode};
@@ -28,8 +28,7 @@ impl<'a> Lowering<'a> {
                 _ => true,
             };
             let item = self.item(load);
-            has_mode
-                && (!item.is_narrow() || (item == Item::U32 && self.has(Fault::WideFoldedLoad)))
+            has_mode && (!item.is_narrow() || (item == Item::U32 && planted(Fault::WideFoldedLoad)))
         })
     }
 

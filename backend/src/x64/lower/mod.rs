@@ -6,7 +6,7 @@ mod memory;
 
 use super::inst::{Alu, Arg, Cond, Inst, Op, Shift, Sse};
 use super::{X64, abi, flags, regs};
-use crate::faults::Fault;
+use crate::faults::{Fault, planted};
 use crate::ir::{self, Abi, Item, Opcode, Type};
 use crate::mir::{Policy, Reg, RegSet, VReg};
 use crate::select::{
@@ -155,7 +155,7 @@ impl Lowering<'_> {
             .constant()
             .filter(|constant| !constant.ty.is_float() && self.enables(Optimization::Immediates))?;
         let fits = i32::try_from(constant.signed()).is_ok()
-            || (self.has(Fault::Imm32Unsigned) && u32::try_from(constant.bits).is_ok());
+            || (planted(Fault::Imm32Unsigned) && u32::try_from(constant.bits).is_ok());
         fits.then_some(constant.bits as i32)
     }
 

@@ -1,12 +1,13 @@
 //! A view of selected code for tests of instruction selection.
 
-use super::{Isa, Kind, Selected, Surroundings, select};
 use crate::a64::A64;
+use crate::faults::Planted;
 use crate::ir::check::Checker;
 use crate::ir::declarations::Declarations;
 use crate::ir::{Const, Entry, Exit, IrError, Layouts, LoopId, Opcode, Type, Unit, Value};
+use crate::link::Unlinked;
 use crate::mir::{Code, Operand, RegSet, RegisterFile, Role, VReg};
-use crate::runtime::Unlinked;
+use crate::select::{Isa, Kind, Selected, Surroundings, select};
 use crate::x64::X64;
 use crate::{Options, Target};
 
@@ -82,6 +83,7 @@ impl Stream {
         let declarations = Declarations { layouts: layouts.clone(), ..Declarations::default() };
         let mut checker = Checker::default();
         checker.check(&declarations, Entry::Loop(LoopId(0)), unit)?;
+        let _faults = Planted::switch_on(options);
         let mut selected = Selected::<I>::default();
         let surroundings = Surroundings {
             options,
