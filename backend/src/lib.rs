@@ -1,5 +1,5 @@
-//! A JIT back end for x86-64 and AArch64 Linux: SSA in, machine code out, with guards, bridges, inline
-//! allocation, stack maps, forcing, invalidation and on-stack replacement.
+//! A JIT back end for x86-64 and AArch64 Linux: SSA in, machine code out, with guards, bridges,
+//! inline allocation, stack maps, forcing, invalidation and on-stack replacement.
 //!
 //! ```
 //! use sidexit_backend::ir::{Builder, ExitId, LabelId, LoopId, Opcode, Type};

@@ -6,7 +6,8 @@
 //! - A block with one successor ends in a goto, whose operands are that block's arguments. Any
 //!   other successor has one predecessor and no parameters, so no edge is critical.
 //! - An instruction first takes its temps, then reads [`Role::Use`] operands, then destroys its
-//!   clobbers and may collect, and last writes its definitions. A [`Role::LateUse`] survives all that.
+//!   clobbers and may collect, and last writes its definitions. A [`Role::LateUse`] survives all
+//! that.
 //! - A 32-bit integer in a register has a zero upper half.
 
 use std::fmt;
@@ -24,7 +25,8 @@ impl RegSet {
     pub(crate) const ALL: RegSet = RegSet(u64::MAX);
 
     pub(crate) const fn of(regs: &[Reg]) -> RegSet {
-        let (mut set, mut at) = (0, 0);
+        let mut set = 0;
+        let mut at = 0;
         while at < regs.len() {
             set |= 1 << regs[at].0;
             at += 1;
@@ -58,7 +60,11 @@ impl RegSet {
     }
 
     pub fn iter(mut self) -> impl Iterator<Item = Reg> {
-        std::iter::from_fn(move || self.lowest().inspect(|_| self.0 &= self.0 - 1))
+        std::iter::from_fn(move || {
+            let reg = self.lowest()?;
+            self.0 &= self.0 - 1;
+            Some(reg)
+        })
     }
 }
 
@@ -365,8 +371,8 @@ impl Allocation {
 
 /// Splits off the leading moves that come before `inst`.
 pub(crate) fn take_moves<'a>(moves: &mut &'a [Move], inst: usize) -> &'a [Move] {
-    let (taken, rest) =
-        moves.split_at(moves.iter().take_while(|step| step.before as usize == inst).count());
+    let count = moves.iter().take_while(|step| step.before as usize == inst).count();
+    let (taken, rest) = moves.split_at(count);
     *moves = rest;
     taken
 }

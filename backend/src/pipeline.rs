@@ -17,7 +17,7 @@ use crate::mir::{Allocation, Location, RegisterFile};
 use crate::osr::{self, EntryValue};
 
 use crate::alloc::{Allocator, LinearScan};
-use crate::select::{self, Arrival, Selected, Surroundings};
+use crate::select::{Arrival, Selected, Surroundings, select};
 use crate::target::{PerTarget, on_target};
 use crate::x64::X64;
 use crate::{Options, Target};
@@ -112,7 +112,6 @@ impl Default for Pipeline {
             allocator: Box::new(LinearScan::default()),
             allocation: Allocation::default(),
             verifier: Verifier::default(),
-
             emitted: Emitted::default(),
             arrivals: Vec::new(),
         }
@@ -168,7 +167,8 @@ impl Pipeline {
         &self.checker.cfg
     }
 
-    /// Builds the unit that enters `unit` at `block`. It is checked after each pass, and so is the unit checked last.
+    /// Builds the unit that enters `unit` at `block`. It is checked after each pass, and so is the
+    /// unit checked last.
     pub fn osr(
         &mut self,
         declarations: &Declarations,
@@ -230,13 +230,9 @@ impl Pipeline {
             label_locations: &label_locations,
             arrivals: guard.map(|guard| guard.0),
         };
+        let cfg = &self.checker.cfg;
         debug_span!("select").in_scope(|| {
-            on_target!(&mut self.stages, |own| select::select(
-                unit,
-                &self.checker.cfg,
-                surroundings,
-                &mut own.selected
-            ))
+            on_target!(&mut self.stages, |own| select(unit, cfg, surroundings, &mut own.selected))
         });
 
         let code = on_target!(&self.stages, |own| &own.selected.code);
@@ -251,7 +247,8 @@ impl Pipeline {
         }
 
         let _span = debug_span!("emit").entered();
-        let (allocation, parent_frame_size) = (&self.allocation, guard.map(|guard| guard.1));
+        let allocation = &self.allocation;
+        let parent_frame_size = guard.map(|guard| guard.1);
         on_target!(&mut self.stages, |own| {
             let selected = &own.selected;
             let input = Input {
@@ -273,30 +270,25 @@ impl Pipeline {
 
     fn verify(&mut self, unit: &Unit) -> Result<(), VerifyError> {
         let code = on_target!(&self.stages, |own| &own.selected.code);
-        self.verifier.verify(code, &self.registers, &self.allocation).map_err(|rejection| {
-            VerifyError {
-                line: unit.ops[code.insts[rejection.inst].origin as usize].line,
-                instruction: self.inst_text(rejection.inst),
-                likely_cause: self.verifier.likely_cause(
-                    code,
-                    &self.registers,
-                    &self.allocation,
-                    &rejection,
-                ),
-                violation: rejection.violation,
-                location: rejection.location,
-                detail: rejection.detail,
-            }
+        let Err(rejection) = self.verifier.verify(code, &self.registers, &self.allocation) else {
+            return Ok(());
+        };
+        let likely_cause =
+            self.verifier.likely_cause(code, &self.registers, &self.allocation, &rejection);
+        Err(VerifyError {
+            line: unit.ops[code.insts[rejection.inst].origin as usize].line,
+            instruction: self.inst_text(rejection.inst),
+            likely_cause,
+            violation: rejection.violation,
+            location: rejection.location,
+            detail: rejection.detail,
         })
     }
 
     /// An instruction with its locations.
     pub fn inst_text(&self, inst: usize) -> String {
-        on_target!(&self.stages, |own| own.selected.inst_text(
-            inst,
-            Some(&self.allocation),
-            &self.registers
-        ))
+        let allocation = Some(&self.allocation);
+        on_target!(&self.stages, |own| own.selected.inst_text(inst, allocation, &self.registers))
     }
 
     pub fn dump(&self, stage: Stage) -> String {

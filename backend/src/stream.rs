@@ -161,7 +161,8 @@ fn instruction<I: Isa>(
     inst: usize,
     file: &RegisterFile,
 ) -> Instruction {
-    let (info, operands) = (&selected.code.insts[inst], selected.code.operands_of(inst));
+    let info = &selected.code.insts[inst];
+    let operands = selected.code.operands_of(inst);
     let (own, state) = operands.split_at(operands.len() - info.state_len as usize);
     let with = |roles: &[Role]| {
         own.iter().copied().filter(|operand| roles.contains(&operand.role)).collect()

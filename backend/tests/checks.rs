@@ -1,6 +1,6 @@
 //! Each rule of the IR check and of the allocation verifier, broken once.
 //!
-//! No unit can break the rules on edges and predecessors, so `src/ir/cfg.rs` tests those.
+//! No unit can break the rules on edges and predecessors, so the IR crate tests those.
 
 use sidexit_backend::case::Case;
 use sidexit_backend::faults::Faults;
@@ -58,7 +58,8 @@ mod ir {
     #[test]
     fn a_definition_dominates_its_uses() {
         check(
-            "[i0]; branch i0 ? a() : b(); block a(); i1 = int_neg(i0); goto b(); block b(); finish(i1)",
+            "[i0]; branch i0 ? a() : b(); block a(); i1 = int_neg(i0); goto b(); block b(); \
+             finish(i1)",
             "7:8: i1 is used where its definition does not dominate",
         );
     }
@@ -176,7 +177,8 @@ mod ir {
             "3:1: a bridge attaches to a guard, and this is a finish",
         );
         check(
-            "[]; guard_always_fails(descr=g) []; finish(); bridge g []; finish(); bridge g []; finish()",
+            "[]; guard_always_fails(descr=g) []; finish(); bridge g []; finish(); bridge g []; \
+             finish()",
             "6:1: this guard already has a bridge",
         );
     }
@@ -184,7 +186,8 @@ mod ir {
     #[test]
     fn an_osr_list_names_every_live_value() {
         check(
-            "loop f [i0]; goto b(1); block b(i1); guard_true(i1) [i0]; finish(); osr g [i1] from f at b",
+            "loop f [i0]; goto b(1); block b(i1); guard_true(i1) [i0]; finish(); \
+             osr g [i1] from f at b",
             "6:1: i0 is live at block b and missing from the list",
         );
     }
@@ -198,7 +201,8 @@ mod ir {
 
     #[test]
     fn constants_are_always_available() {
-        let text = "[i0]; branch i0 ? a() : b(5); block a(); goto b(7); block b(i1); label(i1, descr=top); \
+        let text = "[i0]; branch i0 ? a() : b(5); block a(); goto b(7); block b(i1); \
+                    label(i1, descr=top); \
                     i2 = int_mul(i1, 7); finish(i2)";
         let case = Case::parse(&lines(text)).unwrap();
         assert_eq!([result_of(&case, 0), result_of(&case, 1)], [35, 49]);
@@ -271,7 +275,8 @@ mod allocation {
 
         /// Adds a move as the last thing before instruction `before`.
         fn copy(&mut self, before: usize, from: Location, to: Location) -> &mut Move {
-            let (moves, before) = (&mut self.allocation.moves, before as u32);
+            let moves = &mut self.allocation.moves;
+            let before = before as u32;
             let at = moves.partition_point(|step| step.before <= before);
             moves.insert(at, Move { before, from, to, ty: Type::I64, starts_group: true });
             &mut moves[at]
@@ -312,7 +317,8 @@ mod allocation {
         jit.compile_loop(LoopId(0), "f", case.units().next().unwrap().1).map(drop)
     }
 
-    /// The message must show the instruction called `name`, then `detail`, where `@` is the location at fault.
+    /// The message must show the instruction called `name`, then `detail`, where `@` is the
+    /// location at fault.
     #[track_caller]
     fn check(
         text: &str,
@@ -348,7 +354,8 @@ mod allocation {
     const MUL: &str = "[i0]; i1 = int_mul(i0, 1000); finish(i1)";
     const GUARD: &str = "[i0, i1]; guard_always_fails() [i0, i1]; finish()";
     const SUBCLASS: &str = "[p0]; guard_subclass(p0, S) []; finish()";
-    const MERGE: &str = "[i0, i1, i2]; branch i2 ? a() : b(); block a(); goto c(i1); block b(); goto c(i2); \
+    const MERGE: &str = "[i0, i1, i2]; branch i2 ? a() : b(); block a(); goto c(i1); block b(); \
+                         goto c(i2); \
                          block c(i3); guard_always_fails() [i0, i3]; finish()";
 
     #[test]
@@ -483,7 +490,8 @@ mod allocation {
     fn a_result_may_take_the_register_of_an_early_use_and_not_of_a_late_one() {
         /// Makes the instruction that defines `v1` read and write `r13`, and keeps all else right.
         fn share(t: &mut Tamper<'_>) {
-            let (def, inst) = (t.def(1), t.inst(t.def(1)));
+            let def = t.def(1);
+            let inst = t.inst(t.def(1));
             let input = t.code.insts[inst].operand_range().start;
             t.copy(inst, t.location(input), reg("r13"));
             let back = Move {
@@ -571,7 +579,9 @@ mod allocation {
         let text = "[i0, i1]; label(i0, i1, descr=top); finish(i0, i1)";
         let tamper = |t: &mut Tamper<'_>| {
             let params = t.code.insts[t.code.blocks[1].insts.start].operand_range();
-            params.for_each(|param| t.put(param, reg("r13")));
+            for param in params {
+                t.put(param, reg("r13"));
+            }
         };
         check_policy(text, tamper, "params", "two results or temps share r13");
     }
@@ -634,7 +644,8 @@ mod allocation {
 
     #[test]
     fn a_loop_header_agrees_with_its_back_edge() {
-        let text = "[i0, i1]; goto head(i1); block head(i2); guard_true(i2) [i0]; i3 = int_sub(i2, 1); goto head(i3)";
+        let text = "[i0, i1]; goto head(i1); block head(i2); guard_true(i2) [i0]; \
+                    i3 = int_sub(i2, 1); goto head(i3)";
         // The first iteration is right, so only a second visit to the header can tell.
         let tamper = |t: &mut Tamper<'_>| {
             t.keep_in(0, SPARE);

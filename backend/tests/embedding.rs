@@ -52,7 +52,8 @@ fn unit(text: &str) -> Unit {
 }
 
 fn run(jit: &Jit<impl Linker>, id: LoopId, args: &[u64]) -> ExitValue {
-    // SAFETY: each test's code touches only memory, and calls only functions, that the test set up for it.
+    // SAFETY: each test's code touches only memory, and calls only functions, that the test set up
+    // for it.
     unsafe { jit.run(id, args, &NoHeap) }
 }
 
@@ -64,8 +65,8 @@ fn outcome(left: ExitValue) -> (u32, Vec<u64>) {
 /// The instructions from op `op` to the end mark.
 fn decode(jit: &Jit, compiled: &CompiledUnit, op: u32) -> Vec<Instruction> {
     let start = compiled.op_offsets.iter().find(|entry| entry.0 == op).unwrap().1;
-    let (address, mut code) =
-        (compiled.address + u64::from(start), vec![0; (compiled.end_offset - start) as usize]);
+    let address = compiled.address + u64::from(start);
+    let mut code = vec![0; (compiled.end_offset - start) as usize];
     jit.read_code(address, &mut code);
     Decoder::with_ip(64, &code, address, DecoderOptions::NONE).into_iter().collect()
 }
@@ -157,7 +158,8 @@ fn a_profile_agent_hears_of_each_unit() {
             self.0.borrow_mut().push((name.into(), address, size));
         }
     }
-    let (mut jit, heard) = (jit(), Rc::default());
+    let mut jit = jit();
+    let heard = Rc::default();
     jit.set_profile_agent(Box::new(Recorder(Rc::clone(&heard))));
     let [main, bridge] = &compile(&mut jit, &[COUNT, BRIDGE].concat())[..] else {
         panic!("two units")
@@ -174,7 +176,8 @@ fn a_profile_agent_hears_of_each_unit() {
 
 #[test]
 fn the_perf_map_has_one_line_for_each_unit() {
-    let (mut jit, file) = (jit(), tempfile::NamedTempFile::new().unwrap());
+    let mut jit = jit();
+    let file = tempfile::NamedTempFile::new().unwrap();
     jit.set_profile_agent(Box::new(PerfMap::new(file.reopen().unwrap())));
     let main = jit.compile_loop(MAIN, "two\nlines", &unit(COUNT)).unwrap();
     let bridge = jit.compile_bridge(ExitId(0), "more", &unit(&[COUNT, BRIDGE].concat())).unwrap();
@@ -261,7 +264,8 @@ fn a_loop_that_other_code_reaches_is_not_freed() {
 #[test]
 fn loops_that_reach_each_other_are_freed_together() {
     let mut jit = jit();
-    let other = "loop other [i0]\nlabel(i0, descr=back)\njump(i0, descr=top)\nbridge g0 [i0]\njump(i0, descr=back)";
+    let other = "loop other [i0]\nlabel(i0, descr=back)\njump(i0, descr=top)\nbridge g0 [i0]\n\
+                 jump(i0, descr=back)";
     compile(&mut jit, &[COUNT, other].concat());
     for id in [MAIN, LoopId(1)] {
         assert_eq!(jit.free(&[id]), Err(FreeError::InUse(id)));
@@ -279,8 +283,8 @@ fn an_exit_lists_its_inlined_frames() {
     let left = run(&jit, MAIN, &[3, 0.25f64.to_bits()]);
     let frames: Vec<_> =
         left.frames().map(|frame| (frame.function, frame.pc, frame.values.to_vec())).collect();
-    let (outer, inner) =
-        (vec![Some(3i64.into()), None, Some(7i64.into())], vec![Some(0.25f64.into())]);
+    let outer = vec![Some(3i64.into()), None, Some(7i64.into())];
+    let inner = vec![Some(0.25f64.into())];
     assert_eq!(left.values, [&outer[..], &inner[..]].concat());
     assert_eq!(frames, [("outer", 62, outer), ("inner", 42, inner)]);
     assert_eq!(run(&jit, MAIN, &[0, 0]).frames().count(), 0);
@@ -297,7 +301,8 @@ macro_rules! receiver {
             k: u32, l: f32, m: i64, n: f64, o: u32, p: f32, q: i64, r: f64, s: u32, t: f32,
         ) -> f64 {
             let groups = [(a, b, c, d), (e, f, g, h), (i, j, k, l), (m, n, o, p), (q, r, s, t)];
-            let bits = groups.map(|(i, f, w, s)| [i as u64, f.to_bits(), w.into(), s.to_bits().into()]);
+            let bits =
+                groups.map(|(i, f, w, s)| [i as u64, f.to_bits(), w.into(), s.to_bits().into()]);
             RECEIVED.with_borrow_mut(|received| received.extend(bits.concat()));
             r - b
         }
@@ -429,7 +434,8 @@ fn the_heap_is_asked_for_the_size_of_each_array() {
     }
     for (op, size) in [("newstr(N)", 32), ("newunicode(N)", 64), ("new_array(N, descr=i64)", 104)] {
         for length in ["11", "i0"] {
-            let (mut jit, arena) = (jit(), Arena(Default::default(), Cell::new(0)));
+            let mut jit = jit();
+            let arena = Arena(Default::default(), Cell::new(0));
             compile(&mut jit, &format!("[i0]\np1 = {}\nfinish(p1)", op.replace('N', length)));
             // SAFETY: the one object fits the arena.
             let left = unsafe { jit.run(MAIN, &[11], &arena) };
@@ -450,7 +456,9 @@ fn a_collector_moves_an_object_that_the_code_holds() {
     impl Heap for Moving<'_> {
         fn allocate(&self, _: u64) -> u64 {
             let [old, new, fresh] = &self.1;
-            old.iter().zip(new).for_each(|(from, to)| to.set(from.replace(u64::MAX)));
+            for (from, to) in old.iter().zip(new) {
+                to.set(from.replace(u64::MAX));
+            }
             // SAFETY: the run has called out.
             let mut memory = unsafe { HostMemory::new() };
             for root in self.0.roots(&memory).unwrap() {
@@ -531,12 +539,13 @@ fn no_mapping_of_the_code_is_writable_and_executable() {
 fn ten_thousand_blocks_compile_on_a_small_stack() {
     let compile_and_run = || {
         let mut builder = Builder::new();
-        let (limit, out) = (builder.input(Type::I64), builder.new_block());
+        let limit = builder.input(Type::I64);
+        let out = builder.new_block();
         let mut count: Operand = 0i64.into();
         // Each block dominates the next, so the dominator tree is as deep as the unit is long.
         for _ in 0..10_000 {
-            let (next, more) =
-                (builder.new_block(), builder.op(Opcode::IntLt, &[count, limit.into()]));
+            let next = builder.new_block();
+            let more = builder.op(Opcode::IntLt, &[count, limit.into()]);
             builder.branch(more.into(), Edge::new(next, [count]), Edge::new(out, [count]));
             let before = builder.block(next, &[Type::I64])[0];
             count = builder.op(Opcode::IntAdd, &[before.into(), 1i64.into()]).into();

@@ -26,7 +26,8 @@ impl Graph {
 
     /// The blocks that `from` reaches without passing `avoided`.
     fn reached(&self, from: usize, avoided: Option<usize>) -> BTreeSet<usize> {
-        let (mut seen, mut stack) = (BTreeSet::new(), vec![from]);
+        let mut seen = BTreeSet::new();
+        let mut stack = vec![from];
         while let Some(block) = stack.pop() {
             if Some(block) != avoided && seen.insert(block) {
                 stack.extend(&self.succs[block]);
@@ -49,9 +50,9 @@ impl Graph {
     /// A graph is reducible if it has no cycle once the edges to dominators are gone.
     fn is_reducible(&self) -> bool {
         let mut forward = Graph { blocks: Vec::new(), succs: vec![Vec::new(); self.succs.len()] };
-        self.edges()
-            .filter(|&edge| !self.is_back_edge(edge))
-            .for_each(|(from, to)| forward.succs[from].push(to));
+        for (from, to) in self.edges().filter(|&edge| !self.is_back_edge(edge)) {
+            forward.succs[from].push(to);
+        }
         forward.edges().all(|(from, to)| !forward.reached(to, None).contains(&from))
     }
 
@@ -101,7 +102,8 @@ fn enter(text: &str) -> Entered {
     let source = case.unit(step.source).unwrap();
     let mut jit = Jit::new(Options::default()).unwrap();
     let unit = jit.osr_unit(step.id, source, step.block, &step.values).unwrap();
-    let (graph, listing) = (Graph::of(&unit), case.names.unit_text(&unit));
+    let graph = Graph::of(&unit);
+    let listing = case.names.unit_text(&unit);
 
     assert!(graph.is_reducible(), "{listing}");
     assert_eq!(graph.reached(0, None).len(), graph.blocks.len(), "a block dangles in {listing}");
@@ -132,7 +134,8 @@ impl Entered {
 fn the_reducibility_check_rejects_a_loop_with_two_entries() {
     let graph = |entry: &str| {
         let text = format!(
-            "[i0]\n{entry}\nblock a()\ngoto b()\nblock b()\nbranch i0 ? a() : c()\nblock c()\nfinish()"
+            "[i0]\n{entry}\nblock a()\ngoto b()\nblock b()\nbranch i0 ? a() : c()\nblock c()\n\
+             finish()"
         );
         Graph::of(Case::parse(&text).unwrap().units().next().unwrap().1)
     };
@@ -315,8 +318,10 @@ fn a_nest_of_three_peels_both_enclosing_loops() {
 
 #[test]
 fn a_specialized_frame_folds_its_values_and_their_branches() {
-    let rest = "i4 = int_gt(i0, 100)\nbranch i4 ? big() : head(i3)\nblock big()\ni5 = int_mul(i3, i3)\ngoto head(i5)";
-    let (general, special) = (with_body(rest, "i1, i0"), with_body(rest, "i1, i0=8"));
+    let rest = "i4 = int_gt(i0, 100)\nbranch i4 ? big() : head(i3)\nblock big()\n\
+                i5 = int_mul(i3, i3)\ngoto head(i5)";
+    let general = with_body(rest, "i1, i0");
+    let special = with_body(rest, "i1, i0=8");
     let counts = |entered: &Entered| {
         [Opcode::IntGt, Opcode::IntMul, Opcode::Branch].map(|op| entered.graph.count(op))
     };

@@ -1,6 +1,7 @@
 //! What instruction selection chooses, seen through `Stream`.
 //!
-//! `INSTA_UPDATE=always cargo test --release -p sidexit-backend --test selection` rewrites the snapshots.
+//! `INSTA_UPDATE=always cargo test --release -p sidexit-backend --test selection` rewrites the
+//! snapshots.
 
 use sidexit_backend::case::{Case, Step};
 use sidexit_backend::ir::{Const, Layouts, Opcode, Type, Unit};
@@ -66,7 +67,8 @@ fn policies(operands: &[Operand]) -> Vec<Policy> {
 fn a_parameter_is_loaded_and_returned() {
     let code = select("[w0]\nfinish(w0)");
     assert_eq!(code.stream.names(), ["load.u32", "return"]);
-    let (load, ret) = (code.instruction("load.u32"), code.instruction("return"));
+    let load = code.instruction("load.u32");
+    let ret = code.instruction("return");
     assert_eq!([Some(load.outputs[0].vreg), Some(ret.inputs[0].vreg)], [code.vreg("w0"); 2]);
     assert_eq!(policies(&ret.inputs), [fixed("rax")]);
 }
@@ -108,7 +110,8 @@ fn float_to_word32_is_one_instruction() {
 #[test]
 fn floats_and_references_are_marked_through_block_parameters() {
     for ty in Type::ALL {
-        let text = "[i9, T0, T1]\nbranch i9 ? a() : b()\nblock a()\ngoto c(T0)\nblock b()\ngoto c(T1)\n\
+        let text = "[i9, T0, T1]\nbranch i9 ? a() : b()\nblock a()\ngoto c(T0)\nblock b()\n\
+                    goto c(T1)\n\
                     block c(T2)\nfinish(T2)";
         let code = select(&text.replace('T', &ty.letter().to_string()));
         for number in 0..3 {
@@ -144,7 +147,8 @@ fn a_region_around_a_load_costs_no_instruction() {
     assert_eq!(plain.len(), 3);
     assert_eq!(
         shape(
-            "[i0]\nbegin_region()\ni1 = raw_load(i0, 0, descr=i32)\ni2 = finish_region(i1)\nfinish(i2)"
+            "[i0]\nbegin_region()\ni1 = raw_load(i0, 0, descr=i32)\ni2 = finish_region(i1)\n\
+             finish(i2)"
         ),
         plain
     );
@@ -153,7 +157,8 @@ fn a_region_around_a_load_costs_no_instruction() {
 #[test]
 fn a_call_carries_the_exit_of_its_guard() {
     let code = select(
-        "[p0, i1]\ni2 = call_may_force(@weigh, p0, i1)\nguard_not_forced() [p0, None, i2]\nfinish(i2)",
+        "[p0, i1]\ni2 = call_may_force(@weigh, p0, i1)\nguard_not_forced() [p0, None, i2]\n\
+         finish(i2)",
     );
     assert_eq!(code.stream.names()[2..], ["call", "cmp.w", "exit.ne", "return"]);
     let call = code.instruction("call");
@@ -168,7 +173,8 @@ fn a_call_carries_the_exit_of_its_guard() {
 #[test]
 fn a_lazy_exit_keeps_its_frame_state() {
     let code = select(
-        "[p0, p1]\ncall_may_force(@weigh, p0, p1)\nguard_not_forced() [f@42: 43, 0.5, null]\nfinish()",
+        "[p0, p1]\ncall_may_force(@weigh, p0, p1)\nguard_not_forced() [f@42: 43, 0.5, null]\n\
+         finish()",
     );
     let call = code.instruction("call");
     assert_eq!(
@@ -186,7 +192,8 @@ fn a_lazy_exit_keeps_its_frame_state() {
 #[test]
 fn nested_frame_states_are_flat_and_outermost_first() {
     let code = select(
-        "[p0]\ncall_may_force(@weigh, p0)\nguard_not_forced() [outer@62: 63, 64, p0 | inner@42: 0.25, 44]\nfinish()",
+        "[p0]\ncall_may_force(@weigh, p0)\n\
+         guard_not_forced() [outer@62: 63, 64, p0 | inner@42: 0.25, 44]\nfinish()",
     );
     let call = code.instruction("call");
     let frames = call
@@ -204,7 +211,8 @@ fn nested_frame_states_are_flat_and_outermost_first() {
 #[test]
 fn each_instruction_knows_its_op() {
     let code = select(
-        "[i0]\ni1 = int_neg(i0)\ni2 = int_invert(i1)\ni3 = int_lt(i2, 5)\nguard_true(i3) []\nfinish(i2)",
+        "[i0]\ni1 = int_neg(i0)\ni2 = int_invert(i1)\ni3 = int_lt(i2, 5)\nguard_true(i3) []\n\
+         finish(i2)",
     );
     let opcodes = ["neg.i", "not.i", "exit.ge", "return"]
         .map(|name| code.unit.ops[code.instruction(name).op].opcode);
@@ -256,19 +264,23 @@ fn a_convention_fixes_arguments_and_clobbers() {
 #[test]
 fn bmi2_frees_a_shift_from_rcx() {
     let text = "[i0, i1]\ni2 = int_lshift(i0, i1)\nfinish(i2)";
-    let (plain, bmi2) = (select(text), select_with(text, |options| options.features.bmi2 = true));
-    let (shl, shlx) = (plain.instruction("shl.i"), bmi2.instruction("shlx.i"));
+    let plain = select(text);
+    let bmi2 = select_with(text, |options| options.features.bmi2 = true);
+    let shl = plain.instruction("shl.i");
+    let shlx = bmi2.instruction("shlx.i");
     assert_eq!([shl.inputs[1].policy, shl.outputs[0].policy], [fixed("rcx"), Policy::SameAsFirst]);
     assert_eq!([shlx.inputs[1].policy, shlx.outputs[0].policy], [Policy::Register; 2]);
 }
 
-/// Snapshots the code of each body, in which `;` ends a line. Switching `optimization` off must change some.
+/// Snapshots the code of each body, in which `;` ends a line. Switching `optimization` off must
+/// change some.
 fn check(name: &str, optimization: Option<Optimization>, bodies: &[&str]) {
     check_on(Target::X86_64, name, optimization, bodies);
 }
 
 fn check_on(target: Target, name: &str, optimization: Option<Optimization>, bodies: &[&str]) {
-    let (mut snapshot, mut changes) = (String::new(), false);
+    let mut snapshot = String::new();
+    let mut changes = false;
     for body in bodies {
         let text = format!(
             "set target {target}\nstruct Node {{value: i64, next: ref}}\nloop main {}",
@@ -290,8 +302,10 @@ fn fused_compares() {
     let bodies = [
         "[i0, i1]; i2 = int_lt(i0, i1); guard_true(i2) [i0]; finish()",
         "[i0]; i1 = uint_lt(5, i0); guard_false(i1) []; finish()",
-        "[f0, f1]; i2 = float_lt(f0, f1); guard_true(i2) []; i3 = float_eq(f0, f1); guard_false(i3) []; finish()",
-        "[i0]; i1 = int_and(i0, 8); branch i1 ? a() : b(); block a(); finish(1); block b(); finish(0)",
+        "[f0, f1]; i2 = float_lt(f0, f1); guard_true(i2) []; i3 = float_eq(f0, f1); \
+         guard_false(i3) []; finish()",
+        "[i0]; i1 = int_and(i0, 8); branch i1 ? a() : b(); block a(); finish(1); block b(); \
+         finish(0)",
         "[i0, i1]; i2 = int_lt(i0, i1); guard_true(i2) []; finish(i2)",
     ];
     check("fused_compares", Some(Optimization::CompareFusion), &bodies);
@@ -300,7 +314,8 @@ fn fused_compares() {
 #[test]
 fn immediates() {
     let bodies = [
-        "[i0]; i1 = int_xor(0x7fffffff, i0); i2 = int_xor(i1, 0x80000000); i3 = int_or(i2, -2147483648); finish(i3)",
+        "[i0]; i1 = int_xor(0x7fffffff, i0); i2 = int_xor(i1, 0x80000000); \
+         i3 = int_or(i2, -2147483648); finish(i3)",
         "[i0]; i1 = int_mul(i0, 1000); i2 = int_rshift(i1, 65); finish(i2)",
         "[i0]; raw_store(i0, 0, -1, descr=i64); raw_store(i0, 8, 0x100000000, descr=i64); finish()",
     ];
@@ -343,7 +358,8 @@ fn addressing_modes() {
 fn flag_reuse() {
     let bodies = [
         "[i0, i1]; i2 = int_sub(i0, i1); guard_true(i2) []; finish(i2)",
-        "[i0, i1]; i2 = int_ne(i0, i1); guard_true(i2) []; i3 = int_lt(i0, i1); guard_true(i3) []; finish()",
+        "[i0, i1]; i2 = int_ne(i0, i1); guard_true(i2) []; i3 = int_lt(i0, i1); \
+         guard_true(i3) []; finish()",
         "[i0, i1]; i2 = int_add_ovf(i0, i1); guard_no_overflow() [i0]; finish(i2)",
     ];
     check("flag_reuse", Some(Optimization::FlagReuse), &bodies);
@@ -365,8 +381,10 @@ fn constant_division() {
 fn allocation_and_barriers() {
     let bodies = [
         "[p0]; p1 = new(descr=Node); setfield_gc(p1, p0, descr=Node.next); finish(p1)",
-        "[p0]; p1 = new(descr=Node); call(@collect); setfield_gc(p1, p0, descr=Node.next); finish(p1)",
-        "[p0, p1]; setfield_gc(p0, p1, descr=Node.next); setfield_gc(p1, null, descr=Node.next); finish()",
+        "[p0]; p1 = new(descr=Node); call(@collect); setfield_gc(p1, p0, descr=Node.next); \
+         finish(p1)",
+        "[p0, p1]; setfield_gc(p0, p1, descr=Node.next); setfield_gc(p1, null, descr=Node.next); \
+         finish()",
         "[i0]; p1 = new_array(i0, descr=i16); finish(p1)",
     ];
     check("allocation_and_barriers", Some(Optimization::BarrierElision), &bodies);
@@ -377,7 +395,8 @@ fn switches() {
     let bodies = [
         "[i0]; switch i0 [0: a(1), 1: a(2), 2: b(), 4: b()] default a(i0); \
          block a(i1); finish(i1); block b(); finish()",
-        "[w0]; switch w0 [-5: a(), 100000: a()] default b(); block a(); finish(1); block b(); finish(0)",
+        "[w0]; switch w0 [-5: a(), 100000: a()] default b(); block a(); finish(1); block b(); \
+         finish(0)",
     ];
     check("switches", None, &bodies);
 }
@@ -406,7 +425,8 @@ fn aarch64_immediates() {
 fn aarch64_branches() {
     let bodies = [
         "[p0]; guard_nonnull(p0) []; finish()",
-        "[i0]; i1 = int_and(i0, 0x100); guard_false(i1) []; i2 = int_ge(i0, 0); guard_true(i2) []; finish()",
+        "[i0]; i1 = int_and(i0, 0x100); guard_false(i1) []; i2 = int_ge(i0, 0); \
+         guard_true(i2) []; finish()",
         "[f0, f1]; i2 = float_le(f0, f1); guard_true(i2) []; finish()",
         "[i0, i1]; i2 = int_mul_ovf(i0, i1); guard_no_overflow() [i0]; finish(i2)",
     ];

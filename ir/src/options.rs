@@ -4,7 +4,8 @@ use crate::Target;
 use crate::faults::Faults;
 use crate::{ExitId, LabelId, LoopId, Reg};
 
-/// An optimization of instruction selection that can be switched off, to see whether a bug needs it.
+/// An optimization of instruction selection that can be switched off, to see whether a bug needs
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Optimization {
@@ -75,7 +76,8 @@ pub struct Options {
     pub registers: Vec<Reg>,
     pub features: Features,
     pub disabled: Vec<Optimization>,
-    /// Pads code so that the jumps within a unit span at least this many bytes, until it has grown large.
+    /// Pads code so that the jumps within a unit span at least this many bytes, until it has grown
+    /// large.
     pub jump_span: u32,
     /// Leaves so many slots of each frame unused, which gives a small unit a large frame.
     pub reserved_slots: u16,

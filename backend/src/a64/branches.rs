@@ -1,4 +1,5 @@
-//! Merges a test of one register into the guard or the branch behind it: `cbz`, `cbnz`, `tbz` and `tbnz`.
+//! Merges a test of one register into the guard or the branch behind it: `cbz`, `cbnz`, `tbz` and
+//! `tbnz`.
 
 use super::A64;
 use super::inst::{Alu, Arg, Cond, Inst, Op};
@@ -10,20 +11,22 @@ pub(super) fn fuse_tests(Selected { code, kinds, .. }: &mut Selected<A64>, optio
         return;
     }
     for at in 1..kinds.len() {
-        let ([Kind::Target(test), Kind::Guard(Some(cond)) | Kind::Branch(cond)], [tester, user]) =
-            (&mut kinds[at - 1..=at], &mut code.insts[at - 1..=at])
+        let [Kind::Target(test), Kind::Guard(Some(cond)) | Kind::Branch(cond)] =
+            &mut kinds[at - 1..=at]
         else {
             continue;
         };
-        if let Some(fused) =
-            fused(*test, *cond).filter(|_| tester.operands.end == user.operands.start)
-        {
-            *cond = fused;
-            kinds[at - 1] = Kind::Keep;
-            (user.operands.start, tester.operands.end) =
-                (tester.operands.start, tester.operands.start);
-            user.keeps_flags = false;
+        let Some(fused) = fused(*test, *cond) else { continue };
+        let tested = code.insts[at - 1].operands.clone();
+        if tested.end != code.insts[at].operands.start {
+            continue;
         }
+        // The user takes over the operand, and the test becomes nothing.
+        *cond = fused;
+        kinds[at - 1] = Kind::Keep;
+        code.insts[at - 1].operands.end = tested.start;
+        code.insts[at].operands.start = tested.start;
+        code.insts[at].keeps_flags = false;
     }
 }
 
@@ -44,7 +47,9 @@ fn fused(Inst { op, ty, args }: Inst, cond: Cond) -> Option<Cond> {
         }
         _ => return None,
     };
-    (cond == on_flags)
-        .then_some(on_register)
-        .or((cond == on_flags.negated()).then(|| on_register.negated()))
+    if cond == on_flags {
+        Some(on_register)
+    } else {
+        (cond == on_flags.negated()).then(|| on_register.negated())
+    }
 }

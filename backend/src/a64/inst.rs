@@ -71,7 +71,8 @@ pub(crate) enum Alu {
 }
 
 impl Alu {
-    /// The op that gives the same result and flags from the negative of an operand that is not zero.
+    /// The op that gives the same result and flags from the negative of an operand that is not
+    /// zero.
     pub(super) fn opposite(self) -> Option<Alu> {
         match self {
             Alu::Add => Some(Alu::Sub),

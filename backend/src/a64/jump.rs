@@ -31,10 +31,8 @@ impl Jump {
             }
             _ => 0x3400_0000 | (ty.bits() / 64) << 31,
         };
-        Jump(
-            test | u32::from(matches!(cond, Cond::NonZero | Cond::BitSet(_))) << 24
-                | u32::from(reg.number()),
-        )
+        let if_set = matches!(cond, Cond::NonZero | Cond::BitSet(_));
+        Jump(test | u32::from(if_set) << 24 | u32::from(reg.number()))
     }
 
     fn is_unconditional(self) -> bool {
@@ -55,7 +53,8 @@ impl Jump {
     }
 
     fn over(self, distance: i64) -> u32 {
-        let (mask, shift) = ((1 << self.width()) - 1, if self.is_unconditional() { 0 } else { 5 });
+        let mask = (1 << self.width()) - 1;
+        let shift = if self.is_unconditional() { 0 } else { 5 };
         self.0 & !(mask << shift) | ((distance / 4) as u32 & mask) << shift
     }
 }
@@ -73,14 +72,8 @@ impl JumpForm for Jump {
     }
 
     fn is_in_short_reach(self, distance: i64) -> bool {
-        fits(
-            distance,
-            if planted(Fault::TestBranchRange) {
-                self.width().max(CONDITIONAL_WIDTH)
-            } else {
-                self.width()
-            },
-        )
+        let least = if planted(Fault::TestBranchRange) { CONDITIONAL_WIDTH } else { 0 };
+        fits(distance, self.width().max(least))
     }
 
     fn write(self, is_long: bool, distance: i64, code: &mut Vec<u8>) {
@@ -95,15 +88,15 @@ impl JumpForm for Jump {
     /// Padding can be a megabyte long, so its first instruction skips the rest.
     fn pad(len: u32, code: &mut Vec<u8>) {
         let words = len.div_ceil(4);
-        code.extend(
-            if words > 2 { Jump::ALWAYS.over((4 * words).into()) } else { NOP }.to_le_bytes(),
-        );
+        let first = if words > 2 { Jump::ALWAYS.over((4 * words).into()) } else { NOP };
+        code.extend(first.to_le_bytes());
         code.extend(NOP.to_le_bytes().repeat(words as usize - 1));
     }
 }
 
 pub(super) fn aim(word: u32, distance_from_end: i64) -> Option<u32> {
-    let (jump, distance) = (Jump(word), distance_from_end + 4);
+    let jump = Jump(word);
+    let distance = distance_from_end + 4;
     fits(distance, jump.width()).then(|| jump.over(distance))
 }
 

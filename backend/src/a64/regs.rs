@@ -12,13 +12,15 @@ pub(super) const fn v(number: u8) -> Reg {
 }
 
 pub(super) const SCRATCH: Reg = x(16);
-/// Builds what does not fit an instruction's fields. No move goes through it, so a move may use it too.
+/// Builds what does not fit an instruction's fields. No move goes through it, so a move may use it
+/// too.
 pub(super) const TEMP: Reg = x(17);
 /// Holds the address of the context while compiled code runs.
 pub(super) const CONTEXT: Reg = x(28);
 pub(super) const FRAME: Reg = x(29);
 pub(super) const LINK: Reg = x(30);
-/// Register 31 is the stack pointer as a base, and in a sum with an immediate or an extended register.
+/// Register 31 is the stack pointer as a base, and in a sum with an immediate or an extended
+/// register.
 pub(super) const SP: Reg = x(31);
 /// Everywhere else it is zero.
 pub(super) const ZERO: Reg = x(31);

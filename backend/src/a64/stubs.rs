@@ -110,11 +110,15 @@ impl Stubs<'_> {
     }
 
     fn around_hook(&mut self, hook: u64, saved: RegSet) {
-        let keeps_link = !(hook == context::HOOK_WRITE_BARRIER && planted(Fault::StubLosesLink));
+        let loses_link = planted(Fault::StubLosesLink) && hook == context::HOOK_WRITE_BARRIER;
         self.registers(Store, saved);
-        keeps_link.then(|| self.asm.push_frame_and_link());
+        if !loses_link {
+            self.asm.push_frame_and_link();
+        }
         self.call_hook(hook);
-        keeps_link.then(|| self.asm.pop_frame_and_link());
+        if !loses_link {
+            self.asm.pop_frame_and_link();
+        }
         self.asm.copy(Type::I64, SCRATCH, x(0));
         self.registers(Load, saved);
         self.asm.ret();

@@ -15,7 +15,9 @@ const PRELOAD_WINDOW: usize = 64;
 
 impl Scan<'_> {
     pub fn enter_block(&mut self, block: usize) {
-        self.occupied.iter().for_each(|reg| self.release(reg));
+        for reg in self.occupied.iter() {
+            self.release(reg);
+        }
         if block != 0 {
             // Only a label that nothing in the unit reaches is still undecided.
             let entry =
@@ -63,10 +65,8 @@ impl Scan<'_> {
             }
         }
         for (position, (param, arg)) in self.code.params(target).iter().zip(args).enumerate() {
-            if self.end_of(param.vreg) == start
-                || (planted(Fault::JumpDuplicateArg)
-                    && self.reg_of(arg.vreg).is_none()
-                    && args[..position].contains(arg))
+            let is_repeat = || self.reg_of(arg.vreg).is_none() && args[..position].contains(arg);
+            if self.end_of(param.vreg) == start || (planted(Fault::JumpDuplicateArg) && is_repeat())
             {
                 continue;
             }
@@ -94,21 +94,19 @@ impl Scan<'_> {
             }
         }
         let mut homeless = SmallVec::<[VReg; 64]>::new();
-        for (position, param) in self
-            .code
-            .params(target)
-            .iter()
-            .enumerate()
-            .filter(|(_, param)| self.end_of(param.vreg) > start)
-        {
-            let idle = loop_end.is_some() && self.liveness.urgency(param.vreg) == NEVER;
+        for (position, param) in self.code.params(target).iter().enumerate() {
+            if self.end_of(param.vreg) <= start {
+                continue;
+            }
+            let is_idle = loop_end.is_some() && self.liveness.urgency(param.vreg) == NEVER;
+            if is_idle {
+                continue;
+            }
             let arrives_in = args.get(position).and_then(|arg| self.reg_of(arg.vreg));
-            match arrives_in.filter(|&reg| {
-                !entry.taken.contains(reg) && self.file.allowed.contains(reg) && !idle
-            }) {
-                Some(reg) => entry.claim(reg, param.vreg),
-                None if !idle => homeless.push(param.vreg),
-                None => {}
+            let is_free = |reg: Reg| !entry.taken.contains(reg) && self.file.allowed.contains(reg);
+            match arrives_in {
+                Some(reg) if is_free(reg) => entry.claim(reg, param.vreg),
+                _ => homeless.push(param.vreg),
             }
         }
         if let Some(end) = loop_end {

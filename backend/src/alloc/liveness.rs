@@ -49,7 +49,9 @@ impl Demands {
         self.names_a_place = true;
         let named =
             if matches!(role, Role::Def | Role::Temp) { &mut self.written } else { &mut self.read };
-        fixed.reg().into_iter().for_each(|reg| named.insert(reg));
+        if let Some(reg) = fixed.reg() {
+            named.insert(reg);
+        }
     }
 }
 
@@ -117,10 +119,9 @@ impl Liveness {
         self.loops.clear();
         self.loops.resize(code.blocks.len(), BlockLoops::default());
         for block in 0..code.blocks.len() {
-            code.succs(block)
-                .iter()
-                .filter(|&&succ| succ <= block)
-                .for_each(|&succ| self.loops[succ].last = Some(block as u32));
+            for &succ in code.succs(block).iter().filter(|&&succ| succ <= block) {
+                self.loops[succ].last = Some(block as u32);
+            }
         }
         self.open.clear();
         for header in (0..code.blocks.len()).rev() {
@@ -133,30 +134,34 @@ impl Liveness {
         }
         self.open.clear();
         for block in 0..code.blocks.len() {
-            while self
-                .open
-                .pop_if(|header| self.loops[*header as usize].last < Some(block as u32))
-                .is_some()
-            {}
+            while let Some(&header) = self.open.last()
+                && self.loops[header as usize].last < Some(block as u32)
+            {
+                self.open.pop();
+            }
             self.loops[block].outer = self.open.last().copied();
-            self.open.extend(self.loops[block].last.map(|_| block as u32));
+            if self.loops[block].last.is_some() {
+                self.open.push(block as u32);
+            }
         }
     }
 
-    /// Operands are visited last first. So of two uses of one value, the one that the scan reads last has the next use.
+    /// Operands are visited last first. So of two uses of one value, the one that the scan reads
+    /// last has the next use.
     fn visit(&mut self, code: &Code, block: usize, inst: usize) {
-        let (at, info) = (inst as u32, &code.insts[inst]);
+        let at = inst as u32;
+        let info = &code.insts[inst];
         if info.safepoint == Safepoint::Slots {
             self.calls.push(at);
         }
         for operand in &code.operands[info.state_operands()] {
-            self.intervals
-                .get_mut(operand.vreg.index())
-                .into_iter()
-                .for_each(|interval| interval.reach(at, block));
+            if let Some(interval) = self.intervals.get_mut(operand.vreg.index()) {
+                interval.reach(at, block);
+            }
         }
         let mut demands = Demands { written: info.clobbers, ..Demands::default() };
-        let (own, mut inherited) = (info.own_operands(), Hint::None);
+        let own = info.own_operands();
+        let mut inherited = Hint::None;
         let operands =
             code.operands[own.clone()].iter().zip(&mut self.use_after[own]).enumerate().rev();
         for (position, (&Operand { vreg, role, policy }, use_after)) in operands {
@@ -179,7 +184,8 @@ impl Liveness {
                             Hint::Param(code.params(code.succs(block)[0])[position].vreg)
                     }
                     Policy::Fixed(Location::Reg(reg)) => {
-                        (interval.hint, interval.next_use) = (Hint::Reg(reg), at)
+                        interval.hint = Hint::Reg(reg);
+                        interval.next_use = at;
                     }
                     Policy::Recorded | Policy::Slot => {}
                     _ => {
@@ -205,15 +211,16 @@ impl Interval {
     }
 
     fn begin(&mut self, at: u32, block: usize, loops: &[BlockLoops], code: &Code) {
-        (self.start, self.block, self.end) = (at, block as u32, self.end.max(at));
+        self.start = at;
+        self.block = block as u32;
+        self.end = self.end.max(at);
         let last = loops[self.last_block as usize];
         let mut header = last.last.map(|_| self.last_block).or(last.outer);
         while let Some(around) =
             header.filter(|&around| around > self.block).map(|around| loops[around as usize])
         {
-            self.end = code.blocks[around.last.expect("a header has a loop") as usize].insts.end
-                as u32
-                - 1;
+            let last_block = around.last.expect("a header has a loop");
+            self.end = code.blocks[last_block as usize].insts.end as u32 - 1;
             self.wraps = self.next_use != NEVER;
             header = around.outer;
         }

@@ -4,7 +4,7 @@ use super::liveness::Liveness;
 use super::scan::{Place, Plan};
 use crate::faults::{Fault, planted};
 use crate::ir::Type;
-use crate::mir::{Allocation, Code, Location, Move, Reg, RegisterFile, Safepoint, VReg};
+use crate::mir::{Allocation, Code, Location, Move, Reg, RegSet, RegisterFile, Safepoint, VReg};
 
 #[derive(Clone, Copy, Debug)]
 struct Copy {
@@ -66,8 +66,8 @@ impl Sequencer {
         };
         let store = |&vreg: &VReg| {
             let from = Location::Reg(plan.values[vreg.index()].born_in?);
-            let (before, to) =
-                (liveness.intervals[vreg.index()].start + 1, plan.locate(Place::Home(vreg)));
+            let before = liveness.intervals[vreg.index()].start + 1;
+            let to = plan.locate(Place::Home(vreg));
             Some(Move { before, from, to, ty: code.ty(vreg), starts_group: true })
         };
         let mut stores = plan.spilled.iter().filter_map(store).peekable();
@@ -76,7 +76,8 @@ impl Sequencer {
             while let Some(store) = stores.next_if(|store| store.before <= before) {
                 out.moves.push(store);
             }
-            (out.before, out.starts_group) = (before, true);
+            out.before = before;
+            out.starts_group = true;
             out.is_call = code.insts[before as usize].safepoint == Safepoint::Slots;
             let copies = planned.iter().map(|step| Copy {
                 from: plan.locate(step.from),
@@ -85,18 +86,13 @@ impl Sequencer {
             });
             let copies = copies.filter(|copy| copy.from != copy.to);
             if planted(Fault::MixedClassMoves) {
-                self.parallel(copies.clone().filter(|copy| !copy.ty.is_float()), &mut out);
-                self.parallel(copies.filter(|copy| copy.ty.is_float()), &mut out);
+                self.each_class_apart(copies, &mut out);
             } else if planted(Fault::ArgMovesInOrder) && out.is_call {
-                let is_argument = |copy: &Copy| {
-                    copy.to
-                        .reg()
-                        .is_some_and(|reg| code.insts[before as usize].clobbers.contains(reg))
-                };
-                self.parallel(copies.clone().filter(|copy| !is_argument(copy)), &mut out);
-                copies.filter(is_argument).for_each(|copy| out.copy(copy, None));
+                self.arguments_in_order(copies, code.insts[before as usize].clobbers, &mut out);
             } else if planned.len() == 1 {
-                copies.for_each(|copy| out.copy(copy, None));
+                for copy in copies {
+                    out.copy(copy, None);
+                }
             } else {
                 self.parallel(copies, &mut out);
             }
@@ -138,10 +134,9 @@ impl Sequencer {
             }
             out.push(Location::Reg(parked), copy.to, copy.ty);
         }
-        self.group
-            .iter()
-            .filter(|copy| cell(copy.from).is_none())
-            .for_each(|&copy| out.copy(copy, None));
+        for &copy in self.group.iter().filter(|copy| cell(copy.from).is_none()) {
+            out.copy(copy, None);
+        }
     }
 
     /// Emits a copy whose destination nothing reads, then each copy that this sets free.
@@ -165,6 +160,31 @@ impl Sequencer {
     }
 }
 
+/// Wrong ways to order a parallel move, which only planted faults take.
+impl Sequencer {
+    fn each_class_apart(
+        &mut self,
+        copies: impl Iterator<Item = Copy> + Clone,
+        out: &mut Output<'_>,
+    ) {
+        self.parallel(copies.clone().filter(|copy| !copy.ty.is_float()), out);
+        self.parallel(copies.filter(|copy| copy.ty.is_float()), out);
+    }
+
+    fn arguments_in_order(
+        &mut self,
+        copies: impl Iterator<Item = Copy> + Clone,
+        clobbers: RegSet,
+        out: &mut Output<'_>,
+    ) {
+        let is_argument = |copy: &Copy| copy.to.reg().is_some_and(|reg| clobbers.contains(reg));
+        self.parallel(copies.clone().filter(|copy| !is_argument(copy)), out);
+        for copy in copies.filter(is_argument) {
+            out.copy(copy, None);
+        }
+    }
+}
+
 impl Output<'_> {
     fn push(&mut self, from: Location, to: Location, ty: Type) {
         self.moves.push(Move {
@@ -178,14 +198,12 @@ impl Output<'_> {
 
     /// Emits one copy, through a scratch register if no instruction does it. `parked` is in use.
     fn copy(&mut self, Copy { from, to, ty }: Copy, parked: Option<Reg>) {
-        let file = self.file;
+        let Output { file, is_call, .. } = *self;
         let through = match (from, to) {
             (Location::Const(_), Location::Reg(reg)) if !reg.is_float() => {
                 return self.push(from, to, ty);
             }
-            (Location::Const(_), Location::Reg(_))
-                if planted(Fault::ConstFloatArg) && self.is_call =>
-            {
+            (Location::Const(_), Location::Reg(_)) if planted(Fault::ConstFloatArg) && is_call => {
                 file.argument
             }
             (Location::Const(_), _) => file.int_scratch,

@@ -40,6 +40,13 @@ pub(super) struct Decision {
     pub slot: Option<u32>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RegisterRoot {
+    pub inst: u32,
+    pub reg: Reg,
+    pub vreg: VReg,
+}
+
 /// What the scan decides.
 #[derive(Debug, Default)]
 pub(super) struct Plan {
@@ -52,7 +59,7 @@ pub(super) struct Plan {
     /// The slots below this one cover those that operands name.
     pub named_slots: u32,
     /// The references in registers at each safepoint.
-    pub register_roots: Vec<(u32, Reg, VReg)>,
+    pub register_roots: Vec<RegisterRoot>,
     /// For each block, the range of `bindings` that holds its registers on entry.
     pub entries: Vec<Option<Range<usize>>>,
     pub bindings: Vec<(Reg, VReg)>,
@@ -107,7 +114,8 @@ pub(super) fn scan(
     plan.register_roots.clear();
     plan.bindings.clear();
     plan.named_slots = 0;
-    let (holders, none) = ([VReg::HOLE; Reg::COUNT], RegSet::default());
+    let holders = [VReg::HOLE; Reg::COUNT];
+    let none = RegSet::default();
     let displaced = SmallVec::new();
     let mut scan = Scan {
         code,
@@ -144,7 +152,8 @@ impl Scan<'_> {
     fn move_to(&mut self, inst: usize) {
         self.at = inst as u32;
         self.displaced.clear();
-        (self.filled, self.locked) = Default::default();
+        self.filled = RegSet::default();
+        self.locked = RegSet::default();
         while self.liveness.calls.pop_if(|call| *call <= self.at).is_some() {}
     }
 
@@ -170,15 +179,17 @@ impl Scan<'_> {
     fn displace(&mut self, reg: Reg) {
         let vreg = self.holders[reg.index()];
         self.release(reg);
-        if planted(Fault::ExitOnlyValueDies)
-            && self.liveness.urgency(vreg) == NEVER
-            && self.end_of(vreg) == self.at + 1
-            && self.code.insts[self.at as usize + 1].state_len > 0
-        {
+        if planted(Fault::ExitOnlyValueDies) && self.only_the_next_exit_needs(vreg) {
             self.plan.values[vreg.index()].reg = Some(reg);
         } else if !self.filled.contains(reg) {
             self.displaced.push((vreg, reg));
         }
+    }
+
+    fn only_the_next_exit_needs(&self, vreg: VReg) -> bool {
+        self.liveness.urgency(vreg) == NEVER
+            && self.end_of(vreg) == self.at + 1
+            && self.code.insts[self.at as usize + 1].state_len > 0
     }
 
     /// Where `vreg` can be read without a register. From here on it needs a slot.
@@ -233,12 +244,14 @@ impl Scan<'_> {
             }
         }
         let within = |reg: Option<Reg>| free & RegSet(reg.map_or(0, |reg| 1 << reg.0));
-        let (hinted, liked) = (within(self.hinted(vreg)), within(liked));
+        let hinted = within(self.hinted(vreg));
+        let liked = within(liked);
         let wanted = select_unpredictable(hinted.is_empty(), liked, hinted);
         wanted.lowest().or_else(|| self.file.runs.iter().find_map(|&run| (run & free).lowest()))
     }
 
-    /// A register outside `excluded` for `vreg`, taken from the value that needs it last if none is free.
+    /// A register outside `excluded` for `vreg`, taken from the value that needs it last if none is
+    /// free.
     fn take(&mut self, excluded: RegSet, vreg: VReg, liked: Option<Reg>) -> Reg {
         self.best_free(RegSet::ALL - excluded - self.occupied, vreg, liked).unwrap_or_else(|| {
             let candidates = (self.file.allowed & RegSet::class(self.code.ty(vreg))) - excluded;
@@ -259,11 +272,13 @@ impl Scan<'_> {
     }
 
     fn instruction(&mut self, inst: usize) {
-        let (code, info) = (self.code, &self.code.insts[inst]);
+        let code = self.code;
+        let info = &self.code.insts[inst];
         let Demands { written, read, names_a_place, overwrites_first, has_temp } =
             self.liveness.demands[inst];
-        let (own, reserved, is_call) =
-            (info.own_operands(), written | read, info.safepoint == Safepoint::Slots);
+        let own = info.own_operands();
+        let reserved = written | read;
+        let is_call = info.safepoint == Safepoint::Slots;
         let result = own.clone().next_back().filter(|&last| code.operands[last].role == Role::Def);
         let inputs = own.start..result.unwrap_or(own.end);
         if is_call || names_a_place || !written.is_empty() {
@@ -287,18 +302,22 @@ impl Scan<'_> {
         if !self.displaced.is_empty() {
             self.relocate(reserved, is_call);
         }
-        let (mut done, is_safepoint) = (RegSet::default(), info.safepoint != Safepoint::No);
-        for (index, &operand) in
-            inputs.clone().zip(&code.operands[inputs]).filter(|(_, operand)| operand.is_read())
-        {
+        let mut done = RegSet::default();
+        let is_safepoint = info.safepoint != Safepoint::No;
+        for (index, &operand) in inputs.clone().zip(&code.operands[inputs]) {
+            if !operand.is_read() {
+                continue;
+            }
             let within = self.flexible_use(index, operand);
             let interval = &mut self.liveness.intervals[operand.vreg.index()];
             interval.next_use = self.liveness.use_after[index];
             let is_done = (interval.end <= self.at)
                 | (matches!(operand.policy, Policy::Slot) & !is_safepoint);
             done = select_unpredictable(is_done, done | within, done);
-            if operand.role == Role::LateUse {
-                self.locations[index].reg().into_iter().for_each(|reg| held.insert(reg));
+            if operand.role == Role::LateUse
+                && let Some(reg) = self.locations[index].reg()
+            {
+                held.insert(reg);
             }
         }
         for (index, &operand) in info.state_operands().zip(&code.operands[info.state_operands()]) {
@@ -309,13 +328,20 @@ impl Scan<'_> {
                 held = if matches!(operand.policy, Policy::Slot) { held } else { held | within };
             }
         }
-        done.iter().for_each(|reg| self.release(reg));
+        for reg in done.iter() {
+            self.release(reg);
+        }
         if is_safepoint {
-            let held = self.occupied.iter().map(|reg| (self.at, reg, self.holders[reg.index()]));
-            self.plan.register_roots.extend(held.filter(|&(.., vreg)| code.ty(vreg) == Type::Ref));
+            for reg in self.occupied.iter() {
+                let vreg = self.holders[reg.index()];
+                if code.ty(vreg) == Type::Ref {
+                    self.plan.register_roots.push(RegisterRoot { inst: self.at, reg, vreg });
+                }
+            }
         }
         if let Some(index) = result {
-            let (result, first) = (code.operands[index], self.locations[own.start].reg());
+            let result = code.operands[index];
+            let first = self.locations[own.start].reg();
             let reg = first.filter(|_| overwrites_first);
             let reg = reg.unwrap_or_else(|| {
                 self.fixed_or(result, |scan| scan.take(held, result.vreg, first))
@@ -345,9 +371,10 @@ impl Scan<'_> {
         }
         for index in range {
             let operand = self.code.operands[index];
-            let (Policy::Fixed(location), true) = (operand.policy, operand.is_read()) else {
+            let Policy::Fixed(location) = operand.policy else { continue };
+            if !operand.is_read() {
                 continue;
-            };
+            }
             self.locations[index] = location;
             let Location::Reg(reg) = location else {
                 if let Location::Slot(slot) = location {
@@ -438,17 +465,15 @@ impl Scan<'_> {
             };
             self.fill(reg, vreg);
             self.bind(reg, vreg);
-            if planted(Fault::NarrowFixedMove)
-                && ty == Type::I64
-                && !is_call
-                && reserved.contains(from)
-            {
+            let makes_way = !is_call && reserved.contains(from);
+            if planted(Fault::NarrowFixedMove) && makes_way && ty == Type::I64 {
                 self.plan.moves.last_mut().expect("the move was just planned").ty = Type::I32;
             }
         }
     }
 
-    /// Reads an operand from wherever it is, if it may be anywhere. Gives the register that its value has, if any.
+    /// Reads an operand from wherever it is, if it may be anywhere. Gives the register that its
+    /// value has, if any.
     #[inline(always)]
     fn flexible_use(&mut self, index: usize, operand: Operand) -> RegSet {
         let reg = self.reg_of(operand.vreg);
@@ -465,7 +490,8 @@ impl Scan<'_> {
         RegSet(reg.map_or(0, |reg| 1 << reg.0))
     }
 
-    /// Records the definition in operand `index`: in `reg`, or else in the value's slot if it is live.
+    /// Records the definition in operand `index`: in `reg`, or else in the value's slot if it is
+    /// live.
     #[inline]
     pub fn define(&mut self, index: usize, reg: Option<Reg>) {
         let vreg = self.code.operands[index].vreg;

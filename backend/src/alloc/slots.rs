@@ -39,14 +39,15 @@ impl Slots {
             }
         }
         for &vreg in &plan.spilled {
-            let (decision, interval) =
-                (plan.values[vreg.index()], liveness.intervals[vreg.index()]);
+            let decision = plan.values[vreg.index()];
+            let interval = liveness.intervals[vreg.index()];
             if decision.slot.is_some() {
                 continue;
             }
             let is_param =
                 code.blocks[interval.block as usize].insts.start == interval.start as usize;
-            self.expire(interval.start + u32::from(planted(Fault::SlotFreedEarly) && !is_param));
+            let early = u32::from(planted(Fault::SlotFreedEarly) && !is_param);
+            self.expire(interval.start + early);
             // Sharing the slot of the parameter that it is passed to saves a copy on the edge.
             let liked = if let Hint::Param(param) = interval.hint {
                 plan.values[param.index()].slot

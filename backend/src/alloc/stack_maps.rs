@@ -17,11 +17,12 @@ pub(super) fn build(code: &Code, liveness: &Liveness, plan: &Plan, allocation: &
     for (index, block) in code.blocks.iter().enumerate() {
         for inst in block.insts.clone().filter(|&inst| code.insts[inst].safepoint != Safepoint::No)
         {
-            let (at, first) = (inst as u32, allocation.roots.len());
+            let at = inst as u32;
+            let first = allocation.roots.len();
             let (in_registers, later) =
-                register_roots.split_at(register_roots.partition_point(|root| root.0 == at));
+                register_roots.split_at(register_roots.partition_point(|root| root.inst == at));
             register_roots = later;
-            allocation.roots.extend(in_registers.iter().map(|&(_, reg, _)| Location::Reg(reg)));
+            allocation.roots.extend(in_registers.iter().map(|root| Location::Reg(root.reg)));
 
             active
                 .extend(std::iter::from_fn(|| spilled.next_if(|&vreg| interval(vreg).start < at)));
@@ -32,8 +33,8 @@ pub(super) fn build(code: &Code, liveness: &Liveness, plan: &Plan, allocation: &
                     .any(|operand| operand.vreg == vreg && operand.role == Role::LateUse)
             };
             for &vreg in active.iter().filter(|&&vreg| interval(vreg).end > at || read_late(vreg)) {
-                let missed = planted(Fault::StackmapMissesRef)
-                    && in_registers.iter().any(|root| root.2 == vreg);
+                let in_register = || in_registers.iter().any(|root| root.vreg == vreg);
+                let missed = planted(Fault::StackmapMissesRef) && in_register();
                 // An interval also spans blocks that its definition does not reach.
                 if code.dominates(interval(vreg).block as usize, index) && !missed {
                     allocation.roots.push(plan.locate(Place::Home(vreg)));

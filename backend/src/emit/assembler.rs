@@ -5,7 +5,8 @@
 
 use super::tables::Relocation;
 
-/// Padding for [`Options::jump_span`](crate::Options::jump_span) ends once a unit is this much larger than two spans.
+/// Padding for [`Options::jump_span`](crate::Options::jump_span) ends once a unit is this much
+/// larger than two spans.
 const PADDED_SIZE: u32 = 128 << 10;
 
 /// A kind of jump that has a short encoding and a long one. Distances count from the jump's start.
@@ -126,15 +127,15 @@ impl<J: JumpForm> Assembler<J> {
         self.put(&[0; 4]);
     }
 
-    /// Marks the last four bytes, a jump or a call, to be aimed at `address` once the code is installed.
+    /// Marks the last four bytes, a jump or a call, to be aimed at `address` once the code is
+    /// installed.
     pub fn aim_at(&mut self, address: u64) {
-        self.fixups.push((
-            self.offset() - 4,
-            Fixup::Relative { to: Destination::Absolute(address), from: self.offset() },
-        ));
+        let fixup = Fixup::Relative { to: Destination::Absolute(address), from: self.offset() };
+        self.fixups.push((self.offset() - 4, fixup));
     }
 
-    /// Marks what was loaded last, an index among the unit's sites, to become a number among all sites.
+    /// Marks what was loaded last, an index among the unit's sites, to become a number among all
+    /// sites.
     pub fn number_site(&mut self) {
         self.fixups.push((self.offset() - 4, Fixup::Site));
     }
@@ -153,7 +154,8 @@ impl<J: JumpForm> Assembler<J> {
         if let Some(jump_end) = self.labels[label.0 as usize].last_jump {
             self.stretch_to(jump_end + self.jump_span);
         }
-        let (at, jumps_before) = (Some(self.offset()), self.jumps.len() as u32);
+        let at = Some(self.offset());
+        let jumps_before = self.jumps.len() as u32;
         self.labels[label.0 as usize] = LabelState { at, jumps_before, last_jump: None };
     }
 
@@ -205,13 +207,16 @@ impl<J: JumpForm> Assembler<J> {
         self.jumps.get(count.wrapping_sub(1)).map_or(0, |jump| jump.growth)
     }
 
-    /// Tells where an offset is once the jumps before it have grown. It is quick for offsets that rise.
+    /// Tells where an offset is once the jumps before it have grown. It is quick for offsets that
+    /// rise.
     pub fn final_offsets(&self) -> impl FnMut(u32) -> u32 {
-        let (mut passed, mut last) = (0, 0);
+        let mut passed = 0;
+        let mut last = 0;
         move |offset| {
-            if offset < std::mem::replace(&mut last, offset) {
+            if offset < last {
                 passed = self.jumps.partition_point(|jump| jump.at < offset);
             }
+            last = offset;
             while self.jumps.get(passed).is_some_and(|jump| jump.at < offset) {
                 passed += 1;
             }
@@ -238,7 +243,8 @@ impl<J: JumpForm> Assembler<J> {
                 let falls_short =
                     || round == 16 || !jump.form.is_in_short_reach(self.distance_of(index));
                 if !jump.is_long && falls_short() {
-                    (self.jumps[index].is_long, grew) = (true, true);
+                    self.jumps[index].is_long = true;
+                    grew = true;
                 }
             }
             if !grew {

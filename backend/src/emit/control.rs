@@ -31,10 +31,12 @@ impl<I: Emit> Emission<'_, I> {
     }
 
     pub(super) fn branch(&mut self, cond: I::Cond) {
-        let (cond, taken) =
-            if self.comes_next(self.successor(0)) { (cond.negated(), 1) } else { (cond, 0) };
-        I::jump_if(self, cond, self.blocks[self.successor(taken)]);
-        self.goto(1 - taken);
+        if self.comes_next(self.successor(0)) {
+            I::jump_if(self, cond.negated(), self.blocks[self.successor(1)]);
+        } else {
+            I::jump_if(self, cond, self.blocks[self.successor(0)]);
+            self.goto(1);
+        }
     }
 
     pub(super) fn guard(&mut self, cond: Option<I::Cond>) {
@@ -52,19 +54,16 @@ impl<I: Emit> Emission<'_, I> {
     pub(super) fn invalidation_point(&mut self) {
         let site = self.new_site();
         self.out_of_line(Cold::Exit { site });
-        self.out
-            .tables
-            .patches
-            .push((site, Patch::Invalidation(self.asm.patch_point(I::JUMP_SIZE))));
+        let at = self.asm.patch_point(I::JUMP_SIZE);
+        self.out.tables.patches.push((site, Patch::Invalidation(at)));
     }
 
     pub(super) fn jump_to_other_unit(&mut self, label: LabelId) {
         let target = &self.input.labels[&label];
         let keeps_smaller = planted(Fault::FrameDepthOnJump) && self.frame_size < target.frame_size;
-        self.resize_frame(
-            self.frame_size,
-            if keeps_smaller { self.frame_size } else { target.frame_size },
-        );
+        if !keeps_smaller {
+            self.resize_frame(self.frame_size, target.frame_size);
+        }
         I::jump_out(self, target.address);
     }
 
@@ -81,7 +80,9 @@ impl<I: Emit> Emission<'_, I> {
 
     /// A tree of compares whose dense parts are jump tables.
     fn search(&mut self, ty: Type, cases: &[(i64, Label)], default: Label) {
-        let (lowest, highest, value) = (cases[0].0, cases[cases.len() - 1].0, self.reg(0));
+        let lowest = cases[0].0;
+        let highest = cases[cases.len() - 1].0;
+        let value = self.reg(0);
         if cases.len() < TABLE_MIN_CASES {
             for &(key, label) in cases {
                 I::compare_key(self, ty, value, key);
@@ -90,8 +91,8 @@ impl<I: Emit> Emission<'_, I> {
             return self.asm.jump(I::Jump::ALWAYS, default);
         }
         if highest.abs_diff(lowest) >= TABLE_MAX_SPREAD * cases.len() as u64 {
-            let ((lower, upper), upper_half) =
-                (cases.split_at(cases.len() / 2), self.asm.new_label());
+            let (lower, upper) = cases.split_at(cases.len() / 2);
+            let upper_half = self.asm.new_label();
             I::compare_key(self, ty, value, upper[0].0);
             I::jump_if(self, I::Cond::GREATER_OR_EQUAL, upper_half);
             self.search(ty, lower, default);
@@ -99,7 +100,9 @@ impl<I: Emit> Emission<'_, I> {
             return self.search(ty, upper, default);
         }
         let mut entries = vec![default; highest.abs_diff(lowest) as usize + 1];
-        cases.iter().for_each(|&(key, label)| entries[key.abs_diff(lowest) as usize] = label);
+        for &(key, label) in cases {
+            entries[key.abs_diff(lowest) as usize] = label;
+        }
         I::jump_table(self, ty, lowest, entries, default);
     }
 
@@ -115,7 +118,9 @@ impl<I: Emit> Emission<'_, I> {
         if call.has_fallback {
             I::copy(self, Type::I64, Location::Reg(I::FALLBACK), Location::Reg(I::RESULT));
         }
-        skip.into_iter().for_each(|skip| self.asm.bind(skip));
+        if let Some(skip) = skip {
+            self.asm.bind(skip);
+        }
     }
 
     pub(super) fn call_loop(&mut self, id: LoopId) {

@@ -1,7 +1,7 @@
 //! What emission asks of a target. Any of these may use the scratch registers.
 
-use super::Emission;
 use super::assembler::{Destination, JumpForm, Label};
+use super::{Emission, Size};
 use crate::ir::Type;
 use crate::mir::{Location, Reg};
 use crate::select::Isa;
@@ -71,7 +71,7 @@ pub(crate) trait Emit: Isa {
 
     /// Takes `size` bytes from the nursery, or goes to `slow`. It writes `result` last, since until
     /// then that register may be one of the roots.
-    fn bump(emission: &mut Emission<'_, Self>, result: Reg, size: Result<i32, Reg>, slow: Label);
+    fn bump(emission: &mut Emission<'_, Self>, result: Reg, size: Size, slow: Label);
 
     fn jump_if_barrier_is_due(emission: &mut Emission<'_, Self>, object: Reg, slow: Label);
 

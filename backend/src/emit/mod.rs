@@ -21,8 +21,15 @@ const PAGE: u32 = 4096;
 #[derive(Clone, Copy, Debug)]
 enum Cold {
     Exit { site: u32 },
-    Allocate { site: u32, result: Reg, size: Result<i32, Reg>, resume: Label },
+    Allocate { site: u32, result: Reg, size: Size, resume: Label },
     WriteBarrier { object: Reg, resume: Label },
+}
+
+/// The bytes that an allocation takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Size {
+    Known(i32),
+    In(Reg),
 }
 
 /// Data behind the code.
@@ -63,8 +70,14 @@ pub(crate) struct Emission<'a, I: Emit> {
 
 impl<I: Emit> Default for Emitter<I> {
     fn default() -> Self {
-        let (asm, blocks, destinations, cold, data, inst_offsets) = Default::default();
-        Emitter { asm, blocks, destinations, cold, data, inst_offsets }
+        Emitter {
+            asm: Assembler::default(),
+            blocks: Vec::new(),
+            destinations: Vec::new(),
+            cold: Vec::new(),
+            data: Vec::new(),
+            inst_offsets: Vec::new(),
+        }
     }
 }
 
@@ -75,20 +88,7 @@ impl<I: Emit> Emitter<I> {
         self.blocks.clear();
         self.blocks.extend(code.blocks.iter().map(|_| self.asm.new_label()));
         self.destinations.clear();
-        self.destinations.extend(code.blocks.iter().enumerate().map(|(index, block)| {
-            let has_moves = || {
-                input
-                    .allocation
-                    .moves_from(block.insts.start)
-                    .first()
-                    .is_some_and(|step| (step.before as usize) < block.insts.end)
-            };
-            if index != 0 && block.ops.is_empty() && !has_moves() {
-                code.succs(index)[0]
-            } else {
-                index
-            }
-        }));
+        self.destinations.extend((0..code.blocks.len()).map(|block| destination(input, block)));
         self.cold.clear();
         self.data.clear();
         self.inst_offsets.clear();
@@ -126,15 +126,26 @@ impl<I: Emit> Emitter<I> {
     }
 }
 
+/// Where a jump to a block really goes.
+fn destination<I: Emit>(input: &Input<'_, I>, index: usize) -> usize {
+    let code = &input.selected.code;
+    let block = &code.blocks[index];
+    if index == 0 || !block.ops.is_empty() {
+        return index;
+    }
+    let next_move = input.allocation.moves_from(block.insts.start).first();
+    let has_moves = next_move.is_some_and(|step| (step.before as usize) < block.insts.end);
+    if has_moves { index } else { code.succs(index)[0] }
+}
+
 fn frame_size<I: Emit>(input: &Input<'_, I>) -> u32 {
     let stack_words = |kind: &KindOf<I>| {
         if let Kind::Call(call) = kind { u32::from(call.stack_words) } else { 0 }
     };
     let outgoing = 8 * input.selected.kinds.iter().map(stack_words).max().unwrap_or(0);
-    let outgoing =
-        if planted(Fault::CallMisaligned) { outgoing } else { outgoing.next_multiple_of(16) };
-    (8 + 8 * (input.allocation.slots + u32::from(input.options.frame_padding))).next_multiple_of(16)
-        + outgoing
+    let alignment = if planted(Fault::CallMisaligned) { 8 } else { 16 };
+    let slots = input.allocation.slots + u32::from(input.options.frame_padding);
+    (8 + 8 * slots).next_multiple_of(16) + outgoing.next_multiple_of(alignment)
 }
 
 impl<I: Emit> Emission<'_, I> {
@@ -142,16 +153,17 @@ impl<I: Emit> Emission<'_, I> {
         let code = &self.input.selected.code;
         let mut moves = &self.input.allocation.moves[..];
         self.prologue();
-        for (index, block) in
-            code.blocks.iter().enumerate().filter(|&(index, _)| self.destinations[index] == index)
-        {
+        for (index, block) in code.blocks.iter().enumerate() {
+            if self.destinations[index] != index {
+                continue;
+            }
             self.block = index;
             self.start_block();
             let mut next_op = block.ops.start;
             for inst in block.insts.clone() {
                 self.inst = inst;
-                let (past_origin, offset) =
-                    (block.ops.end.min(code.insts[inst].origin as usize + 1), self.asm.offset());
+                let past_origin = block.ops.end.min(code.insts[inst].origin as usize + 1);
+                let offset = self.asm.offset();
                 while next_op < past_origin {
                     self.out.op_offsets.push((next_op as u32, offset));
                     next_op += 1;
@@ -179,9 +191,11 @@ impl<I: Emit> Emission<'_, I> {
             let start = self.asm.offset();
             match datum {
                 Datum::Float(bits) => self.asm.put(&bits.to_le_bytes()),
-                Datum::JumpTable(cases) => cases
-                    .into_iter()
-                    .for_each(|case| self.asm.distance(Destination::Label(case), start)),
+                Datum::JumpTable(cases) => {
+                    for case in cases {
+                        self.asm.distance(Destination::Label(case), start);
+                    }
+                }
             }
         }
         self.out.frame_size = self.frame_size;
@@ -198,43 +212,41 @@ impl<I: Emit> Emission<'_, I> {
         if from != to {
             I::size_frame(self, to);
         }
-        // Touch each new page in turn, so that the frame cannot step over the stack's guard page. The
-        // steps count from the base, as the bottom of the old frame may never have been touched.
-        ((from + 1).next_multiple_of(PAGE)..=to)
-            .step_by(PAGE as usize)
-            .for_each(|depth| I::probe(self, depth));
+        // Touch each new page in turn, so that the frame cannot step over the stack's guard page.
+        // The steps count from the base, as the bottom of the old frame may never have been
+        // touched.
+        for depth in ((from + 1).next_multiple_of(PAGE)..=to).step_by(PAGE as usize) {
+            I::probe(self, depth);
+        }
     }
 
     fn start_block(&mut self) {
-        let (input, block) = (self.input, &self.input.selected.code.blocks[self.block]);
-        if block.is_label && planted(Fault::PatchOverwritesLabel) {
-            self.asm.bind_without_room(self.blocks[self.block]);
-        } else {
-            self.asm.bind(self.blocks[self.block]);
+        let input = self.input;
+        let block = &self.input.selected.code.blocks[self.block];
+        if !(planted(Fault::PatchOverwritesLabel) && block.is_label) {
+            self.asm.leave_patch_room();
         }
-        if let (true, Some(&Descr::Label(id))) =
-            (block.is_label, input.unit.ops.get(block.ops.start).map(|op| &op.descr))
+        self.asm.bind_without_room(self.blocks[self.block]);
+        if block.is_label
+            && let Descr::Label(id) = input.unit.ops[block.ops.start].descr
         {
-            let locations = input.allocation.locations
-                [input.selected.code.insts[block.insts.start].operand_range()]
-            .to_vec();
-            self.out.labels.push((
-                id,
-                LabelTarget {
-                    address: self.asm.offset().into(),
-                    frame_size: self.frame_size,
-                    locations,
-                },
-            ));
+            let params = input.selected.code.insts[block.insts.start].operand_range();
+            let target = LabelTarget {
+                address: self.asm.offset().into(),
+                frame_size: self.frame_size,
+                locations: input.allocation.locations[params].to_vec(),
+            };
+            self.out.labels.push((id, target));
         }
     }
 
     fn count_entry_or_label(&mut self) {
         let is_label = self.input.selected.code.blocks[self.block].is_label;
-        let label = self.out.labels.last().map(|label| label.0).filter(|_| is_label);
-        if let Some(counter) =
-            (self.block == 0 || is_label).then(|| (self.input.counter)(label)).flatten()
-        {
+        if self.block != 0 && !is_label {
+            return;
+        }
+        let label = self.out.labels.last().map(|(id, _)| *id).filter(|_| is_label);
+        if let Some(counter) = (self.input.counter)(label) {
             I::count(self, counter);
         }
     }
@@ -264,14 +276,17 @@ impl<I: Emit> Emission<'_, I> {
             Kind::Call(call) => self.call(call),
             Kind::CallLoop(id) => self.call_loop(id),
             Kind::Allocate(size) => {
-                let (site, resume) = (self.new_site(), self.asm.new_label());
-                let (result, size) = (self.result(), size.ok_or_else(|| self.reg(0)));
+                let site = self.new_site();
+                let resume = self.asm.new_label();
+                let result = self.result();
+                let size = size.map_or_else(|| Size::In(self.reg(0)), Size::Known);
                 let slow = self.out_of_line(Cold::Allocate { site, result, size, resume });
                 I::bump(self, result, size, slow);
                 self.asm.bind(resume);
             }
             Kind::WriteBarrier => {
-                let (object, resume) = (self.reg(0), self.asm.new_label());
+                let object = self.reg(0);
+                let resume = self.asm.new_label();
                 let slow = self.out_of_line(Cold::WriteBarrier { object, resume });
                 I::jump_if_barrier_is_due(self, object, slow);
                 self.asm.bind(resume);
@@ -283,7 +298,8 @@ impl<I: Emit> Emission<'_, I> {
     }
 
     fn cold_path(&mut self, cold: Cold) {
-        let (shared, scratch) = (self.input.shared, Location::Reg(I::SCRATCH));
+        let shared = self.input.shared;
+        let scratch = Location::Reg(I::SCRATCH);
         match cold {
             Cold::Exit { site } => {
                 self.out.tables.sites[site as usize].stub = self.asm.offset();
@@ -292,8 +308,8 @@ impl<I: Emit> Emission<'_, I> {
             Cold::Allocate { site, result, size, resume } => {
                 I::record_site(self, site);
                 match size {
-                    Ok(size) => I::constant(self, I::SCRATCH, size as u64),
-                    Err(reg) => I::copy(self, Type::I64, scratch, Location::Reg(reg)),
+                    Size::Known(size) => I::constant(self, I::SCRATCH, size as u64),
+                    Size::In(reg) => I::copy(self, Type::I64, scratch, Location::Reg(reg)),
                 }
                 I::call_near(self, Destination::Absolute(shared.allocate));
                 I::copy(self, Type::I64, Location::Reg(result), scratch);
@@ -349,13 +365,8 @@ impl<I: Emit> Emission<'_, I> {
     }
 
     pub fn temp(&self) -> Reg {
-        let position = self
-            .input
-            .selected
-            .code
-            .operands_of(self.inst)
-            .iter()
-            .position(|operand| operand.role == Role::Temp);
+        let operands = self.input.selected.code.operands_of(self.inst);
+        let position = operands.iter().position(|operand| operand.role == Role::Temp);
         self.reg(position.expect("the instruction has a temp") as u8)
     }
 

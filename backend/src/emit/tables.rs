@@ -34,7 +34,8 @@ pub(crate) enum Stub {
 }
 
 impl Shared {
-    /// Has `emit` write each stub, notes where they are, and gives their bytes for the address `base`.
+    /// Has `emit` write each stub, notes where they are, and gives their bytes for the address
+    /// `base`.
     pub fn assemble<J: JumpForm>(
         &mut self,
         description: &Description,
@@ -44,13 +45,17 @@ impl Shared {
     ) -> Vec<u8> {
         let mut asm = Assembler::default();
 
-        [self.enter, self.exit, self.allocate, self.write_barrier] =
-            [Stub::Enter, Stub::Exit, Stub::Allocate, Stub::WriteBarrier].map(|stub| {
-                let address = base + u64::from(asm.offset());
-                emit(&mut asm, stub);
-                address
-            });
-        let (mut bytes, mut relocations) = (Vec::new(), Vec::new());
+        let mut write = |stub: Stub| {
+            let address = base + u64::from(asm.offset());
+            emit(&mut asm, stub);
+            address
+        };
+        self.enter = write(Stub::Enter);
+        self.exit = write(Stub::Exit);
+        self.allocate = write(Stub::Allocate);
+        self.write_barrier = write(Stub::WriteBarrier);
+        let mut bytes = Vec::new();
+        let mut relocations = Vec::new();
         asm.finish(&mut bytes, &mut relocations);
         relocate(description, &mut bytes, &relocations, base, 0);
         bytes
@@ -75,7 +80,8 @@ pub(crate) struct Input<'a, I: Isa> {
     pub shared: Shared,
     pub labels: &'a FxHashMap<LabelId, LabelTarget>,
     pub loop_address: &'a dyn Fn(LoopId) -> u64,
-    /// Makes a counter for a label or for the unit's entry if counting is on, and gives its offset in the context.
+    /// Makes a counter for a label or for the unit's entry if counting is on, and gives its offset
+    /// in the context.
     pub counter: &'a dyn Fn(Option<LabelId>) -> Option<u64>,
     /// For a bridge, the frame that it starts in.
     pub parent_frame_size: Option<u32>,
@@ -122,6 +128,22 @@ pub(crate) enum Stored {
 }
 
 impl Stored {
+    fn of<I: Isa>(input: &Input<'_, I>, operand: usize) -> Stored {
+        let code = &input.selected.code;
+        let vreg = code.operands[operand].vreg;
+        if vreg == VReg::HOLE {
+            return Stored::Hole;
+        }
+        let ty = code.ty(vreg);
+        match code.vregs[vreg.index()].constant {
+            None => Stored::At(input.allocation.locations[operand], ty),
+            Some(bits) if planted(Fault::ExitConstTruncated) && ty == Type::I64 => {
+                Stored::Const(i64::from(bits as i32).into())
+            }
+            Some(bits) => Stored::Const(Const { ty, bits }),
+        }
+    }
+
     /// Whether this is in a register or a slot, with the type of `other`.
     fn is_held_like(self, other: Stored) -> bool {
         match (self, other) {
@@ -249,25 +271,11 @@ impl Emitted {
         let code = &input.selected.code;
         let state = |inst: usize| code.insts[inst].state_operands();
         let first = self.tables.values.len();
-        self.tables.values.extend(state(inst).map(|index| {
-            let vreg = code.operands[index].vreg;
-            match (vreg != VReg::HOLE)
-                .then(|| code.vregs[vreg.index()])
-                .map(|info| (info.ty, info.constant))
-            {
-                None => Stored::Hole,
-                Some((Type::I64, Some(bits))) if planted(Fault::ExitConstTruncated) => {
-                    Stored::Const(i64::from(bits as i32).into())
-                }
-                Some((ty, Some(bits))) => Stored::Const(Const { ty, bits }),
-                Some((ty, None)) => Stored::At(input.allocation.locations[index], ty),
-            }
-        }));
+        self.tables.values.extend(state(inst).map(|operand| Stored::of(input, operand)));
         if let Some((last, map)) = self.last_map.clone() {
             let same_values = || code.operands[state(last)] == code.operands[state(inst)];
-            if self.tables.values[map.clone()] == self.tables.values[first..]
-                || (planted(Fault::StaleSharedExit) && same_values())
-            {
+            let same_places = self.tables.values[map.clone()] == self.tables.values[first..];
+            if same_places || (planted(Fault::StaleSharedExit) && same_values()) {
                 self.tables.values.truncate(first);
                 return map;
             }
@@ -278,20 +286,20 @@ impl Emitted {
 
     /// Moves every recorded offset, after jumps have grown.
     pub fn map_offsets(&mut self, mut moved: impl FnMut(u32) -> u32) {
-        self.tables
-            .patches
-            .iter_mut()
-            .for_each(|(_, Patch::Jump(at) | Patch::Invalidation(at))| *at = moved(*at));
-        self.tables
-            .sites
-            .iter_mut()
-            .filter(|site| site.stub != 0)
-            .for_each(|site| site.stub = moved(site.stub));
-        self.op_offsets.iter_mut().for_each(|(_, at)| *at = moved(*at));
+        for (_, Patch::Jump(at) | Patch::Invalidation(at)) in &mut self.tables.patches {
+            *at = moved(*at);
+        }
+        for site in self.tables.sites.iter_mut().filter(|site| site.stub != 0) {
+            site.stub = moved(site.stub);
+        }
+        for (_, at) in &mut self.op_offsets {
+            *at = moved(*at);
+        }
 
-        (self.hot_size, self.code_size) = (moved(self.hot_size), moved(self.code_size));
-        self.labels
-            .iter_mut()
-            .for_each(|(_, label)| label.address = moved(label.address as u32).into());
+        self.hot_size = moved(self.hot_size);
+        self.code_size = moved(self.code_size);
+        for (_, label) in &mut self.labels {
+            label.address = moved(label.address as u32).into();
+        }
     }
 }

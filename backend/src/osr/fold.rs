@@ -18,17 +18,26 @@ impl Replacements {
     }
 }
 
-/// The edges into a node, each as its terminator's index and its position there.
-type Incoming = SmallVec<[(usize, usize); 2]>;
+/// An edge, by the index of its terminator and its position there.
+#[derive(Clone, Copy)]
+struct EdgeAt {
+    terminator: usize,
+    edge: usize,
+}
 
-/// Makes one pass in reverse postorder over a unit with this graph, and tells whether it changed the unit.
+/// The edges into a node.
+type Incoming = SmallVec<[EdgeAt; 2]>;
+
+/// Makes one pass in reverse postorder over a unit with this graph, and tells whether it changed
+/// the unit.
 pub(crate) fn fold(unit: &mut Unit, cfg: &Cfg) -> Result<bool, IrError> {
     let mut found = Replacements(vec![None; unit.value_count()]);
     let mut incoming = vec![Incoming::new(); cfg.nodes.len()];
     for &node in &cfg.order {
         let terminator = cfg.nodes[node].ops.end - 1;
-        (0..unit.ops[terminator].edges().len())
-            .for_each(|edge| incoming[cfg.succs(node)[edge]].push((terminator, edge)));
+        for edge in 0..unit.ops[terminator].edges().len() {
+            incoming[cfg.succs(node)[edge]].push(EdgeAt { terminator, edge });
+        }
     }
     for &node in &cfg.order {
         merge_params(unit, cfg, node, &incoming[node], &mut found);
@@ -42,13 +51,13 @@ pub(crate) fn fold(unit: &mut Unit, cfg: &Cfg) -> Result<bool, IrError> {
     }
     let has_replaced = found.0.iter().any(Option::is_some);
     if has_replaced {
-        cfg.order.iter().skip(1).for_each(|&node| {
-            drop_params(unit, cfg.nodes[node].ops.start, &incoming[node], &found)
-        });
+        for &node in cfg.order.iter().skip(1) {
+            drop_params(unit, cfg.nodes[node].ops.start, &incoming[node], &found);
+        }
         unit.ops.retain(|op| op.result.is_none_or(|result| found.0[result.index()].is_none()));
-        unit.ops
-            .iter_mut()
-            .for_each(|op| op.for_each_use_mut(|operand| *operand = found.resolve(*operand)));
+        for op in &mut unit.ops {
+            op.for_each_use_mut(|operand| *operand = found.resolve(*operand));
+        }
     }
     let mut has_decided = false;
     for op in &mut unit.ops {
@@ -68,7 +77,7 @@ fn drop_params(unit: &mut Unit, header: usize, incoming: &Incoming, found: &Repl
     let stays =
         |param: &Operand| param.value().is_some_and(|param| found.0[param.index()].is_none());
     let mut params = std::mem::take(&mut unit.ops[header].args);
-    for &(terminator, edge) in incoming {
+    for &EdgeAt { terminator, edge } in incoming {
         let mut params = params.iter();
         unit.ops[terminator].edges_mut()[edge].args.retain(|_| params.next().is_some_and(stays));
     }
@@ -84,7 +93,7 @@ fn merge_params(
     found: &mut Replacements,
 ) {
     for (position, param) in cfg.params(unit, node).enumerate() {
-        let args = incoming.iter().map(|&(terminator, edge)| {
+        let args = incoming.iter().map(|&EdgeAt { terminator, edge }| {
             found.resolve(unit.ops[terminator].edges()[edge].args[position])
         });
         let mut others = args.filter(|&arg| arg != param.into());
@@ -107,8 +116,10 @@ fn decided_edge(op: &Op) -> Option<Edge> {
 /// The result of an integer op on constants.
 fn evaluate(op: &Op, found: &Replacements) -> Option<u64> {
     let constant = |operand: &Operand| found.resolve(*operand).constant();
-    let (left, right) = (constant(op.args.first()?)?, constant(op.args.last()?)?);
-    let (a, b) = (left.bits, right.bits);
+    let left = constant(op.args.first()?)?;
+    let right = constant(op.args.last()?)?;
+    let a = left.bits;
+    let b = right.bits;
     let count = b as u32 % left.ty.bits();
     Some(match op.opcode {
         Opcode::IntAdd => a.wrapping_add(b),

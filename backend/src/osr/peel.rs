@@ -26,7 +26,8 @@ impl Nest {
     fn around(unit: &Unit, cfg: &Cfg, entry: NodeId, carrying_costs: &[usize]) -> Nest {
         let mut nest = Nest { headers: Vec::new(), innermost: vec![usize::MAX; cfg.nodes.len()] };
         let mut seen = vec![usize::MAX; cfg.nodes.len()];
-        let (mut copied_ops, mut carried) = (unit.ops.len(), 0);
+        let mut copied_ops = unit.ops.len();
+        let mut carried = 0;
         let dominators = std::iter::successors(cfg.nodes[entry].idom, |&node| cfg.nodes[node].idom);
         for header in dominators.filter(|&node| !cfg.nodes[node].is_label) {
             let mut stack: Vec<NodeId> = cfg
@@ -52,14 +53,14 @@ impl Nest {
             if copied_ops > Unit::MAX_OPS / 2 || carried > MAX_CARRIED {
                 break;
             }
-            body.iter().for_each(|&node| {
-                nest.innermost[node] = nest.innermost[node].min(nest.headers.len())
-            });
+            for &node in &body {
+                nest.innermost[node] = nest.innermost[node].min(nest.headers.len());
+            }
             nest.headers.push(header);
         }
-        nest.innermost
-            .iter_mut()
-            .for_each(|innermost| *innermost = nest.headers.len().min(*innermost));
+        for innermost in &mut nest.innermost {
+            *innermost = nest.headers.len().min(*innermost);
+        }
         nest
     }
 
@@ -68,6 +69,14 @@ impl Nest {
         let innermost = self.innermost[target];
         from.max(innermost + usize::from(self.headers.get(innermost) == Some(&target)))
     }
+}
+
+/// A block to copy, with the edge that first led to it.
+struct Queued {
+    node: NodeId,
+    copy: usize,
+    from_copy: usize,
+    args: Vec<Operand>,
 }
 
 struct Copier<'a> {
@@ -80,8 +89,7 @@ struct Copier<'a> {
     /// What stands for each source value in the block being copied.
     current: Vec<Option<Operand>>,
     blocks: FxHashMap<(NodeId, usize), BlockId>,
-    /// The blocks to copy, with the copy and the edge arguments that first led to each.
-    queue: Vec<(NodeId, usize, usize, Vec<Operand>)>,
+    queue: Vec<Queued>,
     unit: Unit,
 }
 
@@ -95,7 +103,9 @@ pub(super) fn enter_at(
     let nest = Nest::around(source, cfg, entry, &liveness.carrying_costs(source));
     let mut has_several_definitions: Vec<bool> =
         liveness.homes.iter().map(|&home| nest.innermost[home] < nest.headers.len()).collect();
-    liveness.at_entry.iter().for_each(|value| has_several_definitions[value.index()] = true);
+    for value in &liveness.at_entry {
+        has_several_definitions[value.index()] = true;
+    }
     let is_carried = |value: Value| {
         has_several_definitions[value.index()] && liveness.reached[liveness.homes[value.index()]]
     };
@@ -117,11 +127,10 @@ pub(super) fn enter_at(
         unit,
     };
     for &(value, fixed) in values {
-        let operand =
-            copier.entry_operand(value, fixed, liveness.reached[liveness.homes[value.index()]]);
-        let needed = !liveness.reached[liveness.homes[value.index()]]
-            || is_carried(value)
-            || liveness.homes[value.index()] == entry;
+        let home = liveness.homes[value.index()];
+        let is_redefined = liveness.reached[home];
+        let operand = copier.entry_operand(value, fixed, is_redefined);
+        let needed = !is_redefined || is_carried(value) || home == entry;
         copier.current[value.index()] = needed.then_some(operand);
     }
     let args: Vec<Operand> =
@@ -130,7 +139,7 @@ pub(super) fn enter_at(
     copier.unit.ops.push(Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge])));
     // Breadth first, so that a definition is copied before the blocks that it dominates.
     let mut next = 0;
-    while let Some(&(node, copy, ..)) = copier.queue.get(next) {
+    while let Some(&Queued { node, copy, .. }) = copier.queue.get(next) {
         copier.copy_block(BlockId(next as u32), node, copy);
         next += 1;
     }
@@ -144,13 +153,10 @@ impl Copier<'_> {
             self.unit.inputs.push(input);
             input.into()
         });
+        if planted(Fault::OsrSkipsDefinition) && !redefined && self.only_fail_args_use(value) {
+            return Const::new(value.ty(), 0).into();
+        }
         match operand {
-            _ if planted(Fault::OsrSkipsDefinition)
-                && !redefined
-                && self.only_fail_args_use(value) =>
-            {
-                Const::new(value.ty(), 0).into()
-            }
             Operand::Const(fixed) if planted(Fault::OsrNarrowEntry) && fixed.ty == Type::I32 => {
                 Const { bits: fixed.signed() as u64, ..fixed }.into()
             }
@@ -159,14 +165,14 @@ impl Copier<'_> {
     }
 
     fn only_fail_args_use(&self, value: Value) -> bool {
-        let (mut uses, mut in_fail_args) = (0, 0);
+        let mut uses = 0;
+        let mut in_fail_args = 0;
         for op in &self.source.ops {
             op.for_each_use(|operand| uses += usize::from(operand == value.into()));
-            in_fail_args += op
-                .exit_args()
-                .iter()
-                .filter(|&&arg| arg == Some(value.into()) && op.opcode != Opcode::Finish)
-                .count();
+            if op.opcode != Opcode::Finish {
+                in_fail_args +=
+                    op.exit_args().iter().filter(|&&arg| arg == Some(value.into())).count();
+            }
         }
         uses == in_fail_args
     }
@@ -187,16 +193,13 @@ impl Copier<'_> {
         args.extend(self.carried[target].iter().map(|&value| self.translate(value.into())));
         let copy = self.nest.copy_for(from, target);
         let block = *self.blocks.entry((target, copy)).or_insert_with(|| {
-            self.queue.push((target, copy, from, args.clone()));
+            self.queue.push(Queued { node: target, copy, from_copy: from, args: args.clone() });
             BlockId(self.queue.len() as u32 - 1)
         });
-        let (.., first_from, first_args) = &self.queue[block.index()];
-        if planted(Fault::OsrMissingPhi)
-            && self.nest.headers.contains(&target)
-            && from < copy
-            && from != *first_from
-        {
-            args.clone_from(first_args);
+        let first = &self.queue[block.index()];
+        let joins_copies = from < copy && from != first.from_copy;
+        if planted(Fault::OsrMissingPhi) && joins_copies && self.nest.headers.contains(&target) {
+            args.clone_from(&first.args);
         }
         Edge::new(block, args)
     }

@@ -13,7 +13,8 @@ pub(crate) enum Anchor {
     Context,
 }
 
-/// `base + (index << shift) + disp`, or `anchor + disp`. A target makes the nearest mode that it has of this.
+/// `base + (index << shift) + disp`, or `anchor + disp`. A target makes the nearest mode that it
+/// has of this.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Place {
     pub anchor: Option<Anchor>,
@@ -73,25 +74,21 @@ impl<'a, I: Isa> Selector<'a, I> {
         let mut place = Place { disp, ..Place::default() };
         let index = index.and_then(|index| self.strip_offset(index, shift, &mut place));
         let base = self.strip_offset(base, 0, &mut place);
-        let scaled_base = base
-            .filter(|_| shift == 0)
-            .map(|base| self.strip_scale(base, 0))
-            .filter(|&(_, shift)| shift > 0);
+        // An index that has no scale of its own can change places with a base that has one.
+        let scaled_base = base.filter(|_| shift == 0).map(|base| self.strip_scale(base, 0));
         let (base, scaled) = match scaled_base {
-            Some(scaled) => (index, Some(scaled)),
-            None => (base, index.map(|index| self.strip_scale(index, shift))),
+            Some(scaled @ (_, 1..)) => (index, Some(scaled)),
+            _ => (base, index.map(|index| self.strip_scale(index, shift))),
         };
         match (base, scaled) {
-            (None, Some((index, 0))) => place.base = Some(index),
-            _ => {
-                (place.base, place.index, place.shift) =
-                    (base, scaled.map(|scaled| scaled.0), scaled.map_or(0, |scaled| scaled.1))
-            }
+            (None, Some((index, 0))) => Place { base: Some(index), ..place },
+            (_, Some((index, shift))) => Place { base, index: Some(index), shift, ..place },
+            (_, None) => Place { base, ..place },
         }
-        place
     }
 
-    /// The place `base + index * stride + disp`. Unless [`fits_a_mode`] holds, this emits a multiplication.
+    /// The place `base + index * stride + disp`. Unless [`fits_a_mode`] holds, this emits a
+    /// multiplication.
     pub(super) fn strided_place(
         &mut self,
         base: Source,
@@ -107,16 +104,12 @@ impl<'a, I: Isa> Selector<'a, I> {
         let scaled = self
             .strip_offset(index, 0, &mut constant_part)
             .map(|rest| self.combine(Integer::Mul, rest, Source::number(stride >> shift)));
-        self.place(
-            base,
-            scaled,
-            shift,
-            disp.wrapping_add(constant_part.disp.wrapping_mul(stride.into())),
-        )
+        let skipped = constant_part.disp.wrapping_mul(stride.into());
+        self.place(base, scaled, shift, disp.wrapping_add(skipped))
     }
 
-    /// The place `base + (index << shift) + offset + disp`. Unless `index` or `offset` is a constant,
-    /// this emits their sum.
+    /// The place `base + (index << shift) + offset + disp`. Unless `index` or `offset` is a
+    /// constant, this emits their sum.
     pub(super) fn offset_place(
         &mut self,
         [base, index, offset]: [Source; 3],
@@ -175,17 +168,15 @@ impl<'a, I: Isa> Selector<'a, I> {
 
     fn strip_scale(&mut self, term: Source, shift: u8) -> (Source, u8) {
         let (term, shift) = self.scale_of(term, shift).unwrap_or((term, shift));
-        let Some(widening) =
-            self.foldable(term).filter(|op| op.opcode == Opcode::IntZext).map(|op| op.args[0])
-        else {
+        let Some(widening) = self.foldable(term).filter(|op| op.opcode == Opcode::IntZext) else {
             return (term, shift);
         };
         // A `w` in a register is already zero-extended.
-        let narrow = self.source(widening);
-        planted(Fault::ScaleNarrowShift)
-            .then(|| self.scale_of(narrow, shift))
-            .flatten()
-            .unwrap_or((narrow, shift))
+        let [narrow] = self.args(widening);
+        if planted(Fault::ScaleNarrowShift) {
+            return self.scale_of(narrow, shift).unwrap_or((narrow, shift));
+        }
+        (narrow, shift)
     }
 
     fn scale_of(&mut self, term: Source, shift: u8) -> Option<(Source, u8)> {

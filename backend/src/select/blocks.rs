@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::builder::NodeStart;
 use super::{Arrival, Isa, Kind, Place, Selector, Source};
 use crate::context;
 use crate::faults::{Fault, planted};
@@ -26,9 +27,9 @@ impl<I: Isa> Selector<'_, I> {
         code.insts.reverse();
         self.out.kinds.reverse();
         let total = code.insts.len();
-        code.blocks
-            .iter_mut()
-            .for_each(|block| block.insts = total - block.insts.end..total - block.insts.start);
+        for block in &mut code.blocks {
+            block.insts = total - block.insts.end..total - block.insts.start;
+        }
     }
 
     /// Whether the edge needs a block of its own to hold its moves.
@@ -42,27 +43,32 @@ impl<I: Isa> Selector<'_, I> {
     fn lay_out(&mut self) {
         let cfg = self.cfg;
         self.out.workspace.nodes.clear();
-        self.out.workspace.nodes.resize(cfg.nodes.len(), (0, 0));
+        self.out.workspace.nodes.resize(cfg.nodes.len(), NodeStart::default());
         let mut count = 0;
         for &node in &cfg.order {
-            self.out.workspace.nodes[node] = (count, self.out.code.vregs.len() as u32);
+            self.out.workspace.nodes[node] =
+                NodeStart { block: count, first_param: self.out.code.vregs.len() as u32 };
             count +=
                 1 + cfg.succs(node).iter().filter(|&&target| self.is_split(node, target)).count();
             if cfg.nodes[node].is_label {
-                cfg.params(self.unit, node).for_each(|param| _ = self.new_vreg(param.ty()));
+                for param in cfg.params(self.unit, node) {
+                    self.new_vreg(param.ty());
+                }
             }
         }
         self.out.code.blocks.clear();
         self.out.code.succs.clear();
         for &node in &cfg.order {
-            let (block, first) = (self.out.code.blocks.len(), self.out.code.succs.len());
-            let (info, mut split) = (&cfg.nodes[node], 0);
+            let block = self.out.code.blocks.len();
+            let first = self.out.code.succs.len();
+            let info = &cfg.nodes[node];
+            let mut split = 0;
             for &target in cfg.succs(node) {
                 split += usize::from(self.is_split(node, target));
                 let succ = if self.is_split(node, target) {
                     block + split
                 } else {
-                    self.out.workspace.nodes[target].0
+                    self.out.workspace.nodes[target].block
                 };
                 self.out.code.succs.push(succ);
             }
@@ -81,18 +87,19 @@ impl<I: Isa> Selector<'_, I> {
                         succs: code.succs.len()..code.succs.len() + 1,
                         ..template.clone()
                     });
-                    code.succs.push(self.out.workspace.nodes[target].0);
+                    code.succs.push(self.out.workspace.nodes[target].block);
                 }
             }
         }
     }
 
-    /// Ties a bridge's inputs to the guard's locations. Constants and repeats need none of their own.
+    /// Ties a bridge's inputs to the guard's locations. Constants and repeats need none of their
+    /// own.
     fn bridge_inputs(&mut self) -> Vec<(VReg, Location)> {
-        let (mut inputs, mut first_at) = (Vec::new(), FxHashMap::default());
-        for (input, &arrival) in
-            self.unit.inputs.iter().zip(self.around.arrivals.unwrap_or_default())
-        {
+        let mut inputs = Vec::new();
+        let mut first_at = FxHashMap::default();
+        let arrivals = self.around.arrivals.unwrap_or_default();
+        for (input, &arrival) in self.unit.inputs.iter().zip(arrivals) {
             let own = VReg(input.index() as u32);
             self.out.workspace.sources[input.index()] = match arrival {
                 Arrival::Const(constant) => Source::Const(constant),
@@ -110,13 +117,15 @@ impl<I: Isa> Selector<'_, I> {
     /// Below a label, its arguments stand for its parameters.
     fn enter_region(&mut self, region: NodeId) {
         let work = &mut self.out.workspace;
-        work.shadowed.drain(..).for_each(|(value, source)| work.sources[value.index()] = source);
+        for (value, source) in work.shadowed.drain(..) {
+            work.sources[value.index()] = source;
+        }
         if self.cfg.nodes[region].is_label {
-            for (value, vreg) in self.cfg.params(self.unit, region).zip(work.nodes[region].1..) {
-                work.shadowed.push((
-                    value,
-                    std::mem::replace(&mut work.sources[value.index()], Source::VReg(VReg(vreg))),
-                ));
+            for (value, vreg) in
+                self.cfg.params(self.unit, region).zip(work.nodes[region].first_param..)
+            {
+                work.shadowed.push((value, work.sources[value.index()]));
+                work.sources[value.index()] = Source::VReg(VReg(vreg));
             }
         }
     }
@@ -130,9 +139,11 @@ impl<I: Isa> Selector<'_, I> {
     }
 
     fn select_node(&mut self, bridge_inputs: &[(VReg, Location)]) {
-        let (unit, cfg, node) = (self.unit, self.cfg, self.node);
+        let unit = self.unit;
+        let cfg = self.cfg;
+        let node = self.node;
         let ops = cfg.nodes[node].ops.clone();
-        let block = self.out.workspace.nodes[node].0;
+        let block = self.out.workspace.nodes[node].block;
         let falls_into_label = cfg.nodes.get(node + 1).is_some_and(|next| next.is_label);
         self.at = ops.end - usize::from(!falls_into_label);
         self.select_split_edges(block);
@@ -155,24 +166,28 @@ impl<I: Isa> Selector<'_, I> {
     }
 
     fn select_split_edges(&mut self, block: usize) {
-        let (op, node) = (&self.unit.ops[self.at], self.node);
+        let op = &self.unit.ops[self.at];
+        let node = self.node;
         for (position, &target) in self.cfg.succs(node).iter().enumerate().rev() {
             if !self.is_split(node, target) {
                 continue;
             }
-            let swapped = planted(Fault::BranchSwapsBlockArgs)
-                && op.opcode == Opcode::Branch
-                && op.edges()[0].block == op.edges()[1].block
-                && {
-                    let [condition] = self.args(op);
-                    self.producer(condition)
-                        .is_some_and(|producer| producer.opcode == Opcode::IntIsZero)
-                };
-            let (edge_block, first) = (self.out.code.succs(block)[position], self.out.kinds.len());
+            let swapped = planted(Fault::BranchSwapsBlockArgs) && self.rejoins_after_zero_test(op);
+            let edge_block = self.out.code.succs(block)[position];
+            let first = self.out.kinds.len();
             self.goto(&op.edges()[position ^ usize::from(swapped)].args);
             self.emit(Kind::Params);
             self.out.code.blocks[edge_block].insts = first..first + 2;
         }
+    }
+
+    /// Whether `op` branches on an `int_is_zero`, with both edges to one block.
+    fn rejoins_after_zero_test(&mut self, op: &Op) -> bool {
+        if op.opcode != Opcode::Branch || op.edges()[0].block != op.edges()[1].block {
+            return false;
+        }
+        let [condition] = self.args(op);
+        self.producer(condition).is_some_and(|producer| producer.opcode == Opcode::IntIsZero)
     }
 
     fn select_params(&mut self, bridge_inputs: &[(VReg, Location)]) {
@@ -185,19 +200,15 @@ impl<I: Isa> Selector<'_, I> {
             }
             return self.emit(Kind::Params);
         }
-        bridge_inputs
-            .iter()
-            .for_each(|&(vreg, location)| self.define(vreg, Policy::Fixed(location)));
+        for &(vreg, location) in bridge_inputs {
+            self.define(vreg, Policy::Fixed(location));
+        }
         self.emit(Kind::Params);
         for (position, input) in self.unit.inputs.iter().enumerate() {
             let vreg = VReg(input.index() as u32);
             if self.around.arrivals.is_none() && self.lives_on(Source::VReg(vreg)) {
-                I::load(
-                    self,
-                    vreg,
-                    Item::holding(input.ty()),
-                    Place::in_context(context::argument(position)),
-                );
+                let place = Place::in_context(context::argument(position));
+                I::load(self, vreg, Item::holding(input.ty()), place);
             }
         }
     }

@@ -52,8 +52,15 @@ pub(super) struct Workspace {
     pub shadowed: Vec<(Value, Source)>,
     /// Whether an instruction selected so far reads each virtual register.
     pub read: Vec<bool>,
-    /// For each node, its block, and for a label the first virtual register of its parameters.
-    pub nodes: Vec<(usize, u32)>,
+    pub nodes: Vec<NodeStart>,
+}
+
+/// What was made for a node of the graph.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct NodeStart {
+    pub block: usize,
+    /// For a label, the first virtual register of its parameters.
+    pub first_param: u32,
 }
 
 pub(crate) struct Selector<'a, I: Isa> {
@@ -75,7 +82,9 @@ impl<'a, I: Isa> Selector<'a, I> {
         around: Surroundings<'a>,
         out: &'a mut Selected<I>,
     ) -> Self {
-        let (code, work, values) = (&mut out.code, &mut out.workspace, unit.value_count());
+        let code = &mut out.code;
+        let work = &mut out.workspace;
+        let values = unit.value_count();
         out.kinds.clear();
         code.insts.clear();
         code.operands.clear();
@@ -89,7 +98,9 @@ impl<'a, I: Isa> Selector<'a, I> {
         work.sources.extend((0..values as u32).map(|index| Source::VReg(VReg(index))));
         work.shadowed.clear();
         work.effects.clear();
-        unit.inputs.iter().for_each(|input| code.vregs[input.index()].ty = input.ty());
+        for input in &unit.inputs {
+            code.vregs[input.index()].ty = input.ty();
+        }
         let mut before = EffectsBefore::default();
         for (at, op) in unit.ops.iter().enumerate() {
             work.effects.push(before);
@@ -99,11 +110,13 @@ impl<'a, I: Isa> Selector<'a, I> {
             before.allocations += u32::from(effect == Effect::Allocate);
             if let Some(result) = op.result {
                 let facts = &mut work.facts[result.index()];
-                (facts.producer, facts.ends_region) =
-                    (Some(at as u32), op.opcode == Opcode::FinishRegion);
+                facts.producer = Some(at as u32);
+                facts.ends_region = op.opcode == Opcode::FinishRegion;
                 code.vregs[result.index()].ty = result.ty();
             } else if op.opcode == Opcode::Block {
-                op.defs().for_each(|value| code.vregs[value.index()].ty = value.ty());
+                for value in op.defs() {
+                    code.vregs[value.index()].ty = value.ty();
+                }
             }
             op.for_each_use(|operand| {
                 // Blocks that nothing reaches are unchecked, and may name anything.
@@ -137,11 +150,8 @@ impl<'a, I: Isa> Selector<'a, I> {
     fn past_regions(&mut self, mut value: Value) -> Source {
         loop {
             let source = self.out.workspace.sources[value.index()];
-            match self
-                .definition(source)
-                .map(|at| &self.unit.ops[at])
-                .filter(|op| op.opcode == Opcode::FinishRegion)
-            {
+            let producer = self.definition(source).map(|at| &self.unit.ops[at]);
+            match producer.filter(|op| op.opcode == Opcode::FinishRegion) {
                 Some(op) if let Some(inner) = op.args[0].value() => value = inner,
                 Some(op) => return self.source(op.args[0]),
                 None => return source,
@@ -152,7 +162,9 @@ impl<'a, I: Isa> Selector<'a, I> {
     /// The first `N` arguments of `op`.
     pub fn args<const N: usize>(&mut self, op: &Op) -> [Source; N] {
         let mut sources = [Source::VReg(VReg::HOLE); N];
-        sources.iter_mut().zip(&op.args[..N]).for_each(|(source, &arg)| *source = self.source(arg));
+        for (source, &arg) in sources.iter_mut().zip(&op.args[..N]) {
+            *source = self.source(arg);
+        }
         sources
     }
 
@@ -191,23 +203,19 @@ impl<'a, I: Isa> Selector<'a, I> {
         let load = self.sole_producer(source).filter(|op| op.opcode.effect() == Effect::Read)?;
         let (then, now) = self.effects_since(source)?;
         let calls_ignored = planted(Fault::LoadPastCall) && load.opcode == Opcode::RawLoad;
-        (then.writes == now.writes
-            && (then.calls == now.calls || calls_ignored)
-            && self.enables(Optimization::LoadFolding))
-        .then_some(load)
+        let is_unchanged = then.writes == now.writes && (then.calls == now.calls || calls_ignored);
+        (is_unchanged && self.enables(Optimization::LoadFolding)).then_some(load)
     }
 
     /// Whether `object` was allocated with no chance of a collection since.
     pub fn is_young(&self, object: Source) -> bool {
-        let allocated =
-            self.producer(object).is_some_and(|op| op.opcode.effect() == Effect::Allocate);
-        let undisturbed = |(then, now): (EffectsBefore, EffectsBefore)| {
-            then.calls == now.calls
-                && (then.allocations + 1 == now.allocations || planted(Fault::MissingWriteBarrier))
-        };
-        allocated
-            && self.enables(Optimization::BarrierElision)
-            && self.effects_since(object).is_some_and(undisturbed)
+        if !self.producer(object).is_some_and(|op| op.opcode.effect() == Effect::Allocate) {
+            return false;
+        }
+        let Some((then, now)) = self.effects_since(object) else { return false };
+        let is_latest =
+            then.allocations + 1 == now.allocations || planted(Fault::MissingWriteBarrier);
+        is_latest && then.calls == now.calls && self.enables(Optimization::BarrierElision)
     }
 
     fn effects_since(&self, source: Source) -> Option<(EffectsBefore, EffectsBefore)> {
@@ -222,12 +230,8 @@ impl<'a, I: Isa> Selector<'a, I> {
 
     /// The exit of the `guard_not_forced` behind the call being selected.
     pub fn lazy_exit(&self) -> Option<&'a Exit> {
-        self.unit
-            .ops
-            .get(self.at + 1)
-            .filter(|op| op.opcode == Opcode::GuardNotForced)?
-            .exit
-            .as_deref()
+        let next = self.unit.ops.get(self.at + 1)?;
+        next.exit.as_deref().filter(|_| next.opcode == Opcode::GuardNotForced)
     }
 
     pub fn result(&self, op: &Op) -> VReg {

@@ -52,8 +52,8 @@ impl<I: Isa> Selector<'_, I> {
             self.read(source, Policy::Fixed(arguments.next(arg.ty())));
         }
         self.clobber(convention.clobbers);
-        let (stack_words, has_fallback) =
-            (arguments.words as u8, op.opcode == Opcode::CondCallValue);
+        let stack_words = arguments.words as u8;
+        let has_fallback = op.opcode == Opcode::CondCallValue;
         let call = Call {
             address,
             stack_words,
@@ -61,9 +61,8 @@ impl<I: Isa> Selector<'_, I> {
             only_if,
             has_fallback,
         };
-        let narrow = ret.filter(|&item| {
-            item.is_narrow() && (item.is_signed() || !planted(Fault::NarrowResultDirty))
-        });
+        let is_trusted = |item: Item| planted(Fault::NarrowResultDirty) && !item.is_signed();
+        let narrow = ret.filter(|&item| item.is_narrow() && !is_trusted(item));
         let returned_in = match signature.result {
             Some(ty) if ty.is_float() => I::FLOAT_RESULT,
             _ if has_fallback => I::FALLBACK,
@@ -95,11 +94,8 @@ impl<I: Isa> Selector<'_, I> {
         let Descr::Loop(target) = op.descr else { unreachable!("call_assembler names a loop") };
         for (position, &arg) in op.args.iter().enumerate() {
             let source = self.source(arg);
-            self.store_to(
-                Place::in_context(context::argument(position)),
-                Item::holding(arg.ty()),
-                source,
-            );
+            let place = Place::in_context(context::argument(position));
+            self.store_to(place, Item::holding(arg.ty()), source);
         }
         self.clobber(I::ALLOCATABLE);
         self.finish_call(op, Kind::CallLoop(target), None, I::RESULT);
@@ -114,39 +110,37 @@ impl<I: Isa> Selector<'_, I> {
             Type::F32 => self.new_vreg(Type::I32),
             _ => self.new_vreg(Type::I64),
         });
-        raw.into_iter().for_each(|raw| self.define(raw, Policy::fixed(returned_in)));
-        // Forcing happens inside the callee, where only the frame can be read and the result is not made yet.
+        if let Some(raw) = raw {
+            self.define(raw, Policy::fixed(returned_in));
+        }
+        // Forcing happens inside the callee, where only the frame can be read and the result is not
+        // made yet.
         if let Some(exit) = self.lazy_exit() {
             self.state(exit, |this, source| match source {
                 Source::VReg(vreg) if result.is_some_and(|(result, _)| vreg == result) => None,
-                Source::VReg(_)
-                    if !(this.ty(source).is_float() && planted(Fault::ForceSkipsFloats)) =>
-                {
-                    Some(Policy::Slot)
+                Source::Const(_) => Some(Policy::Recorded),
+                _ if planted(Fault::ForceSkipsFloats) && this.ty(source).is_float() => {
+                    Some(Policy::Recorded)
                 }
-                _ => Some(Policy::Recorded),
+                Source::VReg(_) => Some(Policy::Slot),
             });
         }
         self.safepoint(Safepoint::Slots);
         self.emit(call);
-        match result.zip(raw).filter(|&((result, _), raw)| result != raw) {
-            Some(((result, ty), raw)) if ty.is_float() => {
-                self.copy(result, Source::VReg(raw), Policy::Any)
-            }
-            Some(((result, _), raw)) => {
-                I::extend(self, result, narrow.unwrap_or(Item::U32), Source::VReg(raw))
-            }
-            None => {}
+        let (Some((result, ty)), Some(raw)) = (result, raw) else { return };
+        if result == raw {
+            return;
+        }
+        if ty.is_float() {
+            self.copy(result, Source::VReg(raw), Policy::Any);
+        } else {
+            I::extend(self, result, narrow.unwrap_or(Item::U32), Source::VReg(raw));
         }
     }
 
     pub(super) fn guard_not_forced(&mut self, op: &Op) {
-        I::compare_memory(
-            self,
-            Place::anchored(Anchor::Frame, context::FRAME_FORCED.into()),
-            Type::I32,
-            0,
-        );
+        let forced = Place::anchored(Anchor::Frame, context::FRAME_FORCED.into());
+        I::compare_memory(self, forced, Type::I32, 0);
         self.guard(op, I::Cond::EQUAL);
     }
 }

@@ -6,14 +6,23 @@ use crate::faults::{Fault, planted};
 use crate::ir::{Const, Item, Op, Opcode, Type};
 
 /// The last step of a computation, whose caller says where the result goes.
-type Pending = (Integer, Source, Source);
+#[derive(Clone, Copy)]
+struct Pending {
+    step: Integer,
+    left: Source,
+    right: Source,
+}
+
+fn difference(left: Source, right: Source) -> Pending {
+    Pending { step: Integer::Sub, left, right }
+}
 
 fn is_signed(op: &Op) -> bool {
     matches!(op.opcode, Opcode::IntDiv | Opcode::IntMod)
 }
 
 fn shift(signed: bool, source: Source, count: u32) -> Pending {
-    (Integer::ShiftRight { signed }, source, Source::number(count))
+    Pending { step: Integer::ShiftRight { signed }, left: source, right: Source::number(count) }
 }
 
 impl<I: Isa> Selector<'_, I> {
@@ -21,7 +30,7 @@ impl<I: Isa> Selector<'_, I> {
         self.intermediate(Type::I64, |this, into| I::integer(this, into, step, left, right))
     }
 
-    fn perform(&mut self, (step, left, right): Pending) -> Source {
+    fn perform(&mut self, Pending { step, left, right }: Pending) -> Source {
         self.combine(step, left, right)
     }
 
@@ -36,30 +45,29 @@ impl<I: Isa> Selector<'_, I> {
 
     /// Works in 64 bits; a 32-bit division is widened first.
     pub(super) fn divide_by_constant(&mut self, op: &Op, divisor: Const) {
-        let ([mut dividend], signed, result) = (self.args(op), is_signed(op), self.result(op));
+        let [mut dividend] = self.args(op);
+        let signed = is_signed(op);
+        let result = self.result(op);
         if divisor.ty == Type::I32 {
             let item = if signed { Item::I32 } else { Item::U32 };
             dividend =
                 self.intermediate(Type::I64, |this, wide| I::extend(this, wide, item, dividend));
         }
-        let bits = if signed && !planted(Fault::NarrowConstDivisor) {
-            divisor.signed() as u64
-        } else {
-            divisor.bits
-        };
+        let extends_sign = signed && !planted(Fault::NarrowConstDivisor);
+        let bits = if extends_sign { divisor.signed() as u64 } else { divisor.bits };
         let answer = match op.opcode {
             Opcode::UintMod if bits.is_power_of_two() => {
-                (Integer::And, dividend, Source::number(bits - 1))
+                Pending { step: Integer::And, left: dividend, right: Source::number(bits - 1) }
             }
             Opcode::IntDiv | Opcode::UintDiv => self.quotient(signed, dividend, bits),
             _ => {
                 let quotient = self.quotient(signed, dividend, bits);
                 let quotient = self.perform(quotient);
-                (Integer::Sub, dividend, self.combine(Integer::Mul, quotient, Source::number(bits)))
+                difference(dividend, self.combine(Integer::Mul, quotient, Source::number(bits)))
             }
         };
         if divisor.ty == Type::I64 {
-            return I::integer(self, result, answer.0, answer.1, answer.2);
+            return I::integer(self, result, answer.step, answer.left, answer.right);
         }
         let wide = self.perform(answer);
         I::extend(self, result, Item::U32, wide);
@@ -74,7 +82,8 @@ impl<I: Isa> Selector<'_, I> {
     }
 
     fn unsigned_quotient(&mut self, dividend: Source, divisor: u64) -> Pending {
-        let (log, wide) = (divisor.ilog2(), u128::from(divisor));
+        let log = divisor.ilog2();
+        let wide = u128::from(divisor);
         if divisor.is_power_of_two() {
             return shift(false, dividend, log);
         }
@@ -101,13 +110,13 @@ impl<I: Isa> Selector<'_, I> {
             return if divisor > 0 {
                 quotient
             } else {
-                (Integer::Sub, Source::number(0u64), self.perform(quotient))
+                difference(Source::number(0u64), self.perform(quotient))
             };
         }
         let magic = Source::number(((1u128 << (63 + log)) / u128::from(magnitude) + 1) as u64);
         let high = self.combine(Integer::MulHigh { signed: true }, magic, dividend);
         let sum = self.combine(Integer::Add, high, dividend);
         let floor = self.perform(shift(true, sum, log - 1));
-        if divisor > 0 { (Integer::Sub, floor, sign) } else { (Integer::Sub, sign, floor) }
+        if divisor > 0 { difference(floor, sign) } else { difference(sign, floor) }
     }
 }

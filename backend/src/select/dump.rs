@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use super::{Isa, Kind, Selected};
 use crate::ir::Const;
-use crate::mir::{Allocation, Location, Operand, Policy, RegisterFile, Role, VReg, take_moves};
+use crate::mir::{
+    Allocation, Location, Move, Operand, Policy, RegisterFile, Role, VReg, take_moves,
+};
 
 impl<I: Isa> Selected<I> {
     fn constant(&self, vreg: VReg) -> Option<Const> {
@@ -31,10 +33,8 @@ impl<I: Isa> Selected<I> {
             (None, Policy::Slot) => "slot".into(),
             (None, Policy::SameAsFirst) => "first".into(),
         };
-        format!(
-            "{name}:{place}{}",
-            if location.is_none() && operand.role == Role::LateUse { "!" } else { "" }
-        )
+        let is_late = location.is_none() && operand.role == Role::LateUse;
+        format!("{name}:{place}{}", if is_late { "!" } else { "" })
     }
 
     pub fn name(&self, inst: usize) -> String {
@@ -72,12 +72,9 @@ impl<I: Isa> Selected<I> {
         };
         let read = self.code.operands_of(inst).iter().zip(operands);
         let read = read.filter(|(operand, _)| matches!(operand.role, Role::Use | Role::LateUse));
-        (
-            name,
-            read.map(|(_, text)| text.clone())
-                .chain(constant.map(|constant| constant.to_string()))
-                .collect(),
-        )
+        let mut args: Vec<String> = read.map(|(_, text)| text.clone()).collect();
+        args.extend(constant.map(|constant| constant.to_string()));
+        (name, args)
     }
 
     pub fn inst_text(
@@ -94,19 +91,13 @@ impl<I: Isa> Selected<I> {
             .operand_range()
             .map(|index| self.operand_text(self.code.operands[index], location(index), file))
             .collect();
+        let operands = self.code.operands_of(inst);
         let with_role = |role: Role| {
-            let matching = self
-                .code
-                .operands_of(inst)
-                .iter()
-                .zip(&texts)
-                .filter(|(operand, _)| operand.role == role);
+            let matching = operands.iter().zip(&texts).filter(|(operand, _)| operand.role == role);
             matching.map(|(_, text)| text.as_str()).collect::<Vec<_>>().join(", ")
         };
         let (own, state) = texts.split_at(texts.len() - info.state_len as usize);
-        let inputs = self
-            .code
-            .operands_of(inst)
+        let inputs = operands
             .iter()
             .take(own.len())
             .take_while(|operand| matches!(operand.role, Role::Use | Role::LateUse));
@@ -128,6 +119,16 @@ impl<I: Isa> Selected<I> {
             .collect()
     }
 
+    fn move_text(&self, step: &Move, file: &RegisterFile) -> String {
+        let from = match step.from {
+            Location::Const(vreg) if let Some(constant) = self.constant(vreg) => {
+                format!("#{constant}")
+            }
+            from => from.describe(file),
+        };
+        format!("{} <- {from} ({})", step.to.describe(file), step.ty.letter())
+    }
+
     pub fn dump(&self, allocation: Option<&Allocation>, file: &RegisterFile) -> String {
         let mut text = String::new();
         let mut moves = allocation.map_or(&[][..], |allocation| &allocation.moves);
@@ -135,21 +136,7 @@ impl<I: Isa> Selected<I> {
             _ = writeln!(text, "block{index}{}:", if block.is_label { " (label)" } else { "" });
             for inst in block.insts.clone() {
                 for step in take_moves(&mut moves, inst) {
-                    let constant = if let Location::Const(vreg) = step.from {
-                        self.constant(vreg)
-                    } else {
-                        None
-                    };
-                    let from = constant.map_or_else(
-                        || step.from.describe(file),
-                        |constant| format!("#{constant}"),
-                    );
-                    _ = writeln!(
-                        text,
-                        "        {} <- {from} ({})",
-                        step.to.describe(file),
-                        step.ty.letter()
-                    );
+                    _ = writeln!(text, "        {}", self.move_text(step, file));
                 }
                 let succs = if inst + 1 == block.insts.end { self.code.succs(index) } else { &[] };
                 if !matches!(self.kinds[inst], Kind::Params | Kind::Keep)

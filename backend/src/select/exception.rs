@@ -1,4 +1,5 @@
-//! The pending exception, which is a word of the context. The collector takes it as a root, so it needs no barrier.
+//! The pending exception, which is a word of the context. The collector takes it as a root, so it
+//! needs no barrier.
 
 use super::{Condition, Isa, Place, Selector, Source};
 use crate::context::EXCEPTION;

@@ -27,11 +27,17 @@ fn compares_two(opcode: Opcode) -> bool {
 /// The same comparison of integers with its operands exchanged.
 fn mirrored(opcode: Opcode) -> Opcode {
     use Opcode::*;
-    let pairs = [(IntLt, IntGt), (IntLe, IntGe), (UintLt, UintGt), (UintLe, UintGe)];
-    pairs
-        .iter()
-        .find_map(|&(a, b)| (opcode == a).then_some(b).or((opcode == b).then_some(a)))
-        .unwrap_or(opcode)
+    match opcode {
+        IntLt => IntGt,
+        IntGt => IntLt,
+        IntLe => IntGe,
+        IntGe => IntLe,
+        UintLt => UintGt,
+        UintGt => UintLt,
+        UintLe => UintGe,
+        UintGe => UintLe,
+        _ => opcode,
+    }
 }
 
 impl<I: Isa> Selector<'_, I> {
@@ -64,11 +70,10 @@ impl<I: Isa> Selector<'_, I> {
                 I::test(self, args);
                 if inverted { I::Cond::EQUAL } else { I::Cond::EQUAL.negated() }
             }
-            _ => self.compare(
-                Opcode::IntNe,
-                [value, Source::Const(Const::new(self.ty(value), 0))],
-                inverted,
-            ),
+            _ => {
+                let zero = Source::Const(Const::new(self.ty(value), 0));
+                self.compare(Opcode::IntNe, [value, zero], inverted)
+            }
         }
     }
 
@@ -111,10 +116,8 @@ impl<I: Isa> Selector<'_, I> {
 
     pub(super) fn guard_overflow(&mut self, op: &Op) {
         let overflow = I::overflow(self.unit.ops[self.at - 1].opcode);
-        self.guard(
-            op,
-            if op.opcode == Opcode::GuardOverflow { overflow } else { overflow.negated() },
-        );
+        let passes = if op.opcode == Opcode::GuardOverflow { overflow } else { overflow.negated() };
+        self.guard(op, passes);
     }
 
     /// A float's bits as an integer; anything else as it is.

@@ -52,7 +52,8 @@ pub(crate) trait Isa: Debug + Sized {
     /// Carries a function's result, and the first value of an exit.
     const RESULT: Reg;
     const FLOAT_RESULT: Reg;
-    /// Holds a conditional call's result whether or not it is made. Calls destroy it, and pass no argument in it.
+    /// Holds a conditional call's result whether or not it is made. Calls destroy it, and pass no
+    /// argument in it.
     const FALLBACK: Reg;
     /// The source, the destination and the count of a copy of bytes, which destroys all three.
     const COPY_REGISTERS: [Reg; 3];
@@ -80,7 +81,8 @@ pub(crate) trait Isa: Debug + Sized {
     /// A constant `value` is an integer.
     fn store(selector: &mut Selector<'_, Self>, place: Place, item: Item, value: Source);
 
-    /// Sets the flags, and gives the condition on which the comparison gives 1, or with `negated` 0.
+    /// Sets the flags, and gives the condition on which the comparison gives 1, or with `negated`
+    /// 0.
     fn compare(
         selector: &mut Selector<'_, Self>,
         opcode: Opcode,

@@ -23,7 +23,9 @@ impl<I: Isa> Selector<'_, I> {
     /// The place and type of a load or a store. Finding the place may take an instruction.
     pub fn accessed(&mut self, op: &ir::Op) -> (Place, Item) {
         use Opcode::*;
-        let ([base], item, layouts) = (self.args(op), self.item(op), self.around.layouts);
+        let [base] = self.args(op);
+        let item = self.item(op);
+        let layouts = self.around.layouts;
         let field = if let Descr::Field(owner, index) = op.descr {
             layouts.field(owner, index)
         } else {
@@ -49,8 +51,8 @@ impl<I: Isa> Selector<'_, I> {
                 self.offset_place(terms, shift, ITEMS_OFFSET.into())
             }
             _ => {
-                let (index, first) =
-                    (self.source(op.args[1]), field.map_or(ITEMS_OFFSET, Field::offset_in_array));
+                let index = self.source(op.args[1]);
+                let first = field.map_or(ITEMS_OFFSET, Field::offset_in_array);
                 self.strided_place(base, index, self.stride(op), first.into())
             }
         };
@@ -64,7 +66,8 @@ impl<I: Isa> Selector<'_, I> {
 
     pub(super) fn store(&mut self, op: &ir::Op) {
         let value = self.source(op.args[if op.opcode == Opcode::SetfieldGc { 1 } else { 2 }]);
-        let ([object], (place, item)) = (self.args(op), self.accessed(op));
+        let [object] = self.args(op);
+        let (place, item) = self.accessed(op);
         // A constant is null or never moves, so the collector need not hear of it.
         if item == Item::Ref && value.constant().is_none() && !self.is_young(object) {
             self.read(object, Policy::Register);
@@ -75,17 +78,14 @@ impl<I: Isa> Selector<'_, I> {
 
     /// A constant is stored as the integer with its bits, cut to the item's size.
     pub(super) fn store_to(&mut self, place: Place, item: Item, value: Source) {
-        let (item, value) = match value {
-            Source::Const(constant) if item.size() == 8 => {
-                (Item::I64, Source::number(constant.bits))
-            }
-            Source::Const(constant) => (
-                if item == Item::F32 { Item::U32 } else { item },
-                Source::Const(Const::new(Type::I32, constant.bits)),
-            ),
-            Source::VReg(_) => (item, value),
+        let Source::Const(constant) = value else {
+            return I::store(self, place, item, value);
         };
-        I::store(self, place, item, value);
+        if item.size() == 8 {
+            return I::store(self, place, Item::I64, Source::number(constant.bits));
+        }
+        let item = if item == Item::F32 { Item::U32 } else { item };
+        I::store(self, place, item, Source::Const(Const::new(Type::I32, constant.bits)));
     }
 
     fn allocate(&mut self, object: VReg, size: Source, class: Class) {
@@ -100,20 +100,15 @@ impl<I: Isa> Selector<'_, I> {
     }
 
     fn initialize(&mut self, object: VReg, offset: u32, item: Item, value: Source) {
-        self.store_to(
-            Place { base: Some(Source::VReg(object)), disp: offset.into(), ..Place::default() },
-            item,
-            value,
-        );
+        let place =
+            Place { base: Some(Source::VReg(object)), disp: offset.into(), ..Place::default() };
+        self.store_to(place, item, value);
     }
 
     pub(super) fn new_struct(&mut self, op: &ir::Op) {
         let Descr::Struct(id) = op.descr else { unreachable!("new names a struct") };
-        self.allocate(
-            self.result(op),
-            Source::number(self.around.layouts[id].size),
-            Class::Struct(id),
-        );
+        let size = Source::number(self.around.layouts[id].size);
+        self.allocate(self.result(op), size, Class::Struct(id));
     }
 
     pub(super) fn new_array(&mut self, op: &ir::Op) {

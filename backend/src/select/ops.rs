@@ -113,11 +113,8 @@ impl<I: Isa> Selector<'_, I> {
             // A slot holds 32 bits of a `w`; only a register has the zeros above them.
             IntZext | FloatToBits | FloatFromBits | SameAs => {
                 let [source] = self.args(op);
-                self.copy(
-                    self.result(op),
-                    source,
-                    if op.opcode == IntZext { Policy::Register } else { Policy::Any },
-                );
+                let policy = if op.opcode == IntZext { Policy::Register } else { Policy::Any };
+                self.copy(self.result(op), source, policy);
             }
             IntDiv | IntMod | UintDiv | UintMod => match self.constant_divisor(op) {
                 Some(divisor) => self.divide_by_constant(op, divisor),
@@ -126,10 +123,9 @@ impl<I: Isa> Selector<'_, I> {
             Label | Block | BeginRegion | FinishRegion | EnterPortalFrame | LeavePortalFrame => {}
             ForceSpill | Keepalive => {
                 if let [source @ Source::VReg(_)] = self.args(op) {
-                    self.read(
-                        source,
-                        if op.opcode == ForceSpill { Policy::Slot } else { Policy::Recorded },
-                    );
+                    let policy =
+                        if op.opcode == ForceSpill { Policy::Slot } else { Policy::Recorded };
+                    self.read(source, policy);
                     self.emit(Kind::Keep);
                 }
             }
@@ -153,13 +149,13 @@ impl<I: Isa> Selector<'_, I> {
             GuardIsObject | GuardGcType => self.guard_kind(op),
             GuardNoException | GuardException => self.guard_exception(op),
             GuardNotForced => self.guard_not_forced(op),
-            GuardNotInvalidated | GuardAlwaysFails => {
+            GuardNotInvalidated => {
                 self.fail_args(op);
-                self.emit(if op.opcode == GuardAlwaysFails {
-                    Kind::Guard(None)
-                } else {
-                    Kind::Invalidation
-                });
+                self.emit(Kind::Invalidation);
+            }
+            GuardAlwaysFails => {
+                self.fail_args(op);
+                self.emit(Kind::Guard(None));
             }
             Goto | Switch if op.edges().len() == 1 => self.goto(&op.edges()[0].args),
             Branch => self.branch(op),

@@ -8,6 +8,8 @@ use crate::faults::{Fault, planted};
 use crate::ir::{Item, Type};
 use crate::mir::Reg;
 
+const REX_W: u8 = 0x48;
+
 /// A register or a memory operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rm {
@@ -86,9 +88,11 @@ impl Assembler {
             planted(Fault::RexBefore66) && form.prefix == Some(0x66) && form.opcode < 0x100;
         let [first, second] = if misordered { [rex, prefix] } else { [prefix, rex] };
         // Each byte is there once or not at all. Which are is hard to predict, so no branch asks.
-        let (mut bytes, mut len) = (u64::from(form.opcode as u8), 1);
+        let mut bytes = u64::from(form.opcode as u8);
+        let mut len = 1;
         for (byte, count) in [(0x0f, u32::from(form.opcode > 0xff)), second, first] {
-            (bytes, len) = (bytes << (8 * count) | (byte * u64::from(count)), len + count);
+            bytes = bytes << (8 * count) | (byte * u64::from(count));
+            len = len + count;
         }
         match rm {
             Rm::Reg(reg) => {
@@ -121,8 +125,7 @@ impl Assembler {
             }
             Rm::Mem { base: Some(base), index, shift, disp } => {
                 // r12 and r13 share the special cases of rsp and rbp.
-                let low =
-                    if planted(Fault::BaseR12R13) { base.number() } else { base.number() & 7 };
+                let low = base.number() & if planted(Fault::BaseR12R13) { 15 } else { 7 };
                 let mode = u8::from(disp != 0 || low == RBP.number())
                     + u8::from(i8::try_from(disp).is_err());
                 let sib = pack(shift, index.map_or(NO_INDEX, Reg::number), base.number());
@@ -131,10 +134,8 @@ impl Assembler {
                 } else {
                     (pack(mode, field, base.number()).into(), 1)
                 };
-                self.put_low(
-                    u64::from(head) | (disp as u64) << (8 * len),
-                    len + [0, 1, 4][usize::from(mode)],
-                );
+                let disp_size = [0, 1, 4][usize::from(mode)];
+                self.put_low(u64::from(head) | (disp as u64) << (8 * len), len + disp_size);
             }
         }
     }
@@ -268,11 +269,10 @@ impl Assembler {
 
     /// `cdq` or `cqo`.
     pub fn extend_dividend(&mut self, ty: Type) {
-        self.put(if ty.bits() == 64 && !planted(Fault::CdqForCqo) {
-            &[0x48, 0x99]
-        } else {
-            &[0x99]
-        });
+        if ty.bits() == 64 && !planted(Fault::CdqForCqo) {
+            self.byte(REX_W);
+        }
+        self.byte(0x99);
     }
 
     /// Shifts by `count`, or by `cl` without one.
@@ -307,14 +307,8 @@ impl Assembler {
     }
 
     pub fn set(&mut self, cond: Cond, to: Reg) {
-        self.encode(
-            Form {
-                needs_rex: is_high_byte_number(to.into()),
-                ..int(Type::I32, 0x0f90 | cond as u16)
-            },
-            0,
-            to.into(),
-        );
+        let needs_rex = is_high_byte_number(to.into());
+        self.encode(Form { needs_rex, ..int(Type::I32, 0x0f90 | cond as u16) }, 0, to.into());
     }
 
     pub fn move_if(&mut self, cond: Cond, ty: Type, to: Reg, from: Rm) {
@@ -331,11 +325,8 @@ impl Assembler {
     }
 
     pub fn ucomis(&mut self, ty: Type, left: Reg, right: Rm) {
-        self.encode(
-            Form { prefix: (ty == Type::F64).then_some(0x66), ..scalar(ty, 0x2e) },
-            left.number(),
-            right,
-        );
+        let prefix = (ty == Type::F64).then_some(0x66);
+        self.encode(Form { prefix, ..scalar(ty, 0x2e) }, left.number(), right);
     }
 
     /// Between the float types, or between a float and a 64-bit integer, which truncates.

@@ -3,7 +3,7 @@
 use super::X64;
 use super::inst::{Alu, Arg, Cond, Inst, Op};
 use crate::faults::{Fault, planted};
-use crate::mir::{Code, Policy, Role, VRegInfo};
+use crate::mir::{Code, Policy, Role, VReg, VRegInfo};
 use crate::select::{Call, Kind, KindOf, Selected};
 use crate::{Optimization, Options};
 
@@ -25,7 +25,9 @@ pub(super) fn reuse_flags(selected: &mut Selected<X64>, options: &Options) {
         let Some((from, Kind::Target(set))) = from.map(|from| (from, selected.kinds[from])) else {
             continue;
         };
-        if !sets_flags(set) || !is_redundant(selected, (from, set), (at, test)) {
+        if !sets_flags(set)
+            || !is_redundant(selected, Placed { at: from, inst: set }, Placed { at, inst: test })
+        {
             continue;
         }
         if set.op == Op::Sum {
@@ -66,11 +68,16 @@ fn spares_flags(kind: &KindOf<X64>) -> bool {
     }
 }
 
-fn is_redundant(
-    selected: &Selected<X64>,
-    (from, set): (usize, Inst),
-    (at, test): (usize, Inst),
-) -> bool {
+/// An instruction with its index.
+#[derive(Clone, Copy)]
+struct Placed {
+    at: usize,
+    inst: Inst,
+}
+
+fn is_redundant(selected: &Selected<X64>, setter: Placed, tester: Placed) -> bool {
+    let Placed { at: from, inst: set } = setter;
+    let Placed { at, inst: test } = tester;
     let code = &selected.code;
     if test.ty != set.ty {
         return false;
@@ -95,13 +102,19 @@ fn is_redundant(
         }
 }
 
-/// Each operand, as its virtual register or its constant.
-fn inputs(code: &Code, inst: usize) -> impl Iterator<Item = Result<usize, VRegInfo>> {
+/// What an operand stands for. Each use of a constant has a virtual register of its own.
+#[derive(PartialEq)]
+enum Input {
+    Value(VReg),
+    Constant(VRegInfo),
+}
+
+fn inputs(code: &Code, inst: usize) -> impl Iterator<Item = Input> {
     code.operands_of(inst).iter().map(|operand| {
         if code.is_constant(operand.vreg) {
-            Err(code.vregs[operand.vreg.index()])
+            Input::Constant(code.vregs[operand.vreg.index()])
         } else {
-            Ok(operand.vreg.index())
+            Input::Value(operand.vreg)
         }
     })
 }

@@ -45,10 +45,9 @@ impl JumpForm for Jump {
             &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
         ];
 
-        (1..=len)
-            .rev()
-            .step_by(8)
-            .for_each(|left| code.extend_from_slice(NOPS[left.min(8) as usize - 1]));
+        for left in (1..=len).rev().step_by(8) {
+            code.extend_from_slice(NOPS[left.min(8) as usize - 1]);
+        }
     }
 }
 

@@ -45,11 +45,15 @@ impl Stubs<'_> {
     }
 
     fn save(&mut self, regs: RegSet) {
-        regs.iter().for_each(|reg| self.store(context::register(reg), reg));
+        for reg in regs.iter() {
+            self.store(context::register(reg), reg);
+        }
     }
 
     fn restore(&mut self, regs: RegSet) {
-        regs.iter().for_each(|reg| self.load(reg, context::register(reg)));
+        for reg in regs.iter() {
+            self.load(reg, context::register(reg));
+        }
     }
 
     fn call_hook(&mut self, hook: u64, argument: Reg) {
@@ -67,13 +71,17 @@ impl Stubs<'_> {
         self.asm.push(RAX);
         self.load(RAX, context::FRAME);
         self.asm.push(RAX);
-        CALLEE_SAVED.into_iter().chain([RAX]).for_each(|reg| self.asm.push(reg));
+        for reg in CALLEE_SAVED.into_iter().chain([RAX]) {
+            self.asm.push(reg);
+        }
         self.asm.call_indirect(RDI.into());
         self.store(context::RESULT, RAX);
         self.store(context::EXIT_SITE, RDX);
         self.asm.pop(RAX);
         self.store(context::FRAME, RAX);
-        CALLEE_SAVED.into_iter().rev().for_each(|reg| self.asm.pop(reg));
+        for reg in CALLEE_SAVED.into_iter().rev() {
+            self.asm.pop(reg);
+        }
         self.asm.leave_and_return();
     }
 

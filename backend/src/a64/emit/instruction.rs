@@ -9,6 +9,14 @@ use crate::ir::{Item, Type};
 use crate::mir::Reg;
 use crate::select::{Address, Anchor};
 
+/// The registers and the offset that an address adds up.
+struct Terms {
+    base: Option<Reg>,
+    /// With its shift.
+    index: Option<(Reg, u8)>,
+    offset: i64,
+}
+
 impl Emission<'_> {
     fn register(&self, arg: Arg) -> Option<Reg> {
         if let Arg::Operand(position) | Arg::Shifted(position, ..) = arg {
@@ -18,17 +26,16 @@ impl Emission<'_> {
         }
     }
 
-    /// The base, the index with its shift, and the offset.
-    fn terms(&self, arg: Arg) -> (Option<Reg>, Option<(Reg, u8)>, i64) {
+    fn terms(&self, arg: Arg) -> Terms {
         let Arg::Mem(Address { anchor, base, index, shift, disp }) = arg else {
             unreachable!("the argument is memory")
         };
         let anchor = anchor.map(|anchor| if anchor == Anchor::Frame { FRAME } else { CONTEXT });
-        (
-            anchor.or(base.map(|base| self.reg(base))),
-            index.map(|index| (self.reg(index), shift)),
-            disp,
-        )
+        Terms {
+            base: anchor.or(base.map(|base| self.reg(base))),
+            index: index.map(|index| (self.reg(index), shift)),
+            offset: disp,
+        }
     }
 
     pub(super) fn target_instruction(&mut self, Inst { op, ty, args }: Inst) {
@@ -73,13 +80,13 @@ impl Emission<'_> {
     }
 
     fn access(&mut self, transfer: Transfer, item: Item, reg: Reg, place: Arg) {
-        let (base, index, offset) = self.terms(place);
+        let Terms { base, index, offset } = self.terms(place);
         let mode = self.asm.mode(item.size(), base, index, offset);
         self.asm.transfer(transfer, item.size(), reg, mode);
     }
 
     fn address(&mut self, result: Reg, place: Arg) {
-        let (mut sum, index, offset) = self.terms(place);
+        let Terms { base: mut sum, index, offset } = self.terms(place);
         if let Some((index, shift)) = index {
             self.asm.alu_shifted(
                 Alu::Add,
@@ -137,7 +144,9 @@ impl Emission<'_> {
     fn float_to_word32(&mut self, result: Reg, value: Reg) {
         const EXPONENT_OF_UNITS: i64 = 1075;
         const MANTISSA_BITS: u32 = 52;
-        let (bits, count, done) = (SCRATCH, TEMP, self.asm.new_label());
+        let bits = SCRATCH;
+        let count = TEMP;
+        let done = self.asm.new_label();
         self.asm.convert(Type::I64, Type::F64, result, value);
         self.asm.copy(Type::I64, bits, value);
         self.asm.extract(count, bits, MANTISSA_BITS, 11);

@@ -8,8 +8,8 @@ use super::inst::{Alu, Cond, Inst, Shift};
 use super::jump::Jump;
 use super::regs::{CONTEXT, FRAME, SCRATCH, SP, TEMP, ZERO, x};
 use crate::context;
-use crate::emit::Emit;
 use crate::emit::assembler::{Destination, JumpForm, Label};
+use crate::emit::{Emit, Size};
 use crate::faults::{Fault, planted};
 use crate::ir::Type;
 use crate::ir::layout::{FLAGS_OFFSET, NEEDS_BARRIER};
@@ -23,7 +23,8 @@ impl Emission<'_> {
         self.asm.transfer_word(transfer, reg, CONTEXT, offset as i64);
     }
 
-    /// Offsets below a base reach 256 bytes and those above it far more, so deep slots count from the stack pointer.
+    /// Offsets below a base reach 256 bytes and those above it far more, so deep slots count from
+    /// the stack pointer.
     fn in_frame(&mut self, transfer: Transfer, size: u32, reg: Reg, location: Location) {
         let below_base = match location {
             Location::Slot(slot) => i64::from(context::frame_slot(slot)),
@@ -75,12 +76,10 @@ impl Emit for A64 {
             (Location::Reg(to), _, Some(bits)) => this.asm.constant(to, bits),
             (Location::Reg(to), Location::Reg(from), _) => this.asm.copy(ty, to, from),
             (Location::Reg(to), ..) => this.in_frame(Transfer::Load, ty.bits() / 8, to, from),
-            _ => this.in_frame(
-                Transfer::Store,
-                ty.bits() / 8,
-                from.reg().expect("a store is from a register"),
-                to,
-            ),
+            _ => {
+                let from = from.reg().expect("a store is from a register");
+                this.in_frame(Transfer::Store, ty.bits() / 8, from, to);
+            }
         }
     }
 
@@ -135,13 +134,8 @@ impl Emit for A64 {
         this.asm.call_indirect(SCRATCH);
         // The callee keeps the stack aligned as it pops.
         if popped_words != 0 {
-            this.asm.alu_immediate(
-                Alu::Sub,
-                Type::I64,
-                SP,
-                SP,
-                16 * i64::from(popped_words.div_ceil(2)),
-            );
+            let popped = 16 * i64::from(popped_words.div_ceil(2));
+            this.asm.alu_immediate(Alu::Sub, Type::I64, SP, SP, popped);
         }
     }
 
@@ -182,14 +176,18 @@ impl Emit for A64 {
         this.asm.address_ahead(TEMP, 3);
         this.asm.alu_shifted(Alu::Add, Type::I64, TEMP, TEMP, (position, Shift::Lsl, 2));
         this.asm.jump_indirect(TEMP);
-        entries.into_iter().for_each(|entry| this.asm.jump_unpadded(Jump::ALWAYS, entry));
+        for entry in entries {
+            this.asm.jump_unpadded(Jump::ALWAYS, entry);
+        }
     }
 
-    fn bump(this: &mut Emission<'_>, result: Reg, size: Result<i32, Reg>, slow: Label) {
+    fn bump(this: &mut Emission<'_>, result: Reg, size: Size, slow: Label) {
         this.context_word(Transfer::Load, SCRATCH, context::NURSERY_TOP);
         match size {
-            Ok(size) => this.asm.alu_constant(Alu::Add, Type::I64, SCRATCH, SCRATCH, size.into()),
-            Err(size) => this.asm.alu(Alu::Add, Type::I64, SCRATCH, SCRATCH, size),
+            Size::Known(size) => {
+                this.asm.alu_constant(Alu::Add, Type::I64, SCRATCH, SCRATCH, size.into())
+            }
+            Size::In(size) => this.asm.alu(Alu::Add, Type::I64, SCRATCH, SCRATCH, size),
         }
         this.context_word(Transfer::Load, TEMP, context::NURSERY_LIMIT);
         this.asm.alu(Alu::Subs, Type::I64, ZERO, SCRATCH, TEMP);
@@ -200,10 +198,8 @@ impl Emit for A64 {
 
     fn jump_if_barrier_is_due(this: &mut Emission<'_>, object: Reg, slow: Label) {
         this.asm.transfer(Transfer::Load, 1, TEMP, Mode::Scaled(object, FLAGS_OFFSET));
-        this.asm.jump(
-            Jump::on_register(Cond::BitSet(NEEDS_BARRIER.ilog2() as u8), Type::I32, TEMP),
-            slow,
-        );
+        let is_due = Cond::BitSet(NEEDS_BARRIER.ilog2() as u8);
+        this.asm.jump(Jump::on_register(is_due, Type::I32, TEMP), slow);
     }
 
     fn match_class(this: &mut Emission<'_>, object: Reg, class: u32) {
@@ -217,24 +213,17 @@ impl Emit for A64 {
     }
 
     fn match_subclass(this: &mut Emission<'_>, object: Reg, class: u32) {
-        let (current, done, shared) = (this.temp(), this.asm.new_label(), this.input.shared);
+        let current = this.temp();
+        let done = this.asm.new_label();
+        let shared = this.input.shared;
         this.load_class(current, object);
-        this.asm.alu_constant(
-            Alu::Add,
-            Type::I64,
-            SCRATCH,
-            CONTEXT,
-            (shared.parents - shared.context) as i64,
-        );
+        let parents = (shared.parents - shared.context) as i64;
+        this.asm.alu_constant(Alu::Add, Type::I64, SCRATCH, CONTEXT, parents);
         let again = this.asm.here();
         this.asm.compare_constant(Type::I32, current, class.into());
         A64::jump_if(this, Cond::Ls, done);
-        this.asm.transfer(
-            Transfer::Load,
-            4,
-            current,
-            Mode::Indexed { base: SCRATCH, index: current, scaled: true },
-        );
+        let parent = Mode::Indexed { base: SCRATCH, index: current, scaled: true };
+        this.asm.transfer(Transfer::Load, 4, current, parent);
         this.asm.jump(Jump::ALWAYS, again);
         this.asm.bind(done);
     }
@@ -242,7 +231,8 @@ impl Emit for A64 {
     fn copy_bytes(this: &mut Emission<'_>) {
         let [from, to, count] = A64::COPY_REGISTERS;
         for size in [8, 1] {
-            let (again, done) = (this.asm.here(), this.asm.new_label());
+            let again = this.asm.here();
+            let done = this.asm.new_label();
             this.asm.compare_constant(Type::I64, count, size.into());
             A64::jump_if(this, Cond::Lo, done);
             this.asm.transfer(Transfer::Load, size, SCRATCH, Mode::Advancing(from));

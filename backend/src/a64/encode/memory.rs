@@ -32,13 +32,16 @@ pub(crate) enum Mode {
 impl Assembler {
     /// The mode that reaches `base + offset` on its own.
     pub fn near(&self, size: u32, base: Reg, offset: i64) -> Option<Mode> {
-        let (steps, is_multiple) = (offset / i64::from(size), offset % i64::from(size) == 0);
+        let steps = offset / i64::from(size);
+        let is_multiple = offset % i64::from(size) == 0;
         let is_in_range = offset >= 0 && steps < 4096;
         match offset {
             _ if is_in_range && is_multiple => Some(Mode::Scaled(base, steps as u32)),
             -256..256 => Some(Mode::Unscaled(base, offset as i32)),
-            _ => (is_in_range && planted(Fault::OffsetNotMultiple))
-                .then_some(Mode::Scaled(base, steps as u32)),
+            _ if planted(Fault::OffsetNotMultiple) && is_in_range => {
+                Some(Mode::Scaled(base, steps as u32))
+            }
+            _ => None,
         }
     }
 
@@ -72,9 +75,9 @@ impl Assembler {
             }
             _ => {
                 self.constant(TEMP, offset as u64);
-                shifted
-                    .into_iter()
-                    .for_each(|shifted| self.alu_shifted(Alu::Add, Type::I64, TEMP, TEMP, shifted));
+                if let Some(shifted) = shifted {
+                    self.alu_shifted(Alu::Add, Type::I64, TEMP, TEMP, shifted);
+                }
                 base.map_or(Mode::Scaled(TEMP, 0), |base| Mode::Indexed {
                     base,
                     index: TEMP,

@@ -92,12 +92,8 @@ impl Assembler {
         left: Reg,
         (right, shift, count): (Reg, Shift, u8),
     ) {
-        self.three(
-            (alu as u32) << 16 | wide(ty) | (shift as u32) << 22 | u32::from(count) << 10,
-            to,
-            left,
-            right,
-        );
+        let shifted = (shift as u32) << 22 | u32::from(count) << 10;
+        self.three((alu as u32) << 16 | wide(ty) | shifted, to, left, right);
     }
 
     /// A 64-bit sum, in which register 31 is the stack pointer.
@@ -108,11 +104,12 @@ impl Assembler {
     /// `value` must fit the instruction.
     pub fn alu_immediate(&mut self, alu: Alu, ty: Type, to: Reg, left: Reg, value: i64) {
         let encoded = if alu.is_logical() {
-            let loses_rotation =
-                |mask: Bitmask| planted(Fault::BitmaskRotation) && mask.wraps() && left != ZERO;
-            let mask = Bitmask::of(ty, value as u64)
-                .map(|mask| if loses_rotation(mask) { mask.unrotated() } else { mask });
-            mask.map(|mask| 0x1200_0000 | mask.field() << 10)
+            Bitmask::of(ty, value as u64).map(|mut mask| {
+                if planted(Fault::BitmaskRotation) && mask.wraps() && left != ZERO {
+                    mask = mask.unrotated();
+                }
+                0x1200_0000 | mask.field() << 10
+            })
         } else {
             immediate::arithmetic(value).map(|field| 0x1100_0000 | field << 10)
         };
@@ -135,7 +132,8 @@ impl Assembler {
         self.alu_constant(Alu::Subs, ty, ZERO, left, value);
     }
 
-    /// `ccmn`: if `cond` holds, sets the flags as adding `addend` to `left` does, and else to `flags`.
+    /// `ccmn`: if `cond` holds, sets the flags as adding `addend` to `left` does, and else to
+    /// `flags`.
     pub fn add_for_flags_if(&mut self, cond: Cond, left: Reg, addend: u32, flags: u32) {
         self.word(0xba40_0800 | addend << 16 | cond.number() << 12 | field(left, 5) | flags);
     }
@@ -159,14 +157,11 @@ impl Assembler {
         }
         let mut halves = halves_other_than(filler);
         let (position, first) = halves.next().unwrap_or((0, filler));
-        self.half(
-            if filler == 0 { Half::Movz } else { Half::Movn },
-            ty,
-            to,
-            position,
-            first ^ filler,
-        );
-        halves.for_each(|(position, half)| self.half(Half::Movk, ty, to, position, half));
+        let start = if filler == 0 { Half::Movz } else { Half::Movn };
+        self.half(start, ty, to, position, first ^ filler);
+        for (position, half) in halves {
+            self.half(Half::Movk, ty, to, position, half);
+        }
     }
 
     /// Copies the bits of a `ty` between registers of either class.
@@ -191,7 +186,8 @@ impl Assembler {
     }
 
     pub fn extend(&mut self, item: Item, ty: Type, to: Reg, from: Reg) {
-        let (ty, width) = (if item.is_signed() { ty } else { Type::I32 }, 8 * item.size());
+        let ty = if item.is_signed() { ty } else { Type::I32 };
+        let width = 8 * item.size();
         if width == ty.bits() {
             self.copy(ty, to, from);
         } else {
@@ -241,7 +237,8 @@ impl Assembler {
         self.word(scalar(ty) | 0x2000 | field(left, 5) | right.map_or(8, |right| field(right, 16)));
     }
 
-    /// Between the float types, or between a float and a 64-bit integer, which truncates and saturates.
+    /// Between the float types, or between a float and a 64-bit integer, which truncates and
+    /// saturates.
     pub fn convert(&mut self, to_type: Type, from_type: Type, to: Reg, from: Reg) {
         let opcode = match (from_type.is_float(), to_type.is_float()) {
             (true, true) => scalar(from_type) | 0x2_4000 | (to_type.bits() / 64) << 15,

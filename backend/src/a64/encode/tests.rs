@@ -14,7 +14,9 @@ use Type::{F32, F64, I32, I64};
 const ORIGIN: u64 = 0x7000_0000_0000;
 
 fn decode_as_unit(first_site: u32, emit: impl FnOnce(&mut Assembler)) -> Vec<Instruction> {
-    let (mut assembler, mut code, mut relocations) = (Assembler::default(), Vec::new(), Vec::new());
+    let mut assembler = Assembler::default();
+    let mut code = Vec::new();
+    let mut relocations = Vec::new();
     emit(&mut assembler);
     assembler.finish(&mut code, &mut relocations);
     relocate(&crate::a64::DESCRIPTION, &mut code, &relocations, ORIGIN, first_site);
@@ -114,9 +116,11 @@ fn loads_and_stores_take_the_nearest_mode() {
         transfer_word(Store, v(1), SP, 255) => "stur d1, [sp, #0xff]";
         transfer_word(Store, x(1), x(2), 257) => "mov w17, #0x101; str x1, [x2, x17]";
         transfer_word(Load, x(1), x(29), -256) => "ldur x1, [x29, #-0x100]";
-        transfer_word(Load, x(1), x(29), -264) => "mov x17, #0xfffffffffffffef8; ldr x1, [x29, x17]";
+        transfer_word(Load, x(1), x(29), -264)
+            => "mov x17, #0xfffffffffffffef8; ldr x1, [x29, x17]";
         transfer(LoadSigned, 1, x(1), Mode::Scaled(x(2), 4095)) => "ldrsb x1, [x2, #0xfff]";
-        transfer(LoadSigned, 4, x(1), Mode::Indexed { base: x(2), index: x(3), scaled: true }) => "ldrsw x1, [x2, x3, lsl #2]";
+        transfer(LoadSigned, 4, x(1), Mode::Indexed { base: x(2), index: x(3), scaled: true })
+            => "ldrsw x1, [x2, x3, lsl #2]";
         transfer(Store, 2, ZERO, Mode::Unscaled(x(2), -1)) => "sturh wzr, [x2, #-0x1]";
         transfer(Load, 4, v(1), Mode::Scaled(x(2), 1)) => "ldr s1, [x2, #0x4]";
         transfer(Load, 1, x(16), Mode::Advancing(x(0))) => "ldrb w16, [x0], #0x1";
@@ -232,14 +236,18 @@ fn a_branch_is_one_instruction_exactly_while_it_reaches() {
             decode(|a| {
                 let label = a.new_label();
                 a.jump(jump, label);
-                (1..distance / 4).for_each(|_| a.ret());
+                for _ in 1..distance / 4 {
+                    a.ret();
+                }
                 a.bind(label);
             })
         };
         let backwards = |distance: usize| {
             decode(|a| {
                 let label = a.here();
-                (0..distance / 4).for_each(|_| a.ret());
+                for _ in 0..distance / 4 {
+                    a.ret();
+                }
                 a.jump(jump, label);
             })
             .split_off(distance / 4)

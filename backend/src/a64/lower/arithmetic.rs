@@ -9,7 +9,8 @@ use crate::select::Source;
 
 impl Lowering<'_> {
     pub(super) fn binary(&mut self, op: &ir::Op, alu: Alu) {
-        let (result, [left, right]) = (self.result(op), self.args(op));
+        let result = self.result(op);
+        let [left, right] = self.args(op);
         let product = |source: Source| self.fusable(source, &[Opcode::IntMul]);
         let (machine, product, addend) = match (alu, product(left), product(right)) {
             (Alu::Add, _, Some(product)) => (Op::Madd, product, left),
@@ -35,11 +36,8 @@ impl Lowering<'_> {
 
     pub(super) fn product(&mut self, result: VReg, [left, right]: [Source; 2]) {
         let [left, right] = if left.constant().is_some() { [right, left] } else { [left, right] };
-        match right
-            .constant()
-            .filter(|_| self.enables(Optimization::Immediates))
-            .map(|factor| factor.bits)
-        {
+        let factor = right.constant().filter(|_| self.enables(Optimization::Immediates));
+        match factor.map(|factor| factor.bits) {
             Some(factor) if factor.is_power_of_two() => {
                 self.shift_by(result, Shift::Lsl, left, factor.ilog2().into())
             }
@@ -56,27 +54,19 @@ impl Lowering<'_> {
     /// Combines `value` with a shift of itself.
     fn with_own_shift(&mut self, result: VReg, alu: Alu, value: Source, shift: Shift, count: u32) {
         let position = self.read(value, Policy::Register);
-        self.emit_into(
-            result,
-            Op::Alu(alu),
-            &[Arg::Operand(position), Arg::Shifted(position, shift, count as u8)],
-        );
+        let args = [Arg::Operand(position), Arg::Shifted(position, shift, count as u8)];
+        self.emit_into(result, Op::Alu(alu), &args);
     }
 
     pub(super) fn force_ge_zero(&mut self, op: &ir::Op) {
         let [value] = self.args(op);
-        self.with_own_shift(
-            self.result(op),
-            Alu::Bic,
-            value,
-            Shift::Asr,
-            self.ty(value).bits() - 1,
-        );
+        let top = self.ty(value).bits() - 1;
+        self.with_own_shift(self.result(op), Alu::Bic, value, Shift::Asr, top);
     }
 
     pub(super) fn remainder(&mut self, op: &ir::Op) {
-        let ([dividend, divisor], divide) =
-            (self.args(op), Op::Divide { signed: op.opcode == Opcode::IntMod });
+        let [dividend, divisor] = self.args(op);
+        let divide = Op::Divide { signed: op.opcode == Opcode::IntMod };
         let quotient = self.intermediate(self.ty(dividend), |this, into| {
             this.emit_on_registers(into, divide, &[dividend, divisor])
         });

@@ -117,7 +117,8 @@ impl Isa for A64 {
         } else {
             this.set_flags(Alu::Subs, [left, right]);
         }
-        // An unordered compare sets carry and overflow, which the signed "less" conditions take for less.
+        // An unordered compare sets carry and overflow, which the signed "less" conditions take for
+        // less.
         let cond = match opcode {
             Opcode::IntEq | Opcode::PtrEq | Opcode::FloatEq => Cond::Eq,
             Opcode::IntNe | Opcode::PtrNe | Opcode::FloatNe => Cond::Ne,

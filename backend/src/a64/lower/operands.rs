@@ -71,13 +71,8 @@ impl<'a> Lowering<'a> {
             constant.and_then(|constant| immediate::fitted(alu, constant.ty, constant.signed()))
         {
             let takes_zero = alu.is_logical() || planted(Fault::ZeroRegisterAsSp);
-            return (
-                alu,
-                [
-                    if takes_zero { self.register_or_zero(left) } else { self.register(left) },
-                    Arg::Imm(value),
-                ],
-            );
+            let first = if takes_zero { self.register_or_zero(left) } else { self.register(left) };
+            return (alu, [first, Arg::Imm(value)]);
         }
         let (alu, right) = match alu.inverting().zip(self.fusable(right, &[Opcode::IntInvert])) {
             Some((inverting, inversion)) => (inverting, self.source(inversion.args[0])),

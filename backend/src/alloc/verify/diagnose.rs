@@ -52,7 +52,8 @@ pub(super) fn likely_cause(
     }
 }
 
-/// A parallel move may not touch a place that it has written, nor fill a scratch register that is full.
+/// A parallel move may not touch a place that it has written, nor fill a scratch register that is
+/// full.
 fn misordered(code: &Code, file: &RegisterFile, group: &[Move]) -> Option<&'static str> {
     let is_scratch = |location: Location| {
         location.reg().is_some_and(|reg| reg == file.int_scratch || reg == file.float_scratch)
@@ -61,16 +62,17 @@ fn misordered(code: &Code, file: &RegisterFile, group: &[Move]) -> Option<&'stat
     for step in group {
         let rereads = written.contains(&step.from) && !is_scratch(step.from);
         written.remove(&step.from);
-        match !written.insert(step.to) || rereads {
-            false => {}
-            true if is_scratch(step.to) && !rereads => {
-                return Some("a scratch register is used for two things at once");
-            }
-            true if code.insts.get(step.before as usize)?.safepoint == Safepoint::Slots => {
-                return Some("the moves before a call destroy an argument");
-            }
-            true => return Some("a parallel move reads a place that it has overwritten"),
+        let rewrites = !written.insert(step.to);
+        if !rewrites && !rereads {
+            continue;
         }
+        if is_scratch(step.to) && !rereads {
+            return Some("a scratch register is used for two things at once");
+        }
+        if code.insts.get(step.before as usize)?.safepoint == Safepoint::Slots {
+            return Some("the moves before a call destroy an argument");
+        }
+        return Some("a parallel move reads a place that it has overwritten");
     }
     None
 }

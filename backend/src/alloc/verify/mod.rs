@@ -129,7 +129,9 @@ impl Verifier {
             work.queued[block] = false;
             walk.state = work.entries[block].clone().expect("a queued block has a state");
             walk.block(block, &self.roles)?;
-            code.succs(block).iter().for_each(|&succ| work.flow_into(succ, &walk.state));
+            for &succ in code.succs(block) {
+                work.flow_into(succ, &walk.state);
+            }
         }
         Ok(())
     }
@@ -297,7 +299,8 @@ impl<'a> Walk<'a> {
 
     fn check_operands(&self, written: &mut FxHashSet<Location>) -> Result<Roles, Rejection> {
         let inst = &self.code.insts[self.inst];
-        let (mut written_regs, mut roles) = (RegSet::default(), Roles::default());
+        let mut written_regs = RegSet::default();
+        let mut roles = Roles::default();
         written.clear();
         for (operand, location) in
             self.operands(self.inst).filter(|(operand, _)| operand.vreg != VReg::HOLE)
@@ -394,9 +397,12 @@ impl<'a> Walk<'a> {
         let &[target] = self.code.succs(block) else { return Ok(()) };
         let params = self.operands(self.code.blocks[target].insts.start);
         let passed = self.code.operands_of(self.inst).iter().zip(params);
-        passed
-            .filter(|(_, (_, location))| *location != Location::None)
-            .try_for_each(|(arg, (_, location))| self.expect(arg.vreg, location))
+        for (arg, (_, location)) in passed {
+            if location != Location::None {
+                self.expect(arg.vreg, location)?;
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -406,7 +412,8 @@ impl<'a> Walk<'a> {
 
     /// Whether the collector may move what `content` points to. Constants never move.
     fn may_move(&self, content: Content) -> bool {
-        matches!(content, Content::Value(vreg) if self.code.ty(vreg) == Type::Ref && !self.code.is_constant(vreg))
+        let Content::Value(vreg) = content else { return false };
+        self.code.ty(vreg) == Type::Ref && !self.code.is_constant(vreg)
     }
 
     fn instruction(&mut self, roles: Roles) -> Result<(), Rejection> {
@@ -424,8 +431,12 @@ impl<'a> Walk<'a> {
         let reads = operands
             .clone()
             .filter(|(operand, _)| operand.is_read() && operand.policy != Policy::Edge);
-        reads.clone().try_for_each(|(operand, location)| self.expect(operand.vreg, location))?;
-        inst.clobbers.iter().for_each(|reg| self.state.destroy(reg));
+        for (operand, location) in reads.clone() {
+            self.expect(operand.vreg, location)?;
+        }
+        for reg in inst.clobbers.iter() {
+            self.state.destroy(reg);
+        }
         self.state.forget_outgoing();
         let mut changes = !inst.clobbers.is_empty();
         if inst.safepoint != Safepoint::No {
@@ -439,8 +450,10 @@ impl<'a> Walk<'a> {
         if !changes || !roles.has(Role::LateUse) {
             return Ok(());
         }
-        let mut late = reads.filter(|(operand, _)| operand.role == Role::LateUse);
-        late.try_for_each(|(operand, location)| self.expect(operand.vreg, location))
+        for (operand, location) in reads.filter(|(operand, _)| operand.role == Role::LateUse) {
+            self.expect(operand.vreg, location)?;
+        }
+        Ok(())
     }
 
     fn collect(&mut self, safepoint: Safepoint) -> Result<(), Rejection> {
@@ -475,7 +488,9 @@ impl<'a> Walk<'a> {
             }
         }
         self.state.forget_references_in_slots();
-        updated.into_iter().for_each(|(root, content)| self.set(root, content));
+        for (root, content) in updated {
+            self.set(root, content);
+        }
         Ok(())
     }
 

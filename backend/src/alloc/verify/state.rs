@@ -141,7 +141,8 @@ fn meet_cells(ours: &mut [Packed], theirs: &[Packed]) -> bool {
 
 const FAN_OUT: usize = 16;
 
-/// A persistent map from slots. A node holds the first keys itself and deals the rest to its children.
+/// A persistent map from slots. A node holds the first keys itself and deals the rest to its
+/// children.
 #[derive(Clone, Debug, Default)]
 struct Trie(Option<Rc<Node>>);
 
@@ -159,14 +160,16 @@ fn descend(key: usize) -> (usize, usize) {
 
 impl Trie {
     fn get(&self, slot: u32) -> Packed {
-        let (mut trie, mut key) = (self, slot as usize);
+        let mut trie = self;
+        let mut key = slot as usize;
         while let Some(node) = &trie.0 {
             if key < FAN_OUT {
                 return node.cells[key];
             }
             let Some(children) = &node.children else { break };
             let (child, rest) = descend(key);
-            (trie, key) = (&children[child], rest);
+            trie = &children[child];
+            key = rest;
         }
         0
     }
@@ -175,15 +178,13 @@ impl Trie {
         if self.get(slot) == packed {
             return;
         }
-        let (mut node, mut key) = (Rc::make_mut(self.0.get_or_insert_default()), slot as usize);
+        let mut node = Rc::make_mut(self.0.get_or_insert_default());
+        let mut key = slot as usize;
         while key >= FAN_OUT {
             let (child, rest) = descend(key);
-            (node, key) = (
-                Rc::make_mut(
-                    node.children.get_or_insert_default()[child].0.get_or_insert_default(),
-                ),
-                rest,
-            );
+            let children = node.children.get_or_insert_default();
+            node = Rc::make_mut(children[child].0.get_or_insert_default());
+            key = rest;
         }
         node.cells[key] = packed;
     }
@@ -198,10 +199,11 @@ impl Trie {
         let mut met = Node::clone(ours);
         let mut changed = meet_cells(&mut met.cells, &theirs.cells);
         match (&mut met.children, &theirs.children) {
-            (Some(ours), Some(theirs)) => ours
-                .iter_mut()
-                .zip(theirs.iter())
-                .for_each(|(ours, theirs)| changed |= ours.meet(theirs)),
+            (Some(ours), Some(theirs)) => {
+                for (ours, theirs) in ours.iter_mut().zip(theirs.iter()) {
+                    changed |= ours.meet(theirs);
+                }
+            }
             (ours, _) => changed |= ours.take().is_some(),
         }
         if changed {

@@ -27,15 +27,15 @@ impl Emission<'_> {
 
     /// A wide displacement takes the scratch register.
     fn address(&mut self, Address { anchor, base, index, shift, disp }: Address) -> Rm {
-        let (base, index) = (base.map(|base| self.reg(base)), index.map(|index| self.reg(index)));
+        let base = base.map(|base| self.reg(base));
+        let index = index.map(|index| self.reg(index));
         let base = match anchor {
             Some(Anchor::Context) => return self.context(disp as u64),
             Some(Anchor::Frame) => Some(RBP),
             None => base,
         };
-        if i32::try_from(disp).is_ok()
-            || (base.is_some() && index.is_some() && planted(Fault::DispOver32))
-        {
+        let is_cut = planted(Fault::DispOver32) && base.is_some() && index.is_some();
+        if i32::try_from(disp).is_ok() || is_cut {
             return Rm::Mem { base, index, shift, disp: disp as i32 };
         }
         self.asm.constant(SCRATCH, disp as u64);
@@ -52,7 +52,8 @@ impl Emission<'_> {
     pub(super) fn target_instruction(&mut self, Inst { op, ty, args: [first, second] }: Inst) {
         let immediate = if let Arg::Imm(value) = second { Some(value) } else { None };
         // At most one argument is in memory, so resolving both takes the scratch register once.
-        let (left, right) = (self.arg(first), self.arg(second));
+        let left = self.arg(first);
+        let right = self.arg(second);
         match (op, immediate) {
             (Op::Alu(alu), Some(value)) => self.asm.alu_immediate(alu, ty, left, value),
             (Op::Alu(alu), None) => self.asm.alu(alu, ty, self.register(first), right),
@@ -91,7 +92,8 @@ impl Emission<'_> {
             }
             (Op::Ucomis, _) => self.asm.ucomis(ty, self.register(first), right),
             (Op::Convert(from), _) => {
-                // The conversion keeps the register's upper bits, and would wait for whatever wrote them.
+                // The conversion keeps the register's upper bits, and would wait for whatever wrote
+                // them.
                 if from.is_int() {
                     self.asm.sse(Sse::Xor, ty, self.result(), self.result().into());
                 }

@@ -9,7 +9,7 @@ use super::jump::Jump;
 use super::regs::{RBP, RDX, RSP, SCRATCH};
 use crate::context;
 use crate::emit::assembler::{Destination, Label};
-use crate::emit::{Datum, Emit};
+use crate::emit::{Datum, Emit, Size};
 use crate::faults::{Fault, planted};
 use crate::ir::layout::{FLAGS_OFFSET, NEEDS_BARRIER};
 use crate::ir::{Item, Type};
@@ -55,7 +55,10 @@ impl Emission<'_> {
     /// Calls `jump` with each hardware condition whose jump makes up `cond`.
     fn jump_by_parts(&mut self, cond: Cond, mut jump: impl FnMut(&mut Self, Cond)) {
         match cond {
-            Cond::FloatNe => [Cond::Ne, Cond::P].into_iter().for_each(|part| jump(self, part)),
+            Cond::FloatNe => {
+                jump(self, Cond::Ne);
+                jump(self, Cond::P);
+            }
             Cond::FloatEq => {
                 let unordered = self.asm.new_label();
                 self.asm.jump(Some(Cond::P), unordered);
@@ -81,11 +84,8 @@ impl Emit for X64 {
     fn copy(this: &mut Emission<'_>, ty: Type, to: Location, from: Location) {
         let Location::Reg(reg) = to else {
             let memory = this.rm(to);
-            return this.asm.store(
-                ty.bits() / 8,
-                memory,
-                from.reg().expect("a store is from a register"),
-            );
+            let from = from.reg().expect("a store is from a register");
+            return this.asm.store(ty.bits() / 8, memory, from);
         };
         match this.constant(from).filter(|_| !reg.is_float()) {
             Some(0) if !this.keeps_flags() => this.asm.alu(Alu::Xor, Type::I32, reg, reg.into()),
@@ -93,12 +93,11 @@ impl Emit for X64 {
             None if from == to => {}
             None => {
                 let is_narrow_reload = from.is_memory() && ty == Type::I32 && !reg.is_float();
-                match this.rm(from) {
-                    slot if is_narrow_reload && planted(Fault::ReloadSignExtends) => {
-                        this.asm.load(Item::I32, Type::I64, reg, slot)
-                    }
-                    from => this.asm.copy(ty, reg, from),
+                let from = this.rm(from);
+                if planted(Fault::ReloadSignExtends) && is_narrow_reload {
+                    return this.asm.load(Item::I32, Type::I64, reg, from);
                 }
+                this.asm.copy(ty, reg, from);
             }
         }
     }
@@ -203,11 +202,13 @@ impl Emit for X64 {
         this.asm.jump_indirect(temp.into());
     }
 
-    fn bump(this: &mut Emission<'_>, result: Reg, size: Result<i32, Reg>, slow: Label) {
-        let (top, limit) =
-            (this.context(context::NURSERY_TOP), this.context(context::NURSERY_LIMIT));
-        let end =
-            size.map_or_else(|reg| Rm::indexed(SCRATCH, reg, 0), |size| Rm::at(SCRATCH, size));
+    fn bump(this: &mut Emission<'_>, result: Reg, size: Size, slow: Label) {
+        let top = this.context(context::NURSERY_TOP);
+        let limit = this.context(context::NURSERY_LIMIT);
+        let end = match size {
+            Size::Known(size) => Rm::at(SCRATCH, size),
+            Size::In(reg) => Rm::indexed(SCRATCH, reg, 0),
+        };
         this.asm.copy(Type::I64, SCRATCH, top);
         this.asm.lea(Type::I64, SCRATCH, end);
         this.asm.alu(Alu::Cmp, Type::I64, SCRATCH, limit);
@@ -231,7 +232,8 @@ impl Emit for X64 {
     }
 
     fn match_subclass(this: &mut Emission<'_>, object: Reg, class: u32) {
-        let (current, done) = (this.temp(), this.asm.new_label());
+        let current = this.temp();
+        let done = this.asm.new_label();
         this.asm.copy(Type::I32, current, Rm::at(object, 0));
         this.asm.lea(Type::I64, SCRATCH, Rm::Rip(Destination::Absolute(this.input.shared.parents)));
         let again = this.asm.here();

@@ -75,7 +75,9 @@ fn bytes(ty: Type) -> u32 {
 }
 
 fn decode(emit: impl FnOnce(&mut Assembler)) -> Vec<Instruction> {
-    let (mut assembler, mut code, mut relocations) = (Assembler::default(), Vec::new(), Vec::new());
+    let mut assembler = Assembler::default();
+    let mut code = Vec::new();
+    let mut relocations = Vec::new();
     emit(&mut assembler);
     assembler.finish(&mut code, &mut relocations);
     relocate(&crate::x64::DESCRIPTION, &mut code, &relocations, ORIGIN, 0);
@@ -149,7 +151,8 @@ fn memory() -> impl Strategy<Value = Rm> {
                 disp,
             }
         });
-    prop_oneof![6 => plain, 1 => target().prop_map(|address| Rm::Rip(Destination::Absolute(address)))]
+    let relative = target().prop_map(|address| Rm::Rip(Destination::Absolute(address)));
+    prop_oneof![6 => plain, 1 => relative]
 }
 
 fn int_rm() -> impl Strategy<Value = Rm> {
@@ -187,18 +190,34 @@ proptest! {
             (Item::I64, Mov, 8),
             (Item::Ref, Mov, 8),
         ] {
-            check(|a| a.load(item, ty, to, from), mnemonic, &[sized(to, to_size), sized(from, item.size())]);
+            check(
+                |a| a.load(item, ty, to, from),
+                mnemonic,
+                &[sized(to, to_size), sized(from, item.size())],
+            );
         }
     }
 
     #[test]
-    fn float_copies(ty in float_type(), to in float_reg(), other in float_reg(), int in gpr(), place in memory()) {
-        let (size, across, scalar) = (bytes(ty), by_precision(ty, Movd, Movq), by_precision(ty, Movss, Movsd));
+    fn float_copies(
+        ty in float_type(),
+        to in float_reg(),
+        other in float_reg(),
+        int in gpr(),
+        place in memory(),
+    ) {
+        let size = bytes(ty);
+        let across = by_precision(ty, Movd, Movq);
+        let scalar = by_precision(ty, Movss, Movsd);
         check(|a| a.copy(ty, to, other.into()), Movaps, &[sized(to, size), sized(other, size)]);
         check(|a| a.copy(ty, to, int.into()), across, &[sized(to, size), sized(int, size)]);
         check(|a| a.copy(ty, int, other.into()), across, &[sized(int, size), sized(other, size)]);
         check(|a| a.copy(ty, to, place), scalar, &[sized(to, size), sized(place, size)]);
-        check(|a| a.load(Item::holding(ty), ty, to, place), scalar, &[sized(to, size), sized(place, size)]);
+        check(
+            |a| a.load(Item::holding(ty), ty, to, place),
+            scalar,
+            &[sized(to, size), sized(place, size)],
+        );
         check(|a| a.store(size, place, other), scalar, &[sized(place, size), sized(other, size)]);
     }
 
@@ -206,7 +225,11 @@ proptest! {
     fn stores(to in memory(), from in gpr(), value in number()) {
         for size in [1, 2, 4, 8] {
             check(|a| a.store(size, to, from), Mov, &[sized(to, size), sized(from, size)]);
-            check(|a| a.store_immediate(size, to, value), Mov, &[sized(to, size), immediate(value, size)]);
+            check(
+                |a| a.store_immediate(size, to, value),
+                Mov,
+                &[sized(to, size), immediate(value, size)],
+            );
         }
     }
 
@@ -218,19 +241,38 @@ proptest! {
                 (_, Ok(_)) => (8, 7),
                 _ => (8, 10),
             };
-            assert_eq!(check(|a| a.constant(to, bits), Mov, &[sized(to, size), Seen::Imm(bits)]), length);
+            assert_eq!(
+                check(|a| a.constant(to, bits), Mov, &[sized(to, size), Seen::Imm(bits)]),
+                length
+            );
         }
     }
 
     #[test]
-    fn arithmetic(ty in int_type(), reg in gpr(), rm in int_rm(), place in memory(), value in number()) {
+    fn arithmetic(
+        ty in int_type(),
+        reg in gpr(),
+        rm in int_rm(),
+        place in memory(),
+        value in number(),
+    ) {
         let size = bytes(ty);
-        let (seen_reg, seen_rm, seen_value) = (sized(reg, size), sized(rm, size), immediate(value, size));
-        let alus = [(Alu::Add, Add), (Alu::Or, Or), (Alu::And, And), (Alu::Sub, Sub), (Alu::Xor, Xor), (Alu::Cmp, Cmp)];
+        let seen_reg = sized(reg, size);
+        let seen_rm = sized(rm, size);
+        let seen_value = immediate(value, size);
+        let alus = [
+            (Alu::Add, Add),
+            (Alu::Or, Or),
+            (Alu::And, And),
+            (Alu::Sub, Sub),
+            (Alu::Xor, Xor),
+            (Alu::Cmp, Cmp),
+        ];
         for (alu, mnemonic) in alus {
             let plain = check(|a| a.alu(alu, ty, RAX, rm), mnemonic, &[sized(RAX, size), seen_rm]);
             check(|a| a.alu(alu, ty, reg, rm), mnemonic, &[seen_reg, seen_rm]);
-            let length = check(|a| a.alu_immediate(alu, ty, rm, value), mnemonic, &[seen_rm, seen_value]);
+            let length =
+                check(|a| a.alu_immediate(alu, ty, rm, value), mnemonic, &[seen_rm, seen_value]);
             assert_eq!(length - plain, if i8::try_from(value).is_ok() { 1 } else { 4 });
         }
         check(|a| a.lea(ty, reg, place), Lea, &[seen_reg, sized(place, 0)]);
@@ -248,8 +290,14 @@ proptest! {
     #[test]
     fn shifts(ty in int_type(), reg in gpr(), value in int_rm(), by in gpr(), count in 0u8..64) {
         let size = bytes(ty);
-        for (shift, plain, free) in [(Shift::Shl, Shl, Shlx), (Shift::Shr, Shr, Shrx), (Shift::Sar, Sar, Sarx)] {
-            check(|a| a.shift(shift, ty, reg, Some(count)), plain, &[sized(reg, size), immediate(count, 1)]);
+        for (shift, plain, free) in
+            [(Shift::Shl, Shl, Shlx), (Shift::Shr, Shr, Shrx), (Shift::Sar, Sar, Sarx)]
+        {
+            check(
+                |a| a.shift(shift, ty, reg, Some(count)),
+                plain,
+                &[sized(reg, size), immediate(count, 1)],
+            );
             check(|a| a.shift(shift, ty, reg, None), plain, &[sized(reg, size), sized(RCX, 1)]);
             let expected = [sized(reg, size), sized(value, size), sized(by, size)];
             check(|a| a.shift_free(shift, ty, reg, value, by), free, &expected);
@@ -260,14 +308,32 @@ proptest! {
     fn conditions(ty in int_type(), to in gpr(), from in int_rm(), address in target()) {
         for (cond, [jump, set, cmov]) in CONDITIONS {
             check(|a| a.set(cond, to), set, &[sized(to, 1)]);
-            check(|a| a.move_if(cond, ty, to, from), cmov, &[sized(to, bytes(ty)), sized(from, bytes(ty))]);
-            assert_eq!(check(|a| a.jump_far(Some(cond), Destination::Absolute(address)), jump, &[Seen::Branch(address)]), 6);
+            check(
+                |a| a.move_if(cond, ty, to, from),
+                cmov,
+                &[sized(to, bytes(ty)), sized(from, bytes(ty))],
+            );
+            assert_eq!(
+                check(
+                    |a| a.jump_far(Some(cond), Destination::Absolute(address)),
+                    jump,
+                    &[Seen::Branch(address)]
+                ),
+                6
+            );
         }
     }
 
     #[test]
-    fn float_arithmetic(ty in float_type(), to in float_reg(), from in float_rm(), int in gpr(), int_from in int_rm()) {
-        let (size, other) = (bytes(ty), if ty == Type::F64 { Type::F32 } else { Type::F64 });
+    fn float_arithmetic(
+        ty in float_type(),
+        to in float_reg(),
+        from in float_rm(),
+        int in gpr(),
+        int_from in int_rm(),
+    ) {
+        let size = bytes(ty);
+        let other = if ty == Type::F64 { Type::F32 } else { Type::F64 };
         let both = [sized(to, size), sized(from, size)];
         for (sse, single, double) in [
             (Sse::Sqrt, Sqrtss, Sqrtsd),
@@ -282,9 +348,18 @@ proptest! {
         check(|a| a.sse(Sse::Xor, ty, to, from), Xorps, &[sized(to, 16), sized(from, 16)]);
         check(|a| a.ucomis(ty, to, from), by_precision(ty, Ucomiss, Ucomisd), &both);
         check(|a| a.convert(other, ty, to, from), by_precision(ty, Cvtss2sd, Cvtsd2ss), &both);
-        let (truncate, widen) = (by_precision(ty, Cvttss2si, Cvttsd2si), by_precision(ty, Cvtsi2ss, Cvtsi2sd));
-        check(|a| a.convert(Type::I64, ty, int, from), truncate, &[sized(int, 8), sized(from, size)]);
-        check(|a| a.convert(ty, Type::I64, to, int_from), widen, &[sized(to, size), sized(int_from, 8)]);
+        let truncate = by_precision(ty, Cvttss2si, Cvttsd2si);
+        let widen = by_precision(ty, Cvtsi2ss, Cvtsi2sd);
+        check(
+            |a| a.convert(Type::I64, ty, int, from),
+            truncate,
+            &[sized(int, 8), sized(from, size)],
+        );
+        check(
+            |a| a.convert(ty, Type::I64, to, int_from),
+            widen,
+            &[sized(to, size), sized(int_from, 8)],
+        );
     }
 
     #[test]
@@ -293,13 +368,25 @@ proptest! {
         check(|a| a.pop(reg), Pop, &[sized(reg, 8)]);
         check(|a| a.call_indirect(rm), Call, &[sized(rm, 8)]);
         check(|a| a.jump_indirect(rm), Jmp, &[sized(rm, 8)]);
-        assert_eq!(check(|a| a.call(Destination::Absolute(address)), Call, &[Seen::Branch(address)]), 5);
-        assert_eq!(check(|a| a.jump_far(None, Destination::Absolute(address)), Jmp, &[Seen::Branch(address)]), 5);
+        assert_eq!(
+            check(|a| a.call(Destination::Absolute(address)), Call, &[Seen::Branch(address)]),
+            5
+        );
+        assert_eq!(
+            check(
+                |a| a.jump_far(None, Destination::Absolute(address)),
+                Jmp,
+                &[Seen::Branch(address)]
+            ),
+            5
+        );
     }
 
     /// One jump that grows can push others out of reach.
     #[test]
-    fn crossing_jumps_all_land(jumps in prop::collection::vec((0usize..70, 0usize..12, any::<bool>()), 12)) {
+    fn crossing_jumps_all_land(
+        jumps in prop::collection::vec((0usize..70, 0usize..12, any::<bool>()), 12),
+    ) {
         let decoded = decode(|a| {
             let labels: Vec<_> = jumps.iter().map(|_| a.new_label()).collect();
             for (&label, &(gap, to, conditional)) in labels.iter().zip(&jumps) {
@@ -365,7 +452,8 @@ fn a_jump_is_short_exactly_while_it_reaches() {
                 a.bind(label);
                 a.ret();
             });
-            let (jump, end) = (forwards[0], forwards[gap + 1].ip());
+            let jump = forwards[0];
+            let end = forwards[gap + 1].ip();
             let length = if gap <= 127 { 2 } else { long };
             assert_eq!(
                 (jump.mnemonic(), jump.near_branch_target(), jump.len()),

@@ -90,14 +90,10 @@ impl Lowering<'_> {
     pub(super) fn product(&mut self, result: VReg, left: Source, right: Source) {
         match self.immediate(right) {
             Some(factor @ (3 | 5 | 9)) if left.constant().is_none() => {
+                let shift = factor.ilog2() as u8;
                 self.lea(
                     result,
-                    Place {
-                        base: Some(left),
-                        index: Some(left),
-                        shift: factor.ilog2() as u8,
-                        ..Place::default()
-                    },
+                    Place { base: Some(left), index: Some(left), shift, ..Place::default() },
                 );
             }
             Some(factor @ 2..) if factor.count_ones() == 1 => {
@@ -123,12 +119,8 @@ impl Lowering<'_> {
 
     /// A register or a slot. With two registers fixed, a small file has no room for an address.
     fn register_or_memory_beside_two(&mut self, source: Source) -> Arg {
-        Arg::Operand(
-            self.read(
-                source,
-                if source.constant().is_some() { Policy::Register } else { Policy::Any },
-            ),
-        )
+        let policy = if source.constant().is_some() { Policy::Register } else { Policy::Any };
+        Arg::Operand(self.read(source, policy))
     }
 
     pub(super) fn divide(&mut self, op: &ir::Op) {
@@ -155,7 +147,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn shift(&mut self, op: &ir::Op, shift: Shift) {
-        let ([value, count], result) = (self.args(op), self.result(op));
+        let [value, count] = self.args(op);
+        let result = self.result(op);
         if let Some(count) = count.constant().filter(|_| self.enables(Optimization::ConstantShifts))
         {
             let width = if planted(Fault::ShiftMask5) { 32 } else { count.ty.bits() };

@@ -17,7 +17,8 @@ impl<'a> Lowering<'a> {
         self.emit_into(result, Policy::Register, Op::Lea, args);
     }
 
-    /// The load behind `source`, if it can be a memory operand: it needs no extension, and its place no instruction.
+    /// The load behind `source`, if it can be a memory operand: it needs no extension, and its
+    /// place no instruction.
     pub(super) fn load_operand(&self, source: Source) -> Option<&'a ir::Op> {
         self.foldable_load(source).filter(|load| {
             let has_mode = match load.opcode {
@@ -28,7 +29,8 @@ impl<'a> Lowering<'a> {
                 _ => true,
             };
             let item = self.item(load);
-            has_mode && (!item.is_narrow() || (item == Item::U32 && planted(Fault::WideFoldedLoad)))
+            let overreads = planted(Fault::WideFoldedLoad) && item == Item::U32;
+            has_mode && (!item.is_narrow() || overreads)
         })
     }
 

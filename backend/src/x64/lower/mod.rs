@@ -44,12 +44,8 @@ impl Isa for X64 {
             Integer::ShiftRight { signed } => {
                 let count =
                     Arg::Imm(right.constant().expect("the count is a constant").bits as i32);
-                this.in_place(
-                    into,
-                    Op::Shift(if signed { Shift::Sar } else { Shift::Shr }),
-                    left,
-                    count,
-                );
+                let shift = if signed { Shift::Sar } else { Shift::Shr };
+                this.in_place(into, Op::Shift(shift), left, count);
             }
         }
     }
@@ -170,9 +166,8 @@ impl Lowering<'_> {
             return self.memory(place);
         }
         let is_integer_constant = source.constant().is_some_and(|constant| !constant.ty.is_float());
-        Arg::Operand(
-            self.read(source, if is_integer_constant { Policy::Register } else { Policy::Any }),
-        )
+        let policy = if is_integer_constant { Policy::Register } else { Policy::Any };
+        Arg::Operand(self.read(source, policy))
     }
 
     fn any_operand(&mut self, source: Source) -> Arg {
