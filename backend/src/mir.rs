@@ -7,7 +7,7 @@
 //!   other successor has one predecessor and no parameters, so no edge is critical.
 //! - An instruction first takes its temps, then reads [`Role::Use`] operands, then destroys its
 //!   clobbers and may collect, and last writes its definitions. A [`Role::LateUse`] survives all
-//! that.
+//!   that.
 //! - A 32-bit integer in a register has a zero upper half.
 
 use std::fmt;

@@ -2,11 +2,11 @@
 //!
 //! All of it goes through [`Memory`], so it serves code that runs in an emulator too.
 
-use super::Linker;
 use super::jit::Jit;
 use crate::context::{self, ENTRY_SITE, FRAME_SITE};
 use crate::emit::tables::{Site, Stored, Tables};
 use crate::ir::{Const, ExitId, FrameState};
+use crate::link::Linker;
 use crate::mir::Location;
 
 /// The memory of the machine that runs the code, by aligned 64-bit words.

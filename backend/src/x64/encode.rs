@@ -92,7 +92,7 @@ impl Assembler {
         let mut len = 1;
         for (byte, count) in [(0x0f, u32::from(form.opcode > 0xff)), second, first] {
             bytes = bytes << (8 * count) | (byte * u64::from(count));
-            len = len + count;
+            len += count;
         }
         match rm {
             Rm::Reg(reg) => {
