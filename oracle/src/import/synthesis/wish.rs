@@ -115,7 +115,10 @@ fn nearest(
     other: u64,
     gives: impl Fn(u64) -> u64,
 ) -> Option<u64> {
-    if !matches!(opcode.info().result, Some(ir::Place::Float | ir::Place::Is(Type::F64))) {
+    if !matches!(
+        opcode.info().result,
+        Some(sidexit_ir::Place::Float | sidexit_ir::Place::Is(Type::F64))
+    ) {
         return (wanted as i64)
             .checked_div(other as i64)
             .map(|near| near as u64)
