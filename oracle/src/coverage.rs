@@ -16,7 +16,8 @@ const FAILED: u8 = 4;
 /// Something that a case can reach.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Feature {
-    /// An op that ran, its type, and for its first two operands whether each is a constant or a repeat.
+    /// An op that ran, its type, and for its first two operands whether each is a constant or a
+    /// repeat.
     Op { opcode: Opcode, ty: Option<Type>, forms: [Form; 2] },
     /// A guard that passed or failed, and the op that it tests or else the op before it.
     Guard { guard: Opcode, on: Option<Opcode>, passed: bool },
@@ -106,8 +107,8 @@ impl Recorder {
         self.instructions.clear();
         for step in &case.steps {
             self.starts.push(self.visits.len());
-            self.visits
-                .resize(self.visits.len() + step.unit().map_or(0, |(_, unit)| unit.ops.len()), 0);
+            let ops = step.unit().map_or(0, |(_, unit)| unit.ops.len());
+            self.visits.resize(self.visits.len() + ops, 0);
         }
     }
 
@@ -123,9 +124,9 @@ impl Recorder {
 
     /// Counts each feature of the case that was watched last, once for each place that has it.
     pub fn count_features(&mut self, case: &Case, counts: &mut Counts) {
-        self.instructions
-            .iter()
-            .for_each(|&(code, memory)| counts.add(Feature::Instruction { code, memory }));
+        for &(code, memory) in &self.instructions {
+            counts.add(Feature::Instruction { code, memory });
+        }
         let mut branches = false;
         for (step, &start) in case.steps.iter().zip(&self.starts) {
             let Some((_, unit)) = step.unit() else { continue };
@@ -133,7 +134,9 @@ impl Recorder {
             self.producers.resize(unit.value_count(), None);
             for (at, (op, &visits)) in unit.ops.iter().zip(&self.visits[start..]).enumerate() {
                 branches |= matches!(op.opcode, Opcode::Branch | Opcode::Switch);
-                op.result.inspect(|result| self.producers[result.index()] = Some(op.opcode));
+                if let Some(result) = op.result {
+                    self.producers[result.index()] = Some(op.opcode);
+                }
                 if visits != 0 {
                     counts.add(op_feature(op));
                 }
@@ -141,11 +144,10 @@ impl Recorder {
                     let tested =
                         op.args.first().and_then(|arg| self.producers[arg.value()?.index()]);
                     let on = tested.or(at.checked_sub(1).map(|before| unit.ops[before].opcode));
-                    for (_, passed) in [(PASSED, true), (FAILED, false)]
-                        .into_iter()
-                        .filter(|flag| visits & flag.0 != 0)
-                    {
-                        counts.add(Feature::Guard { guard: op.opcode, on, passed });
+                    for (flag, passed) in [(PASSED, true), (FAILED, false)] {
+                        if visits & flag != 0 {
+                            counts.add(Feature::Guard { guard: op.opcode, on, passed });
+                        }
                     }
                 }
             }
@@ -157,10 +159,11 @@ impl Recorder {
             (Shape::Osr, has(|step| matches!(step, Step::Osr(_)))),
             (Shape::Invalidate, has(|step| matches!(step, Step::Invalidate { .. }))),
         ];
-        shapes
-            .into_iter()
-            .filter(|shape| shape.1)
-            .for_each(|(shape, _)| counts.add(Feature::Shape(shape)));
+        for (shape, is_there) in shapes {
+            if is_there {
+                counts.add(Feature::Shape(shape));
+            }
+        }
     }
 }
 

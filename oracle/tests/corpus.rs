@@ -140,8 +140,10 @@ fn a_slice_has_the_setup_and_the_answers_of_its_run_and_little_else() {
     let group = |n: usize| {
         format!(
             "struct S{n} {{next: ref}}\nobject a{n} S{n}\nfunction get{n}\n\
-             loop fill{n} []\np0 = new(descr=S{n})\nsetfield_gc(@a{n}, p0, descr=S{n}.next)\nfinish()\nrun fill{n}()\n\
-             loop walk{n} []\np0 = call(@get{n})\np1 = getfield_gc(p0, descr=S{n}.next)\n{}finish(p1)\n",
+             loop fill{n} []\np0 = new(descr=S{n})\nsetfield_gc(@a{n}, p0, descr=S{n}.next)\n\
+             finish()\nrun fill{n}()\n\
+             loop walk{n} []\np0 = call(@get{n})\np1 = getfield_gc(p0, descr=S{n}.next)\n\
+             {}finish(p1)\n",
             format!("guard_subclass(p1, S{n}) [p0]\n").repeat(250)
         )
     };

@@ -65,15 +65,13 @@ impl Imported {
 }
 
 fn a_loop(number: u32, body: &str) -> String {
-    format!(
-        "[1a] {{jit-log-opt-loop\n# Loop {number} (f) : loop with 9 ops\n{body}\n[1b] jit-log-opt-loop}}\n"
-    )
+    let header = format!("# Loop {number} (f) : loop with 9 ops");
+    format!("[1a] {{jit-log-opt-loop\n{header}\n{body}\n[1b] jit-log-opt-loop}}\n")
 }
 
 fn a_bridge(guard: &str, body: &str) -> String {
-    format!(
-        "[2a] {{jit-log-opt-bridge\n# bridge out of Guard {guard} with 9 ops\n{body}\n[2b] jit-log-opt-bridge}}\n"
-    )
+    let header = format!("# bridge out of Guard {guard} with 9 ops");
+    format!("[2a] {{jit-log-opt-bridge\n{header}\n{body}\n[2b] jit-log-opt-bridge}}\n")
 }
 
 const COUNT: &str = "[i0, p1]
@@ -91,7 +89,8 @@ const DONE: &str =
 #[test]
 fn another_log_of_the_same_name_overwrites_no_case() {
     let imported = import(a_loop(1, COUNT));
-    let (dir, first) = (imported.dir.path(), imported.case("loop1"));
+    let dir = imported.dir.path();
+    let first = imported.case("loop1");
     let again = || sidexit(dir, "import pypy run.log --out cases --json").json()["cases"].clone();
     assert_eq!(again(), json!(["cases/run-loop1.trace"]));
 
@@ -104,7 +103,8 @@ fn another_log_of_the_same_name_overwrites_no_case() {
 #[test]
 fn real_logs_import_whole_and_run_deep() {
     for name in PROGRAMS {
-        let (log, imported) = (fixture(name), import(fixture(name)));
+        let log = fixture(name);
+        let imported = import(&log);
         assert_eq!((imported.ran.status, imported.reasons()), (0, vec![]), "{name}");
         assert_eq!(imported.count("units_imported"), log.matches("] {jit-log-opt-").count() as u64);
         let is_op = |line: &&str| line.ends_with([')', ']']) && !line.starts_with(['[', '#']);
@@ -120,7 +120,8 @@ fn real_logs_import_whole_and_run_deep() {
 #[test]
 fn no_guard_is_dropped() {
     for name in PROGRAMS {
-        let (log, imported) = (fixture(name), import(fixture(name)));
+        let log = fixture(name);
+        let imported = import(&log);
         let paths = imported.ran.json()["cases"].as_array().unwrap().clone();
         let read = |path: &Value| {
             fs::read_to_string(imported.dir.path().join(path.as_str().unwrap())).unwrap()
@@ -134,7 +135,10 @@ fn no_guard_is_dropped() {
 
 #[test]
 fn a_bridge_is_entered_past_a_hole_and_an_endless_loop_is_bounded() {
-    let endless = "[i0]\nlabel(i0, descr=TargetToken(5))\ni1 = int_add(i0, 1)\njump(i1, descr=TargetToken(5))";
+    let endless = "[i0]
+        label(i0, descr=TargetToken(5))
+        i1 = int_add(i0, 1)
+        jump(i1, descr=TargetToken(5))";
     let imported = import(a_loop(1, COUNT) + &a_bridge("0xa0", DONE) + &a_loop(2, endless));
     imported.assert_wholly_reached();
     let case = imported.case("loop1");
@@ -297,7 +301,8 @@ fn other_sections_and_any_text_in_a_merge_point_change_nothing() {
     let unoptimized = a_loop(1, "[i0]\nnonsense(i0)").replace("opt-loop", "noopt");
     let variants = [
         format!(
-            "output\n[9] {{jit-tracing\n{unoptimized}{clean}[9] jit-tracing}}\n[a] {{gc-minor\n[b] gc-minor}}\n"
+            "output\n[9] {{jit-tracing\n{unoptimized}{clean}[9] jit-tracing}}\n\
+             [a] {{gc-minor\n[b] gc-minor}}\n"
         ),
         clean.replace(
             "+14:",
@@ -309,7 +314,9 @@ fn other_sections_and_any_text_in_a_merge_point_change_nothing() {
         clean.replace('\n', "\r"),
     ];
     let expected = ops(clean.as_bytes());
-    variants.iter().for_each(|log| assert_eq!(ops(log.as_bytes()), expected, "{log}"));
+    for log in variants {
+        assert_eq!(ops(log.as_bytes()), expected, "{log}");
+    }
     let (before, after) = clean.split_once("count;").unwrap();
     assert_eq!(ops(&[before.as_bytes(), b"caf\xe9", after.as_bytes()].concat()), expected);
 }
@@ -372,7 +379,8 @@ fn a_file_with_no_trace_names_the_setting() {
 
 #[test]
 fn damaged_logs_never_panic() {
-    let (log, mut rng) = (fixture("tally"), fastrand::Rng::with_seed(1));
+    let log = fixture("tally");
+    let mut rng = fastrand::Rng::with_seed(1);
     let words: Vec<&str> = log.split_inclusive([' ', '(', '\n']).take(4000).collect();
     for _ in 0..300 {
         let mut damaged = words.clone();

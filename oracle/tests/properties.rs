@@ -26,7 +26,9 @@ fn runner(cases: u32) -> TestRunner {
 fn every_cell_agrees_and_takes_its_exit(target: Target) {
     let mut config = Config::default();
     config.target = Some(target);
-    let (mut harness, mut runner, cells) = (Harness::new(config).unwrap(), runner(1), Cell::all());
+    let mut harness = Harness::new(config).unwrap();
+    let mut runner = runner(1);
+    let cells = Cell::all();
     let mut witnesses = vec![Witness::Interpreter, Witness::Native, Witness::Unicorn];
     witnesses.retain(|&witness| witness != Witness::Native || target == Target::HOST);
     assert!(cells.len() > 15_000);
@@ -101,8 +103,8 @@ fn constants_keep_their_bits_in_text() {
     let mut harness = Harness::new(Config::default()).unwrap();
     let mut runner = runner(1);
     for ty in [Type::I64, Type::I32, Type::F64, Type::F32].repeat(200) {
-        let (constant, letter) =
-            (strategies::constants(ty).new_tree(&mut runner).unwrap().current(), ty.letter());
+        let constant = strategies::constants(ty).new_tree(&mut runner).unwrap().current();
+        let letter = ty.letter();
         let case = Case::parse(&format!(
             "[{letter}0]\nfinish({letter}0, descr=done)\nrun main({constant}) => done [{constant}]"
         ))
@@ -114,10 +116,12 @@ fn constants_keep_their_bits_in_text() {
 
 #[test]
 fn damaged_text_gives_a_case_or_a_located_error() {
-    let (mut rng, mut generator) = (fastrand::Rng::with_seed(1), Generator::new());
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut generator = Generator::new();
     for index in 0..3000 {
         let mut text = generator.numbered(2, index, Some(12)).to_string().into_bytes();
-        let (at, from) = (rng.usize(..text.len()), rng.usize(..text.len()));
+        let at = rng.usize(..text.len());
+        let from = rng.usize(..text.len());
         match rng.u8(..3) {
             0 => text.truncate(at),
             1 => text[at] = text[from],
@@ -138,7 +142,8 @@ fn a_case_depends_on_its_seed_and_index_alone() {
 #[test]
 fn the_reducer_keeps_only_the_answer_that_matters() {
     let text = "struct A {}\nobject e A\nfunction f\nfunction unused\nanswers unused [1, 2]\n\
-                answers f [3, raise @e, 0x4000000, 4]\n[]\ni0 = call(@f)\nfinish(i0)\nrun main()\nrun main()\nrun main()";
+                answers f [3, raise @e, 0x4000000, 4]\n\
+                []\ni0 = call(@f)\nfinish(i0)\nrun main()\nrun main()\nrun main()";
     let mut harness = Harness::new(Config::default()).unwrap();
     let reduced = sidexit::reduce(&Case::parse(text).unwrap(), 1000, |case| {
         let is_large = |value: &String| value.parse::<i64>().is_ok_and(|value| value >= 1000);

@@ -1,14 +1,15 @@
 //! Small edits of one op or one run. They go by the op table, and may leave the case invalid.
 //!
-//! None moves an op that comes before its place, so several can be made from the last place to the first.
+//! None moves an op that comes before its place, so several can be made from the last place to the
+//! first.
 
-use sidexit_ir::case::{Answer, Case, Helper, Step};
+use sidexit_ir::case::{Answer, Case, Data, Helper, Step};
 use sidexit_ir::{
-    Abi, Const, Descr, Effect, Item, Op, Opcode, Operand, Place, StructId, Type, Unit,
+    Abi, Const, Descr, Effect, GlobalId, Item, Op, Opcode, Operand, Place, StructId, Type, Unit,
 };
 
 use super::fail_args;
-use super::scope::{Scope, gap_from, unit_at};
+use super::scope::{Scope, gap_from, struct_count, unit_at};
 use crate::generate::{Choices, opposite};
 use crate::witness::interpreter::Position;
 
@@ -69,8 +70,7 @@ impl Edit {
 
     /// Gives `None` if it found nothing to change.
     pub fn apply(self, choose: &mut Choices<'_, '_>, case: &mut Case, at: Position) -> Option<()> {
-        let structs =
-            case.steps.iter().take_while(|step| matches!(step, Step::Struct { .. })).count();
+        let structs = struct_count(case);
         let unit = unit_at(case, at.step);
         match self {
             Edit::Constant => change_constant(choose, &mut unit.ops[at.op]),
@@ -110,21 +110,21 @@ fn vary(choose: &mut Choices<'_, '_>, old: Const) -> Operand {
 
 /// Varies what runs pass, what OSR entries fix and what functions answer.
 pub(super) fn vary_inputs(choose: &mut Choices<'_, '_>, case: &mut Case) -> Option<()> {
-    let objects = case.steps.iter().filter_map(|step| {
-        if let Step::Data { id, data, .. } = *step { Some((id, data)) } else { None }
-    });
-    let objects: Vec<_> = objects.filter(|(_, data)| data.ty() == Type::Ref).collect();
+    let mut objects = Vec::new();
     let mut inputs: Vec<&mut Operand> = Vec::new();
     for step in &mut case.steps {
         match step {
+            Step::Data { id, data, .. } if data.ty() == Type::Ref => objects.push((*id, *data)),
             Step::Run(run) => inputs.extend(&mut run.args),
             Step::Answers { answers, .. } => {
-                inputs.extend(answers.iter_mut().filter_map(|answer| {
-                    if let Answer::Give(value) = answer { Some(value) } else { None }
-                }))
+                for answer in answers {
+                    if let Answer::Give(value) = answer {
+                        inputs.push(value);
+                    }
+                }
             }
             Step::Osr(osr) => {
-                inputs.extend(osr.values.iter_mut().filter_map(|(_, fixed)| fixed.as_mut()))
+                inputs.extend(osr.values.iter_mut().filter_map(|(_, fixed)| fixed.as_mut()));
             }
             _ => {}
         }
@@ -132,21 +132,26 @@ pub(super) fn vary_inputs(choose: &mut Choices<'_, '_>, case: &mut Case) -> Opti
     for _ in 0..choose.between(1, 3) {
         let which = choose.among(0..inputs.len())?;
         *inputs[which] = match *inputs[which] {
-            Operand::Const(old) if old.ty != Type::Ref => vary(choose, old),
-            old if old.ty() == Type::Ref => {
-                let kind = objects
-                    .iter()
-                    .find(|&&(id, _)| old == Operand::Global(id, Type::Ref))
-                    .map(|object| object.1);
-                let alike =
-                    objects.iter().filter(|&&(_, data)| kind.is_none_or(|kind| kind == data));
-                let object = choose.among(alike).filter(|_| !choose.chance(15));
-                object.map_or(Const::NULL.into(), |&(id, _)| Operand::Global(id, Type::Ref))
-            }
+            old if old.ty() == Type::Ref => vary_reference(choose, old, &objects),
+            Operand::Const(old) => vary(choose, old),
             address => address,
         };
     }
     Some(())
+}
+
+/// A fixed object of the same kind as `old`, or now and then null.
+fn vary_reference(
+    choose: &mut Choices<'_, '_>,
+    old: Operand,
+    objects: &[(GlobalId, Data)],
+) -> Operand {
+    let own = objects.iter().find(|&&(id, _)| old == Operand::Global(id, Type::Ref));
+    let alike = objects.iter().filter(|(_, data)| own.is_none_or(|(_, kind)| kind == data));
+    match choose.among(alike) {
+        Some(&(id, _)) if !choose.chance(15) => Operand::Global(id, Type::Ref),
+        _ => Const::NULL.into(),
+    }
 }
 
 fn change_constant(choose: &mut Choices<'_, '_>, op: &mut Op) -> Option<()> {
@@ -173,7 +178,8 @@ fn swap_opcode(choose: &mut Choices<'_, '_>, op: &mut Op) -> Option<()> {
 }
 
 fn swap_operand(choose: &mut Choices<'_, '_>, unit: &mut Unit, at: usize) -> Option<()> {
-    let (scope, op) = (Scope::before(unit, at), &mut unit.ops[at]);
+    let scope = Scope::before(unit, at);
+    let op = &mut unit.ops[at];
     let which = choose.among(free_operands(op))?;
     op.args[which] = scope.operand(choose, op.args[which].ty());
     Some(())
@@ -191,7 +197,8 @@ fn change_fail_args(choose: &mut Choices<'_, '_>, case: &mut Case, at: Position)
     let scope = Scope::before(unit_at(case, at.step), at.op);
     for _ in 0..choose.pick(&[1, 2, 4, 12]) {
         let op = &mut unit_at(case, at.step).ops[at.op];
-        let (takes_holes, args) = (op.opcode != Opcode::Finish, &mut op.exit.as_mut()?.args);
+        let takes_holes = op.opcode != Opcode::Finish;
+        let args = &mut op.exit.as_mut()?.args;
         let place = choose.below(args.len() + 1);
         match (choose.below(5), args.get_mut(place)) {
             (0, Some(Some(arg))) => *arg = scope.operand(choose, arg.ty()),
@@ -209,29 +216,22 @@ fn spill(choose: &mut Choices<'_, '_>, unit: &mut Unit, at: usize) -> Option<()>
     let scope = Scope::before(unit, at);
     for _ in 0..choose.between(1, 3) {
         let ty = choose.among(scope.0.iter())?.ty();
-        unit.ops.insert(
-            at,
-            Op::new(Opcode::ForceSpill, None, &[scope.operand(choose, ty)], Descr::None),
-        );
+        let spilled = scope.operand(choose, ty);
+        unit.ops.insert(at, Op::new(Opcode::ForceSpill, None, &[spilled], Descr::None));
     }
     Some(())
 }
 
 fn add_call(choose: &mut Choices<'_, '_>, case: &mut Case, at: Position) -> Option<()> {
-    let (unit, abi) = (unit_at(case, at.step), choose.pick(&Abi::ALL));
+    let unit = unit_at(case, at.step);
+    let abi = choose.pick(&Abi::ALL);
     if choose.chance(40) {
-        unit.ops.insert(
-            at.op,
-            Op::new(
-                Opcode::Call,
-                None,
-                &[Helper::Collect.operand()],
-                Descr::Call { abi, ret: None },
-            ),
-        );
+        let descr = Descr::Call { abi, ret: None };
+        unit.ops.insert(at.op, Op::new(Opcode::Call, None, &[Helper::Collect.operand()], descr));
         return Some(());
     }
-    let (scope, mut args) = (Scope::before(unit, at.op), vec![Helper::Weigh.operand()]);
+    let scope = Scope::before(unit, at.op);
+    let mut args = vec![Helper::Weigh.operand()];
     let most = choose.pick(&[3, 9, 20]);
     args.extend((0..choose.between(0, most)).map(|_| scope.any(choose)));
     let result = unit.new_value(choose.among(Type::ALL.into_iter().filter(|&ty| ty != Type::Ref))?);
@@ -248,9 +248,8 @@ fn permute_jump(choose: &mut Choices<'_, '_>, op: &mut Op) -> Option<()> {
         if let Some(edge) = edge { &mut op.edges_mut()[edge].args } else { &mut op.args };
     for _ in 0..choose.between(1, 4) {
         let from = choose.among(0..args.len())?;
-        match choose
-            .among((0..args.len()).filter(|&to| to != from && args[to].ty() == args[from].ty()))
-        {
+        let alike = (0..args.len()).filter(|&to| to != from && args[to].ty() == args[from].ty());
+        match choose.among(alike) {
             Some(to) if choose.chance(20) => args[to] = args[from],
             Some(to) => args.swap(from, to),
             None => {}

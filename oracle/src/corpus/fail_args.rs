@@ -18,12 +18,15 @@ pub(super) fn insert(
     let exit = unit_at(case, at.step).ops[at.op].exit.as_mut().expect("the op has an exit");
     exit.args.insert(place, arg);
     let mut end = 0;
-    let frame = exit.frames.iter_mut().find(|frame| {
+    for frame in &mut exit.frames {
         end += frame.len;
-        place <= end
-    });
-    frame.into_iter().for_each(|frame| frame.len += 1);
-    let (id, input_place) = (exit.id, exit.args[..place].iter().flatten().count());
+        if place <= end {
+            frame.len += 1;
+            break;
+        }
+    }
+    let id = exit.id;
+    let input_place = exit.args[..place].iter().flatten().count();
     let bridge = case
         .steps
         .iter()
@@ -36,7 +39,8 @@ pub(super) fn insert(
     }
 }
 
-/// Appends `value` to the last exit in the rest of the block, and to one more. Gives `None` if there is none.
+/// Appends `value` to the last exit in the rest of the block, and to one more. Gives `None` if
+/// there is none.
 pub(super) fn keep_alive(
     choose: &mut Choices<'_, '_>,
     case: &mut Case,

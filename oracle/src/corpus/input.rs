@@ -33,16 +33,12 @@ pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Source> {
         let good = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
         // Places are counted as the parser counts them.
         let good = good.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let (line, column) = (
-            good.matches('\n').count() + 1,
-            good.chars().rev().take_while(|&c| c != '\n').count() + 1,
-        );
+        let line = good.matches('\n').count() + 1;
+        let column = good.chars().rev().take_while(|&c| c != '\n').count() + 1;
         anyhow!("{}:{line}:{column}: the file is not UTF-8 text; save it as UTF-8", path.display())
     })?;
-    Ok(Source {
-        case: Case::parse(text).map_err(|error| anyhow!("{}:{error}", path.display()))?,
-        text: text.into(),
-    })
+    let case = Case::parse(text).map_err(|error| anyhow!("{}:{error}", path.display()))?;
+    Ok(Source { case, text: text.into() })
 }
 
 pub(crate) fn read(path: &Path) -> Result<Source> {

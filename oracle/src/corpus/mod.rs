@@ -1,7 +1,8 @@
 //! A corpus: a folder of cases, whose mutants stand in for generated cases.
 //!
 //! A mutant is a [slice] of one file, changed by [edits] and by [splices](splice) from other files.
-//! The interpreter [rehearses](rehearse) it after each change, and one that breaks a rule is undone.
+//! The interpreter [rehearses](rehearse) it after each change, and one that breaks a rule is
+//! undone.
 
 mod edits;
 mod fail_args;
@@ -52,13 +53,10 @@ impl File {
     /// Gives the number of its runs.
     fn check(&self, max_steps: u64) -> Result<usize> {
         let input::Source { text, case } = input::parse(&self.path, &self.bytes)?;
-        rehearse::play(
-            &mut Interpreter::default(),
-            &case,
-            Limits { max_steps, portable: false },
-            &mut (),
-        )
-        .map_err(|(_, error)| input::invalid(&self.path, &text, error.line.0, &error.cause))?;
+        let limits = Limits { max_steps, portable: false };
+        if let Err(run) = rehearse::play(&mut Interpreter::default(), &case, limits, &mut ()) {
+            return Err(input::invalid(&self.path, &text, run.error.line.0, &run.error.cause));
+        }
         Ok(case.runs().count())
     }
 
@@ -95,7 +93,8 @@ impl Corpus {
         Ok(corpus)
     }
 
-    /// Reads again a corpus that was loaded with this digest. It parses nothing until that is needed.
+    /// Reads again a corpus that was loaded with this digest. It parses nothing until that is
+    /// needed.
     pub fn reopen(folder: &Path, digest: &str) -> Result<Corpus> {
         let changed = || {
             format!(

@@ -43,14 +43,21 @@ impl Mutator {
         let rehearsal = loop {
             match Rehearsal::of(&mut self.interpreter, &case, LIMITS) {
                 Ok(rehearsal) => break rehearsal,
-                Err(invalid_run) => _ = case.steps.remove(invalid_run),
-            }
+                Err(invalid) => case.steps.remove(invalid.step),
+            };
         };
         let limits =
             Limits { max_steps: LIMITS.max_steps.min(1000 + 4 * rehearsal.longest_run), ..LIMITS };
-        let (corpus, interpreter) = (&self.corpus, &mut self.interpreter);
-        Mutation { choose, corpus, host, interpreter, limits, case, reached: rehearsal.reached }
-            .finish(&self.aim)
+        let mutation = Mutation {
+            choose,
+            corpus: &self.corpus,
+            host,
+            interpreter: &mut self.interpreter,
+            limits,
+            case,
+            reached: rehearsal.reached,
+        };
+        mutation.finish(&self.aim)
     }
 }
 
@@ -68,19 +75,21 @@ struct Mutation<'m, 'a, 'b> {
 
 impl Mutation<'_, '_, '_> {
     fn finish(mut self, aim: &Aim) -> Case {
-        let rounds = self.choose.between(1, 3);
-        (0..MAX_ATTEMPTS).filter_map(|_| self.round()).take(rounds).for_each(drop);
+        let mut rounds_left = self.choose.between(1, 3);
+        for _ in 0..MAX_ATTEMPTS {
+            if rounds_left > 0 && self.round().is_some() {
+                rounds_left -= 1;
+            }
+        }
         let own = &self.case.settings;
-        let suits = (own.options.target, &own.subject)
-            == (aim.settings.options.target, &aim.settings.subject);
+        let suits = own.options.target == aim.settings.options.target
+            && own.subject == aim.settings.subject;
         if suits && self.choose.chance(5) {
             self.case.settings.choices.extend(aim.settings.choices.clone());
         } else {
-            let allocates = self
-                .case
-                .units()
-                .flat_map(|(_, unit)| &unit.ops)
-                .any(|op| op.opcode.effect() == Effect::Allocate);
+            let ops = self.case.units().flat_map(|(_, unit)| &unit.ops);
+            let allocates =
+                ops.map(|op| op.opcode.effect()).any(|effect| effect == Effect::Allocate);
             self.case.settings = aim.draw_settings(&mut self.choose, allocates);
         }
         self.case.renumber();
@@ -95,11 +104,19 @@ impl Mutation<'_, '_, '_> {
         } else {
             self.edit(&mut candidate);
         }
-        mend(&mut candidate).filter(|()| candidate != self.case)?;
+        mend(&mut candidate)?;
+        if candidate == self.case {
+            return None;
+        }
         let reached = Rehearsal::of(self.interpreter, &candidate, self.limits).ok()?.reached;
         // Most changes to a real trace fail an early guard, and the rest of it would never run.
         let runs_enough = 3 * reached.len() >= 2 * self.reached.len() || self.choose.chance(15);
-        runs_enough.then(|| (self.case, self.reached) = (candidate, reached))
+        if !runs_enough {
+            return None;
+        }
+        self.case = candidate;
+        self.reached = reached;
+        Some(())
     }
 
     fn edit(&mut self, case: &mut Case) {
@@ -112,19 +129,21 @@ impl Mutation<'_, '_, '_> {
             let suits = |at: &&Position| {
                 case.steps[at.step].unit().is_some_and(|(_, unit)| edit.suits(&unit.ops[at.op]))
             };
-            edits
-                .extend(self.choose.among(self.reached.iter().filter(suits)).map(|&at| (at, edit)));
+            if let Some(&at) = self.choose.among(self.reached.iter().filter(suits)) {
+                edits.push((at, edit));
+            }
         }
         edits.sort_by_key(|(at, _)| Reverse((at.step, at.op)));
         edits.dedup_by_key(|(at, _)| *at);
-        edits.into_iter().for_each(|(at, edit)| _ = edit.apply(&mut self.choose, case, at));
+        for (at, edit) in edits {
+            edit.apply(&mut self.choose, case, at);
+        }
     }
 
     fn splice(&mut self, case: &mut Case) -> Option<()> {
         let files = &self.corpus.files;
-        let donor = &files[(self.host + 1 + self.choose.below(files.len() - 1)) % files.len()]
-            .survey()
-            .case;
+        let other = (self.host + 1 + self.choose.below(files.len() - 1)) % files.len();
+        let donor = &files[other].survey().case;
         let at = *self.choose.among(self.reached.iter())?;
         let Spliced { step, first_exit } = splice(&mut self.choose, case, at, donor)?;
         let mut trial = Trial::new(step, unit_at(case, step), |exit| exit >= first_exit);

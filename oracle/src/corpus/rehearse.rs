@@ -13,20 +13,29 @@ pub(super) fn declare(interpreter: &mut Interpreter, step: &Step, index: usize) 
     interpreter.declare(step, index, (index as u64 + 1) << 32);
 }
 
-/// Gives the steps that the longest run took, or the first invalid run by its index among the steps.
+#[derive(Debug)]
+pub(super) struct InvalidRun {
+    /// Its index among the steps.
+    pub step: usize,
+    pub error: Invalid,
+}
+
+/// Gives the steps that the longest run took, or the first invalid run.
 pub(super) fn play(
     interpreter: &mut Interpreter,
     case: &Case,
     limits: Limits,
     observer: &mut impl Observer,
-) -> Result<u64, (usize, Invalid)> {
+) -> Result<u64, InvalidRun> {
     interpreter.reset();
     let mut longest = 0;
     for (index, step) in case.steps.iter().enumerate() {
         declare(interpreter, step, index);
         if let Step::Run(run) = step {
-            let ran = interpreter.run(&case.steps, run, limits, observer, None);
-            longest = longest.max(ran.map_err(|invalid| (index, invalid))?.1.work);
+            let (_, cost) = interpreter
+                .run(&case.steps, run, limits, observer, None)
+                .map_err(|error| InvalidRun { step: index, error })?;
+            longest = longest.max(cost.work);
         }
     }
     Ok(longest)
@@ -49,19 +58,20 @@ impl Observer for Visited {
 }
 
 impl Rehearsal {
-    /// Gives the index of the first invalid run, if there is one. The case must pass [`Case::validate`].
+    /// The case must pass [`Case::validate`].
     pub fn of(
         interpreter: &mut Interpreter,
         case: &Case,
         limits: Limits,
-    ) -> Result<Rehearsal, usize> {
+    ) -> Result<Rehearsal, InvalidRun> {
         let unvisited =
             |step: &Step| vec![false; step.unit().map_or(0, |(_, unit)| unit.ops.len())];
         let mut visited = Visited(case.steps.iter().map(unvisited).collect());
-        let longest_run = play(interpreter, case, limits, &mut visited).map_err(|(run, _)| run)?;
-        let reached = visited.0.iter().enumerate().flat_map(|(step, ops)| {
-            (0..ops.len()).filter(|&op| ops[op]).map(move |op| Position { step, op })
-        });
-        Ok(Rehearsal { reached: reached.collect(), longest_run })
+        let longest_run = play(interpreter, case, limits, &mut visited)?;
+        let mut reached = Vec::new();
+        for (step, ops) in visited.0.iter().enumerate() {
+            reached.extend((0..ops.len()).filter(|&op| ops[op]).map(|op| Position { step, op }));
+        }
+        Ok(Rehearsal { reached, longest_run })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Effect, GlobalId, Op, Opcode, Operand, Place, Type, Unit, Value};
 
@@ -9,6 +10,11 @@ use crate::generate::Choices;
 
 pub(super) fn unit_at(case: &mut Case, step: usize) -> &mut Unit {
     case.steps[step].unit_mut().expect("the step has a unit")
+}
+
+/// A mutant has all its structs first.
+pub(super) fn struct_count(case: &Case) -> usize {
+    case.steps.iter().take_while(|step| matches!(step, Step::Struct { .. })).count()
 }
 
 pub(super) fn declared_global(step: &Step) -> Option<GlobalId> {
@@ -25,7 +31,8 @@ pub(super) fn rest_of_block(unit: &Unit, at: usize) -> Range<usize> {
     at..at + unit.ops[at..].iter().take_while(|op| op.opcode.effect() != Effect::Header).count()
 }
 
-/// The first place from `at` on where an op can be put without parting a pair or coming before a header.
+/// The first place from `at` on where an op can be put without parting a pair or coming before a
+/// header.
 pub(super) fn gap_from(unit: &Unit, at: usize) -> usize {
     let is_tied = |opcode: Opcode| opcode.follows_its_op() || opcode.effect() == Effect::Header;
     at + unit.ops[at..].iter().take_while(|op| is_tied(op.opcode)).count()
@@ -39,17 +46,13 @@ impl Scope {
     /// Of the values of dominating blocks, it knows only those that this block has used.
     pub fn before(unit: &Unit, at: usize) -> Scope {
         let header = unit.ops[..at].iter().rposition(|op| op.opcode.effect() == Effect::Header);
-        let (mut values, mut listed) = (Vec::new(), vec![false; unit.value_count()]);
-        let mut add = |value: Value| {
-            if !std::mem::replace(&mut listed[value.index()], true) {
-                values.push(value);
-            }
-        };
-        unit.inputs.iter().filter(|_| header.is_none()).for_each(|&input| add(input));
+        let mut values = if header.is_none() { unit.inputs.clone() } else { Vec::new() };
         for op in &unit.ops[header.unwrap_or(0)..at] {
-            op.for_each_use(|operand| operand.value().into_iter().for_each(&mut add));
-            op.defs().for_each(&mut add);
+            op.for_each_use(|operand| values.extend(operand.value()));
+            values.extend(op.defs());
         }
+        let mut listed = FxHashSet::default();
+        values.retain(|&value| listed.insert(value));
         Scope(values)
     }
 
@@ -57,16 +60,19 @@ impl Scope {
     pub fn operand(&self, choose: &mut Choices<'_, '_>, ty: Type) -> Operand {
         let reach = choose.pick(&[3, usize::MAX]);
         let value = choose.among(self.0.iter().rev().filter(|value| value.ty() == ty).take(reach));
-        value
-            .filter(|_| !choose.chance(8))
-            .map_or_else(|| choose.constant(ty).into(), |&value| value.into())
+        match value {
+            Some(&value) if !choose.chance(8) => value.into(),
+            _ => choose.constant(ty).into(),
+        }
     }
 
     /// Mostly a value, and else a constant, of any type.
     pub fn any(&self, choose: &mut Choices<'_, '_>) -> Operand {
-        let (value, ty) = (choose.among(self.0.iter()), choose.pick(&Type::ALL));
-        value
-            .filter(|_| !choose.chance(20))
-            .map_or_else(|| choose.constant(ty).into(), |&value| value.into())
+        let value = choose.among(self.0.iter());
+        let ty = choose.pick(&Type::ALL);
+        match value {
+            Some(&value) if !choose.chance(20) => value.into(),
+            _ => choose.constant(ty).into(),
+        }
     }
 }

@@ -10,14 +10,16 @@ use super::survey::Survey;
 use crate::generate::Choices;
 use crate::reduce::{for_each_struct, tidy};
 
-/// A slice has one run whatever that needs, and takes in more only while it stays within so many ops.
+/// A slice has one run whatever that needs, and takes in more only while it stays within so many
+/// ops.
 const BUDGET: usize = 400;
 /// The most runs that one brings along. The nearest causes come first.
 const MAX_RUNS: usize = 12;
 
 /// The slice has its structs first and its globals next. Its runs may be invalid.
 pub(super) fn draw(choose: &mut Choices<'_, '_>, survey: &Survey) -> Case {
-    let (steps, mut kept) = (&survey.case.steps, BTreeSet::new());
+    let steps = &survey.case.steps;
+    let mut kept = BTreeSet::new();
     let offer = |kept: &mut BTreeSet<usize>, step: usize| {
         let grown = &*kept | &with_needs(survey, step);
         let ops: usize = grown
@@ -31,10 +33,13 @@ pub(super) fn draw(choose: &mut Choices<'_, '_>, survey: &Survey) -> Case {
     };
     if survey.tickets.is_empty() {
         let units = (0..steps.len()).filter(|&step| steps[step].unit().is_some());
-        choose.among(units).into_iter().for_each(|step| offer(&mut kept, step));
+        if let Some(step) = choose.among(units) {
+            offer(&mut kept, step);
+        }
     } else {
-        (0..choose.pick(&[1, 2, 3, 6]))
-            .for_each(|_| offer(&mut kept, choose.pick(&survey.tickets)));
+        for _ in 0..choose.pick(&[1, 2, 3, 6]) {
+            offer(&mut kept, choose.pick(&survey.tickets));
+        }
     }
     for (index, step) in steps.iter().enumerate() {
         match step {
@@ -46,7 +51,9 @@ pub(super) fn draw(choose: &mut Choices<'_, '_>, survey: &Survey) -> Case {
                 offer(&mut kept, index)
             }
             // Any later run may feel it.
-            Step::Invalidate { .. } if kept.last() > Some(&index) => _ = kept.insert(index),
+            Step::Invalidate { .. } if kept.last() > Some(&index) => {
+                kept.insert(index);
+            }
             _ => {}
         }
     }
@@ -60,7 +67,9 @@ pub(super) fn draw(choose: &mut Choices<'_, '_>, survey: &Survey) -> Case {
 }
 
 fn with_needs(survey: &Survey, step: usize) -> BTreeSet<usize> {
-    let (mut found, mut waiting, mut runs) = (BTreeSet::new(), VecDeque::from([step]), 0);
+    let mut found = BTreeSet::new();
+    let mut waiting = VecDeque::from([step]);
+    let mut runs = 0;
     while let Some(step) = waiting.pop_front() {
         let is_run = matches!(survey.case.steps[step], Step::Run(_));
         if (!is_run || runs < MAX_RUNS) && found.insert(step) {
@@ -71,8 +80,8 @@ fn with_needs(survey: &Survey, step: usize) -> BTreeSet<usize> {
     found
 }
 
-/// Adds the data and the functions that `case` mentions. Renumbering goes by first mention, so if the
-/// declarations come last, behind a marker, just those get a lower number than the marker.
+/// Adds the data and the functions that `case` mentions. Renumbering goes by first mention, so if
+/// the declarations come last, behind a marker, just those get a lower number than the marker.
 fn declare_globals(case: &mut Case, source: &[Step]) {
     let marker = case.steps.len();
     case.steps.push(Step::Data {
@@ -85,8 +94,8 @@ fn declare_globals(case: &mut Case, source: &[Step]) {
 
     let declarations = case.steps.split_off(marker);
     let first_unused = declared_global(&declarations[0]);
-    case.steps
-        .splice(0..0, declarations.into_iter().filter(|step| declared_global(step) < first_unused));
+    let used = declarations.into_iter().filter(|step| declared_global(step) < first_unused);
+    case.steps.splice(0..0, used);
 }
 
 /// Adds the structs that `case` mentions, and their ancestors.

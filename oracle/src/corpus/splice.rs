@@ -12,7 +12,9 @@ use sidexit_ir::{
 };
 
 use super::fail_args::keep_alive;
-use super::scope::{Scope, declared_global, gap_from, is_indexed, rest_of_block, unit_at};
+use super::scope::{
+    Scope, declared_global, gap_from, is_indexed, rest_of_block, struct_count, unit_at,
+};
 use crate::generate::Choices;
 use crate::reduce::unused_exit;
 use crate::witness::interpreter::Position;
@@ -21,7 +23,8 @@ use crate::witness::interpreter::Position;
 const LEN: i64 = 8;
 const MAX_KEPT_ALIVE: usize = 8;
 
-/// Where a splice has gone. The guards from `first_exit` on are its own, and are yet to be fitted to the runs.
+/// Where a splice has gone. The guards from `first_exit` on are its own, and are yet to be fitted
+/// to the runs.
 pub(super) struct Spliced {
     pub step: usize,
     pub first_exit: ExitId,
@@ -51,11 +54,10 @@ pub(super) fn splice(
     donor: &Case,
 ) -> Option<Spliced> {
     let source = draw_ops(choose, donor)?;
-    let host_structs =
-        case.steps.iter().take_while(|step| matches!(step, Step::Struct { .. })).count();
+    let host_structs = struct_count(case);
     let globals = case.steps.iter().filter_map(declared_global).map(|id| id.0 + 1);
-    let (buffer, first_exit) =
-        (GlobalId(globals.max().unwrap_or(Helper::FIRST_DATA_GLOBAL)), unused_exit(case));
+    let buffer = GlobalId(globals.max().unwrap_or(Helper::FIRST_DATA_GLOBAL));
+    let first_exit = unused_exit(case);
     let unit = unit_at(case, at.step);
     let start = gap_from(unit, at.op);
     let mut splicer = Splicer {
@@ -73,22 +75,25 @@ pub(super) fn splice(
         next_exit: first_exit,
     };
     for group in source.chunk_by(|_, next| next.opcode.follows_its_op()) {
-        group.iter().try_for_each(|op| splicer.copy(op));
+        for op in group {
+            // A guard that follows its op is left out with it.
+            if splicer.copy(op).is_none() {
+                break;
+            }
+        }
     }
     let Splicer { ops, mut declarations, .. } = splicer;
-    let mut uses_buffer = false;
-    ops.iter().for_each(|op| {
-        op.for_each_use(|arg| uses_buffer |= arg == Operand::Global(buffer, Type::I64))
-    });
-    declarations.extend(uses_buffer.then_some(Step::Data {
-        id: buffer,
-        data: Data::Buffer(2 * LEN as u64),
-        line: Line::default(),
-    }));
+    if ops.is_empty() {
+        return None;
+    }
+    if ops.iter().any(|op| op.args.first() == Some(&Operand::Global(buffer, Type::I64))) {
+        let data = Data::Buffer(2 * LEN as u64);
+        declarations.push(Step::Data { id: buffer, data, line: Line::default() });
+    }
 
     let results: Vec<Value> =
         ops.iter().rev().filter_map(|op| op.result).take(MAX_KEPT_ALIVE).collect();
-    let end = Position { op: start + Some(ops.len()).filter(|&len| len > 0)?, ..at };
+    let end = Position { op: start + ops.len(), ..at };
     unit_at(case, at.step).ops.splice(start..start, ops);
     observe(choose, case, end, &results);
     let step = at.step + declarations.len();
@@ -106,31 +111,27 @@ fn draw_ops<'c>(choose: &mut Choices<'_, '_>, donor: &'c Case) -> Option<&'c [Op
         .max_by_key(|unit| unit.ops.iter().filter(|op| op.exit.is_some()).count())?;
     let start = gap_from(unit, choose.below(unit.ops.len() - 1));
     let ops = &unit.ops[rest_of_block(unit, start)];
-    let len = ops.len().min(choose.pick(&[3, 6, 12, 30]));
-    Some(&ops[..len + usize::from(ops.get(len).is_some_and(|next| next.opcode.follows_its_op()))])
+    let mut len = ops.len().min(choose.pick(&[3, 6, 12, 30]));
+    if ops.get(len).is_some_and(|next| next.opcode.follows_its_op()) {
+        len += 1;
+    }
+    Some(&ops[..len])
 }
 
 /// Puts `results` in later fail args. Those may never be taken, so often a call logs them too.
 fn observe(choose: &mut Choices<'_, '_>, case: &mut Case, from: Position, results: &[Value]) {
-    let has_exit =
-        results.iter().try_for_each(|&result| keep_alive(choose, case, from, result)).is_some();
+    let mut has_exit = true;
+    for &result in results {
+        has_exit &= keep_alive(choose, case, from, result).is_some();
+    }
     let unit = unit_at(case, from.step);
     let gaps = rest_of_block(unit, from.op).filter(|&at| !unit.ops[at].opcode.follows_its_op());
     if !has_exit || choose.chance(50) {
         let at = choose.among(gaps).unwrap_or(from.op);
-        let args: Vec<Operand> = [Helper::Weigh.operand()]
-            .into_iter()
-            .chain(results.iter().map(|&result| result.into()))
-            .collect();
-        unit.ops.insert(
-            at,
-            Op::new(
-                Opcode::Call,
-                None,
-                &args,
-                Descr::Call { abi: choose.pick(&Abi::ALL), ret: None },
-            ),
-        );
+        let mut args = vec![Helper::Weigh.operand()];
+        args.extend(results.iter().copied().map(Operand::Value));
+        let descr = Descr::Call { abi: choose.pick(&Abi::ALL), ret: None };
+        unit.ops.insert(at, Op::new(Opcode::Call, None, &args, descr));
     }
 }
 
@@ -146,13 +147,12 @@ fn class_of(op: &Op) -> Class {
 impl Splicer<'_, '_, '_> {
     /// Gives `None` if the op is left out.
     fn copy(&mut self, source: &Op) -> Option<()> {
-        let (mut op, info) = (source.clone(), source.opcode.info());
+        let mut op = source.clone();
+        let info = op.opcode.info();
+        if info.effect == Effect::Terminator || (op.exit.is_some() && info.result.is_some()) {
+            return None;
+        }
         match &mut op.descr {
-            _ if info.effect == Effect::Terminator
-                || (op.exit.is_some() && info.result.is_some()) =>
-            {
-                return None;
-            }
             Descr::Struct(id) | Descr::Field(id, _) => *id = self.copy_struct(*id),
             Descr::None | Descr::Item(_) | Descr::Call { .. } => {}
             _ => return None,
@@ -176,7 +176,7 @@ impl Splicer<'_, '_, '_> {
                 op.args[0] = Operand::Global(self.buffer, Type::I64);
                 op.args[1] = self.masked(op.args[1]);
             }
-            (Effect::Allocate, _) => op.args.iter_mut().for_each(|len| *len = LEN.into()),
+            (Effect::Allocate, _) => op.args.fill(LEN.into()),
             // Copies between strings, and ops on the pending exception.
             (Effect::Write, Takes::Nothing) if !is_indexed(&op) => return None,
             (Effect::Read | Effect::Write, _) | (_, Takes::Class | Takes::ArrayClass) => {
@@ -192,8 +192,9 @@ impl Splicer<'_, '_, '_> {
             let new = self.unit.new_value(old.ty());
             op.result = Some(new);
             self.values.insert(old, new.into());
-            self.objects
-                .extend((info.effect == Effect::Allocate).then(|| (new.into(), class_of(&op))));
+            if info.effect == Effect::Allocate {
+                self.objects.insert(new.into(), class_of(&op));
+            }
         }
         self.ops.push(op);
         Some(())
@@ -244,7 +245,9 @@ impl Splicer<'_, '_, '_> {
             op.args[0] =
                 self.emit(opcode, Type::Ref, &[LEN.into()][..opcode.info().args.len()], descr);
             self.objects.insert(op.args[0], class);
-            self.values.extend(source.args[0].value().map(|old| (old, op.args[0])));
+            if let Some(old) = source.args[0].value() {
+                self.values.insert(old, op.args[0]);
+            }
         }
         if is_indexed(op) {
             op.args[1] = self.masked(op.args[1]);

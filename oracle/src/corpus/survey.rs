@@ -1,8 +1,9 @@
 //! Plays a file once, and notes which steps each step needs.
 //!
-//! A run needs the units that it reached, the runs that last wrote what it read, and the answers of the
-//! functions that it called. A bridge needs its guard's unit, and an OSR entry its source.
-//! Overlapping accesses and a helper's stores are missed; a slice that they make invalid loses a run.
+//! A run needs the units that it reached, the runs that last wrote what it read, and the answers of
+//! the functions that it called. A bridge needs its guard's unit, and an OSR entry its source.
+//! Overlapping accesses and a helper's stores are missed; a slice that they make invalid loses a
+//! run.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sidexit_ir::case::{Case, Step};
@@ -55,8 +56,8 @@ impl Watcher {
             Operand::Global(id, _) => self.globals.get(&id).copied().unwrap_or_default(),
         };
 
-        let (base, index) =
-            (read(op.args.first()?), if is_indexed(op) { read(&op.args[1]).bits } else { 0 });
+        let base = read(op.args.first()?);
+        let index = if is_indexed(op) { read(&op.args[1]).bits } else { 0 };
         let field = if let Descr::Field(_, field) = op.descr { Some(field) } else { None };
         Some(match base.mark {
             Mark::Object => Location { object: Some(base.bits), field, index },
@@ -70,11 +71,14 @@ impl Observer for Watcher {
         self.needs.insert(at.step);
         match (op.opcode.effect(), &op.descr) {
             (Effect::Guard, _) => self.guards += 1,
-            (Effect::Read, _) => self
-                .needs
-                .extend(self.location(op, values).and_then(|at| self.last_writers.get(&at))),
-            (Effect::Write, _) => {
-                self.last_writers.extend(self.location(op, values).map(|at| (at, self.run)))
+            (effect @ (Effect::Read | Effect::Write), _) => {
+                let Some(location) = self.location(op, values) else { return };
+                if effect == Effect::Read {
+                    self.needs.extend(self.last_writers.get(&location));
+                }
+                if effect == Effect::Write {
+                    self.last_writers.insert(location, self.run);
+                }
             }
             (_, Descr::Call { .. }) => {
                 if let Operand::Global(function, _) = op.args[op.opcode.info().args.len() - 1] {
@@ -90,8 +94,10 @@ impl Observer for Watcher {
 impl Survey {
     pub fn of(mut case: Case) -> Survey {
         forget_source(&mut case);
-        let (mut interpreter, mut watcher) = (Interpreter::default(), Watcher::default());
-        let (mut needs, mut tickets) = (vec![Vec::new(); case.steps.len()], Vec::new());
+        let mut interpreter = Interpreter::default();
+        let mut watcher = Watcher::default();
+        let mut needs = vec![Vec::new(); case.steps.len()];
+        let mut tickets = Vec::new();
         let mut owners: FxHashMap<ExitId, usize> = FxHashMap::default();
         for (index, step) in case.steps.iter().enumerate() {
             declare(&mut interpreter, step, index);
@@ -104,11 +110,12 @@ impl Survey {
                 | Step::Function { .. }
                 | Step::Loop { .. }
                 | Step::Invalidate { .. } => {}
-                Step::Answers { function, .. } => _ = watcher.answers.insert(*function, index),
+                Step::Answers { function, .. } => {
+                    watcher.answers.insert(*function, index);
+                }
                 &Step::Data { id, data, .. } => {
-                    watcher
-                        .globals
-                        .insert(id, interpreter.constant(Operand::Global(id, data.ty())));
+                    let value = interpreter.constant(Operand::Global(id, data.ty()));
+                    watcher.globals.insert(id, value);
                 }
                 Step::Bridge { guard, .. } => needs[index].extend(owners.get(guard)),
                 Step::Osr(osr) => {
@@ -116,12 +123,11 @@ impl Survey {
                     watcher.entries.insert(Entry::Loop(osr.id), index);
                 }
                 Step::Run(run) => {
-                    (watcher.run, watcher.guards) = (index, 0);
+                    watcher.run = index;
+                    watcher.guards = 0;
                     if interpreter.run(&case.steps, run, LIMITS, &mut watcher, None).is_ok() {
-                        tickets.extend(std::iter::repeat_n(
-                            index,
-                            MAX_TICKETS.min(1 + watcher.guards),
-                        ));
+                        let count = MAX_TICKETS.min(1 + watcher.guards);
+                        tickets.extend(std::iter::repeat_n(index, count));
                     }
                     watcher.needs.extend(watcher.entries.get(&Entry::Loop(run.target)));
                     needs[index].extend(watcher.needs.drain().filter(|&step| step != index));
@@ -139,9 +145,10 @@ fn forget_source(case: &mut Case) {
         if let Step::Run(run) = step {
             run.expect = None;
         }
-        step.unit_mut()
-            .into_iter()
-            .flat_map(|unit| &mut unit.ops)
-            .for_each(|op| op.line = Default::default());
+        if let Some(unit) = step.unit_mut() {
+            for op in &mut unit.ops {
+                op.line = Default::default();
+            }
+        }
     }
 }

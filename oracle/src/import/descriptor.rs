@@ -32,7 +32,8 @@ pub(super) fn field(text: &str) -> Option<Field<'_>> {
     let (flag, words) = words(inner.unwrap_or(text).trim(), "Field")?;
     let offset: u32 = words.iter().rev().find_map(|word| word.parse().ok())?;
     let (owner, name) = words.first()?.rsplit_once('.').unwrap_or(("", words[0]));
-    Some(Field { owner, name, offset, item: item(flag, 1 << offset.trailing_zeros().min(3))? })
+    let size = 1 << offset.trailing_zeros().min(3);
+    Some(Field { owner, name, offset, item: item(flag, size)? })
 }
 
 /// `<ArrayU 2>`, or `<ArrayX 24>` for an array of structs.

@@ -38,13 +38,7 @@ pub(super) fn tags(object: &Object, facts: &Facts) -> impl Iterator<Item = Tag> 
         Origin::Constant(id) => Some(Tag::Constant(facts.constant(id))),
         _ => None,
     };
-    object
-        .shape
-        .class
-        .iter()
-        .chain(&object.shape.ancestors)
-        .map(|&class| Tag::Class(class))
-        .chain(own)
+    object.shape.lineage().map(Tag::Class).chain(own)
 }
 
 impl Layouts {
@@ -54,15 +48,15 @@ impl Layouts {
         runs: &[Run],
         facts: &Facts,
     ) -> Layouts {
-        let (mut layouts, mut named, mut interior) =
-            (Layouts::default(), BTreeSet::new(), BTreeSet::new());
+        let mut layouts = Layouts::default();
+        let mut named = BTreeSet::new();
+        let mut interior = BTreeSet::new();
         let mut by_owner: FxHashMap<&str, Tag> = FxHashMap::default();
         for op in units.iter().flat_map(|&unit| &program.units[unit].ops) {
             match (op.opcode, op.descr) {
                 (Opcode::GetfieldGc | Opcode::SetfieldGc, Descr::Field(field)) => {
-                    let sibling = *by_owner
-                        .entry(program.fields.items[field].owner)
-                        .or_insert(Tag::Field(field));
+                    let owner = program.fields.items[field].owner;
+                    let sibling = *by_owner.entry(owner).or_insert(Tag::Field(field));
                     layouts.join(sibling, Tag::Field(field));
                     named.insert(Tag::Field(field))
                 }
@@ -72,45 +66,48 @@ impl Layouts {
                 _ => continue,
             };
         }
-        let mut parents = FxHashMap::default();
-        for heap in runs.iter().map(|run| &run.walk.heap) {
-            let mut met: Vec<Vec<Tag>> =
-                heap.objects.iter().map(|object| tags(object, facts).collect()).collect();
-            for &(object, slot) in heap.cells.keys() {
-                met[object].extend(if let Slot::Field(field) = slot {
-                    Some(Tag::Field(field))
-                } else {
-                    None
-                });
-            }
-            met.iter()
-                .flat_map(|tags| tags.windows(2))
-                .for_each(|pair| layouts.join(pair[0], pair[1]));
-            for shape in heap.objects.iter().map(|object| &object.shape) {
-                let lineage: Vec<usize> =
-                    shape.class.iter().chain(&shape.ancestors).copied().collect();
-                lineage.windows(2).for_each(|pair| adopt(&mut parents, pair[0], pair[1]));
+        let mut parents = Parents::default();
+        for run in runs {
+            layouts.join_what_met(run, facts);
+            for object in &run.walk.heap.objects {
+                let lineage: Vec<usize> = object.shape.lineage().collect();
+                for pair in lineage.windows(2) {
+                    adopt(&mut parents, pair[0], pair[1]);
+                }
             }
         }
 
+        _ = writeln!(layouts.declarations, "struct {PLAIN} {{}}");
+        let record = lay_out(program, RECORD, interior.into_iter().collect(), None);
+        layouts.interior_fields.extend(record.descrs);
+        let list = if record.list.is_empty() { "word: i64" } else { &record.list };
+        _ = writeln!(layouts.declarations, "struct {RECORD} {{{list}}}");
+
+        let mut families: BTreeMap<Tag, Vec<Tag>> = BTreeMap::new();
+        for tag in named {
+            families.entry(layouts.leader(tag)).or_default().push(tag);
+        }
         let mut names =
             Names::reserving(Item::ALL.map(Item::name).into_iter().chain([PLAIN, RECORD]));
-        let mut families: BTreeMap<Tag, Vec<Tag>> = BTreeMap::new();
-        named
-            .into_iter()
-            .for_each(|tag| families.entry(layouts.leader(tag)).or_default().push(tag));
-        _ = writeln!(layouts.declarations, "struct {PLAIN} {{}}");
-        let (record, fields) = lay_out(program, RECORD, interior.into_iter().collect(), None);
-        layouts.interior_fields.extend(fields);
-        _ = writeln!(
-            layouts.declarations,
-            "struct {RECORD} {{{}}}",
-            if record.is_empty() { "word: i64" } else { &record }
-        );
-        families.into_iter().for_each(|(leader, tags)| {
-            layouts.declare(program, leader, &tags, &parents, &mut names)
-        });
+        for (leader, tags) in families {
+            layouts.declare(program, leader, &tags, &parents, &mut names);
+        }
         layouts
+    }
+
+    /// Puts the tags that meet on one object of `run` in one family.
+    fn join_what_met(&mut self, run: &Run, facts: &Facts) {
+        let heap = &run.walk.heap;
+        let mut met: Vec<Vec<Tag>> =
+            heap.objects.iter().map(|object| tags(object, facts).collect()).collect();
+        for &(object, slot) in heap.cells.keys() {
+            if let Slot::Field(field) = slot {
+                met[object].push(Tag::Field(field));
+            }
+        }
+        for pair in met.iter().flat_map(|tags| tags.windows(2)) {
+            self.join(pair[0], pair[1]);
+        }
     }
 
     fn leader(&self, mut tag: Tag) -> Tag {
@@ -123,9 +120,11 @@ impl Layouts {
     fn join(&mut self, a: Tag, b: Tag) {
         let leaders = [self.leader(a), self.leader(b)];
         let leader = leaders[0].min(leaders[1]);
-        self.leaders.extend(
-            [a, b].into_iter().chain(leaders).filter(|&tag| tag != leader).map(|tag| (tag, leader)),
-        );
+        for tag in [a, b].into_iter().chain(leaders) {
+            if tag != leader {
+                self.leaders.insert(tag, leader);
+            }
+        }
     }
 
     fn declare(
@@ -136,7 +135,9 @@ impl Layouts {
         parents: &Parents,
         names: &mut Names,
     ) {
-        let (mut fields, mut classes, mut size) = (Vec::new(), Vec::new(), 0);
+        let mut fields = Vec::new();
+        let mut classes = Vec::new();
+        let mut size = 0;
         for &tag in tags {
             match tag {
                 Tag::Field(field) => fields.push(field),
@@ -148,8 +149,8 @@ impl Layouts {
         let owner =
             fields.first().and_then(|&field| program.fields.items[field].owner.rsplit('.').next());
         let family = names.fresh(owner.unwrap_or("Object"));
-        let (list, named) = lay_out(program, &family, fields, Some(size));
-        self.fields.extend(named);
+        let Fields { list, descrs } = lay_out(program, &family, fields, Some(size));
+        self.fields.extend(descrs);
         _ = writeln!(self.declarations, "struct {family} {{{list}}}");
         classes.sort_by_cached_key(|&class| lineage(parents, class).count());
         for class in classes {
@@ -186,22 +187,34 @@ fn adopt(parents: &mut Parents, class: usize, ancestor: usize) {
     }
 }
 
-/// A struct's list of fields, and the descr of each. With a `size`, gaps are filled.
+/// The fields of one struct.
+struct Fields {
+    /// As they stand between its braces.
+    list: String,
+    /// What an op calls each, by the field's number.
+    descrs: Vec<(usize, String)>,
+}
+
+/// With a `size`, gaps are filled.
 fn lay_out(
     program: &Program<'_>,
     owner: &str,
     mut fields: Vec<usize>,
     size: Option<u32>,
-) -> (String, Vec<(usize, String)>) {
+) -> Fields {
     fields.sort_by_key(|&field| program.fields.items[field].offset);
-    let (mut names, mut list, mut descrs, mut end) =
-        (Names::default(), Vec::new(), Vec::new(), HEADER_SIZE);
+    let mut names = Names::default();
+    let mut list = Vec::new();
+    let mut descrs = Vec::new();
+    let mut end = HEADER_SIZE;
+    // The last turn has no field, and fills the gap up to the size.
     for number in fields.into_iter().map(Some).chain([None]) {
         let field = number.map(|number| program.fields.items[number]);
         let offset = size.map_or(0, |size| field.map_or(size, |field| field.offset)).min(PADDED);
         while end.next_multiple_of(8) + 8 <= offset {
-            end = end.next_multiple_of(8) + 8;
-            list.push(format!("{}: i64", names.fresh(&format!("unused{}", end - 8))));
+            let gap = end.next_multiple_of(8);
+            list.push(format!("{}: i64", names.fresh(&format!("unused{gap}"))));
+            end = gap + 8;
         }
         let Some((number, field)) = number.zip(field) else { break };
         let name = names.fresh(field.name.trim_start_matches("inst_"));
@@ -209,5 +222,5 @@ fn lay_out(
         list.push(format!("{name}: {}", field.item.name()));
         descrs.push((number, format!("{owner}.{name}")));
     }
-    (list.join(", "), descrs)
+    Fields { list: list.join(", "), descrs }
 }

@@ -29,74 +29,79 @@ impl Section<'_> {
 
 impl<'a> Linker<'a> {
     pub fn add(&mut self, section: &Section<'a>) -> Result<(), Flaw> {
-        let (index, first_label) = (self.program.units.len(), self.program.labels.len());
+        let index = self.program.units.len();
+        let first_label = self.program.labels.len();
         if let Some(Header::Loop(number)) = section.header {
             self.loops.insert(number, index);
         }
-        let unit = self.unit(section).inspect_err(|_| {
-            self.program
-                .labels
-                .drain(first_label..)
-                .for_each(|(token, _)| _ = self.labels.remove(token));
-            if let Some(Header::Loop(number)) = section.header {
-                self.loops.remove(number);
+        let unit = self.unit(section).inspect_err(|_| self.forget(section, first_label))?;
+        for (position, op) in unit.ops.iter().enumerate() {
+            if op.opcode.effect() == Effect::Guard {
+                self.guards.insert(op.address, Place { unit: index, op: position });
             }
-        })?;
-        let guards =
-            unit.ops.iter().enumerate().filter(|(_, op)| op.opcode.effect() == Effect::Guard);
-        self.guards.extend(guards.map(|(op, guard)| (guard.address, Place { unit: index, op })));
-        self.program.bridges.extend(unit.guard.map(|guard| (guard, index)));
-        if unit
-            .guard
-            .is_some_and(|guard| self.program.op(guard).opcode == Opcode::GuardNotInvalidated)
-        {
-            self.program.functions.number(Function::INVALIDATED);
+        }
+        if let Some(guard) = unit.guard {
+            self.program.bridges.insert(guard, index);
+            if self.program.op(guard).opcode == Opcode::GuardNotInvalidated {
+                self.program.functions.number(Function::INVALIDATED);
+            }
         }
         self.program.units.push(unit);
         Ok(())
     }
 
+    /// Takes back the names of a flawed unit, so that no later one links to it.
+    fn forget(&mut self, section: &Section<'a>, first_label: usize) {
+        for (token, _) in self.program.labels.drain(first_label..) {
+            self.labels.remove(token);
+        }
+        if let Some(Header::Loop(number)) = section.header {
+            self.loops.remove(number);
+        }
+    }
+
     fn unit(&mut self, section: &Section<'a>) -> Result<Unit<'a>, Flaw> {
+        const MAX_LINES: usize = IrUnit::MAX_OPS / 8;
         let flaw = |cause: &str| Flaw { line: section.line, cause: cause.into() };
         if !section.is_whole {
             return Err(flaw("the log is cut off in the middle of it"));
         }
-        if section.lines.len() > IrUnit::MAX_OPS / 8 {
-            return Err(flaw(&format!(
-                "it is longer than the limit of {} lines",
-                IrUnit::MAX_OPS / 8
-            )));
+        if section.lines.len() > MAX_LINES {
+            return Err(flaw(&format!("it is longer than the limit of {MAX_LINES} lines")));
         }
-        let guard = match section.header.ok_or_else(|| flaw("it has no header"))? {
-            Header::Loop(_) => None,
-            Header::Bridge(address) => {
-                let guard = *self
-                    .guards
-                    .get(address)
-                    .ok_or_else(|| flaw("its guard is in no imported unit"))?;
-                Some(Some(guard).filter(|guard| !self.program.bridges.contains_key(guard)))
-            }
+        let guard = match section.header {
+            None => return Err(flaw("it has no header")),
+            Some(Header::Loop(_)) => None,
+            Some(Header::Bridge(address)) => Some(self.free_guard(address).map_err(flaw)?),
         };
-        let guard = guard
-            .map(|guard| guard.ok_or_else(|| flaw("its guard has a bridge already")))
-            .transpose()?;
         let root =
             guard.map_or(self.program.units.len(), |guard| self.program.units[guard.unit].root);
         let unit =
             Unit { name: section.name(), title: section.title, guard, root, ..Unit::default() };
 
-        let (inputs, ops) = section.lines.split_first().ok_or_else(|| flaw("it has no ops"))?;
+        let [(line, inputs), ref ops @ ..] = section.lines[..] else {
+            return Err(flaw("it has no ops"));
+        };
+        let Some(inputs) = log::list(inputs) else {
+            return Err(Flaw { line, cause: "expected the list of inputs".into() });
+        };
         let mut translator = Translator::new(self, unit);
-        let listed = log::list(inputs.1).ok_or_else(|| "expected the list of inputs".to_string());
-        listed
-            .and_then(|listed| translator.inputs(&listed))
-            .map_err(|cause| Flaw { line: inputs.0, cause })?;
+        translator.inputs(&inputs).map_err(|cause| Flaw { line, cause })?;
         for &(line, text) in ops {
             translator.line(text).map_err(|cause| Flaw { line, cause })?;
         }
         let unit = translator.finish();
         self.check_ends(&unit).map_err(flaw)?;
         Ok(unit)
+    }
+
+    /// The guard at `address`, if it can take a bridge.
+    fn free_guard(&self, address: &str) -> Result<Place, &'static str> {
+        let guard = *self.guards.get(address).ok_or("its guard is in no imported unit")?;
+        if self.program.bridges.contains_key(&guard) {
+            return Err("its guard has a bridge already");
+        }
+        Ok(guard)
     }
 
     /// Checks that what enters and leaves the unit has the types that the other side has.
@@ -123,8 +128,9 @@ impl<'a> Linker<'a> {
             }
         }
         let end = unit.ops.iter().position(|op| matches!(op.opcode, Opcode::Jump | Opcode::Finish));
-        end.filter(|end| end + 1 == unit.ops.len())
-            .map(drop)
-            .ok_or("it does not end at a jump or a finish")
+        if end.is_none_or(|end| end + 1 != unit.ops.len()) {
+            return Err("it does not end at a jump or a finish");
+        }
+        Ok(())
     }
 }

@@ -39,8 +39,10 @@ fn marker(line: &str) -> Option<Marker<'_>> {
     let is_name = |name: &&str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     };
-    let rest =
-        Some(rest.trim()).filter(|_| stamp.chars().all(|c| c.is_ascii_hexdigit() || c == '#'))?;
+    if !stamp.chars().all(|c| c.is_ascii_hexdigit() || c == '#') {
+        return None;
+    }
+    let rest = rest.trim();
     let opens = rest.strip_prefix('{').filter(is_name).map(Marker::Opens);
     opens.or_else(|| rest.strip_suffix('}').filter(is_name).map(Marker::Closes))
 }
@@ -67,7 +69,9 @@ fn without_offset(line: &str) -> &str {
 /// The sections of optimized traces, in order. Any other may lie around, between or inside them.
 pub(super) fn sections(log: &str) -> Vec<Section<'_>> {
     let mut found: Vec<Section<'_>> = Vec::new();
-    let (mut is_open, mut nested) = (false, None);
+    let mut is_open = false;
+    // The outermost section of another kind that is open.
+    let mut nested = None;
     // The program's own text is printed raw, so a loop's header or a merge point may span lines.
     let mut runs_on_until = None;
     for (number, line) in (1..).zip(log.lines().flat_map(|line| line.split('\r')).map(str::trim)) {
@@ -75,18 +79,23 @@ pub(super) fn sections(log: &str) -> Vec<Section<'_>> {
         match (marker(line).filter(|_| !is_text), found.last_mut().filter(|_| is_open)) {
             (Some(Marker::Opens(name)), _) if holds_a_trace(name) => {
                 found.push(Section { line: number, ..Section::default() });
-                (is_open, nested, runs_on_until) = (true, None, None);
+                is_open = true;
+                nested = None;
+                runs_on_until = None;
             }
             (Some(Marker::Closes(name)), Some(section)) if holds_a_trace(name) => {
-                (section.is_whole, is_open) = (true, false);
+                section.is_whole = true;
+                is_open = false;
             }
             (_, Some(_)) if runs_on_until.is_some() => {
-                _ = runs_on_until.take_if(|end| line.ends_with(*end))
+                if runs_on_until.is_some_and(|end| line.ends_with(end)) {
+                    runs_on_until = None;
+                }
             }
             (Some(Marker::Opens(name)), _) => nested = nested.or(Some(name)),
-            (Some(Marker::Closes(name)), _) => _ = nested.take_if(|open| *open == name),
+            (Some(Marker::Closes(name)), _) if nested == Some(name) => nested = None,
             (None, Some(section)) if nested.is_none() => runs_on_until = section.add(number, line),
-            (None, _) => {}
+            _ => {}
         }
     }
     found
@@ -99,7 +108,8 @@ impl<'a> Section<'a> {
     fn add(&mut self, number: u32, line: &'a str) -> Option<&'static str> {
         let end = match (line.strip_prefix('#'), without_offset(line)) {
             (Some(title), _) if self.header.is_none() => {
-                (self.header, self.title) = (header(title), title.trim());
+                self.header = header(title);
+                self.title = title.trim();
                 matches!(self.header, Some(Header::Loop(_))).then_some("ops")
             }
             (Some(_), _) | (_, "" | "--end of the loop--") => None,
@@ -138,15 +148,21 @@ pub(super) fn list(text: &str) -> Option<Vec<&str>> {
 }
 
 pub(super) fn op_line(line: &str) -> Option<OpLine<'_>> {
-    let (head, rest) = line.split_once('(')?;
-    let (result, name) =
-        head.split_once('=').map_or((None, head), |(result, name)| (Some(result.trim()), name));
-    let (call, fail_args) = match rest.ends_with(']') {
-        true => rest.rfind('[').and_then(|at| Some((rest[..at].trim_end(), list(&rest[at..])?)))?,
-        false => (rest, Vec::new()),
+    let (head, mut rest) = line.split_once('(')?;
+    let (result, name) = match head.split_once('=') {
+        Some((result, name)) => (Some(result.trim()), name),
+        None => (None, head),
     };
-    let call = call.strip_suffix(')')?;
-    let (args, descr) =
-        call.split_once("descr=").map_or((call, None), |(args, descr)| (args, Some(descr.trim())));
+    let mut fail_args = Vec::new();
+    if rest.ends_with(']') {
+        let (call, brackets) = rest.split_at(rest.rfind('[')?);
+        fail_args = list(brackets)?;
+        rest = call.trim_end();
+    }
+    let call = rest.strip_suffix(')')?;
+    let (args, descr) = match call.split_once("descr=") {
+        Some((args, descr)) => (args, Some(descr.trim())),
+        None => (call, None),
+    };
     Some(OpLine { result, name: name.trim(), args: items(args), descr, fail_args })
 }

@@ -59,14 +59,9 @@ impl<'a> Translator<'a, '_> {
                 Op::new(Opcode::FloatPromote, vec![single], Descr::None)
             }
             ("cast_float_to_singlefloat", _) => {
-                let single = self
-                    .add(Opcode::FloatDemote, Some(Type::F32), args, Descr::None)?
-                    .expect("it has a result");
-                Op::new(
-                    Opcode::SameAs,
-                    vec![self.reinterpret(single, Item::F32, Item::U32)?],
-                    Descr::None,
-                )
+                let single = self.add_value(Opcode::FloatDemote, Type::F32, args, Descr::None)?;
+                let bits = self.reinterpret(single, Item::F32, Item::U32)?;
+                Op::new(Opcode::SameAs, vec![bits], Descr::None)
             }
             // No case may depend on an object's address.
             ("cast_ptr_to_int" | "cast_int_to_ptr", _) => {
@@ -106,7 +101,8 @@ impl<'a> Translator<'a, '_> {
             Descr::Call(function, _) => {
                 *function = functions.number(Function { result, ..functions.items[*function] })
             }
-            // When a callee leaves by a guard, PyPy's interpreter gives the result, and that is not in the log.
+            // When a callee leaves by a guard, PyPy's interpreter gives the result, and that is not
+            // in the log.
             Descr::Loop(_) => {
                 let descr =
                     Descr::Call(functions.number(Function { name: "resume", result }), None);
@@ -134,13 +130,13 @@ impl<'a> Translator<'a, '_> {
         args: &mut Vec<Arg>,
     ) -> Translated<Option<Descr>> {
         use Opcode::*;
-        let (text, program) = (line.descr.unwrap_or_default(), &mut self.linker.program);
+        let text = line.descr.unwrap_or_default();
+        let program = &mut self.linker.program;
         let bare = |text: &'a str| wrapped(text, "ConstClass").unwrap_or(text);
         Ok(match (*opcode, opcode.info().takes) {
             (GuardGcType, _) | (_, Takes::Class) => {
-                let class =
-                    args.pop().filter(|class| matches!(class, Arg::Const(_))).and(line.args.last());
-                class.map(|class| Descr::Class(program.classes.number(bare(class))))
+                let Some(Arg::Const(_)) = args.pop() else { return Ok(None) };
+                line.args.last().map(|class| Descr::Class(program.classes.number(bare(class))))
             }
             (Newstr | Strlen | Strgetitem | Strsetitem | Copystrcontent, _) => {
                 Some(Descr::Kind(Kind::Str))
@@ -159,11 +155,11 @@ impl<'a> Translator<'a, '_> {
                 Descr::Site(program.site_sizes.len() - 1)
             }),
             (Label, _) => wrapped(text, "TargetToken").map(|token| {
-                program
-                    .labels
-                    .push((token, Place { unit: program.units.len(), op: self.unit.ops.len() }));
-                self.linker.labels.insert(token, program.labels.len() - 1);
-                Descr::Label(program.labels.len() - 1)
+                let label = program.labels.len();
+                let place = Place { unit: program.units.len(), op: self.unit.ops.len() };
+                program.labels.push((token, place));
+                self.linker.labels.insert(token, label);
+                Descr::Label(label)
             }),
             (Jump, _) => {
                 let label =
@@ -189,14 +185,17 @@ impl<'a> Translator<'a, '_> {
                 } else {
                     bare(function)
                 };
-                // The first operand says what to do with errno.
-                args.drain(..usize::from(*opcode == CallReleaseGil));
-                let narrow = descriptor::result_size(text).filter(|_| line.name.ends_with("_i"));
-                let ret = narrow.and_then(|size| descriptor::integer_item(size, size == 4));
-                Some(self.function(
-                    name,
-                    ret.filter(|item| item.is_narrow() && *opcode != CondCallValue),
-                ))
+                if *opcode == CallReleaseGil {
+                    // The first operand says what to do with errno.
+                    args.remove(0);
+                }
+                let mut ret = None;
+                if line.name.ends_with("_i") && *opcode != CondCallValue {
+                    ret = descriptor::result_size(text)
+                        .and_then(|size| descriptor::integer_item(size, size == 4))
+                        .filter(|item| item.is_narrow());
+                }
+                Some(self.function(name, ret))
             }
             (_, Takes::Nothing) => Some(Descr::None),
             _ => None,
@@ -204,20 +203,13 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn reinterpret(&mut self, value: Arg, from: Item, to: Item) -> Translated<Arg> {
-        self.add(Opcode::RawStore, None, vec![SCRATCH, number(0), value], Descr::Item(from))?;
-        let loaded = self.add(
-            Opcode::RawLoad,
-            Some(to.value_type()),
-            vec![SCRATCH, number(0)],
-            Descr::Item(to),
-        )?;
-        Ok(loaded.expect("a load has a result"))
+        let store = Op::new(Opcode::RawStore, vec![SCRATCH, number(0), value], Descr::Item(from));
+        self.push(Op { is_added: true, ..store })?;
+        self.add_value(Opcode::RawLoad, to.value_type(), vec![SCRATCH, number(0)], Descr::Item(to))
     }
 
     fn compute(&mut self, opcode: Opcode, left: Arg, right: Arg) -> Translated<Arg> {
-        Ok(self
-            .add(opcode, Some(Type::I64), vec![left, right], Descr::None)?
-            .expect("it has a result"))
+        self.add_value(opcode, Type::I64, vec![left, right], Descr::None)
     }
 
     fn raw_access(&mut self, name: &str, args: &[Arg], descr: &str) -> Translated<Option<Op<'a>>> {
@@ -239,11 +231,8 @@ impl<'a> Translator<'a, '_> {
             };
         if item == Item::Ref {
             // Raw memory holds no references here, so unknown code keeps this one.
-            return Ok(Some(Op::new(
-                Opcode::Call,
-                args.to_vec(),
-                self.function("raw_reference", None),
-            )));
+            let keeper = self.function("raw_reference", None);
+            return Ok(Some(Op::new(Opcode::Call, args.to_vec(), keeper)));
         }
         let address = match base {
             Arg::Const(address) => [Arg::Buffer(Buffer::At(address.bits)), offset],
@@ -253,13 +242,15 @@ impl<'a> Translator<'a, '_> {
         Ok(Some(Op::new(opcode, [&address, stored].concat(), Descr::Item(item))))
     }
 
-    /// `guard_gc_type` names a type by a number of the collector's, so the object's use has to tell which.
+    /// `guard_gc_type` names a type by a number of the collector's, so the object's use has to tell
+    /// which.
     pub fn settle_type_guards(&mut self) {
         let mut uses: FxHashMap<usize, Descr> = FxHashMap::default();
         for op in self.unit.ops.iter_mut().rev() {
             let Some(Arg::Value(object)) = op.args.first() else {
-                op.opcode =
-                    if op.opcode == Opcode::GuardGcType { Opcode::GuardClass } else { op.opcode };
+                if op.opcode == Opcode::GuardGcType {
+                    op.opcode = Opcode::GuardClass;
+                }
                 continue;
             };
             match (op.opcode, uses.get(&object.index())) {
@@ -268,7 +259,8 @@ impl<'a> Translator<'a, '_> {
                     op.descr = array
                 }
                 (Opcode::GuardGcType, _) => {
-                    (op.opcode, op.descr) = (Opcode::GuardNonnull, Descr::None)
+                    op.opcode = Opcode::GuardNonnull;
+                    op.descr = Descr::None;
                 }
                 (Opcode::GetinteriorfieldGc | Opcode::SetinteriorfieldGc, _) => {}
                 (opcode, _) if matches!(opcode.effect(), Effect::Read | Effect::Write) => {
@@ -280,23 +272,23 @@ impl<'a> Translator<'a, '_> {
     }
 }
 
-/// PyPy's operands end in a scale, an offset from the object's start, and a size that is negative if signed.
+/// PyPy's operands end in a scale, an offset from the object's start, and a size that is negative
+/// if signed.
 fn indexed_access<'a>(line: &OpLine<'a>, mut args: Vec<Arg>) -> Option<Op<'a>> {
-    let mut constant =
-        || if let Arg::Const(constant) = args.pop()? { Some(constant) } else { None };
-    let [size, offset, scale] = [constant()?, constant()?, constant()?].map(Const::signed);
-    let (is_store, is_string) = (line.name.contains("store"), offset >= STRING_ITEMS);
+    let [.., Arg::Const(scale), Arg::Const(offset), Arg::Const(size)] = args[..] else {
+        return None;
+    };
+    let [scale, offset, size] = [scale, offset, size].map(Const::signed);
+    args.truncate(args.len() - 3);
+    if !matches!(scale, 1 | 2 | 4 | 8) {
+        return None;
+    }
+    let is_store = line.name.contains("store");
     let is_float = if is_store { args.last()?.ty().is_float() } else { line.name.ends_with("_f") };
     let item =
         if is_float { Item::F64 } else { descriptor::integer_item(size.unsigned_abs(), size < 0)? };
-    let scale = Some(scale).filter(|scale| matches!(scale, 1 | 2 | 4 | 8))?;
-    args.extend([
-        number(scale),
-        number(offset.wrapping_sub(if is_string { STRING_ITEMS } else { ARRAY_ITEMS })),
-    ]);
-    Some(Op::new(
-        if is_store { Opcode::GcStoreIndexed } else { Opcode::GcLoadIndexed },
-        args,
-        Descr::Item(item),
-    ))
+    let first_item = if offset >= STRING_ITEMS { STRING_ITEMS } else { ARRAY_ITEMS };
+    args.extend([number(scale), number(offset.wrapping_sub(first_item))]);
+    let opcode = if is_store { Opcode::GcStoreIndexed } else { Opcode::GcLoadIndexed };
+    Some(Op::new(opcode, args, Descr::Item(item)))
 }

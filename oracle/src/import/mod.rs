@@ -73,8 +73,9 @@ pub(crate) struct Import<'a> {
 
 impl<'a> Import<'a> {
     pub fn new(log: &'a str) -> Import<'a> {
-        let (mut linker, mut lines, mut summary) =
-            (Linker::default(), Vec::new(), Summary::default());
+        let mut linker = Linker::default();
+        let mut lines = Vec::new();
+        let mut summary = Summary::default();
         for section in log::sections(log) {
             summary.units += 1;
             match linker.add(&section) {
@@ -86,12 +87,11 @@ impl<'a> Import<'a> {
                 }),
             }
         }
-        let (program, mut families) = (linker.program, BTreeMap::<usize, Vec<usize>>::new());
-        program
-            .units
-            .iter()
-            .enumerate()
-            .for_each(|(index, unit)| families.entry(unit.root).or_default().push(index));
+        let program = linker.program;
+        let mut families: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (index, unit) in program.units.iter().enumerate() {
+            families.entry(unit.root).or_default().push(index);
+        }
         Import {
             program,
             lines,
@@ -109,44 +109,47 @@ impl<'a> Import<'a> {
     /// The next case's name, such as `loop3`, and its text.
     pub fn next_case(&mut self) -> Option<(String, String)> {
         while let Some((root, family)) = self.families.pop_first() {
-            let units = &self.program.units;
             match case(&self.program, root, &family) {
-                Ok((text, reached)) => {
-                    // A loop that this one needs has had its turn, and was counted then.
-                    self.reached
-                        .extend(reached.into_iter().filter(|place| units[place.unit].root == root));
-                    for &unit in &family {
-                        let is_missed = |&op: &usize| !self.reached.contains(&Place { unit, op });
-                        let missed =
-                            (0..units[unit].ops.len()).filter(|&op| !units[unit].ops[op].is_added);
-                        tracing::debug!(
-                            unit = units[unit].name,
-                            ops_missed = missed.filter(is_missed).count()
-                        );
-                    }
-                    self.summary.units_imported += family.len();
-                    self.summary.ops += family
-                        .iter()
-                        .flat_map(|&unit| &units[unit].ops)
-                        .filter(|op| !op.is_added)
-                        .count();
-                    self.summary.ops_reached = self.reached.len();
-                    return Some((self.names.fresh(&units[root].name.replace(' ', "")), text));
+                Ok(imported) => {
+                    self.count_imported(root, &family, &imported.reached);
+                    let name = self.program.units[root].name.replace(' ', "");
+                    return Some((self.names.fresh(&name), imported.text));
                 }
-                Err(why) => self.summary.skipped.extend(family.iter().map(|&unit| Skipped {
-                    unit: units[unit].name.clone(),
-                    why: why.clone(),
-                    line: self.lines[unit],
-                })),
+                Err(why) => {
+                    for unit in family {
+                        self.summary.skipped.push(Skipped {
+                            unit: self.program.units[unit].name.clone(),
+                            why: why.clone(),
+                            line: self.lines[unit],
+                        });
+                    }
+                }
             }
         }
         None
+    }
+
+    fn count_imported(&mut self, root: usize, family: &[usize], reached: &[Place]) {
+        let units = &self.program.units;
+        // A loop that this one needs has had its turn, and was counted then.
+        self.reached.extend(reached.iter().filter(|place| units[place.unit].root == root));
+        for &unit in family {
+            let ops = &units[unit].ops;
+            let from_log = (0..ops.len()).filter(|&op| !ops[op].is_added);
+            self.summary.ops += from_log.clone().count();
+            let missed = from_log.filter(|&op| !self.reached.contains(&Place { unit, op }));
+            tracing::debug!(unit = units[unit].name, ops_missed = missed.count());
+        }
+        self.summary.units_imported += family.len();
+        self.summary.ops_reached = self.reached.len();
     }
 }
 
 /// `family`, and all that it jumps to or calls.
 fn closure(program: &Program<'_>, family: &[usize]) -> Result<BTreeSet<usize>, String> {
-    let (mut units, mut waiting, mut ops) = (BTreeSet::new(), family.to_vec(), 0);
+    let mut units = BTreeSet::new();
+    let mut waiting = family.to_vec();
+    let mut ops = 0;
     while let Some(unit) = waiting.pop() {
         if units.insert(unit) {
             ops += program.units[unit].ops.len();
@@ -159,68 +162,80 @@ fn closure(program: &Program<'_>, family: &[usize]) -> Result<BTreeSet<usize>, S
     Ok(units)
 }
 
-/// The text of one loop's case, and the ops that its runs reach.
-fn case(
-    program: &Program<'_>,
-    root: usize,
-    family: &[usize],
-) -> Result<(String, Vec<Place>), String> {
+/// One loop's case.
+struct Imported {
+    text: String,
+    /// The ops that its runs reach.
+    reached: Vec<Place>,
+}
+
+fn case(program: &Program<'_>, root: usize, family: &[usize]) -> Result<Imported, String> {
     let units = closure(program, family)?;
     let (runs, facts) = synthesis::explore(program, &units, root);
-    let printer =
-        Printer::new(program, &facts, Layouts::new(program, &units, &runs, &facts), &units);
+    let layouts = Layouts::new(program, &units, &runs, &facts);
+    let printer = Printer::new(program, &facts, layouts, &units);
 
-    let (mut texts, mut bytes): (Vec<Text>, usize) = (Vec::new(), printer.out.text.len());
+    let mut texts: Vec<Text> = Vec::new();
+    let mut bytes = printer.out.text.len();
     for run in &runs {
         let calls = run.walk.path.iter().any(|&at| matches!(program.op(at).descr, Descr::Loop(_)));
         let goes_on = calls && matches!(run.purpose, synthesis::Purpose::Enters(_));
-        for nested in [0].into_iter().chain(goes_on.then_some(NESTED_CALLS)) {
+        let depths: &[u32] = if goes_on { &[0, NESTED_CALLS] } else { &[0] };
+        for &nested in depths {
             let text = printer.run(run, texts.len(), nested);
             bytes += text.text.len();
-            texts.extend((bytes < MAX_CASE_BYTES).then_some(text));
+            if bytes < MAX_CASE_BYTES {
+                texts.push(text);
+            }
         }
     }
+    // Without one run a later one may turn invalid, so the case is replayed until none is.
     loop {
-        let text: String =
-            [&printer.out].into_iter().chain(&texts).map(|part| part.text.as_str()).collect();
+        let parts = [&printer.out].into_iter().chain(&texts);
+        let text: String = parts.map(|part| part.text.as_str()).collect();
         let case =
             Case::parse(&text).map_err(|error| format!("{INVALID_CASE}: {}", error.cause))?;
-        let (reached, invalid) = replay(&case);
-        if invalid.is_empty() {
-            return Ok((
-                text,
-                reached.iter().filter_map(|line| printer.places.get(line)).copied().collect(),
-            ));
+        let replay = Replay::of(&case);
+        if replay.invalid_runs.is_empty() {
+            let places = replay.reached_ops.iter().filter_map(|line| printer.places.get(line));
+            return Ok(Imported { text, reached: places.copied().collect() });
         }
-        let mut end = printer.out.lines;
+        let mut last_line = printer.out.lines;
         texts.retain(|part| {
-            end += part.lines;
-            invalid.range(end + 1 - part.lines..=end).next().is_none()
+            let first_line = last_line + 1;
+            last_line += part.lines;
+            replay.invalid_runs.range(first_line..=last_line).next().is_none()
         });
     }
 }
 
-struct Lines(FxHashSet<u32>);
+/// What the interpreter makes of a case, by line.
+#[derive(Default)]
+struct Replay {
+    reached_ops: FxHashSet<u32>,
+    invalid_runs: BTreeSet<u32>,
+}
 
-impl Observer for Lines {
+impl Observer for Replay {
     fn op(&mut self, _: Position, op: &Op, _: &[Val]) {
-        self.0.insert(op.line.0);
+        self.reached_ops.insert(op.line.0);
     }
 }
 
-/// The lines of the ops that run, and those of the runs that are invalid.
-fn replay(case: &Case) -> (FxHashSet<u32>, BTreeSet<u32>) {
-    let (mut interpreter, mut reached, mut invalid) =
-        (Interpreter::default(), Lines(FxHashSet::default()), BTreeSet::new());
-    let limits = Limits { max_steps: 1_000_000, portable: true };
-    for (index, step) in case.steps.iter().enumerate() {
-        interpreter.declare(step, index, (index as u64 + 1) << 32);
-        if let Step::Run(run) = step
-            && let Err(error) = interpreter.run(&case.steps, run, limits, &mut reached, None)
-        {
-            tracing::debug!(line = error.line.0, error.cause, "a run is left out");
-            invalid.insert(run.line.0);
+impl Replay {
+    fn of(case: &Case) -> Replay {
+        let mut interpreter = Interpreter::default();
+        let mut replay = Replay::default();
+        let limits = Limits { max_steps: 1_000_000, portable: true };
+        for (index, step) in case.steps.iter().enumerate() {
+            interpreter.declare(step, index, (index as u64 + 1) << 32);
+            if let Step::Run(run) = step
+                && let Err(error) = interpreter.run(&case.steps, run, limits, &mut replay, None)
+            {
+                tracing::debug!(line = error.line.0, error.cause, "a run is left out");
+                replay.invalid_runs.insert(run.line.0);
+            }
         }
+        replay
     }
-    (reached.0, invalid)
 }

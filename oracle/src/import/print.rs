@@ -29,6 +29,11 @@ impl Text {
         self.lines += 1;
     }
 
+    /// An op that the log does not have.
+    fn added(&mut self, op: &str) {
+        self.line(format!("{op}  # added"));
+    }
+
     pub fn comment(&mut self, comment: &str) {
         let shown: String =
             comment.chars().take(160).map(|c| if c.is_control() { ' ' } else { c }).collect();
@@ -76,87 +81,109 @@ impl<'a> Printer<'a> {
         layouts: Layouts,
         units: &BTreeSet<usize>,
     ) -> Self {
-        let (out, places, loops, called, functions, guards, labels) = Default::default();
         let mut printer = Printer {
             program,
             facts,
             layouts,
-            out,
-            places,
-            loops,
-            called,
-            functions,
-            guards,
-            labels,
+            out: Text::default(),
+            places: FxHashMap::default(),
+            loops: FxHashMap::default(),
+            called: BTreeSet::new(),
+            functions: FxHashMap::default(),
+            guards: FxHashMap::default(),
+            labels: FxHashMap::default(),
         };
         printer.out.comment(
             "Imported from a PyPy log. The heap, the inputs and the results of calls are made up,",
         );
         printer.out.comment("and so is each op that is marked as added.");
-        printer.out.line(format!("version {}", sidexit_ir::case::Case::VERSION));
-        printer.layouts.declarations.lines().for_each(|line| printer.out.line(line));
-        printer.declare(units);
-        units.iter().for_each(|&unit| printer.unit(unit));
+        // PyPy's ops are all in the first version.
+        printer.out.line("version 1");
+        for line in printer.layouts.declarations.lines() {
+            printer.out.line(line);
+        }
+        printer.name_targets(units);
+        printer.declare_data(units);
+        printer.declare_functions(units);
+        for &unit in units {
+            printer.unit(unit);
+        }
         printer
     }
 
-    /// Names all that the units mention, and declares their data and functions.
-    fn declare(&mut self, units: &BTreeSet<usize>) {
-        let (program, mut points, mut loops) = (self.program, Names::default(), Names::default());
-        let mut globals = Names::reserving(Helper::ALL.map(Helper::name));
-        let (mut buffers, mut objects, mut functions) =
-            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    /// Names the loops, labels and guards.
+    fn name_targets(&mut self, units: &BTreeSet<usize>) {
+        let program = self.program;
+        let mut loops = Names::default();
+        let mut points = Names::default();
         for &unit in units {
             if program.units[unit].guard.is_none() {
                 self.loops.insert(unit, loops.fresh(&program.units[unit].name.replace(' ', "")));
             }
-            for (index, op) in program.units[unit].ops.iter().enumerate() {
-                for arg in op.args.iter().chain(op.fail_args.iter().flatten()) {
-                    match *arg {
-                        Arg::Buffer(buffer) => _ = buffers.insert(buffer),
-                        Arg::Object(id) => _ = objects.insert(self.facts.constant(id)),
-                        Arg::Value(_) | Arg::Const(_) => {}
-                    }
+        }
+        for (place, op) in program.ops_of(units) {
+            match op.descr {
+                Descr::Loop(target) => {
+                    self.called.insert(target);
                 }
-                let rewritten =
-                    op.result.filter(|_| self.facts.rewritten.contains(&Place { unit, op: index }));
-                functions.extend(rewritten.map(|loaded| program.writer(loaded.ty())));
-                functions.extend(program.invalidator(Place { unit, op: index }));
-                match (op.opcode, op.descr) {
-                    (_, Descr::Loop(target)) => _ = self.called.insert(target),
-                    (_, Descr::Call(function, _)) => _ = functions.insert(function),
-                    (Opcode::Label, Descr::Label(label)) => {
-                        self.labels
-                            .insert(label, points.fresh(&format!("L{}", program.labels[label].0)));
-                    }
-                    (opcode, _) if opcode.effect() == Effect::Guard => {
-                        let name =
-                            points.fresh(&format!("g{}", op.address.trim_start_matches("0x")));
-                        self.guards.insert(Place { unit, op: index }, name);
-                    }
-                    _ => {}
+                Descr::Label(label) if op.opcode == Opcode::Label => {
+                    let (token, _) = program.labels[label];
+                    self.labels.insert(label, points.fresh(&format!("L{token}")));
                 }
+                _ if op.opcode.effect() == Effect::Guard => {
+                    let address = op.address.trim_start_matches("0x");
+                    self.guards.insert(place, points.fresh(&format!("g{address}")));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Declares the buffers and constant objects that the units mention.
+    fn declare_data(&mut self, units: &BTreeSet<usize>) {
+        let mut buffers = BTreeSet::new();
+        let mut objects = BTreeSet::new();
+        for (_, op) in self.program.ops_of(units) {
+            for arg in op.args.iter().chain(op.fail_args.iter().flatten()) {
+                match *arg {
+                    Arg::Buffer(buffer) => buffers.insert(buffer),
+                    Arg::Object(id) => objects.insert(self.facts.constant(id)),
+                    Arg::Value(_) | Arg::Const(_) => continue,
+                };
             }
         }
         self.out.line(format!("buffer {FUEL} 16"));
-        buffers.into_iter().for_each(|buffer| {
-            self.out.line(format!("buffer {} {}", buffer_name(buffer), Buffer::SIZE))
-        });
+        for buffer in buffers {
+            self.out.line(format!("buffer {} {}", buffer_name(buffer), Buffer::SIZE));
+        }
         for id in objects {
-            let shape = self.facts.shapes.get(&Tag::Constant(id)).cloned().unwrap_or_default();
-            let class = self.layouts.struct_of(
-                shape.class.or(shape.ancestors.first().copied()),
-                Some(Tag::Constant(id)),
-            );
+            let shape = self.facts.shape(Tag::Constant(id));
+            let class = self.layouts.struct_of(shape.lineage().next(), Some(Tag::Constant(id)));
             let length = self.facts.lengths.get(&id).map_or(0, |length| length.items);
             self.out.line(declaration(&format!("ptr{id}"), shape.kind, class, length));
         }
+    }
+
+    /// Declares the functions that the units call, in the log or in added ops.
+    fn declare_functions(&mut self, units: &BTreeSet<usize>) {
+        let program = self.program;
+        let mut functions = BTreeSet::new();
+        for (place, op) in program.ops_of(units) {
+            if let Some(loaded) = op.result
+                && self.facts.rewritten.contains(&place)
+            {
+                functions.insert(program.writer(loaded.ty()));
+            }
+            functions.extend(program.invalidator(place));
+            if let Descr::Call(function, _) = op.descr {
+                functions.insert(function);
+            }
+        }
+        let mut globals = Names::reserving(Helper::ALL.map(Helper::name));
         for number in functions {
+            let stem = program.functions.items[number].name.trim_start_matches('_');
             // The prefix keeps these apart from the names of data.
-            let name = globals.fresh(&format!(
-                "fn_{}",
-                program.functions.items[number].name.trim_start_matches('_')
-            ));
+            let name = globals.fresh(&format!("fn_{stem}"));
             self.out.line(format!("function {name}"));
             self.functions.insert(number, name);
         }
@@ -186,52 +213,54 @@ impl<'a> Printer<'a> {
             Some(guard) => format!("bridge {} [{inputs}]", self.guards[&guard]),
             None => format!("loop {} [{inputs}]", self.loops[&index]),
         });
+        // Added values are numbered from here: three for each count of the fuel, then one an op.
         let spare = unit.numbers.iter().max().map_or(0, |last| last + 1);
         if self.called.contains(&index) {
             self.spend(CALLS_LEFT, spare, &inputs);
         }
         for (position, op) in unit.ops.iter().enumerate() {
-            op.note.into_iter().for_each(|note| self.out.comment(note));
+            if let Some(note) = op.note {
+                self.out.comment(note);
+            }
             if op.opcode == Opcode::Jump {
-                self.spend(
-                    JUMPS_LEFT,
-                    spare + 3,
-                    &self.list(unit, op.args.iter().copied().map(Some)),
-                );
+                let state = self.list(unit, op.args.iter().copied().map(Some));
+                self.spend(JUMPS_LEFT, spare + 3, &state);
             }
             let place = Place { unit: index, op: position };
-            if let Some((store, ty)) = op.store_to_match().zip(op.result.map(Value::ty))
+            let answer = spare + 6 + position as u64;
+            if let Some(store) = op.store_to_match()
+                && let Some(ty) = op.result.map(Value::ty)
                 && self.facts.rewritten.contains(&place)
             {
-                let written = format!("{}{}", ty.letter(), spare + 6 + position as u64);
-                self.out.line(format!(
-                    "{written} = call(@{})  # added",
-                    self.functions[&self.program.writer(ty)]
-                ));
+                let written = format!("{}{answer}", ty.letter());
+                let writer = &self.functions[&self.program.writer(ty)];
+                self.out.added(&format!("{written} = call(@{writer})"));
                 let store = Op::new(store, op.args.clone(), op.descr);
-                self.out.line(self.op(unit, &store, place, Some(written)) + "  # added");
+                self.out.added(&self.op(unit, &store, place, Some(written)));
             }
             if let Some(function) = self.program.invalidator(place) {
-                let (answer, state) =
-                    (spare + 6 + position as u64, self.list(unit, op.fail_args.iter().copied()));
-                self.out.line(format!("i{answer} = call(@{})  # added", self.functions[&function]));
-                self.out.line(format!(
-                    "guard_false(i{answer}, descr={}) [{state}]  # added",
-                    self.guards[&place]
-                ));
+                let state = self.list(unit, op.fail_args.iter().copied());
+                let guard = &self.guards[&place];
+                self.out.added(&format!("i{answer} = call(@{})", self.functions[&function]));
+                self.out.added(&format!("guard_false(i{answer}, descr={guard}) [{state}]"));
                 self.out.line(format!("{}() [{state}]", op.opcode.name()));
+            } else if op.is_added {
+                self.out.added(&self.op(unit, op, place, None));
             } else {
-                self.out.line(
-                    self.op(unit, op, place, None) + if op.is_added { "  # added" } else { "" },
-                );
+                self.out.line(self.op(unit, op, place, None));
             }
-            self.places.extend((!op.is_added).then_some((self.out.lines, place)));
+            if !op.is_added {
+                self.places.insert(self.out.lines, place);
+            }
         }
     }
 
-    /// Leaves with `state` if a count of the fuel has run out. It takes three values, from `first` on.
+    /// Leaves with `state` if a count of the fuel has run out. It takes three values, from `first`
+    /// on.
     fn spend(&mut self, offset: u32, first: u64, state: &str) {
-        let [count, less, any] = [first, first + 1, first + 2];
+        let count = first;
+        let less = first + 1;
+        let any = first + 2;
         let ops = [
             format!("i{count} = raw_load(@{FUEL}, {offset}, descr=i64)"),
             format!("i{less} = int_sub(i{count}, 1)"),
@@ -239,11 +268,14 @@ impl<'a> Printer<'a> {
             format!("i{any} = int_ge(i{less}, 0)"),
             format!("guard_true(i{any}) [{state}]"),
         ];
-        ops.iter().for_each(|op| self.out.line(format!("{op}  # added")));
+        for op in ops {
+            self.out.added(&op);
+        }
     }
 
     fn op(&self, unit: &Unit<'_>, op: &Op<'_>, place: Place, stored: Option<String>) -> String {
-        let (info, layouts) = (op.opcode.info(), &self.layouts);
+        let info = op.opcode.info();
+        let layouts = &self.layouts;
         let mut args: Vec<String> =
             op.args.iter().map(|&arg| self.arg(unit, arg)).chain(stored).collect();
         let descr = match op.descr {
@@ -263,10 +295,11 @@ impl<'a> Printer<'a> {
             Descr::Label(label) => Some(&self.labels[&label][..]),
             Descr::Call(function, ret) => {
                 args.insert(info.args.len() - 1, format!("@{}", self.functions[&function]));
-                args.extend(
-                    ret.filter(|_| op.result.map(|result| result.ty()) == Some(Type::I64))
-                        .map(|item| format!("ret={}", item.name())),
-                );
+                if let Some(item) = ret
+                    && op.result.map(Value::ty) == Some(Type::I64)
+                {
+                    args.push(format!("ret={}", item.name()));
+                }
                 None
             }
         };
@@ -276,12 +309,10 @@ impl<'a> Printer<'a> {
             args.extend(descr.map(|descr| format!("descr={descr}")));
             return format!("{result}{}({})", info.name, args.join(", "));
         };
-        args.extend(descr.map(String::from).into_iter().chain([format!("descr={guard}")]));
-        format!(
-            "{result}{}({}) [{}]",
-            info.name,
-            args.join(", "),
-            self.list(unit, op.fail_args.iter().copied())
-        )
+        // A guard's `descr=` is its name, so its class is an argument.
+        args.extend(descr.map(String::from));
+        args.push(format!("descr={guard}"));
+        let state = self.list(unit, op.fail_args.iter().copied());
+        format!("{result}{}({}) [{state}]", info.name, args.join(", "))
     }
 }

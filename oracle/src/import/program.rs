@@ -1,5 +1,6 @@
 //! A log's units in our ops. What only a heap can settle, such as a struct's layout, is still open.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
@@ -138,7 +139,8 @@ impl Op<'_> {
         }
     }
 
-    /// For a load of the log's, the op that takes the same operands and then a value to store there.
+    /// For a load of the log's, the op that takes the same operands and then a value to store
+    /// there.
     pub fn store_to_match(&self) -> Option<Opcode> {
         Some(match self.opcode {
             _ if self.is_added => return None,
@@ -193,13 +195,20 @@ impl<'a> Program<'a> {
         &self.units[place.unit].ops[place.op]
     }
 
+    /// Each op of `units`, in order.
+    pub fn ops_of(&self, units: &BTreeSet<usize>) -> impl Iterator<Item = (Place, &Op<'a>)> {
+        let places =
+            move |&unit: &usize| (0..self.units[unit].ops.len()).map(move |op| Place { unit, op });
+        units.iter().flat_map(places).map(|place| (place, self.op(place)))
+    }
+
     /// The function that gives what a callee has written, for a value of this type.
     pub fn writer(&self, ty: Type) -> usize {
         self.functions.numbers[&Function::writer(ty)]
     }
 
-    /// For a `guard_not_invalidated` with a bridge, the function that says whether to take that. An `invalidate`
-    /// step would not do: it fails every such guard, those on the way to this one too.
+    /// For a `guard_not_invalidated` with a bridge, the function that says whether to take that. An
+    /// `invalidate` step would not do: it fails every such guard, those on the way to this one too.
     pub fn invalidator(&self, guard: Place) -> Option<usize> {
         let is_bridged = self.op(guard).opcode == Opcode::GuardNotInvalidated
             && self.bridges.contains_key(&guard);

@@ -9,10 +9,20 @@ use super::print::{CALLS_LEFT, FUEL, JUMPS_LEFT, Printer, Text, buffer_name, dec
 use super::program::Kind;
 use super::synthesis::{Answer, Object, Origin, Purpose, Run, Slot, Tag};
 
+/// The objects that a run finds.
+struct Objects {
+    /// What each is called.
+    names: Vec<String>,
+    /// The ops that make those that are not fixed.
+    allocations: Vec<String>,
+}
+
 impl Printer<'_> {
-    /// The steps of the run with this number. Its calls to loops go on in the callee `nested` times.
+    /// The steps of the run with this number. Its calls to loops go on in the callee `nested`
+    /// times.
     pub fn run(&self, run: &Run, number: usize, nested: u32) -> Text {
-        let (walk, mut out) = (&run.walk, Text::default());
+        let walk = &run.walk;
+        let mut out = Text::default();
         out.line("");
         out.comment(&match run.purpose {
             _ if nested > 0 => "The same, with calls that go on in their callees.".into(),
@@ -21,16 +31,19 @@ impl Printer<'_> {
             }
             Purpose::Fails(guard) => format!("Fails {}.", self.guards[&guard]),
         });
-        let (names, allocations) = self.objects(run, number, &mut out);
+        let Objects { names, allocations } = self.objects(run, number, &mut out);
         let value = |bits: u64, ty: Type| match ty {
             Type::Ref if bits != 0 => names[bits as usize - 1].clone(),
             _ => Const::new(ty, bits).to_string(),
         };
 
         out.line(format!("loop setup{number} []"));
-        allocations.iter().for_each(|allocation| out.line(allocation));
+        for allocation in allocations {
+            out.line(allocation);
+        }
         for &(object, slot, term) in &walk.heap.initial {
-            let (name, object) = (&names[object], &walk.heap.objects[object]);
+            let name = &names[object];
+            let object = &walk.heap.objects[object];
             // Only constants and buffers keep anything from an earlier run.
             if term.bits != 0 || !matches!(object.origin, Origin::Found(_)) {
                 out.line(
@@ -63,8 +76,8 @@ impl Printer<'_> {
         out
     }
 
-    /// Declares the fixed objects. Gives what each object is called, and the ops that make the others.
-    fn objects(&self, run: &Run, number: usize, out: &mut Text) -> (Vec<String>, Vec<String>) {
+    /// Names the run's objects, and declares those that are fixed.
+    fn objects(&self, run: &Run, number: usize, out: &mut Text) -> Objects {
         let heap = &run.walk.heap;
         let mut family: Vec<Option<Tag>> =
             heap.objects.iter().map(|object| tags(object, self.facts).next()).collect();
@@ -73,12 +86,12 @@ impl Printer<'_> {
                 family[object] = Some(Tag::Field(field));
             }
         }
-        let (mut names, mut allocations) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut allocations = Vec::new();
         for (index, object) in heap.objects.iter().enumerate() {
-            let (shape, length) = (&object.shape, object.length.map_or(0, |length| length.bits));
-            let class = self
-                .layouts
-                .struct_of(shape.class.or(shape.ancestors.first().copied()), family[index]);
+            let shape = &object.shape;
+            let length = object.length.map_or(0, |length| length.bits);
+            let class = self.layouts.struct_of(shape.lineage().next(), family[index]);
             names.push(match object.origin {
                 Origin::Constant(id) => format!("@ptr{}", self.facts.constant(id)),
                 Origin::Buffer(buffer) => format!("@{}", buffer_name(buffer)),
@@ -101,7 +114,7 @@ impl Printer<'_> {
                 Origin::Site(_) | Origin::Allocated | Origin::Token => String::new(),
             });
         }
-        (names, allocations)
+        Objects { names, allocations }
     }
 
     fn store(

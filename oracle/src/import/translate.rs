@@ -35,8 +35,14 @@ pub(super) fn quoted(text: &str) -> String {
 
 impl<'a, 'l> Translator<'a, 'l> {
     pub fn new(linker: &'l mut Linker<'a>, unit: Unit<'a>) -> Self {
-        let (values, defined, objects) = Default::default();
-        Translator { linker, unit, values, defined, objects, note: None }
+        Translator {
+            linker,
+            unit,
+            values: FxHashMap::default(),
+            defined: FxHashSet::default(),
+            objects: FxHashMap::default(),
+            note: None,
+        }
     }
 
     pub fn inputs(&mut self, names: &[&'a str]) -> Translated<()> {
@@ -81,15 +87,13 @@ impl<'a, 'l> Translator<'a, 'l> {
                 Arg::Const((0x7f00_0000_0000 + 16 * program.classes.number(name) as i64).into())
             }
             _ => {
-                let number = text
-                    .parse::<i64>()
-                    .map(Const::from)
-                    .or_else(|_| text.parse::<f64>().map(Const::from));
-                Arg::Const(
-                    number.map_err(|_| {
-                        format!("{} is neither a value nor a constant", quoted(text))
-                    })?,
-                )
+                if let Ok(integer) = text.parse::<i64>() {
+                    Arg::Const(integer.into())
+                } else if let Ok(float) = text.parse::<f64>() {
+                    Arg::Const(float.into())
+                } else {
+                    return Err(format!("{} is neither a value nor a constant", quoted(text)));
+                }
             }
         })
     }
@@ -103,8 +107,9 @@ impl<'a, 'l> Translator<'a, 'l> {
         let line = log::op_line(text).ok_or_else(|| format!("{} is no op", quoted(text)))?;
         let mut op = self.op(&line)?;
         op.result = line.result.map(|name| self.define(name)).transpose()?;
-        let fail_arg = |text: &&'a str| (*text != "None").then(|| self.arg(text)).transpose();
-        op.fail_args.extend(line.fail_args.iter().map(fail_arg).collect::<Translated<Vec<_>>>()?);
+        for &text in &line.fail_args {
+            op.fail_args.push(if text == "None" { None } else { Some(self.arg(text)?) });
+        }
         if op.opcode == Opcode::Label {
             let kept: FxHashSet<&str> = line.args.iter().copied().collect();
             self.values =
@@ -117,20 +122,32 @@ impl<'a, 'l> Translator<'a, 'l> {
     }
 
     /// Appends an op that helps to express the next, and gives its result.
-    pub fn add(
+    pub fn add_value(
         &mut self,
         opcode: Opcode,
-        ty: Option<Type>,
+        ty: Type,
         args: Vec<Arg>,
         descr: Descr,
-    ) -> Translated<Option<Arg>> {
-        let result = ty.map(|ty| self.new_value(ty));
-        self.push(Op { result, is_added: true, ..Op::new(opcode, args, descr) })?;
-        Ok(result.map(Arg::Value))
+    ) -> Translated<Arg> {
+        let result = self.new_value(ty);
+        self.push(Op { result: Some(result), is_added: true, ..Op::new(opcode, args, descr) })?;
+        Ok(Arg::Value(result))
     }
 
     pub fn push(&mut self, op: Op<'a>) -> Translated<()> {
-        let (info, before) = (op.opcode.info(), self.unit.ops.last().map(|op| op.opcode));
+        let name = op.opcode.name();
+        if !self.is_well_typed(&op) {
+            return Err(format!("the operands or the result do not suit {name}"));
+        }
+        if !self.may_come_next(op.opcode) {
+            return Err(format!("{name} does not belong behind the op before it"));
+        }
+        self.unit.ops.push(Op { note: self.note.take(), ..op });
+        Ok(())
+    }
+
+    fn is_well_typed(&self, op: &Op<'a>) -> bool {
+        let info = op.opcode.info();
         let element = match op.descr {
             Descr::Field(field) => Some(self.linker.program.fields.items[field].item.value_type()),
             Descr::Item(item) | Descr::Kind(Kind::Array(item)) => Some(item.value_type()),
@@ -156,35 +173,28 @@ impl<'a, 'l> Translator<'a, 'l> {
             _ => places.len(),
         };
         let args_fit = places.iter().zip(&op.args).all(|(&place, arg)| fits(place, arg.ty()));
-        if !(result_fits && args_fit && (places.len()..=most).contains(&op.args.len())) {
-            return Err(format!("the operands or the result do not suit {}", info.name));
-        }
-        let is_paired = match before {
-            Some(Opcode::CallMayForce | Opcode::CallReleaseGil) => {
-                op.opcode == Opcode::GuardNotForced
-            }
-            Some(Opcode::CallAssembler) if op.opcode == Opcode::GuardNotForced => true,
+        result_fits && args_fit && (places.len()..=most).contains(&op.args.len())
+    }
+
+    /// Some ops need a certain guard just behind them, which may stand nowhere else.
+    fn may_come_next(&self, opcode: Opcode) -> bool {
+        match self.unit.ops.last().map(|op| op.opcode) {
+            Some(Opcode::CallMayForce | Opcode::CallReleaseGil) => opcode == Opcode::GuardNotForced,
+            Some(Opcode::CallAssembler) if opcode == Opcode::GuardNotForced => true,
             Some(before) if before.effect() == Effect::Overflow => {
-                matches!(op.opcode, Opcode::GuardNoOverflow | Opcode::GuardOverflow)
+                matches!(opcode, Opcode::GuardNoOverflow | Opcode::GuardOverflow)
             }
-            _ => !op.opcode.follows_its_op(),
-        };
-        if !is_paired {
-            return Err(format!("{} does not belong behind the op before it", info.name));
+            _ => !opcode.follows_its_op(),
         }
-        self.unit.ops.push(Op { note: self.note.take(), ..op });
-        Ok(())
     }
 
     pub fn finish(mut self) -> Unit<'a> {
         self.settle_type_guards();
         let unused = self.defined.iter().max().map_or(0, |last| last + 1)..;
-        self.unit
-            .numbers
-            .iter_mut()
-            .filter(|number| **number == UNNUMBERED)
-            .zip(unused)
-            .for_each(|(to, n)| *to = n);
+        let unnumbered = self.unit.numbers.iter_mut().filter(|number| **number == UNNUMBERED);
+        for (number, fresh) in unnumbered.zip(unused) {
+            *number = fresh;
+        }
         self.unit
     }
 }

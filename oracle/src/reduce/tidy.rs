@@ -1,36 +1,43 @@
 //! Mends what an edit leaves dangling, so that edits need not know of each other.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_ir::case::{Case, Step};
-use sidexit_ir::entrance;
+use sidexit_ir::case::{Case, Run, Step};
 use sidexit_ir::{
-    Const, Descr, Effect, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value,
+    Descr, Effect, Exit, ExitId, LabelId, LoopId, Op, Opcode, Operand, Unit, Value, entrance,
 };
+
+use super::observe::zero;
 
 pub(super) fn substitute(ops: &mut [Op], replacements: &FxHashMap<Value, Operand>) {
     for op in ops {
         op.for_each_use_mut(|operand| {
-            *operand = operand
-                .value()
-                .and_then(|value| replacements.get(&value).copied())
-                .unwrap_or(*operand)
+            if let Some(replacement) = operand.value().and_then(|value| replacements.get(&value)) {
+                *operand = *replacement;
+            }
         });
     }
 }
 
+pub(super) fn replace_uses(ops: &mut [Op], value: Value, replacement: Operand) {
+    substitute(ops, &FxHashMap::from_iter([(value, replacement)]));
+}
+
+pub(super) fn copy_of(value: Value, source: Operand) -> Op {
+    Op::new(Opcode::SameAs, Some(value), &[source], Descr::None)
+}
+
 pub(super) fn finish(id: ExitId, values: impl IntoIterator<Item = Operand>) -> Op {
-    Op::new(Opcode::Finish, None, &[], Descr::None)
-        .with_exit(Exit::new(id, values.into_iter().map(Some)))
+    let exit = Exit::new(id, values.into_iter().map(Some));
+    Op::new(Opcode::Finish, None, &[], Descr::None).with_exit(exit)
 }
 
 pub(crate) fn unused_exit(case: &Case) -> ExitId {
-    ExitId(
-        case.units()
-            .flat_map(|(_, unit)| &unit.ops)
-            .filter_map(|op| Some(op.exit.as_ref()?.id.0 + 1))
-            .max()
-            .unwrap_or(0),
-    )
+    let exits = case.units().flat_map(|(_, unit)| &unit.ops).filter_map(|op| op.exit.as_ref());
+    ExitId(exits.map(|exit| exit.id.0 + 1).max().unwrap_or(0))
+}
+
+pub(super) fn ops_mut(case: &mut Case) -> impl Iterator<Item = &mut Op> {
+    case.steps.iter_mut().filter_map(Step::unit_mut).flat_map(|unit| &mut unit.ops)
 }
 
 /// Removes position `at` from the arguments of everything that enters the loop `id`.
@@ -49,39 +56,42 @@ pub(super) fn for_each_call(
     mut change: impl FnMut(&mut Vec<Operand>),
 ) {
     for step in &mut case.steps {
-        match step {
-            Step::Run(run) if run.target == id => change(&mut run.args),
-            _ => {
-                for op in step
-                    .unit_mut()
-                    .into_iter()
-                    .flat_map(|unit| &mut unit.ops)
-                    .filter(|op| op.descr == Descr::Loop(id))
-                {
-                    let mut args = op.args.to_vec();
-                    change(&mut args);
-                    op.args = args.into();
-                }
-            }
+        if let Step::Run(run) = step
+            && run.target == id
+        {
+            change(&mut run.args);
         }
     }
+    for op in ops_mut(case).filter(|op| op.descr == Descr::Loop(id)) {
+        let mut args = op.args.to_vec();
+        change(&mut args);
+        op.args = args.into();
+    }
+}
+
+/// What the steps so far have compiled, and a later one may name.
+#[derive(Default)]
+struct Compiled {
+    loops: FxHashSet<LoopId>,
+    labels: FxHashSet<LabelId>,
+    guards: FxHashSet<ExitId>,
+    /// No exit has a higher number.
+    last_exit: u32,
 }
 
 /// Gives `None` if the case is beyond mending.
 pub(crate) fn tidy(case: &mut Case) -> Option<()> {
-    let (mut loops, mut labels, mut guards) =
-        (FxHashSet::default(), FxHashSet::default(), FxHashSet::default());
+    let mut compiled = Compiled { last_exit: unused_exit(case).0, ..Compiled::default() };
     let mut functions = FxHashSet::default();
-    let mut fresh_exit = unused_exit(case).0;
     let mut index = 0;
     while index < case.steps.len() {
         let stays = match case.steps[index] {
-            Step::Run(sidexit_ir::case::Run { target, .. }) | Step::Invalidate { target, .. } => {
-                loops.contains(&target)
+            Step::Run(Run { target, .. }) | Step::Invalidate { target, .. } => {
+                compiled.loops.contains(&target)
             }
-            Step::Bridge { guard, .. } => guards.contains(&guard),
-            Step::Osr(_) => mend_osr(case, index).is_some_and(|id| loops.insert(id)),
-            Step::Loop { id, .. } => loops.insert(id),
+            Step::Bridge { guard, .. } => compiled.guards.contains(&guard),
+            Step::Osr(_) => mend_osr(case, index).is_some_and(|id| compiled.loops.insert(id)),
+            Step::Loop { id, .. } => compiled.loops.insert(id),
             Step::Function { id, .. } => functions.insert(id),
             Step::Answers { function, .. } => functions.contains(&function),
             Step::Struct { .. } | Step::Data { .. } => true,
@@ -91,43 +101,40 @@ pub(crate) fn tidy(case: &mut Case) -> Option<()> {
             continue;
         }
         if let Some(unit) = case.steps[index].unit_mut() {
-            unit.drop_unreachable_blocks().ok()?;
-            labels.extend(unit.ops.iter().filter_map(|op| {
-                if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) {
-                    Some(id)
-                } else {
-                    None
-                }
-            }));
-            for op in &mut unit.ops {
-                match (&op.descr, op.result) {
-                    (Descr::Label(id), _) if !labels.contains(id) => {
-                        fresh_exit += 1;
-                        *op = finish(ExitId(fresh_exit), op.args.clone());
-                    }
-                    (Descr::Loop(id), Some(result)) if !loops.contains(id) => {
-                        *op = Op::new(
-                            Opcode::SameAs,
-                            op.result,
-                            &[Const::new(result.ty(), 0).into()],
-                            Descr::None,
-                        )
-                    }
-                    _ => {}
-                }
-            }
-            unit.ops.retain(|op| !matches!(op.descr, Descr::Loop(id) if !loops.contains(&id)));
-            mend_pairs(unit);
-            guards.extend(
-                unit.ops
-                    .iter()
-                    .filter(|op| op.opcode.effect() == Effect::Guard)
-                    .filter_map(|op| Some(op.exit.as_ref()?.id)),
-            );
+            compiled.mend_and_add(unit)?;
         }
         index += 1;
     }
     Some(())
+}
+
+impl Compiled {
+    /// A jump to a lost label becomes a `finish`, and a call to a lost loop gives zero.
+    fn mend_and_add(&mut self, unit: &mut Unit) -> Option<()> {
+        unit.drop_unreachable_blocks().ok()?;
+        for op in &unit.ops {
+            if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) {
+                self.labels.insert(id);
+            }
+        }
+        for op in &mut unit.ops {
+            match (&op.descr, op.result) {
+                (Descr::Label(id), _) if !self.labels.contains(id) => {
+                    self.last_exit += 1;
+                    *op = finish(ExitId(self.last_exit), op.args.clone());
+                }
+                (Descr::Loop(id), Some(result)) if !self.loops.contains(id) => {
+                    *op = copy_of(result, zero(result.ty()));
+                }
+                _ => {}
+            }
+        }
+        unit.ops.retain(|op| !matches!(op.descr, Descr::Loop(id) if !self.loops.contains(&id)));
+        mend_pairs(unit);
+        let guards = unit.ops.iter().filter(|op| op.opcode.effect() == Effect::Guard);
+        self.guards.extend(guards.filter_map(|op| op.exit.as_ref()).map(|exit| exit.id));
+        Some(())
+    }
 }
 
 /// Drops a guard whose op is gone, and makes an op whose guard is gone into its plain twin.
@@ -144,47 +151,42 @@ fn mend_pairs(unit: &mut Unit) {
         !orphaned
     });
     for at in 0..unit.ops.len() {
-        if !unit.ops.get(at + 1).is_some_and(|next| next.opcode.follows_its_op()) {
-            let twins = [
-                (IntAddOvf, IntAdd),
-                (IntSubOvf, IntSub),
-                (IntMulOvf, IntMul),
-                (CallMayForce, Call),
-                (CallReleaseGil, Call),
-            ];
-            let op = &mut unit.ops[at];
-            op.opcode =
-                twins.iter().find(|twin| twin.0 == op.opcode).map_or(op.opcode, |twin| twin.1);
+        if unit.ops.get(at + 1).is_some_and(|next| next.opcode.follows_its_op()) {
+            continue;
         }
+        let op = &mut unit.ops[at];
+        op.opcode = match op.opcode {
+            IntAddOvf => IntAdd,
+            IntSubOvf => IntSub,
+            IntMulOvf => IntMul,
+            CallMayForce | CallReleaseGil => Call,
+            other => other,
+        };
     }
 }
 
 /// Makes an entry list just the values that are live there now.
 fn mend_osr(case: &mut Case, index: usize) -> Option<LoopId> {
     let Step::Osr(mut entry) = case.steps[index].clone() else { return None };
-    let source: Entry = entry.source;
-    let unit = case.steps[..index].iter().filter_map(Step::unit).find(|unit| unit.0 == source)?.1;
+    let mut earlier = case.steps[..index].iter().filter_map(Step::unit);
+    let (_, unit) = earlier.find(|&(source, _)| source == entry.source)?;
     let live = entrance::values_at(unit, entry.block).ok()?;
-    for at in (0..entry.values.len())
-        .rev()
-        .filter(|&at| !live.contains(&entry.values[at].0))
-        .collect::<Vec<_>>()
-    {
-        if entry.values.remove(at).1.is_none() {
-            drop_loop_argument(
-                case,
-                entry.id,
-                entry.values[..at].iter().filter(|value| value.1.is_none()).count(),
-            );
+    for at in (0..entry.values.len()).rev() {
+        let (value, fixed) = entry.values[at];
+        if live.contains(&value) {
+            continue;
+        }
+        entry.values.remove(at);
+        if fixed.is_none() {
+            let position = entry.values[..at].iter().filter(|(_, fixed)| fixed.is_none()).count();
+            drop_loop_argument(case, entry.id, position);
         }
     }
-    let missing: Vec<Value> = live
-        .into_iter()
-        .filter(|&value| entry.values.iter().all(|listed| listed.0 != value))
-        .collect();
-    entry
-        .values
-        .extend(missing.into_iter().map(|value| (value, Some(Const::new(value.ty(), 0).into()))));
+    for value in live {
+        if entry.values.iter().all(|&(listed, _)| listed != value) {
+            entry.values.push((value, Some(zero(value.ty()))));
+        }
+    }
     let id = entry.id;
     case.steps[index] = Step::Osr(entry);
     Some(id)

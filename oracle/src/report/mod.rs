@@ -28,23 +28,13 @@ pub(crate) fn replay_command(command: &str, case: &Path, config: &Config) -> Str
     let program = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
     let mut words = vec![&*program, command, &path];
     words.extend(config.faults.iter().flat_map(|fault| ["--fault", fault]));
-    words.extend((!config.verify).then_some("--no-verify"));
+    if !config.verify {
+        words.push("--no-verify");
+    }
     shlex::try_join(words).unwrap_or_default()
 }
 
 pub(crate) fn page(folder: &Path, state: &State) -> String {
-    let (totals, missed) = (&state.totals, never_reached(state));
-    let share =
-        |part: u64, whole: u64| format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64);
-    let figures = [
-        ("findings", state.findings.len().to_string()),
-        ("cases", HumanCount(totals.cases).to_string()),
-        ("on Unicorn", share(totals.unicorn, totals.cases)),
-        ("invalid", share(totals.invalid, totals.cases)),
-        ("ops compiled", HumanCount(totals.ops_compiled).to_string()),
-        ("of them run", share(totals.ops_reached, totals.ops_compiled)),
-        ("CPU seconds", HumanCount(state.cpu_seconds.ceil() as u64).to_string()),
-    ];
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -56,17 +46,8 @@ pub(crate) fn page(folder: &Path, state: &State) -> String {
             }
             body {
                 h1 { "Campaign " (folder.display()) }
-                p {
-                    @for part in &state.parts { "Seed " (part.seed) ", shard " (part.shard.index) "/" (part.shard.count) ". " }
-                    "Subject " (state.recipe.config.subject.as_deref().unwrap_or(OWN_NAME))
-                    @if let Some(target) = state.recipe.config.target { " for " (target) }
-                    @for (name, value) in &state.recipe.config.options { ", " (name) " " (value) }
-                    ". "
-                    @if let Some(note) = state.recipe.absent_cpu(totals) { (note) " " }
-                    @if state.recipe.corpus.is_some() { "The cases are " (state.recipe.origin()) ". " }
-                    @if !state.recipe.config.faults.is_empty() { "Planted: " (state.recipe.config.faults.join(", ")) "." }
-                }
-                dl.figures { @for (name, value) in figures { div { dd { (value) } dt { (name) } } } }
+                (recipe(state))
+                (figures(state))
                 h2 { "Findings" }
                 (findings(folder, state))
                 h2 { "Progress" }
@@ -76,13 +57,12 @@ pub(crate) fn page(folder: &Path, state: &State) -> String {
                     (chart::over_time("Findings", &state.history, |sample| sample.findings))
                 }
                 h2 { "Never reached" }
-                @if missed.is_empty() {
-                    p { "Every op ran on every type, and every guard that can pass or fail did." }
-                } @else {
-                    ul.missed { @for what in missed { li { (what) } } }
-                }
+                (missed(state))
                 h2 { "Ops and guards" }
-                p { "Each cell counts the guards that tested an op's result, or else came straight after it. Darker is more; a dot marks a pair that only passed or only failed." }
+                p {
+                    "Each cell counts the guards that tested an op's result, or else came straight "
+                    "after it. Darker is more; a dot marks a pair that only passed or only failed."
+                }
                 (reach::heat_map(state))
             }
         }
@@ -90,17 +70,73 @@ pub(crate) fn page(folder: &Path, state: &State) -> String {
     page.into_string()
 }
 
+/// What was tested, and with which cases.
+fn recipe(state: &State) -> Markup {
+    let recipe = &state.recipe;
+    let config = &recipe.config;
+    html! {
+        p {
+            @for part in &state.parts {
+                "Seed " (part.seed) ", shard " (part.shard.index) "/" (part.shard.count) ". "
+            }
+            "Subject " (config.subject.as_deref().unwrap_or(OWN_NAME))
+            @if let Some(target) = config.target { " for " (target) }
+            @for (name, value) in &config.options { ", " (name) " " (value) }
+            ". "
+            @if let Some(note) = recipe.absent_cpu(&state.totals) { (note) " " }
+            @if recipe.corpus.is_some() { "The cases are " (recipe.origin()) ". " }
+            @if !config.faults.is_empty() { "Planted: " (config.faults.join(", ")) "." }
+        }
+    }
+}
+
+fn figures(state: &State) -> Markup {
+    let totals = &state.totals;
+    let share =
+        |part: u64, whole: u64| format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64);
+    let figures = [
+        ("findings", state.findings.len().to_string()),
+        ("cases", HumanCount(totals.cases).to_string()),
+        ("on Unicorn", share(totals.unicorn, totals.cases)),
+        ("invalid", share(totals.invalid, totals.cases)),
+        ("ops compiled", HumanCount(totals.ops_compiled).to_string()),
+        ("of them run", share(totals.ops_reached, totals.ops_compiled)),
+        ("CPU seconds", HumanCount(state.cpu_seconds.ceil() as u64).to_string()),
+    ];
+    html! {
+        dl.figures { @for (name, value) in figures { div { dd { (value) } dt { (name) } } } }
+    }
+}
+
+fn missed(state: &State) -> Markup {
+    let missed = never_reached(state);
+    html! {
+        @if missed.is_empty() {
+            p { "Every op ran on every type, and every guard that can pass or fail did." }
+        } @else {
+            ul.missed { @for what in missed { li { (what) } } }
+        }
+    }
+}
+
 fn findings(folder: &Path, state: &State) -> Markup {
+    let text_of = |path: &Path| {
+        std::fs::read_to_string(path)
+            .unwrap_or_else(|error| format!("The case cannot be read: {error}"))
+    };
     html! {
         @if state.findings.is_empty() { p { "None: the witnesses agreed on every case." } }
         @for bucket in &state.findings {
             @let path = folder.join(bucket.file());
             section.finding {
                 h3 { span.stage { (bucket.blame.stage) } " " (bucket.blame.evidence) }
-                p { "Hits: " (HumanCount(bucket.hits)) ", first in case " (bucket.first_case) " of seed " (bucket.seed) ". Ops: " (bucket.ops) "." }
+                p {
+                    "Hits: " (HumanCount(bucket.hits)) ", first in case " (bucket.first_case)
+                    " of seed " (bucket.seed) ". Ops: " (bucket.ops) "."
+                }
                 pre.command { (replay_command("run", &path, &state.recipe.config)) }
                 .columns {
-                    pre.case { (std::fs::read_to_string(&path).unwrap_or_else(|error| format!("The case cannot be read: {error}"))) }
+                    pre.case { (text_of(&path)) }
                     pre.explanation { (bucket.explanation) }
                 }
             }

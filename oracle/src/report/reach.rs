@@ -77,8 +77,8 @@ pub(super) fn heat_map(state: &State) -> Markup {
                     th scope="row" { (op) }
                     @for guard in guards() {
                         @let [passed, failed] = outcomes(guard, op);
-                        @let heat = ((passed + failed) as f64).ln_1p() / (most.max(1) as f64).ln_1p();
-                        td style={ "--heat:" (format!("{heat:.2}")) } title={ (op) ", " (guard) ": " (passed) " passed, " (failed) " failed" } {
+                        @let title = format!("{op}, {guard}: {passed} passed, {failed} failed");
+                        td style=(heat(passed + failed, most)) title=(title) {
                             @if (passed == 0) != (failed == 0) { "·" }
                         }
                     }
@@ -86,4 +86,9 @@ pub(super) fn heat_map(state: &State) -> Markup {
             }
         }
     }
+}
+
+/// The style of a cell with this count, where the darkest has `most`.
+fn heat(count: u64, most: u64) -> String {
+    format!("--heat:{:.2}", (count as f64).ln_1p() / (most.max(1) as f64).ln_1p())
 }

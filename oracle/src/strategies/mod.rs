@@ -14,6 +14,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod draft;
 mod template;
 
 use std::fmt;
@@ -45,7 +46,8 @@ impl OperandForm {
         &[OperandForm::Register, OperandForm::Constant, OperandForm::Spilled, OperandForm::Twice];
 }
 
-/// One cell of the matrix: an op, then a guard that has its result in the fail args and tests it if it can.
+/// One cell of the matrix: an op, then a guard that has its result in the fail args and tests it if
+/// it can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cell {
@@ -68,9 +70,9 @@ impl Cell {
         let mut cells = Vec::new();
         for (op, ty) in ops.flat_map(|op| op.instances().map(move |ty| (op, ty))) {
             for guard in with(|effect| effect == Effect::Guard) {
-                cells.extend(OperandForm::ALL.iter().flat_map(|&form| {
-                    [true, false].map(|passes| Cell { op, ty, guard, form, passes })
-                }));
+                for &form in OperandForm::ALL {
+                    cells.extend([true, false].map(|passes| Cell { op, ty, guard, form, passes }));
+                }
             }
         }
         cells.retain(|cell| cell.can_be());
@@ -106,7 +108,9 @@ pub struct Sample {
 
 impl fmt::Debug for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.cell.iter().try_for_each(|cell| write!(f, "\n# {cell:?}"))?;
+        if let Some(cell) = self.cell {
+            write!(f, "\n# {cell:?}")?;
+        }
         write!(f, "\n{}", self.case)
     }
 }

@@ -48,6 +48,11 @@ impl Facts {
         id
     }
 
+    /// What is known of a constant, or of all that a site allocates.
+    pub fn shape(&self, tag: Tag) -> Shape {
+        self.shapes.get(&tag).cloned().unwrap_or_default()
+    }
+
     pub(super) fn may_merge(&self, lost: usize, kept: usize) -> bool {
         let Some(shape) = self.shapes.get(&Tag::Constant(lost)) else { return true };
         let agrees = self.shapes.get(&Tag::Constant(kept)).is_some_and(|kept| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use sidexit_ir::{Item, Opcode, Type};
+use sidexit_ir::{Effect, Item, Opcode, Type};
 
 use super::walk::{Answer, Step, Walker};
 use super::wish::{Goal, Node, Term};
@@ -12,7 +12,8 @@ use crate::import::program::{Arg, Buffer, Descr, Kind, Op};
 use crate::witness::interpreter::narrowed;
 
 const USUAL_LENGTH: u64 = 8;
-/// An array is stretched to this for an index that is computed, and further only for a constant one.
+/// An array is stretched to this for an index that is computed, and further only for a constant
+/// one.
 const LONG: u64 = 1024;
 const MAX_LENGTH: u64 = 1 << 17;
 /// The items of a copy that are followed one by one.
@@ -36,6 +37,13 @@ pub(in crate::import) struct Shape {
     /// Classes that it extends, and classes that it does not have.
     pub ancestors: BTreeSet<usize>,
     pub excluded: BTreeSet<usize>,
+}
+
+impl Shape {
+    /// Its class, if that is known, and then those that it extends.
+    pub fn lineage(&self) -> impl Iterator<Item = usize> {
+        self.class.iter().chain(&self.ancestors).copied()
+    }
 }
 
 /// A place within an object.
@@ -65,9 +73,25 @@ pub(in crate::import) struct Heap {
     pub objects: Vec<Object>,
     /// What has to be in the objects before the run.
     pub initial: Vec<(usize, Slot, Term)>,
-    /// What they hold now, and since which step.
-    pub cells: FxHashMap<(usize, Slot), (Term, u32)>,
+    /// What they hold now.
+    pub cells: FxHashMap<(usize, Slot), Cell>,
     by_origin: FxHashMap<Origin, u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::import) struct Cell {
+    value: Term,
+    /// The step since which the value is known to be there.
+    since: u32,
+}
+
+/// Where a load or a store goes.
+struct Target {
+    object: usize,
+    slot: Slot,
+    item: Item,
+    /// The index or offset that chose the slot.
+    index: Term,
 }
 
 impl Heap {
@@ -83,13 +107,19 @@ impl Heap {
         self.objects.len() as u64
     }
 
+    /// The object, unless the reference is null.
+    pub(super) fn get(&self, reference: Term) -> Option<&Object> {
+        self.objects.get((reference.bits as usize).wrapping_sub(1))
+    }
+
     /// The one object of this origin.
     pub(super) fn only(&mut self, origin: Origin, shape: impl FnOnce() -> Shape) -> u64 {
-        self.by_origin.get(&origin).copied().unwrap_or_else(|| {
-            let reference = self.add(origin, shape(), 0);
-            self.by_origin.insert(origin, reference);
-            reference
-        })
+        if let Some(&reference) = self.by_origin.get(&origin) {
+            return reference;
+        }
+        let reference = self.add(origin, shape(), 0);
+        self.by_origin.insert(origin, reference);
+        reference
     }
 }
 
@@ -99,12 +129,13 @@ impl Walker<'_> {
         // Merges that a scenario inherits may since have become facts the other way round.
         for _ in 0..self.scenario.choices.len() {
             let Choice::Constant(other) = self.choice(Unknown::Identity(id)) else { break };
-            if std::mem::replace(&mut id, self.facts.constant(other)) == id {
+            let other = self.facts.constant(other);
+            if other == id {
                 break;
             }
+            id = other;
         }
-        let shape = || self.facts.shapes.get(&Tag::Constant(id)).cloned().unwrap_or_default();
-        self.walk.heap.only(Origin::Constant(id), shape)
+        self.walk.heap.only(Origin::Constant(id), || self.facts.shape(Tag::Constant(id)))
     }
 
     /// Something that the current op finds.
@@ -188,25 +219,26 @@ impl Walker<'_> {
         Err(changes)
     }
 
-    /// The value, and the step since which it is known to be there.
-    fn load(&mut self, object: usize, slot: Slot, item: Item, part: u32) -> (Term, u32) {
-        let Object { origin, born, .. } = self.walk.heap.objects[object];
-        match self.walk.heap.cells.get(&(object, slot)) {
-            Some(&cell) => cell,
-            None if matches!(origin, Origin::Site(_) | Origin::Allocated) => {
-                self.store(object, slot, Term::known(0), born)
-            }
-            None => {
-                let value = self.find(part, item);
-                self.walk.heap.initial.push((object, slot, value));
-                self.store(object, slot, value, self.step())
-            }
+    /// What is in a slot. One that the path has not met is zero in a new object, and else found.
+    fn load(&mut self, object: usize, slot: Slot, item: Item, part: u32) -> Cell {
+        if let Some(&cell) = self.walk.heap.cells.get(&(object, slot)) {
+            return cell;
         }
+        let Object { origin, born, .. } = self.walk.heap.objects[object];
+        let cell = if matches!(origin, Origin::Site(_) | Origin::Allocated) {
+            Cell { value: Term::known(0), since: born }
+        } else {
+            let value = self.find(part, item);
+            self.walk.heap.initial.push((object, slot, value));
+            Cell { value, since: self.step() }
+        };
+        self.walk.heap.cells.insert((object, slot), cell);
+        cell
     }
 
-    fn store(&mut self, object: usize, slot: Slot, value: Term, since: u32) -> (Term, u32) {
-        self.walk.heap.cells.insert((object, slot), (value, since));
-        (value, since)
+    fn store(&mut self, object: usize, slot: Slot, value: Term) {
+        let since = self.step();
+        self.walk.heap.cells.insert((object, slot), Cell { value, since });
     }
 
     /// A load of the log's. After a call it may find something else than was there before.
@@ -217,12 +249,12 @@ impl Walker<'_> {
         {
             let value = self.find_named(0, item);
             self.walk.rewritten.push(at);
-            self.walk
-                .answers
-                .push((self.program.writer(item.value_type()), Answer::Gives(value.bits)));
-            return self.store(object, slot, value, self.step()).0;
+            let writer = self.program.writer(item.value_type());
+            self.walk.answers.push((writer, Answer::Gives(value.bits)));
+            self.store(object, slot, value);
+            return value;
         }
-        let (value, since) = self.load(object, slot, item, 0);
+        let Cell { value, since } = self.load(object, slot, item, 0);
         let may_differ = self.last_call > Some(since)
             && !self.facts.rewrites_no_more
             && op.store_to_match().is_some();
@@ -240,84 +272,81 @@ impl Walker<'_> {
     /// Walks an op that reads, writes or allocates.
     pub fn access(&mut self, op: &Op<'_>, args: &[Term]) -> Step<Term> {
         use Opcode::*;
-        let (object, slot, item, index, stored) = match (op.opcode, op.descr) {
+        match (op.opcode, op.descr) {
             (_, Descr::Site(site)) => {
-                let shape = self.facts.shapes.get(&Tag::Site(site)).cloned().unwrap_or_default();
-                let shape = Shape { kind: Some(Kind::Struct), ..shape };
-                return Ok(Term::known(self.walk.heap.add(Origin::Site(site), shape, self.step())));
+                let shape = Shape { kind: Some(Kind::Struct), ..self.facts.shape(Tag::Site(site)) };
+                Ok(Term::known(self.walk.heap.add(Origin::Site(site), shape, self.step())))
             }
             (NewArray | NewArrayClear | Newstr | Newunicode, Descr::Kind(kind)) => {
-                self.within(
-                    Term::known(0),
-                    args[0],
-                    Term::known(if args[0].is_known() { MAX_LENGTH } else { LONG }),
-                )?;
-                let shape = Shape { kind: Some(kind), ..Shape::default() };
-                let reference = self.walk.heap.add(Origin::Allocated, shape, self.step());
-                self.walk.heap.objects[reference as usize - 1].length = Some(args[0]);
-                return Ok(Term::known(reference));
+                self.allocate(kind, args[0])
             }
             (ArraylenGc | Strlen | Unicodelen, Descr::Kind(kind)) => {
                 let object = self.object(args[0], kind)?;
                 self.walk.heap.objects[object].length_was_read = true;
-                return self.length(object);
+                self.length(object)
             }
-            (Copystrcontent | Copyunicodecontent, Descr::Kind(kind)) => {
-                return self.copy(kind, args);
-            }
-            (GetfieldGc | SetfieldGc, Descr::Field(field)) => {
-                let item = self.program.fields.items[field].item;
-                (
-                    self.object(args[0], Kind::Struct)?,
-                    Slot::Field(field),
-                    item,
-                    Term::known(0),
-                    args.get(1),
-                )
-            }
-            (_, Descr::Field(field)) => {
-                let (object, item) =
-                    (self.indexed(args, Kind::Records)?, self.program.fields.items[field].item);
-                (object, Slot::Interior(args[1].bits, field), item, args[1], args.get(2))
-            }
-            (_, Descr::Kind(kind)) => (
-                self.indexed(args, kind)?,
-                Slot::Item(args[1].bits),
-                Self::item_of(kind),
-                args[1],
-                args.get(2),
-            ),
+            (Copystrcontent | Copyunicodecontent, Descr::Kind(kind)) => self.copy(kind, args),
+            _ => self.load_or_store(op, args),
+        }
+    }
+
+    fn allocate(&mut self, kind: Kind, length: Term) -> Step<Term> {
+        let most = if length.is_known() { MAX_LENGTH } else { LONG };
+        self.within(Term::known(0), length, Term::known(most))?;
+        let shape = Shape { kind: Some(kind), ..Shape::default() };
+        let reference = self.walk.heap.add(Origin::Allocated, shape, self.step());
+        self.walk.heap.objects[reference as usize - 1].length = Some(length);
+        Ok(Term::known(reference))
+    }
+
+    fn load_or_store(&mut self, op: &Op<'_>, args: &[Term]) -> Step<Term> {
+        let Target { object, slot, item, index } = self.target(op, args)?;
+        if op.opcode.effect() == Effect::Read {
+            let value = self.reload(op, object, slot, item);
+            return Ok(self.terms.loaded(value, index));
+        }
+        let mut value = if op.opcode == Opcode::SetfieldGc { args[1] } else { args[2] };
+        let kept = narrowed(item, value.bits);
+        if kept != value.bits {
+            value = Term::known(kept);
+        }
+        self.store(object, slot, value);
+        Ok(value)
+    }
+
+    fn target(&mut self, op: &Op<'_>, args: &[Term]) -> Step<Target> {
+        use Opcode::*;
+        Ok(match (op.opcode, op.descr) {
+            (GetfieldGc | SetfieldGc, Descr::Field(field)) => Target {
+                object: self.object(args[0], Kind::Struct)?,
+                slot: Slot::Field(field),
+                item: self.program.fields.items[field].item,
+                index: Term::known(0),
+            },
+            (_, Descr::Field(field)) => Target {
+                object: self.indexed(args, Kind::Records)?,
+                slot: Slot::Interior(args[1].bits, field),
+                item: self.program.fields.items[field].item,
+                index: args[1],
+            },
+            (_, Descr::Kind(kind)) => Target {
+                object: self.indexed(args, kind)?,
+                slot: Slot::Item(args[1].bits),
+                item: Self::item_of(kind),
+                index: args[1],
+            },
             (RawLoad | RawStore, Descr::Item(item)) => {
                 let Arg::Buffer(buffer) = op.args[0] else {
                     unreachable!("a raw access names its buffer")
                 };
                 self.check_address(args[1], item)?;
-                let object =
-                    self.walk.heap.only(Origin::Buffer(buffer), Shape::default) as usize - 1;
-                (object, Slot::Bytes(args[1].bits, item), item, args[1], args.get(2))
+                let reference = self.walk.heap.only(Origin::Buffer(buffer), Shape::default);
+                let slot = Slot::Bytes(args[1].bits, item);
+                Target { object: reference as usize - 1, slot, item, index: args[1] }
             }
-            (_, Descr::Item(item)) => {
-                let (object, offset) = self.bytes(args, item)?;
-                (
-                    object,
-                    Slot::Bytes(offset.bits, item),
-                    item,
-                    offset,
-                    args.get(2).filter(|_| op.result.is_none()),
-                )
-            }
+            (_, Descr::Item(item)) => self.bytes(args, item)?,
             _ => unreachable!("{} is no access", op.opcode.name()),
-        };
-        let Some(&value) = stored else {
-            let value = self.reload(op, object, slot, item);
-            return Ok(self.terms.loaded(value, index));
-        };
-        let value = if narrowed(item, value.bits) == value.bits {
-            value
-        } else {
-            Term::known(narrowed(item, value.bits))
-        };
-        Ok(self.store(object, slot, value, self.step()).0)
+        })
     }
 
     fn indexed(&mut self, args: &[Term], kind: Kind) -> Step<usize> {
@@ -339,35 +368,30 @@ impl Walker<'_> {
         if fits { Ok(()) } else { Err(self.wish(address, Goal::Between(spot, spot))) }
     }
 
-    /// The object and the byte offset of an indexed load or store.
-    fn bytes(&mut self, args: &[Term], item: Item) -> Step<(usize, Term)> {
-        let known = self
-            .walk
-            .heap
-            .objects
-            .get((args[0].bits as usize).wrapping_sub(1))
-            .and_then(|o| o.shape.kind);
-        let is_packed =
-            |kind: &Kind| matches!(kind, Kind::Array(item) if item.value_type().is_int());
-        let kind = known.filter(is_packed).unwrap_or(if known.is_some() {
-            Kind::Str
-        } else {
-            Kind::Array(Item::U8)
-        });
+    /// Where an indexed load or store goes.
+    fn bytes(&mut self, args: &[Term], item: Item) -> Step<Target> {
+        let kind = match self.walk.heap.get(args[0]).and_then(|object| object.shape.kind) {
+            Some(Kind::Array(held)) if held.value_type().is_int() => Kind::Array(held),
+            Some(_) => Kind::Str,
+            None => Kind::Array(Item::U8),
+        };
         let object = self.object(args[0], kind)?;
         let [scale, offset] = *args.last_chunk().expect("the op has a scale and an offset");
-        let scaled = self.terms.compute(Opcode::IntMul, Type::I64, args[1], scale).0;
-        let first = self.terms.compute(Opcode::IntAdd, Type::I64, scaled, offset).0;
-        let (length, size) = (self.length(object)?, Term::known(Self::item_of(kind).size().into()));
-        let bytes = self.terms.compute(Opcode::IntMul, Type::I64, length, size).0;
-        self.within(first, Term::known(item.size().into()), bytes).map(|()| (object, first))
+        let scaled = self.terms.compute_int(Opcode::IntMul, args[1], scale);
+        let first = self.terms.compute_int(Opcode::IntAdd, scaled, offset);
+        let length = self.length(object)?;
+        let item_size = Term::known(Self::item_of(kind).size().into());
+        let bytes = self.terms.compute_int(Opcode::IntMul, length, item_size);
+        self.within(first, Term::known(item.size().into()), bytes)?;
+        Ok(Target { object, slot: Slot::Bytes(first.bits, item), item, index: first })
     }
 
     fn copy(&mut self, kind: Kind, args: &[Term]) -> Step<Term> {
         let &[from, to, from_at, to_at, count] = args else {
             unreachable!("a copy has five operands")
         };
-        let [source, target] = [self.object(from, kind)?, self.object(to, kind)?];
+        let source = self.object(from, kind)?;
+        let target = self.object(to, kind)?;
         for (object, at) in [(source, from_at), (target, to_at)] {
             let length = self.length(object)?;
             self.within(at, count, length)?;
@@ -376,9 +400,9 @@ impl Walker<'_> {
             return Err([self.renew(from), self.wish(count, Goal::Between(0, 0))].concat());
         }
         for at in 0..count.bits.min(COPIED) {
-            let (value, _) =
+            let cell =
                 self.load(source, Slot::Item(from_at.bits + at), Self::item_of(kind), at as u32);
-            self.store(target, Slot::Item(to_at.bits + at), value, self.step());
+            self.store(target, Slot::Item(to_at.bits + at), cell.value);
         }
         Ok(count)
     }

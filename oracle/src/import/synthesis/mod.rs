@@ -83,6 +83,25 @@ struct Scenario {
     choices: FxHashMap<Unknown, Choice>,
 }
 
+/// Where a search starts.
+struct Start {
+    scenario: Scenario,
+    /// How many steps of its path are settled. The rest may give way.
+    settled: usize,
+}
+
+impl Start {
+    fn entering(unit: usize) -> Start {
+        Start { scenario: Scenario { entry: unit, jumps: 1, ..Scenario::default() }, settled: 0 }
+    }
+}
+
+/// Where a search ends: a scenario whose walk meets no obstacle.
+struct Solution {
+    scenario: Scenario,
+    walk: Walk,
+}
+
 /// Why a run is in the case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -127,22 +146,29 @@ fn explore_with(
     root: usize,
     facts: Facts,
 ) -> (Vec<Run>, Facts) {
-    let (runs, reached, visits) = Default::default();
-    let mut explorer = Explorer { program, units, facts, runs, reached, visits };
+    let mut explorer = Explorer {
+        program,
+        units,
+        facts,
+        runs: Vec::new(),
+        reached: FxHashSet::default(),
+        visits: FxHashMap::default(),
+    };
     let mut tried: FxHashMap<usize, usize> = FxHashMap::default();
-    // A guard may fail only on the way from a later bridge, so those that are left get a second turn.
+    // A guard may fail only on the way from a later bridge, so those that are left get a second
+    // turn.
     for (turn, &unit) in units.iter().chain(units).enumerate() {
         let end = Place { unit, op: program.units[unit].ops.len() - 1 };
         let tried = tried.entry(unit).or_default();
         while !explorer.reached.contains(&end) {
             let start = match program.units[unit].guard {
                 Some(guard) => explorer.failing(guard, *tried),
-                None => (*tried == 0)
-                    .then(|| (Scenario { entry: unit, jumps: 1, ..Scenario::default() }, None)),
+                None if *tried == 0 => Some(Start::entering(unit)),
+                None => None,
             };
-            let Some((scenario, settled)) = start else { break };
+            let Some(start) = start else { break };
             *tried += 1;
-            let found = explorer.complete(scenario, settled);
+            let found = explorer.complete(start);
             explorer.keep_if_new(unit, found);
         }
         if turn >= units.len() && !explorer.reached.contains(&end) {
@@ -150,10 +176,11 @@ fn explore_with(
             explorer.keep_if_new(unit, found);
         }
     }
-    units
-        .iter()
-        .filter(|&&unit| program.units[unit].root == root)
-        .for_each(|&unit| explorer.add_exits(unit));
+    for &unit in units {
+        if program.units[unit].root == root {
+            explorer.add_exits(unit);
+        }
+    }
     (explorer.runs, explorer.facts)
 }
 
@@ -162,7 +189,7 @@ impl Explorer<'_> {
         walk::walk(self.program, self.units, &self.facts, scenario)
     }
 
-    fn keep(&mut self, purpose: Purpose, (scenario, walk): (Scenario, Walk)) {
+    fn keep(&mut self, purpose: Purpose, Solution { scenario, walk }: Solution) {
         self.facts.learn(&walk, &scenario);
         self.reached.extend(&walk.path);
         for (step, &at) in (0..).zip(&walk.path) {
@@ -173,23 +200,25 @@ impl Explorer<'_> {
                 // The paths of later runs mostly start as those of earlier ones do.
                 let is_new =
                     visits.is_empty() || scenario.fails.last().is_none_or(|&last| last < step);
-                visits.extend((is_new && visits.len() < VISITS).then_some((self.runs.len(), step)));
+                if is_new && visits.len() < VISITS {
+                    visits.push((self.runs.len(), step));
+                }
             }
         }
         self.runs.push(Run { purpose, walk, scenario });
     }
 
-    fn keep_if_new(&mut self, unit: usize, found: Option<(Scenario, Walk)>) {
-        if let Some(found) =
-            found.filter(|(_, walk)| walk.path.iter().any(|at| !self.reached.contains(at)))
+    fn keep_if_new(&mut self, unit: usize, found: Option<Solution>) {
+        if let Some(found) = found
+            && found.walk.path.iter().any(|at| !self.reached.contains(at))
         {
             self.keep(Purpose::Enters(unit), found);
         }
     }
 
-    /// Sends a run that came close to `unit` round some more times, failing each guard that it cannot pass.
-    /// A test of a counter, such as `i % 3`, goes its other ways only on later laps.
-    fn prolong(&self, unit: usize) -> Option<(Scenario, Walk)> {
+    /// Sends a run that came close to `unit` round some more times, failing each guard that it
+    /// cannot pass. A test of a counter, such as `i % 3`, goes its other ways only on later laps.
+    fn prolong(&self, unit: usize) -> Option<Solution> {
         let close = self.program.units[unit].guard.unwrap_or(Place { unit, op: 0 });
         let goes_on =
             |run: &&Run| run.walk.jumps == run.scenario.jumps && run.walk.path.contains(&close);
@@ -198,7 +227,7 @@ impl Explorer<'_> {
         let mut walked = self.walk(&scenario);
         loop {
             let stuck = match walked {
-                Ok(walk) => return Some((scenario, walk)),
+                Ok(walk) => return Some(Solution { scenario, walk }),
                 Err(stuck) => stuck,
             };
             if let Some(further) = self.overcome(&mut scenario, &stuck) {
@@ -213,11 +242,12 @@ impl Explorer<'_> {
         }
     }
 
-    /// A scenario that fails `guard` at one of its visits, and the step of that.
-    fn failing(&self, guard: Place, visit: usize) -> Option<(Scenario, Option<u32>)> {
+    /// A scenario that fails `guard` at one of its visits.
+    fn failing(&self, guard: Place, visit: usize) -> Option<Start> {
         let &(run, step) = self.visits.get(&guard)?.get(visit)?;
         let Run { scenario, walk, .. } = &self.runs[run];
-        Some((self.turned(scenario.clone(), &walk.path, step), Some(step)))
+        let scenario = self.turned(scenario.clone(), &walk.path, step);
+        Some(Start { scenario, settled: step as usize + 1 })
     }
 
     /// `scenario` up to `step` of its path, with the guard there going the other way.
@@ -235,8 +265,8 @@ impl Explorer<'_> {
     }
 
     fn add_exits(&mut self, unit: usize) {
-        let (program, wanted) =
-            (self.program, if self.program.units[unit].guard.is_some() { 1 } else { EXITS });
+        let program = self.program;
+        let wanted = if program.units[unit].guard.is_some() { 1 } else { EXITS };
         let mut guards: Vec<Place> =
             (0..program.units[unit].ops.len()).map(|op| Place { unit, op }).collect();
         guards.retain(|guard| {
@@ -245,21 +275,22 @@ impl Explorer<'_> {
         fastrand::Rng::with_seed(guards.len() as u64).shuffle(&mut guards);
         let end = self.runs.len() + wanted;
         for guard in guards.into_iter().take(3 * wanted) {
-            let found =
-                self.failing(guard, 0).and_then(|(scenario, step)| self.complete(scenario, step));
-            found.into_iter().for_each(|found| self.keep(Purpose::Fails(guard), found));
+            if let Some(found) = self.failing(guard, 0).and_then(|start| self.complete(start)) {
+                self.keep(Purpose::Fails(guard), found);
+            }
             if self.runs.len() == end {
                 return;
             }
         }
     }
 
-    /// Removes each obstacle in turn. Past the step `settled`, the path gives way where that fails.
-    fn complete(&self, mut scenario: Scenario, settled: Option<u32>) -> Option<(Scenario, Walk)> {
-        let (mut walked, mut detours) = (self.walk(&scenario), 0);
+    /// Removes each obstacle in turn. Past the settled steps, the path gives way where that fails.
+    fn complete(&self, Start { mut scenario, settled }: Start) -> Option<Solution> {
+        let mut walked = self.walk(&scenario);
+        let mut detours = 0;
         loop {
             let stuck = match walked {
-                Ok(walk) => return Some((scenario, walk)),
+                Ok(walk) => return Some(Solution { scenario, walk }),
                 Err(stuck) => stuck,
             };
             if let Some(further) = self.overcome(&mut scenario, &stuck) {
@@ -267,8 +298,7 @@ impl Explorer<'_> {
                 continue;
             }
             self.log_obstacle(&stuck);
-            let free = settled.map_or(0, |step| step as usize + 1);
-            let rest = stuck.path.get(free..).filter(|rest| !rest.is_empty())?;
+            let rest = stuck.path.get(settled..).filter(|rest| !rest.is_empty())?;
             let guards = rest
                 .iter()
                 .enumerate()
@@ -279,7 +309,7 @@ impl Explorer<'_> {
             } else {
                 // A guard that could not be turned is where the last detour got stuck.
                 let (position, _) = guards.rev().nth(detours - 1).filter(|_| detours <= VISITS)?;
-                let passes = (free + position) as u32;
+                let passes = (settled + position) as u32;
                 scenario.fails.split_off(&passes);
                 scenario = self.turned(scenario, &stuck.path, passes);
             }
@@ -289,9 +319,17 @@ impl Explorer<'_> {
 
     fn log_obstacle(&self, stuck: &Stuck) {
         let Some(&at) = stuck.path.last() else { return };
-        let (unit, op) = (&self.program.units[at.unit], self.program.op(at));
+        let unit = &self.program.units[at.unit];
+        let op = self.program.op(at);
         let result = op.result.map(|result| unit.numbers[result.index()]);
-        tracing::debug!(unit.name, op = op.opcode.name(), result, guard = op.address, ?stuck.changes, "no way past");
+        tracing::debug!(
+            unit.name,
+            op = op.opcode.name(),
+            result,
+            guard = op.address,
+            ?stuck.changes,
+            "no way past"
+        );
     }
 
     /// Changes `scenario` so that its walk gets past `stuck`, and gives that walk. A change that
@@ -312,18 +350,15 @@ impl Explorer<'_> {
         extend(&mut queue, 0, &[], stuck);
         for _ in 0..PATIENCE {
             let Reverse((cost, chain, was_stuck_at)) = queue.pop()?;
-            let swap = |&(unknown, choice): &Change| {
-                (unknown, scenario.choices.insert(unknown, choice).unwrap_or(Choice::Default))
-            };
-            let undo: Vec<Change> = chain.iter().map(swap).collect();
+            let mut undo: Vec<Change> = Vec::new();
+            for &(unknown, choice) in &chain {
+                let before = scenario.choices.insert(unknown, choice);
+                undo.push((unknown, before.unwrap_or(Choice::Default)));
+            }
             match self.walk(scenario) {
                 Err(again) if again.path.len() <= stuck.path.len() => {
-                    extend(
-                        &mut queue,
-                        cost + if again.path.len() == was_stuck_at { NO_EFFECT } else { 0 },
-                        &chain,
-                        &again,
-                    );
+                    let penalty = if again.path.len() == was_stuck_at { NO_EFFECT } else { 0 };
+                    extend(&mut queue, cost + penalty, &chain, &again);
                 }
                 further => return Some(further),
             }

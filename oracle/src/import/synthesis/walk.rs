@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sidexit_ir::{Effect, Item, Opcode, Type, Value};
 
 use super::heap::{Heap, Origin, Shape};
-use super::wish::{Goal, Term, Terms};
+use super::wish::{Computed, Goal, Term, Terms};
 use super::{Change, Choice, Facts, Scenario, Unknown};
 use crate::import::program::{Arg, Descr, Kind, Op, Place, Program};
 
@@ -56,8 +56,8 @@ pub(super) struct Walker<'a> {
     frame: Vec<Term>,
     exception: u64,
     pub last_call: Option<u32>,
-    /// The result of the last arithmetic, and whether that overflowed.
-    arithmetic: (Term, bool),
+    /// The last arithmetic, which an overflow guard asks about.
+    arithmetic: Computed,
 }
 
 fn item_holding(ty: Type) -> Item {
@@ -71,9 +71,17 @@ pub(super) fn walk(
     scenario: &Scenario,
 ) -> Result<Walk, Stuck> {
     let walk = Walk { entry: scenario.entry, ..Walk::default() };
-    let (terms, frame, exception, last_call, arithmetic) = Default::default();
-    let mut walker =
-        Walker { program, facts, scenario, walk, terms, frame, exception, last_call, arithmetic };
+    let mut walker = Walker {
+        program,
+        facts,
+        scenario,
+        walk,
+        terms: Terms::default(),
+        frame: Vec::new(),
+        exception: 0,
+        last_call: None,
+        arithmetic: Computed::default(),
+    };
     match walker.follow(units) {
         Ok(()) => Ok(walker.walk),
         Err(changes) => Err(Stuck { path: walker.walk.path, changes }),
@@ -99,13 +107,16 @@ impl Walker<'_> {
     }
 
     fn enter(&mut self, unit: usize, values: impl Iterator<Item = Value>, passed: &[Term]) {
-        self.frame
-            .resize(self.frame.len().max(self.program.units[unit].numbers.len()), Term::default());
-        values.zip(passed).for_each(|(value, &term)| self.frame[value.index()] = term);
+        let size = self.frame.len().max(self.program.units[unit].numbers.len());
+        self.frame.resize(size, Term::default());
+        for (value, &term) in values.zip(passed) {
+            self.frame[value.index()] = term;
+        }
     }
 
     fn follow(&mut self, units: &BTreeSet<usize>) -> Step<()> {
-        let (program, mut at) = (self.program, Place { unit: self.scenario.entry, op: 0 });
+        let program = self.program;
+        let mut at = Place { unit: self.scenario.entry, op: 0 };
         let inputs = &program.units[at.unit].inputs;
         let mut args: Vec<Term> = (FIRST_INPUT..)
             .zip(inputs)
@@ -125,7 +136,8 @@ impl Walker<'_> {
             let fails = self.scenario.fails.contains(&self.step());
             let result = match (op.opcode.effect(), op.descr) {
                 (Effect::Terminator, Descr::Label(label)) => {
-                    (at, self.walk.jumps) = (program.labels[label].1, self.walk.jumps + 1);
+                    at = program.labels[label].1;
+                    self.walk.jumps += 1;
                     let value =
                         |arg: &Arg| if let Arg::Value(value) = arg { Some(*value) } else { None };
                     self.enter(at.unit, program.op(at).args.iter().filter_map(value), &args);
@@ -147,7 +159,9 @@ impl Walker<'_> {
                 (Effect::Guard, _) => self.guard(op, &args, true)?,
                 _ => self.execute(op, &args)?,
             };
-            op.result.into_iter().for_each(|value| self.frame[value.index()] = result);
+            if let Some(value) = op.result {
+                self.frame[value.index()] = result;
+            }
             at.op += 1;
         }
         Err(Vec::new())
@@ -156,13 +170,15 @@ impl Walker<'_> {
     /// No run may look at the bits of a NaN that arithmetic made.
     fn check_exposed(&self, op: &Op<'_>, args: &[Term]) -> Step<()> {
         use Opcode::*;
-        let exposes = matches!(op.opcode, RawStore | GcStoreIndexed | FloatToBits | GuardValue);
-        let is_nan = |term: &Term| !term.is_known() && f64::from_bits(term.bits).is_nan();
-        let nan = args
-            .iter()
-            .zip(&op.args)
-            .find(|(term, arg)| exposes && arg.ty() == Type::F64 && is_nan(term));
-        nan.map_or(Ok(()), |(&term, _)| Err(self.wish(term, Goal::Ordered)))
+        if !matches!(op.opcode, RawStore | GcStoreIndexed | FloatToBits | GuardValue) {
+            return Ok(());
+        }
+        for (&term, arg) in args.iter().zip(&op.args) {
+            if arg.ty() == Type::F64 && !term.is_known() && f64::from_bits(term.bits).is_nan() {
+                return Err(self.wish(term, Goal::Ordered));
+            }
+        }
+        Ok(())
     }
 
     fn execute(&mut self, op: &Op<'_>, args: &[Term]) -> Step<Term> {
@@ -176,14 +192,16 @@ impl Walker<'_> {
             }
             (Opcode::SaveException, _) => Term::known(std::mem::take(&mut self.exception)),
             (Opcode::RestoreException, _) => {
-                (args[0].bits != 0).then(|| self.object(args[0], Kind::Struct)).transpose()?;
+                if args[0].bits != 0 {
+                    self.object(args[0], Kind::Struct)?;
+                }
                 self.exception = args[0].bits;
                 args[0]
             }
             (_, Effect::Pure | Effect::Overflow) => {
                 self.arithmetic =
                     self.terms.compute(op.opcode, op.args[0].ty(), args[0], args[args.len() - 1]);
-                self.arithmetic.0
+                self.arithmetic.result
             }
             (_, Effect::Read | Effect::Write | Effect::Allocate) => self.access(op, args)?,
             (Opcode::CondCall, _) if args[0].bits == 0 => args[0],
@@ -197,18 +215,13 @@ impl Walker<'_> {
     }
 
     fn compare_references(&mut self, opcode: Opcode, left: Term, right: Term) -> Term {
-        let constant = |term: Term| match self
-            .walk
-            .heap
-            .objects
-            .get((term.bits as usize).wrapping_sub(1))?
-            .origin
+        let origin = |term: Term| self.walk.heap.get(term).map(|object| object.origin);
+        if let Some(Origin::Constant(one)) = origin(left)
+            && let Some(Origin::Constant(other)) = origin(right)
+            && one != other
         {
-            Origin::Constant(id) => Some(id),
-            _ => None,
-        };
-        let pair = constant(left).zip(constant(right)).filter(|(left, right)| left != right);
-        self.walk.apart.extend(pair.map(<[usize; 2]>::from));
+            self.walk.apart.push([one, other]);
+        }
         self.terms.compare_references(opcode == Opcode::PtrEq, left, right)
     }
 
@@ -253,12 +266,12 @@ impl Walker<'_> {
                 let other = args.get(1).copied().unwrap_or(Term::known(0));
                 let same = match op.args[0].ty() {
                     Type::Ref => self.compare_references(PtrEq, args[0], other),
-                    _ => self.terms.compute(IntEq, Type::I64, args[0], other).0,
+                    _ => self.terms.compute_int(IntEq, args[0], other),
                 };
                 self.require(same, passes != (op.opcode == GuardNonnull))?;
             }
             (GuardNoOverflow | GuardOverflow, _) => {
-                let (result, overflowed) = self.arithmetic;
+                let Computed { result, overflowed } = self.arithmetic;
                 if overflowed != (passes == (op.opcode == GuardOverflow)) {
                     return Err(self.wish(result, Goal::Overflow(!overflowed)));
                 }
@@ -269,16 +282,18 @@ impl Walker<'_> {
                 self.require_exception(true)?;
                 let exception = Term::known(self.exception);
                 self.decide_class(exception, op.opcode, class, passes)?;
-                self.exception = if passes { 0 } else { self.exception };
+                if passes {
+                    self.exception = 0;
+                }
                 return Ok(exception);
             }
             (GuardNonnullClass, _) if args[0].bits == 0 && !passes => {}
             (_, Descr::Class(class)) => self.decide_class(args[0], op.opcode, class, passes)?,
             (GuardIsObject, _) => {
-                _ = self.object(args[0], if passes { Kind::Struct } else { Kind::Str })?
+                self.object(args[0], if passes { Kind::Struct } else { Kind::Str })?;
             }
             (_, Descr::Kind(kind)) => {
-                _ = self.object(args[0], if passes { kind } else { Kind::Struct })?
+                self.object(args[0], if passes { kind } else { Kind::Struct })?;
             }
             // Nothing forces a frame or invalidates a loop.
             _ if passes == (op.opcode == GuardAlwaysFails) => return Err(Vec::new()),

@@ -36,6 +36,13 @@ impl Term {
     }
 }
 
+/// What an arithmetic op gave.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Computed {
+    pub result: Term,
+    pub overflowed: bool,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Node {
     Unknown(Unknown, Item),
@@ -90,24 +97,42 @@ fn apply(opcode: Opcode, ty: Type, left: u64, right: u64) -> (u64, bool) {
 /// Values for an operand that is `own` now, by which some op with `other` might give `wanted`.
 fn inverses(ty: Type, wanted: u64, own: u64, other: u64) -> Vec<u64> {
     if ty.is_float() {
-        let (t, x) = (f64::from_bits(wanted), f64::from_bits(other));
-        let guesses =
-            [t - x, t + x, x - t, t / x, t * x, x / t, t, -t, t.sqrt(), wanted as i64 as f64];
-        let (beside, extremes) = ([x + 1.0, x - 1.0, x], [2.0 * x, 0.0, f64::INFINITY, f64::NAN]);
-        return beside.into_iter().chain(guesses).chain(extremes).map(f64::to_bits).collect();
+        float_inverses(f64::from_bits(wanted), f64::from_bits(other))
+    } else {
+        int_inverses(wanted as i64, own as i64, other as i64)
     }
-    let (t, x, now) = (wanted as i64, other as i64, own as i64);
-    let beside = [1, -1, 0, 4, -4].map(|distance| x.wrapping_add(distance));
-    let (shifted, quotient) = (t.wrapping_shl(x as u32), t.checked_div(x).unwrap_or(0));
-    #[rustfmt::skip]
-    let guesses = [
-        t.wrapping_sub(x), t.wrapping_add(x), x.wrapping_sub(t), t ^ x, now & !x | t, now | x, quotient,
-        shifted, t.wrapping_shr(x as u32), t, t.wrapping_neg(), !t, f64::from_bits(wanted) as i64, 0, 1, -1, i64::MAX, i64::MIN,
-    ];
-    beside.into_iter().chain(guesses).map(|guess| guess as u64).collect()
 }
 
-/// An operand by which the op comes close to `wanted`. A product or a float seldom hits a number exactly.
+fn float_inverses(wanted: f64, other: f64) -> Vec<u64> {
+    let for_comparisons = [other + 1.0, other - 1.0, other];
+    let for_sums = [wanted - other, wanted + other, other - wanted];
+    let for_products = [wanted / other, wanted * other, other / wanted];
+    let for_unary_ops = [wanted, -wanted, wanted.sqrt(), wanted.to_bits() as i64 as f64];
+    let extremes = [2.0 * other, 0.0, f64::INFINITY, f64::NAN];
+    let guesses = [&for_comparisons[..], &for_sums, &for_products, &for_unary_ops, &extremes];
+    guesses.into_iter().flatten().map(|guess| guess.to_bits()).collect()
+}
+
+fn int_inverses(wanted: i64, own: i64, other: i64) -> Vec<u64> {
+    let for_comparisons = [1, -1, 0, 4, -4].map(|distance| other.wrapping_add(distance));
+    let for_sums =
+        [wanted.wrapping_sub(other), wanted.wrapping_add(other), other.wrapping_sub(wanted)];
+    let for_bit_ops = [wanted ^ other, own & !other | wanted, own | other];
+    let for_scaling = [
+        wanted.checked_div(other).unwrap_or(0),
+        wanted.wrapping_shl(other as u32),
+        wanted.wrapping_shr(other as u32),
+    ];
+    let for_unary_ops =
+        [wanted, wanted.wrapping_neg(), !wanted, f64::from_bits(wanted as u64) as i64];
+    let extremes = [0, 1, -1, i64::MAX, i64::MIN];
+    let guesses =
+        [&for_comparisons[..], &for_sums, &for_bit_ops, &for_scaling, &for_unary_ops, &extremes];
+    guesses.into_iter().flatten().map(|&guess| guess as u64).collect()
+}
+
+/// An operand by which the op comes close to `wanted`. A product or a float seldom hits a number
+/// exactly.
 fn nearest(
     opcode: Opcode,
     ty: Type,
@@ -135,18 +160,18 @@ impl Terms {
         Term { bits, node: Some(self.0.len() as u32 - 1) }
     }
 
-    /// The result, and whether it overflowed.
-    pub fn compute(&mut self, opcode: Opcode, ty: Type, left: Term, right: Term) -> (Term, bool) {
+    pub fn compute(&mut self, opcode: Opcode, ty: Type, left: Term, right: Term) -> Computed {
         let (bits, overflowed) = apply(opcode, ty, left.bits, right.bits);
-        let is_known = left.is_known() && right.is_known();
-        (
-            if is_known {
-                Term::known(bits)
-            } else {
-                self.add(bits, Node::Op(opcode, ty, left, right))
-            },
-            overflowed,
-        )
+        let result = if left.is_known() && right.is_known() {
+            Term::known(bits)
+        } else {
+            self.add(bits, Node::Op(opcode, ty, left, right))
+        };
+        Computed { result, overflowed }
+    }
+
+    pub fn compute_int(&mut self, opcode: Opcode, left: Term, right: Term) -> Term {
+        self.compute(opcode, Type::I64, left, right).result
     }
 
     pub fn compare_references(&mut self, same: bool, left: Term, right: Term) -> Term {
@@ -159,7 +184,8 @@ impl Terms {
 
     /// The nodes that `root` is made from, latest first, each with values that might meet `goal`.
     fn guesses(&self, root: u32, goal: Goal) -> Vec<(u32, Vec<u64>)> {
-        let (mut cone, mut queue) = (Vec::new(), BinaryHeap::from([root]));
+        let mut cone = Vec::new();
+        let mut queue = BinaryHeap::from([root]);
         let mut guesses: FxHashMap<u32, Vec<u64>> =
             [(root, vec![goal.example()])].into_iter().collect();
         while let Some(node) = queue.pop().filter(|_| cone.len() < REACH) {
@@ -171,10 +197,9 @@ impl Terms {
                     Vec::new()
                 });
                 for value in values {
-                    known.extend(
-                        (known.len() < GUESSES_FOR_EACH_NODE && !known.contains(&value))
-                            .then_some(value),
-                    );
+                    if known.len() < GUESSES_FOR_EACH_NODE && !known.contains(&value) {
+                        known.push(value);
+                    }
                 }
             };
             match self.0[node as usize].0 {
@@ -267,17 +292,14 @@ impl Walker<'_> {
                         if item == Item::F64 { (f64::from(n) - 4.0).to_bits() } else { n as u64 }
                     });
                     let mut values: Vec<u64> = Vec::new();
-                    for bits in guesses
-                        .iter()
-                        .copied()
-                        .chain(near)
-                        .chain(small)
-                        .map(|bits| narrowed(item, bits))
-                    {
+                    for guess in guesses.iter().copied().chain(near).chain(small) {
+                        let bits = narrowed(item, guess);
                         let is_new = values.len() < PROPOSALS_FOR_EACH_UNKNOWN
                             && bits != now
                             && !values.contains(&bits);
-                        values.extend(Some(bits).filter(|bits| is_new && helps(bits)));
+                        if is_new && helps(&bits) {
+                            values.push(bits);
+                        }
                     }
                     (0, values.into_iter().map(|bits| (unknown, Choice::Bits(bits))).collect())
                 }
@@ -294,7 +316,8 @@ impl Walker<'_> {
         ranked.into_iter().map(|(_, change)| change).collect()
     }
 
-    /// Changes by which a load finds something else: in another item, since two may meet by chance, or from a callee.
+    /// Changes by which a load finds something else: in another item, since two may meet by chance,
+    /// or from a callee.
     fn reroute(&self, node: Node) -> Vec<Change> {
         match node {
             Node::Loaded { index, .. } => {
@@ -321,9 +344,7 @@ impl Walker<'_> {
 
     /// Changes that make two references one.
     fn unite(&self, left: Term, right: Term) -> Vec<Change> {
-        let origin = |term: Term| {
-            Some(self.walk.heap.objects.get((term.bits as usize).wrapping_sub(1))?.origin)
-        };
+        let origin = |term: Term| self.walk.heap.get(term).map(|object| object.origin);
         let mut changes: Vec<Change> = Vec::new();
         for (own, other) in [(left, right), (right, left)] {
             let choice = match origin(other) {
@@ -333,11 +354,11 @@ impl Walker<'_> {
                 Some(_) => None,
             };
             changes.extend(self.terms.source(own).zip(choice));
-            if let (Some(Origin::Constant(lost)), Some(Origin::Constant(kept))) =
-                (origin(own), origin(other))
+            if let Some(Origin::Constant(lost)) = origin(own)
+                && let Some(Origin::Constant(kept)) = origin(other)
+                && self.facts.may_merge(lost, kept)
             {
-                let merge = (Unknown::Identity(lost), Choice::Constant(kept));
-                changes.extend(self.facts.may_merge(lost, kept).then_some(merge));
+                changes.push((Unknown::Identity(lost), Choice::Constant(kept)));
             }
         }
         // What was found last has the fewest other duties.

@@ -49,9 +49,11 @@ pub(super) enum Edit {
     DropRegister(usize),
 }
 
+/// Lists some of the edits that may suit a case.
+pub(super) type Pass = fn(&Case) -> Vec<Edit>;
+
 /// Coarse edits come first, as they save the most work.
-pub(super) const PASSES: [fn(&Case) -> Vec<Edit>; 5] =
-    [steps, units, runs_of_ops, single_ops, details];
+pub(super) const PASSES: [Pass; 5] = [steps, units, runs_of_ops, single_ops, details];
 
 /// `0..len` whole, then in halves, quarters and so on, each time from the end.
 fn chunks(len: usize) -> impl Iterator<Item = Range<usize>> {
@@ -79,26 +81,21 @@ fn steps(case: &Case) -> Vec<Edit> {
 }
 
 fn units(case: &Case) -> Vec<Edit> {
-    let bridges =
-        units_of(case).rev().filter(|&(step, _)| matches!(case.steps[step], Step::Bridge { .. }));
-    let mut edits: Vec<Edit> = bridges
-        .flat_map(|(step, _)| {
-            VISITS
-                .map(|visit| Edit::BridgeToLoop(step, visit))
-                .into_iter()
-                .chain([Edit::InlineBridge(step)])
-        })
-        .collect();
+    let mut edits = Vec::new();
+    for (index, step) in case.steps.iter().enumerate().rev() {
+        if matches!(step, Step::Bridge { .. }) {
+            edits.extend(VISITS.map(|visit| Edit::BridgeToLoop(index, visit)));
+            edits.push(Edit::InlineBridge(index));
+        }
+    }
     for (at, op) in ops_of(case) {
         match op.opcode {
-            Opcode::Label | Opcode::Block => edits.extend(
-                VISITS
-                    .map(|visit| Edit::StartAt(at, visit))
-                    .into_iter()
-                    .chain([Edit::DropLabel(at)]),
-            ),
+            Opcode::Label | Opcode::Block => {
+                edits.extend(VISITS.map(|visit| Edit::StartAt(at, visit)));
+                edits.push(Edit::DropLabel(at));
+            }
             Opcode::Branch | Opcode::Switch => {
-                edits.extend((0..op.edges().len()).map(|edge| Edit::TakeEdge(at, edge)))
+                edits.extend((0..op.edges().len()).map(|edge| Edit::TakeEdge(at, edge)));
             }
             Opcode::Goto => edits.push(Edit::MergeBlock(at)),
             _ => {}
@@ -108,12 +105,11 @@ fn units(case: &Case) -> Vec<Edit> {
 }
 
 fn runs_of_ops(case: &Case) -> Vec<Edit> {
-    units_of(case)
-        .rev()
-        .flat_map(|(step, unit)| {
-            chunks(unit.ops.len()).map(move |ops| Edit::DropOps(step, ops, Visit::Last))
-        })
-        .collect()
+    let mut edits = Vec::new();
+    for (step, unit) in units_of(case).rev() {
+        edits.extend(chunks(unit.ops.len()).map(|ops| Edit::DropOps(step, ops, Visit::Last)));
+    }
+    edits
 }
 
 fn single_ops(case: &Case) -> Vec<Edit> {
@@ -123,11 +119,9 @@ fn single_ops(case: &Case) -> Vec<Edit> {
         if op.result.is_some() {
             edits.push(Edit::DropOps(at.step, at.op..at.op + 1, Visit::First));
             edits.extend((0..op.args.len()).map(|arg| Edit::Forward(at, arg)));
-            edits.extend(
-                VISITS
-                    .into_iter()
-                    .flat_map(|visit| [Edit::Hoist(at, visit), Edit::Freeze(at, visit)]),
-            );
+            for visit in VISITS {
+                edits.extend([Edit::Hoist(at, visit), Edit::Freeze(at, visit)]);
+            }
         }
     }
     edits
@@ -137,41 +131,38 @@ fn details(case: &Case) -> Vec<Edit> {
     let mut edits = Vec::new();
     for (at, op) in ops_of(case) {
         edits.extend(chunks(op.exit_args().len()).map(|args| Edit::DropExitArgs(at, args)));
-        if matches!(op.opcode.info().takes, Takes::Call | Takes::Block)
-            || op.opcode == Opcode::Label
-        {
-            edits.extend(
-                (op.opcode.info().args.len()..op.args.len())
-                    .rev()
-                    .map(|arg| Edit::DropArg(at, arg)),
-            );
+        let info = op.opcode.info();
+        if matches!(info.takes, Takes::Call | Takes::Block) || op.opcode == Opcode::Label {
+            let extra = info.args.len()..op.args.len();
+            edits.extend(extra.rev().map(|arg| Edit::DropArg(at, arg)));
         }
-        edits.extend(
-            (0..op.edges().len() - usize::from(!op.edges().is_empty()))
-                .filter(|_| op.opcode == Opcode::Switch)
-                .map(|edge| Edit::DropEdge(at, edge)),
-        );
+        if op.opcode == Opcode::Switch {
+            // The default edge comes last, and stays.
+            edits.extend((0..op.edges().len() - 1).map(|edge| Edit::DropEdge(at, edge)));
+        }
     }
     for (step, unit) in units_of(case) {
-        edits.extend(
-            (0..unit.inputs.len())
-                .rev()
-                .flat_map(|input| VISITS.map(|visit| Edit::DropInput(step, input, visit))),
-        );
+        for input in (0..unit.inputs.len()).rev() {
+            edits.extend(VISITS.map(|visit| Edit::DropInput(step, input, visit)));
+        }
     }
     edits.extend((0..structure::RESTORATIONS.len()).map(Edit::RestoreSetting));
     edits.extend(case.settings.choices.keys().cloned().map(Edit::DropChoice));
     edits.extend((0..case.settings.options.registers.len()).rev().map(Edit::DropRegister));
     for (index, step) in case.steps.iter().enumerate() {
-        edits.extend(matches!(step, Step::Struct { .. }).then_some(Edit::DropLastField(index)));
-        if let Step::Answers { answers, .. } = step {
-            edits.extend(chunks(answers.len()).map(|dropped| Edit::DropAnswers(index, dropped)));
+        match step {
+            Step::Struct { .. } => edits.push(Edit::DropLastField(index)),
+            Step::Answers { answers, .. } => {
+                edits.extend(chunks(answers.len()).map(|range| Edit::DropAnswers(index, range)));
+            }
+            _ => {}
         }
         let mut constants = 0;
         values::for_each_constant(&mut step.clone(), |_| constants += 1);
-        edits.extend((0..constants).flat_map(|constant| {
-            (0..values::SHRINK_WAYS).map(move |way| Edit::ShrinkConstant(index, constant, way))
-        }));
+        for constant in 0..constants {
+            let ways = 0..values::SHRINK_WAYS;
+            edits.extend(ways.map(|way| Edit::ShrinkConstant(index, constant, way)));
+        }
     }
     edits
 }
@@ -181,7 +172,8 @@ fn unit_mut(case: &mut Case, step: usize) -> Option<&mut Unit> {
 }
 
 impl Edit {
-    /// Gives `None` if the edit does not apply. What it leaves may still need mending, or be invalid.
+    /// Gives `None` if the edit does not apply. What it leaves may still need mending, or be
+    /// invalid.
     pub fn apply(&self, case: &mut Case, observed: &Observed) -> Option<()> {
         match self.clone() {
             Edit::DropSteps(steps) => structure::drop_steps(case, steps),
@@ -228,12 +220,13 @@ impl Edit {
                 values::drop_answers(&mut case.steps[step], answers)
             }
             Edit::RestoreSetting(which) => {
-                structure::RESTORATIONS.get(which).map(|restore| restore(&mut case.settings))
+                structure::RESTORATIONS[which](&mut case.settings);
+                Some(())
             }
             Edit::DropChoice(name) => case.settings.choices.remove(&name).map(drop),
             Edit::DropRegister(at) => {
-                let registers = &mut case.settings.options.registers;
-                (at < registers.len()).then(|| _ = registers.remove(at))
+                case.settings.options.registers.remove(at);
+                Some(())
             }
         }
     }

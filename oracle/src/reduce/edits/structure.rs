@@ -3,34 +3,40 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_ir::case::{Case, Data, Run, Settings, Step};
-use sidexit_ir::{Descr, Edge, Effect, Line, LoopId, Op, Opcode, Operand, StructId, Unit, Value};
+use sidexit_ir::case::{Case, Data, Osr, Run, Settings, Step};
+use sidexit_ir::{
+    BlockId, Descr, Edge, Effect, Entry, ExitId, Line, LoopId, Op, Opcode, Operand, StructId, Unit,
+    Value, entrance,
+};
 
 use super::unit_mut;
-use crate::reduce::tidy::{finish, for_each_call, substitute, unused_exit};
+use crate::reduce::tidy::{finish, for_each_call, ops_mut, substitute, unused_exit};
 use crate::witness::interpreter::Position;
 
 /// Declarations go only one at a time, since much depends on them.
 pub(super) fn drop_steps(case: &mut Case, steps: Range<usize>) -> Option<()> {
-    let is_declaration = |step: &Step| {
-        matches!(step, Step::Struct { .. } | Step::Data { .. } | Step::Function { .. })
-    };
+    let is_struct = |step: &&Step| matches!(step, Step::Struct { .. });
     if let [Step::Struct { .. }] = case.steps[steps.clone()] {
-        let dropped = case.steps[..steps.start]
-            .iter()
-            .filter(|step| matches!(step, Step::Struct { .. }))
-            .count() as u32;
-        // A use of the dropped struct now names none, and the case is refused.
+        let dropped = case.steps[..steps.start].iter().filter(is_struct).count() as u32;
         for_each_struct(case, |id| {
-            id.0 = if id.0 == dropped { u32::MAX / 2 } else { id.0 - u32::from(id.0 > dropped) }
+            if id.0 == dropped {
+                // It now names no struct, and the case is refused.
+                id.0 = u32::MAX / 2;
+            } else if id.0 > dropped {
+                id.0 -= 1;
+            }
         });
     }
-    let mut indices = 0..;
-    case.steps.retain(|step| {
-        !indices.next().is_some_and(|index| steps.contains(&index))
-            || (steps.len() > 1 && is_declaration(step))
-    });
+    let mut kept = Vec::new();
+    if steps.len() > 1 {
+        kept.extend(case.steps[steps.clone()].iter().filter(|step| is_declaration(step)).cloned());
+    }
+    case.steps.splice(steps, kept);
     Some(())
+}
+
+fn is_declaration(step: &Step) -> bool {
+    matches!(step, Step::Struct { .. } | Step::Data { .. } | Step::Function { .. })
 }
 
 pub(crate) fn for_each_struct(case: &mut Case, mut change: impl FnMut(&mut StructId)) {
@@ -40,10 +46,10 @@ pub(crate) fn for_each_struct(case: &mut Case, mut change: impl FnMut(&mut Struc
         {
             change(id);
         }
-        for op in step.unit_mut().into_iter().flat_map(|unit| &mut unit.ops) {
-            if let Descr::Struct(id) | Descr::Field(id, _) = &mut op.descr {
-                change(id);
-            }
+    }
+    for op in ops_mut(case) {
+        if let Descr::Struct(id) | Descr::Field(id, _) = &mut op.descr {
+            change(id);
         }
     }
 }
@@ -54,17 +60,26 @@ pub(super) fn drop_last_field(step: &mut Step) -> Option<()> {
 
 /// The ops from `at` to the end of its block.
 fn rest_of_block(unit: &Unit, at: usize) -> Option<Range<usize>> {
-    Some(
-        at..at
-            + 1
-            + unit.ops[at..].iter().position(|op| op.opcode.effect() == Effect::Terminator)?,
-    )
+    let before_end =
+        unit.ops[at..].iter().position(|op| op.opcode.effect() == Effect::Terminator)?;
+    Some(at..at + before_end + 1)
+}
+
+/// Where the op with this exit stands.
+fn find_exit(case: &Case, id: ExitId) -> Option<Position> {
+    let has_it = |op: &Op| op.exit.as_ref().is_some_and(|exit| exit.id == id);
+    super::ops_of(case).find(|(_, op)| has_it(op)).map(|(at, _)| at)
+}
+
+fn goto(block: BlockId, args: impl IntoIterator<Item = Operand>) -> Op {
+    Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![Edge::new(block, args)]))
 }
 
 pub(super) fn end_at(case: &mut Case, at: Position) -> Option<()> {
     let exit = unused_exit(case);
     let unit = unit_mut(case, at.step)?;
-    let (op, mut values) = (&unit.ops[at.op], Vec::new());
+    let op = &unit.ops[at.op];
+    let mut values = Vec::new();
     let first = match op.result.filter(|_| op.exit.is_none()) {
         Some(result) => {
             values.push(result.into());
@@ -85,34 +100,42 @@ pub(super) fn start_at(
     at: Position,
     constant: impl Fn(Value) -> Operand,
 ) -> Option<()> {
-    let Step::Loop { id, unit } = &mut case.steps[at.step] else { return None };
-    let id = *id;
-    let header = unit.ops[at.op].clone();
-    let mut inputs: Vec<Value> = header.args.iter().filter_map(|arg| arg.value()).collect();
-    let args;
-    if let Descr::Block(block) = header.descr {
-        let live = sidexit_backend::osr::values_at(unit, block).ok()?;
-        args = live.iter().map(|&value| constant(value)).collect();
-        let params: Vec<Value> = inputs.iter().map(|param| unit.new_value(param.ty())).collect();
-        inputs = params.iter().chain(&live[params.len()..]).copied().collect();
-        let goto = Op::new(
-            Opcode::Goto,
-            None,
-            &[],
-            Descr::Edges(vec![Edge::new(block, params.into_iter().map(Operand::Value))]),
-        );
-        unit.ops.splice(rest_of_block(unit, 0)?, [goto]);
-    } else {
-        args = inputs.iter().map(|&value| constant(value)).collect();
-        let own: Vec<Op> = unit.ops.drain(rest_of_block(unit, at.op)?).collect();
-        // What is left of the label's block, if that was not the entry, leads nowhere.
-        let start = unit.ops[..at.op].iter().rposition(|op| op.opcode == Opcode::Block);
-        unit.ops.drain(start.unwrap_or(0)..at.op);
-        unit.ops.splice(if start.is_some() { rest_of_block(unit, 0)? } else { 0..0 }, own);
-    }
-    unit.inputs = inputs;
-    for_each_call(case, id, |passed: &mut Vec<Operand>| passed.clone_from(&args));
+    let Step::Loop { id, ref mut unit } = case.steps[at.step] else { return None };
+    let live = match unit.ops[at.op].descr {
+        Descr::Block(block) => start_at_block(unit, at.op, block)?,
+        _ => start_at_label(unit, at.op)?,
+    };
+    let args: Vec<Operand> = live.into_iter().map(constant).collect();
+    for_each_call(case, id, |passed| passed.clone_from(&args));
     Some(())
+}
+
+/// Gives the values that the new inputs stand for.
+fn start_at_block(unit: &mut Unit, at: usize, block: BlockId) -> Option<Vec<Value>> {
+    let live = entrance::values_at(unit, block).ok()?;
+    let (params, others) = live.split_at(unit.ops[at].args.len());
+    let copies: Vec<Value> = params.iter().map(|param| unit.new_value(param.ty())).collect();
+    unit.inputs = [&copies, others].concat();
+    let entry = goto(block, copies.into_iter().map(Operand::Value));
+    unit.ops.splice(rest_of_block(unit, 0)?, [entry]);
+    Some(live)
+}
+
+/// Gives the new inputs.
+fn start_at_label(unit: &mut Unit, at: usize) -> Option<Vec<Value>> {
+    unit.inputs = unit.ops[at].args.iter().filter_map(|arg| arg.value()).collect();
+    let own: Vec<Op> = unit.ops.drain(rest_of_block(unit, at)?).collect();
+    match unit.ops[..at].iter().rposition(|op| op.opcode == Opcode::Block) {
+        Some(header) => {
+            // What is left of the label's block leads nowhere.
+            unit.ops.drain(header..at);
+            unit.ops.splice(rest_of_block(unit, 0)?, own);
+        }
+        None => {
+            unit.ops.splice(..at, own);
+        }
+    }
+    Some(unit.inputs.clone())
 }
 
 pub(super) fn bridge_to_loop(
@@ -121,7 +144,7 @@ pub(super) fn bridge_to_loop(
     constant: impl Fn(Value) -> Operand,
 ) -> Option<()> {
     let ids = case.steps.iter().filter_map(|step| match step {
-        Step::Loop { id, .. } | Step::Osr(sidexit_ir::case::Osr { id, .. }) => Some(id.0 + 1),
+        Step::Loop { id, .. } | Step::Osr(Osr { id, .. }) => Some(id.0 + 1),
         _ => None,
     });
     let id = LoopId(ids.max()?);
@@ -134,63 +157,51 @@ pub(super) fn bridge_to_loop(
     });
     case.steps[step] = Step::Loop { id, unit };
     for later in &mut case.steps[step..] {
-        match later {
-            Step::Osr(osr) if osr.source == sidexit_ir::Entry::Bridge(guard) => {
-                osr.source = sidexit_ir::Entry::Loop(id)
-            }
-            _ => {}
+        if let Step::Osr(osr) = later
+            && osr.source == Entry::Bridge(guard)
+        {
+            osr.source = Entry::Loop(id);
         }
     }
     case.steps.push(run);
     // On its own this is no smaller, so the unit that held the guard goes too.
-    let parent = case.steps.iter().position(|step| {
-        step.unit().is_some_and(|(_, unit)| {
-            unit.ops.iter().any(|op| op.exit.as_ref().is_some_and(|exit| exit.id == guard))
-        })
-    })?;
-    case.steps.remove(parent);
+    case.steps.remove(find_exit(case, guard)?.step);
     Some(())
 }
 
 pub(super) fn inline_bridge(case: &mut Case, step: usize) -> Option<()> {
     let Step::Bridge { guard, unit: mut bridge } = case.steps.remove(step) else { return None };
-    let (parent, at) = case.steps.iter_mut().filter_map(Step::unit_mut).find_map(|unit| {
-        let at =
-            unit.ops.iter().position(|op| op.exit.as_ref().is_some_and(|exit| exit.id == guard))?;
-        Some((unit, at))
-    })?;
-    let mut renamed: FxHashMap<Value, Operand> = bridge
-        .inputs
-        .iter()
-        .copied()
-        .zip(parent.ops[at].exit_args().iter().flatten().copied())
-        .collect();
-    renamed.extend(
-        bridge
-            .ops
-            .iter()
-            .flat_map(Op::defs)
-            .map(|value| (value, parent.new_value(value.ty()).into())),
-    );
+    let at = find_exit(case, guard)?;
+    let parent = unit_mut(case, at.step)?;
+
+    let fail_args = parent.ops[at.op].exit_args().iter().flatten().copied();
+    let mut renamed: FxHashMap<Value, Operand> =
+        bridge.inputs.iter().copied().zip(fail_args).collect();
+    for value in bridge.ops.iter().flat_map(Op::defs) {
+        renamed.insert(value, parent.new_value(value.ty()).into());
+    }
     substitute(&mut bridge.ops, &renamed);
-    let first_block = parent
-        .ops
-        .iter()
-        .filter_map(|op| if let Descr::Block(id) = op.descr { Some(id.0 + 1) } else { None })
-        .max()
-        .unwrap_or(0);
+
+    let first_block = unused_block(parent).0;
     for op in &mut bridge.ops {
         op.result = op.result.and_then(|result| renamed[&result].value());
-        op.edges_mut().iter_mut().for_each(|edge| edge.block.0 += first_block);
+        for edge in op.edges_mut() {
+            edge.block.0 += first_block;
+        }
         if let Descr::Block(id) = &mut op.descr {
             id.0 += first_block;
-            op.args
-                .iter_mut()
-                .for_each(|param| *param = param.value().map_or(*param, |value| renamed[&value]));
+            for param in &mut op.args {
+                *param = renamed[&param.value()?];
+            }
         }
     }
-    parent.ops.splice(rest_of_block(parent, at)?, bridge.ops);
+    parent.ops.splice(rest_of_block(parent, at.op)?, bridge.ops);
     Some(())
+}
+
+fn unused_block(unit: &Unit) -> BlockId {
+    let after = |op: &Op| if let Descr::Block(id) = op.descr { id.0 + 1 } else { 0 };
+    BlockId(unit.ops.iter().map(after).max().unwrap_or(0))
 }
 
 pub(super) fn drop_label(unit: &mut Unit, at: usize) -> Option<()> {
@@ -198,9 +209,8 @@ pub(super) fn drop_label(unit: &mut Unit, at: usize) -> Option<()> {
 }
 
 pub(super) fn take_edge(unit: &mut Unit, at: usize, edge: usize) -> Option<()> {
-    let edge =
-        unit.ops[at].edges().get(edge).map(|kept| Edge::new(kept.block, kept.args.clone()))?;
-    unit.ops[at] = Op::new(Opcode::Goto, None, &[], Descr::Edges(vec![edge]));
+    let kept = unit.ops[at].edges().get(edge)?;
+    unit.ops[at] = goto(kept.block, kept.args.clone());
     Some(())
 }
 
@@ -213,8 +223,9 @@ pub(super) fn drop_edge(unit: &mut Unit, at: usize, edge: usize) -> Option<()> {
 pub(super) fn merge_block(unit: &mut Unit, at: usize) -> Option<()> {
     let edge = unit.ops[at].edges().first()?.clone();
     let header = unit.ops.iter().position(|op| op.descr == Descr::Block(edge.block))?;
-    let block = Some(rest_of_block(unit, header)?).filter(|block| !block.contains(&at))?;
-    if unit.ops.iter().flat_map(Op::edges).filter(|other| other.block == edge.block).count() > 1 {
+    let block = rest_of_block(unit, header)?;
+    let ways_in = unit.ops.iter().flat_map(Op::edges).filter(|other| other.block == edge.block);
+    if block.contains(&at) || ways_in.count() > 1 {
         return None;
     }
     let passed: FxHashMap<Value, Operand> = unit.ops[header].defs().zip(edge.args).collect();

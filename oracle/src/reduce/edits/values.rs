@@ -4,15 +4,13 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sidexit_ir::case::{Answer, Case, Step};
-use sidexit_ir::{Const, Descr, Effect, Entry, Op, Opcode, Operand, Type, Unit, Value};
+use sidexit_ir::{Const, Descr, Effect, Op, Opcode, Operand, Type, Unit, Value};
 
 use super::unit_mut;
-use crate::reduce::tidy::{drop_loop_argument, for_each_call, substitute};
+use crate::reduce::tidy::{
+    copy_of, drop_loop_argument, for_each_call, ops_mut, replace_uses, substitute,
+};
 use crate::witness::interpreter::Position;
-
-fn copy_of(value: Value, source: Operand) -> Op {
-    Op::new(Opcode::SameAs, Some(value), &[source], Descr::None)
-}
 
 /// A label's arguments cannot be constants.
 fn label_args(unit: &Unit) -> FxHashSet<Value> {
@@ -29,16 +27,20 @@ pub(super) fn drop_ops(
     ops: Range<usize>,
     constant: impl Fn(Value) -> Operand,
 ) -> Option<()> {
-    let (pinned, mut replacements) = (label_args(unit), FxHashMap::default());
-    let remaining = |op: &Op| match op.result {
-        _ if matches!(op.opcode.effect(), Effect::Header | Effect::Terminator) => Some(op.clone()),
-        Some(result) if pinned.contains(&result) => Some(copy_of(result, constant(result))),
-        result => {
-            replacements.extend(result.map(|result| (result, constant(result))));
-            None
+    let pinned = label_args(unit);
+    let mut replacements = FxHashMap::default();
+    let mut remaining = Vec::new();
+    for op in &unit.ops[ops.clone()] {
+        if matches!(op.opcode.effect(), Effect::Header | Effect::Terminator) {
+            remaining.push(op.clone());
+        } else if let Some(result) = op.result {
+            if pinned.contains(&result) {
+                remaining.push(copy_of(result, constant(result)));
+            } else {
+                replacements.insert(result, constant(result));
+            }
         }
-    };
-    let remaining: Vec<Op> = unit.ops[ops.clone()].iter().filter_map(remaining).collect();
+    }
     unit.ops.splice(ops, remaining);
     substitute(&mut unit.ops, &replacements);
     Some(())
@@ -46,9 +48,10 @@ pub(super) fn drop_ops(
 
 pub(super) fn forward(unit: &mut Unit, at: usize, arg: usize) -> Option<()> {
     let op = unit.ops.remove(at);
-    let (result, source) = (op.result?, op.args[arg]);
-    (result.ty() == source.ty() && source.value().is_some())
-        .then(|| substitute(&mut unit.ops, &[(result, source)].into_iter().collect()))
+    let result = op.result?;
+    let source = op.args[arg].value().filter(|source| source.ty() == result.ty())?;
+    replace_uses(&mut unit.ops, result, source.into());
+    Some(())
 }
 
 pub(super) fn freeze(
@@ -66,8 +69,8 @@ pub(super) fn hoist(
     at: Position,
     constant: impl Fn(Value) -> Operand,
 ) -> Option<()> {
-    let Step::Loop { id, unit } = &mut case.steps[at.step] else { return None };
-    let (id, result) = (*id, unit.ops.remove(at.op).result?);
+    let Step::Loop { id, ref mut unit } = case.steps[at.step] else { return None };
+    let result = unit.ops.remove(at.op).result?;
     unit.inputs.push(result);
     for_each_call(case, id, |args| args.push(constant(result)));
     Some(())
@@ -79,15 +82,15 @@ pub(super) fn drop_input(
     position: usize,
     constant: impl Fn(Value) -> Operand,
 ) -> Option<()> {
-    let Entry::Loop(id) = case.steps[step].unit()?.0 else { return None };
-    replace_input(unit_mut(case, step)?, position, constant);
+    let Step::Loop { id, ref mut unit } = case.steps[step] else { return None };
+    replace_input(unit, position, constant);
     drop_loop_argument(case, id, position);
     Some(())
 }
 
 fn replace_input(unit: &mut Unit, position: usize, constant: impl Fn(Value) -> Operand) {
     let input = unit.inputs.remove(position);
-    substitute(&mut unit.ops, &[(input, constant(input))].into_iter().collect());
+    replace_uses(&mut unit.ops, input, constant(input));
 }
 
 pub(super) fn drop_exit_args(
@@ -97,16 +100,18 @@ pub(super) fn drop_exit_args(
     constant: impl Fn(usize, Value) -> Operand,
 ) -> Option<()> {
     let exit = unit_mut(case, at.step)?.ops[at.op].exit.as_mut()?;
+    let id = exit.id;
     let first_input = exit.args[..args.start].iter().flatten().count();
-    let (id, inputs) = (exit.id, exit.args.drain(args).flatten().count());
+    let inputs = exit.args.drain(args).flatten().count();
     exit.frames.clear();
-    if let Some(step) = case
-        .steps
-        .iter()
-        .position(|step| matches!(step, Step::Bridge { guard, .. } if *guard == id))
-    {
-        let bridge = unit_mut(case, step)?;
-        (0..inputs).for_each(|_| replace_input(bridge, first_input, |value| constant(step, value)));
+    for (index, step) in case.steps.iter_mut().enumerate() {
+        if let Step::Bridge { guard, unit } = step
+            && *guard == id
+        {
+            for _ in 0..inputs {
+                replace_input(unit, first_input, |value| constant(index, value));
+            }
+        }
     }
     Some(())
 }
@@ -118,24 +123,25 @@ pub(super) fn drop_arg(
     constant: impl Fn(Value) -> Operand,
 ) -> Option<()> {
     let unit = unit_mut(case, at.step)?;
-    let (dropped, descr) = (unit.ops[at.op].args.remove(position), unit.ops[at.op].descr.clone());
-    let replacement =
-        || dropped.value().map(|value| (value, constant(value))).into_iter().collect();
-    match descr {
+    let dropped = unit.ops[at.op].args.remove(position);
+    match unit.ops[at.op].descr {
         Descr::Block(block) => {
-            unit.ops
-                .iter_mut()
-                .flat_map(Op::edges_mut)
-                .filter(|edge| edge.block == block)
-                .for_each(|edge| _ = edge.args.remove(position));
-            substitute(&mut unit.ops, &replacement());
+            let param = dropped.value()?;
+            replace_uses(&mut unit.ops, param, constant(param));
+            for edge in unit.ops.iter_mut().flat_map(Op::edges_mut) {
+                if edge.block == block {
+                    edge.args.remove(position);
+                }
+            }
         }
-        Descr::Label(_) => {
-            substitute(&mut unit.ops[at.op..], &replacement());
-            let ops =
-                case.steps.iter_mut().filter_map(Step::unit_mut).flat_map(|unit| &mut unit.ops);
-            ops.filter(|op| op.opcode == Opcode::Jump && op.descr == descr)
-                .for_each(|jump| _ = jump.args.remove(position));
+        Descr::Label(label) => {
+            let param = dropped.value()?;
+            replace_uses(&mut unit.ops[at.op..], param, constant(param));
+            for op in ops_mut(case) {
+                if op.opcode == Opcode::Jump && op.descr == Descr::Label(label) {
+                    op.args.remove(position);
+                }
+            }
         }
         _ => {}
     }
@@ -149,55 +155,66 @@ pub(super) fn drop_answers(step: &mut Step, dropped: Range<usize>) -> Option<()>
 }
 
 pub(super) fn for_each_constant(step: &mut Step, mut visit: impl FnMut(&mut Const)) {
-    let mut operand = |operand: &mut Operand| {
+    for_each_operand(step, |operand| {
         if let Operand::Const(constant) = operand {
             visit(constant);
         }
-    };
+    });
+}
+
+pub(super) fn for_each_operand(step: &mut Step, mut visit: impl FnMut(&mut Operand)) {
     match step {
-        Step::Run(run) => run.args.iter_mut().for_each(operand),
-        Step::Osr(osr) => {
-            osr.values.iter_mut().filter_map(|value| value.1.as_mut()).for_each(operand)
+        Step::Loop { unit, .. } | Step::Bridge { unit, .. } => {
+            for op in &mut unit.ops {
+                op.for_each_use_mut(&mut visit);
+            }
         }
-        Step::Answers { answers, .. } => answers
-            .iter_mut()
-            .filter_map(
-                |answer| if let Answer::Give(constant) = answer { Some(constant) } else { None },
-            )
-            .for_each(operand),
-        _ => step
-            .unit_mut()
-            .into_iter()
-            .flat_map(|unit| &mut unit.ops)
-            .for_each(|op| op.for_each_use_mut(&mut operand)),
+        Step::Run(run) => {
+            for arg in &mut run.args {
+                visit(arg);
+            }
+        }
+        Step::Osr(osr) => {
+            for fixed in osr.values.iter_mut().filter_map(|(_, fixed)| fixed.as_mut()) {
+                visit(fixed);
+            }
+        }
+        Step::Answers { answers, .. } => {
+            for answer in answers {
+                if let Answer::Give(constant) = answer {
+                    visit(constant);
+                }
+            }
+        }
+        _ => {}
     }
 }
 
 pub(super) const SHRINK_WAYS: usize = 5;
 
 pub(super) fn shrink_constant(step: &mut Step, which: usize, way: usize) -> Option<()> {
-    let mut positions = 0..;
+    let mut position = 0;
     for_each_constant(step, |constant| {
-        let (value, top_bit) =
-            (constant.signed(), constant.bits.checked_ilog2().map_or(0, |log| 1 << log));
-        let smaller = match constant.ty {
-            Type::F64 => [0, 1f64.to_bits()].get(way).copied(),
-            Type::F32 => [0, 1f32.to_bits().into()].get(way).copied(),
-            Type::Ref => None,
-            // Trip counts shrink by halving, bit patterns by losing their upper or lower bits.
-            Type::I64 | Type::I32 => Some(
-                [
-                    0,
-                    value.signum() as u64,
-                    (value >> 32) as u64,
-                    (value >> 8) as u64,
-                    if value > 0 { top_bit / 2 } else { (value / 2) as u64 },
-                ][way],
-            ),
-        };
-        if positions.next() == Some(which) {
-            *constant = smaller.map_or(*constant, |bits| Const::new(constant.ty, bits));
+        if position == which
+            && let Some(&bits) = smaller(*constant).get(way)
+        {
+            *constant = Const::new(constant.ty, bits);
         }
+        position += 1;
     });
     Some(())
+}
+
+fn smaller(constant: Const) -> Vec<u64> {
+    match constant.ty {
+        Type::F64 => vec![0, 1f64.to_bits()],
+        Type::F32 => vec![0, 1f32.to_bits().into()],
+        Type::Ref => Vec::new(),
+        _ => {
+            // Trip counts shrink by halving, bit patterns by losing their upper or lower bits.
+            let value = constant.signed();
+            let half = if value > 0 { (1 << value.ilog2()) / 2 } else { value / 2 };
+            [0, value.signum(), value >> 32, value >> 8, half].map(|small| small as u64).into()
+        }
+    }
 }
