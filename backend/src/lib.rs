@@ -40,7 +40,8 @@ mod pipeline;
 mod runtime;
 mod select;
 #[cfg(feature = "inspect")]
-mod simulate;
+#[doc(hidden)]
+pub mod simulate;
 mod stream;
 mod target;
 mod x64;

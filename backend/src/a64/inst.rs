@@ -33,7 +33,7 @@ impl Cond {
         [Eq, Ne, Hs, Lo, Mi, Pl, Vs, Vc, Hi, Ls, Ge, Lt, Gt, Le]
     };
 
-    pub(super) fn number(self) -> u32 {
+    pub(crate) fn number(self) -> u32 {
         Cond::NUMBERED.iter().position(|&cond| cond == self).expect("the condition tests the flags")
             as u32
     }
@@ -93,7 +93,7 @@ impl Alu {
         }
     }
 
-    pub(super) fn is_logical(self) -> bool {
+    pub(crate) fn is_logical(self) -> bool {
         self.opposite().is_none()
     }
 }

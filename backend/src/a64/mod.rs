@@ -5,12 +5,10 @@ mod branches;
 mod emit;
 mod encode;
 mod immediate;
-mod inst;
+pub(crate) mod inst;
 mod jump;
 mod lower;
 mod regs;
-#[cfg(feature = "inspect")]
-mod simulate;
 mod stubs;
 
 use crate::emit::Description;

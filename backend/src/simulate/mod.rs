@@ -1,25 +1,41 @@
 //! Runs selected code on virtual registers, before allocation and without encoding. If this run
 //! is wrong, selection is; if it is right, a later stage is.
 
+mod a64;
+mod frames;
 mod step;
+mod x64;
 
 use rustc_hash::FxHashSet;
 
-use crate::a64::A64;
-use crate::inspect::Inspected;
+use crate::inspect::{AnyCond, AnyKind, Inspected};
 use crate::ir::layout::{FLAGS_OFFSET, NEEDS_BARRIER};
-use crate::ir::{Class, Const, Descr, Entry, ExitId, LabelId, Layouts, LoopId, Type};
-use crate::mir::{Operand, Policy, Role, VReg};
-use crate::select::{Call, Isa, Kind};
-use crate::target::{PerTarget, on_target};
-use crate::x64::X64;
-pub(crate) use step::{Flags, Step, extended, float, float_bits, float_to_int, float_to_word32};
-
-type AnyCond = PerTarget<<X64 as Isa>::Cond, <A64 as Isa>::Cond>;
-pub(crate) type AnyKind = Kind<PerTarget<<X64 as Isa>::Inst, <A64 as Isa>::Inst>, AnyCond>;
+use crate::ir::{Class, Const, Descr, Entry, ExitId, LabelId, Layouts, LoopId};
+use crate::mir::{Block, Operand, Role};
+use crate::select::{Call, Kind};
+use crate::target::on_target;
+pub use frames::Frames;
+use step::{Flags, Step, extended, float, float_bits, float_to_int, float_to_word32};
 
 /// Why a run cannot go on.
-pub type Stop = String;
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stop {
+    #[error("the flags are read where nothing keeps them")]
+    FlagsNotKept,
+    #[error("a division traps")]
+    DivisionTraps,
+    #[error("a sum reads the stack pointer")]
+    ReadsStackPointer,
+    #[error("an access is outside every object and buffer")]
+    StrayAccess,
+    #[error("a call goes to no helper")]
+    StrayCall,
+    #[error("the code does not stop")]
+    Endless,
+    /// A helper or the collector objects to what it was given, in its own words.
+    #[error("{0}")]
+    Refused(String),
+}
 
 /// The world around the simulated code.
 pub trait Host {
@@ -32,120 +48,11 @@ pub trait Host {
     fn reaches(&mut self, unit: usize, inst: usize, values: &[u64]) -> Result<(), Stop>;
 }
 
+/// The exit by which a run ended.
 #[derive(Debug)]
-struct Frame {
-    unit: usize,
-    block: usize,
-    inst: usize,
-    values: Vec<u64>,
-    forced: bool,
-}
-
-/// The activations of a run, innermost last.
-#[derive(Debug)]
-pub struct Frames<'a> {
-    units: &'a [Inspected],
-    stack: Vec<Frame>,
-    /// The frames have made-up addresses below this one.
-    top: u64,
-}
-
-impl Frames<'_> {
-    /// Every reference in a virtual register, dead ones too.
-    pub fn roots(&mut self) -> impl Iterator<Item = &mut u64> {
-        let units = self.units;
-        self.stack.iter_mut().flat_map(move |frame| {
-            frame
-                .values
-                .iter_mut()
-                .zip(&units[frame.unit].code.vregs)
-                .filter(|(_, info)| info.ty == Type::Ref)
-                .map(|(value, _)| value)
-        })
-    }
-
-    /// Forces the innermost frame. Only what was asked to be in a slot can be read.
-    pub fn force(&mut self) -> Vec<Option<Const>> {
-        self.frame_mut().forced = true;
-        let readable = |operand: &Operand| {
-            operand.policy == Policy::Slot
-                || self
-                    .unit()
-                    .code
-                    .vregs
-                    .get(operand.vreg.index())
-                    .is_none_or(|info| info.constant.is_some())
-        };
-        self.state()
-            .iter()
-            .map(|operand| self.read(operand.vreg).filter(|_| readable(operand)))
-            .collect()
-    }
-
-    fn frame(&self) -> &Frame {
-        self.stack.last().expect("a run has a frame")
-    }
-
-    fn frame_mut(&mut self) -> &mut Frame {
-        self.stack.last_mut().expect("a run has a frame")
-    }
-
-    fn unit(&self) -> &Inspected {
-        &self.units[self.frame().unit]
-    }
-
-    fn operands(&self) -> &[Operand] {
-        self.unit().code.operands_of(self.frame().inst)
-    }
-
-    fn state(&self) -> &[Operand] {
-        &self.operands()
-            [self.operands().len() - self.unit().code.insts[self.frame().inst].state_len as usize..]
-    }
-
-    fn read(&self, vreg: VReg) -> Option<Const> {
-        let info = self.unit().code.vregs.get(vreg.index())?;
-        Some(Const {
-            ty: info.ty,
-            bits: info.constant.unwrap_or(self.frame().values[vreg.index()]),
-        })
-    }
-
-    fn read_all(&self, operands: &[Operand]) -> Vec<Option<Const>> {
-        operands.iter().map(|operand| self.read(operand.vreg)).collect()
-    }
-
-    fn operand(&self, position: u8) -> u64 {
-        self.read(self.operands()[usize::from(position)].vreg).map_or(0, |value| value.bits)
-    }
-
-    fn define(&mut self, bits: u64) {
-        if let Some(&Operand { vreg, .. }) =
-            self.operands().iter().find(|operand| operand.role == Role::Def)
-        {
-            self.frame_mut().values[vreg.index()] = bits & self.unit().code.ty(vreg).mask();
-        }
-    }
-
-    /// Continues at a block, whose parameters take `args`.
-    fn enter_block(&mut self, block: usize, args: &[Option<Const>]) {
-        let code = &self.units[self.frame().unit].code;
-        let frame = self.frame_mut();
-        (frame.block, frame.inst) = (block, code.blocks[block].insts.start);
-        code.params(block).iter().zip(args).for_each(|(param, arg)| {
-            frame.values[param.vreg.index()] = arg.map_or(0, |arg| arg.bits)
-        });
-    }
-
-    fn replace_unit(&mut self, unit: usize) {
-        *self.frame_mut() = Frame {
-            unit,
-            block: 0,
-            inst: 0,
-            values: vec![0; self.units[unit].code.vregs.len()],
-            forced: false,
-        };
-    }
+pub struct Left {
+    pub exit: ExitId,
+    pub values: Vec<Option<Const>>,
 }
 
 pub struct Simulator<'a> {
@@ -155,9 +62,8 @@ pub struct Simulator<'a> {
     context: u64,
     /// `None` when nothing keeps them.
     flags: Option<Flags>,
+    left: Option<Left>,
 }
-
-type Left = (ExitId, Vec<Option<Const>>);
 
 impl<'a> Simulator<'a> {
     pub fn new(
@@ -167,171 +73,137 @@ impl<'a> Simulator<'a> {
         context: u64,
         stack_top: u64,
     ) -> Self {
-        Simulator {
-            frames: Frames { units, stack: Vec::new(), top: stack_top },
-            layouts,
-            invalidated,
-            context,
-            flags: None,
-        }
+        let frames = Frames { units, stack: Vec::new(), top: stack_top };
+        Simulator { frames, layouts, invalidated, context, flags: None, left: None }
     }
 
     /// Runs a loop whose arguments are in the context.
     pub fn run(&mut self, id: LoopId, host: &mut impl Host) -> Result<Left, Stop> {
         self.call_loop(id);
         loop {
-            let (frame, unit) = (self.frames.frame(), &self.frames.units[self.frames.frame().unit]);
+            let frame = self.frames.frame();
             host.reaches(frame.unit, frame.inst, &frame.values)?;
-            self.flags = self.flags.filter(|_| unit.code.insts[frame.inst].keeps_flags);
-            if let Some(left) = self.step(unit, host)? {
+            if !self.frames.unit().code.insts[frame.inst].keeps_flags {
+                self.flags = None;
+            }
+            self.step(host)?;
+            if let Some(left) = self.left.take() {
                 return Ok(left);
             }
         }
     }
 
     fn call_loop(&mut self, id: LoopId) {
-        let unit = self
-            .frames
-            .units
-            .iter()
-            .position(|unit| unit.entry == Entry::Loop(id) || unit.entry == Entry::Osr(id));
-        self.frames.stack.push(Frame {
-            unit: 0,
-            block: 0,
-            inst: 0,
-            values: Vec::new(),
-            forced: false,
-        });
-        self.frames.replace_unit(unit.expect("the loop is compiled"));
+        let is_loop = |unit: &Inspected| [Entry::Loop(id), Entry::Osr(id)].contains(&unit.entry);
+        let unit = self.frames.units.iter().position(is_loop);
+        self.frames.push(unit.expect("the loop is compiled"));
     }
 
     fn as_step<'s>(&'s mut self, host: &'s mut dyn Host) -> Step<'s, 'a> {
         Step { frames: &self.frames, context: self.context, host, flags: &mut self.flags }
     }
 
+    /// No condition is one that always holds.
     fn holds(&mut self, cond: Option<AnyCond>, host: &mut dyn Host) -> Result<bool, Stop> {
         cond.map_or(Ok(true), |cond| on_target!(cond, |cond| cond.holds(&self.as_step(host))))
     }
 
-    fn step(&mut self, unit: &'a Inspected, host: &mut impl Host) -> Result<Option<Left>, Stop> {
-        let &Frame { inst, block, .. } = self.frames.frame();
-        let operands = unit.code.operands_of(inst);
+    fn step(&mut self, host: &mut impl Host) -> Result<(), Stop> {
+        let unit = self.frames.unit();
+        let inst = self.frames.frame().inst;
         match unit.kinds[inst] {
-            Kind::Params | Kind::Keep => {}
-
-            Kind::Goto => return Ok(self.follow(unit.code.succs(block)[0], operands)),
-            Kind::Jump(label) => return Ok(self.jump(label, operands)),
-            Kind::Finish => return Ok(self.leave(self.frames.read_all(self.frames.state()))),
+            Kind::Goto => self.follow(0, self.frames.operands()),
+            Kind::Jump(label) => self.jump(label),
+            Kind::Finish => self.leave(self.frames.read_all(self.frames.state())),
             Kind::Return => {
-                let types = unit.unit.ops[unit.code.insts[inst].origin as usize]
-                    .exit_args()
-                    .iter()
-                    .flatten();
-                return Ok(self.leave(
-                    types
-                        .map(|value| Some(Const::new(value.ty(), self.frames.operand(0))))
-                        .collect(),
-                ));
+                let values = unit.unit.ops[unit.origin(inst)].exit_args().iter().flatten();
+                let bits = self.frames.operand(0);
+                self.leave(values.map(|value| Some(Const::new(value.ty(), bits))).collect());
             }
-            Kind::Invalidation
-                if !matches!(unit.entry, Entry::Osr(_))
-                    && unit.exits[inst].is_some_and(|exit| self.invalidated.contains(&exit)) =>
-            {
-                return Ok(self.fail());
+            Kind::Invalidation if !self.is_in_copy() && self.invalidated.contains(&self.exit()) => {
+                self.fail();
             }
-            Kind::Invalidation => {}
-            Kind::Guard(cond) => {
-                if self.holds(cond, host)? {
-                    return Ok(self.fail());
-                }
+            Kind::Guard(cond) if self.holds(cond, host)? => self.fail(),
+            Kind::Params | Kind::Keep | Kind::Invalidation | Kind::Guard(_) => {
+                self.frames.frame_mut().inst += 1;
             }
             Kind::Branch(cond) => {
-                let taken = usize::from(!self.holds(Some(cond), host)?);
-                return Ok(self.follow(unit.code.succs(block)[taken], &[]));
+                let successor = if self.holds(Some(cond), host)? { 0 } else { 1 };
+                self.follow(successor, &[]);
             }
             Kind::Switch(ty) => {
-                let (edges, key) = (
-                    unit.unit.ops[unit.code.insts[inst].origin as usize].edges(),
-                    Const::new(ty, self.frames.operand(0)).signed(),
-                );
-                let taken = edges
-                    .iter()
-                    .position(|edge| edge.key.is_none_or(|own| own == key))
-                    .expect("a switch has a default");
-                return Ok(self.follow(unit.code.succs(block)[taken], &[]));
+                let key = Const::new(ty, self.frames.operand(0)).signed();
+                let mut edges = unit.unit.ops[unit.origin(inst)].edges().iter();
+                let successor = edges.position(|edge| edge.key.is_none_or(|own| own == key));
+                self.follow(successor.expect("a switch has a default"), &[]);
             }
             Kind::CallLoop(id) => {
                 self.frames.frame_mut().forced = false;
                 self.call_loop(id);
-                return Ok(None);
             }
             kind => {
                 let result = self.execute(kind, host)?;
-                self.frames.define(result);
+                self.frames.complete(result);
             }
         }
-        self.frames.frame_mut().inst += 1;
-        Ok(None)
+        Ok(())
     }
 
-    fn follow(&mut self, block: usize, args: &[Operand]) -> Option<Left> {
+    /// Bridges and invalidation do not reach the copy that OSR makes.
+    fn is_in_copy(&self) -> bool {
+        matches!(self.frames.unit().entry, Entry::Osr(_))
+    }
+
+    fn follow(&mut self, successor: usize, args: &[Operand]) {
+        let block = self.frames.unit().code.succs(self.frames.frame().block)[successor];
         self.frames.enter_block(block, &self.frames.read_all(args));
-        None
     }
 
-    fn jump(&mut self, label: LabelId, args: &[Operand]) -> Option<Left> {
-        let args = self.frames.read_all(args);
-        let (unit, block) = self.frames.units.iter().enumerate().find_map(|(index, unit)| {
-            let is_target = |block: &crate::mir::Block| {
+    fn jump(&mut self, label: LabelId) {
+        let args = self.frames.read_all(self.frames.operands());
+        for (index, unit) in self.frames.units.iter().enumerate() {
+            let is_target = |block: &Block| {
                 block.is_label && unit.unit.ops[block.ops.start].descr == Descr::Label(label)
             };
-            Some((index, unit.code.blocks.iter().position(is_target)?))
-        })?;
-        self.frames.replace_unit(unit);
-        self.frames.enter_block(block, &args);
-        None
+            if let Some(block) = unit.code.blocks.iter().position(is_target) {
+                self.frames.replace_unit(index);
+                return self.frames.enter_block(block, &args);
+            }
+        }
     }
 
     fn exit(&self) -> ExitId {
         self.frames.unit().exits[self.frames.frame().inst].expect("the instruction exits")
     }
 
-    fn fail(&mut self) -> Option<Left> {
+    /// Goes on in the present guard's bridge, or else leaves.
+    fn fail(&mut self) {
         let values = self.frames.read_all(self.frames.state());
-        let bridge =
-            self.frames.units.iter().position(|unit| unit.entry == Entry::Bridge(self.exit()));
-        let Some(bridge) = bridge.filter(|_| !matches!(self.frames.unit().entry, Entry::Osr(_)))
-        else {
+        let entry = Entry::Bridge(self.exit());
+        let bridge = self.frames.units.iter().position(|unit| unit.entry == entry);
+        let Some(bridge) = bridge.filter(|_| !self.is_in_copy()) else {
             return self.leave(values);
         };
         self.frames.replace_unit(bridge);
-        for (input, value) in
-            self.frames.units[bridge].unit.inputs.iter().zip(values.into_iter().flatten())
-        {
+        let inputs = &self.frames.unit().unit.inputs;
+        for (input, value) in inputs.iter().zip(values.into_iter().flatten()) {
             self.frames.frame_mut().values[input.index()] = value.bits;
         }
-        None
     }
 
-    fn leave(&mut self, values: Vec<Option<Const>>) -> Option<Left> {
+    /// Returns to the calling frame, or ends the run.
+    fn leave(&mut self, values: Vec<Option<Const>>) {
         if self.frames.stack.len() == 1 {
-            return Some((self.exit(), values));
+            self.left = Some(Left { exit: self.exit(), values });
+        } else {
+            self.frames.stack.pop();
+            self.frames.complete(values.first().copied().flatten().map_or(0, |first| first.bits));
         }
-        self.frames.stack.pop();
-        self.frames.define(values.first().copied().flatten().map_or(0, |first| first.bits));
-        self.frames.frame_mut().inst += 1;
-        None
     }
 
     /// Runs an instruction that stays in its block, and gives its result if it has one.
     fn execute(&mut self, kind: AnyKind, host: &mut impl Host) -> Result<u64, Stop> {
-        let first = self
-            .frames
-            .read_all(self.frames.operands())
-            .first()
-            .copied()
-            .flatten()
-            .map_or(0, |first| first.bits);
+        let first = self.frames.operand(0);
         match kind {
             Kind::Target(inst) => {
                 return on_target!(inst, |inst| inst.simulate(&mut self.as_step(host)));
@@ -340,39 +212,25 @@ impl<'a> Simulator<'a> {
             Kind::Allocate(size) => {
                 return host.allocate(size.map_or(first, |size| size as u64), &mut self.frames);
             }
-            Kind::Call(Call { address, only_if, has_fallback, .. })
-                if self.holds(only_if, host)? =>
-            {
-                let passed =
-                    self.frames.operands().iter().filter(|operand| operand.role == Role::Use);
-                let args: Vec<Const> = passed
-                    .skip(has_fallback.into())
-                    .filter_map(|operand| self.frames.read(operand.vreg))
-                    .collect();
-                self.frames.frame_mut().forced = false;
-                return host.call(address, &args, &mut self.frames);
+            Kind::Call(call) if self.holds(call.only_if, host)? => return self.call(call, host),
+            Kind::MatchClass(wanted) => {
+                let class = self.class_of(first, host)?;
+                self.set_equal(class == self.layouts.class_numbered(wanted));
             }
-            Kind::MatchClass(wanted) | Kind::MatchSubclass(wanted) => {
-                let class = if first == 0 {
-                    None
-                } else {
-                    self.layouts.class_numbered(host.load(first, 4)? as u32)
-                };
-                let zero = match (kind, class, self.layouts.class_numbered(wanted)) {
-                    (
-                        Kind::MatchSubclass(_),
-                        Some(Class::Struct(class)),
-                        Some(Class::Struct(wanted)),
-                    ) => self.layouts.extends(class, wanted),
-                    (_, class, wanted) => class == wanted,
-                };
-                self.flags = Some(Flags { zero, ..Flags::default() });
+            Kind::MatchSubclass(wanted) => {
+                let class = self.class_of(first, host)?;
+                self.set_equal(match (class, self.layouts.class_numbered(wanted)) {
+                    (Some(Class::Struct(class)), Some(Class::Struct(wanted))) => {
+                        self.layouts.extends(class, wanted)
+                    }
+                    (class, wanted) => class == wanted,
+                });
             }
-            Kind::WriteBarrier
-                if host.load(first.wrapping_add(FLAGS_OFFSET.into()), 1)? as u8 & NEEDS_BARRIER
-                    != 0 =>
-            {
-                host.write_barrier(first)?
+            Kind::WriteBarrier => {
+                let flags = host.load(first.wrapping_add(FLAGS_OFFSET.into()), 1)? as u8;
+                if flags & NEEDS_BARRIER != 0 {
+                    host.write_barrier(first)?;
+                }
             }
             Kind::CopyBytes => {
                 for at in 0..self.frames.operand(2) {
@@ -384,5 +242,26 @@ impl<'a> Simulator<'a> {
         }
         // A copy gives its first operand, and so does a call that is not made.
         Ok(first)
+    }
+
+    fn call(&mut self, call: Call<AnyCond>, host: &mut impl Host) -> Result<u64, Stop> {
+        let passed = self.frames.operands().iter().filter(|operand| operand.role == Role::Use);
+        let args: Vec<Const> = passed
+            .skip(call.has_fallback.into())
+            .filter_map(|operand| self.frames.read(operand.vreg))
+            .collect();
+        self.frames.frame_mut().forced = false;
+        host.call(call.address, &args, &mut self.frames)
+    }
+
+    fn class_of(&self, object: u64, host: &mut impl Host) -> Result<Option<Class>, Stop> {
+        if object == 0 {
+            return Ok(None);
+        }
+        Ok(self.layouts.class_numbered(host.load(object, 4)? as u32))
+    }
+
+    fn set_equal(&mut self, zero: bool) {
+        self.flags = Some(Flags { zero, ..Flags::default() });
     }
 }

@@ -30,22 +30,21 @@ impl Step<'_, '_> {
     }
 
     pub fn kept_flags(&self) -> Result<Flags, Stop> {
-        self.flags.ok_or_else(|| "the flags are read where nothing keeps them".into())
+        self.flags.ok_or(Stop::FlagsNotKept)
     }
 
     pub fn address(&self, Address { anchor, base, index, shift, disp }: Address) -> u64 {
-        let [base, index] =
-            [base, index].map(|term| term.map_or(0, |position| self.operand(position)));
+        let term = |position: Option<u8>| position.map_or(0, |position| self.operand(position));
         let base = match anchor {
-            None => base,
+            None => term(base),
             Some(Anchor::Context) => self.context,
-            Some(Anchor::Frame) => self.frames.top - 16 * self.frames.stack.len() as u64,
+            Some(Anchor::Frame) => self.frames.address(),
         };
-        base.wrapping_add(index << shift).wrapping_add_signed(disp)
+        base.wrapping_add(term(index) << shift).wrapping_add_signed(disp)
     }
 
     pub fn load(&mut self, address: Address, size: u32) -> Result<u64, Stop> {
-        if (address.anchor, address.disp) == (Some(Anchor::Frame), FRAME_FORCED.into()) {
+        if address.anchor == Some(Anchor::Frame) && address.disp == FRAME_FORCED.into() {
             return Ok(self.frames.frame().forced.into());
         }
         self.host.load(self.address(address), size)

@@ -4,12 +4,10 @@ mod abi;
 mod emit;
 mod encode;
 mod flags;
-mod inst;
+pub(crate) mod inst;
 mod jump;
 mod lower;
 mod regs;
-#[cfg(feature = "inspect")]
-mod simulate;
 mod stubs;
 
 use crate::emit::Description;

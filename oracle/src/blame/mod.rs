@@ -1,30 +1,38 @@
 //! Finds the stage that is to blame for a finding, from evidence alone.
 //!
-//! Each stage is asked in turn whether its output is still right: the OSR transformation by
-//! interpreting its result, selection by [simulating](simulation) the selected code, allocation by
-//! the verifier, and the tables and the encoder by [decoding](machine_code) what was emitted and
-//! following Unicorn through it. The first that is wrong gets the blame.
+//! Each stage is asked in turn whether its output is still right: the OSR [transformation] by
+//! interpreting its result, [selection] by [simulating](simulation) the selected code, allocation
+//! by the verifier, and the emitter by checking its [tables], [decoding](encoding) its bytes and
+//! following Unicorn's [execution] of them. The first that is wrong gets the blame. A subject that
+//! gives no evidence of its stages is blamed [as a whole](opaque).
+//!
+//! All evidence is typed. No rule reads a message, or knows of one particular bug.
 
 mod encoding;
+mod execution;
 mod explain;
-mod foreign;
-mod machine_code;
+mod invariants;
+mod listing;
+mod opaque;
+mod selection;
 mod simulation;
+mod tables;
+mod transformation;
+mod units;
 
 use std::fmt;
 use std::io;
 
 use serde::{Deserialize, Serialize};
 use sidexit_backend::inspect::Inspected;
-use sidexit_ir::Optimization;
 use sidexit_ir::case::Case;
-use sidexit_ir::{Effect, Entry};
 
 use crate::harness::{Config, Harness, Mode};
 use crate::verdict::{Finding, Symptom};
 use crate::witness::Witness;
 use crate::witness::machine::Registers;
-pub(crate) use explain::{Listed, Listing, listing};
+pub(crate) use listing::{Listed, Listing, listing};
+use units::{OpAt, Source};
 
 /// The most machine instructions and simulated steps of one run that are kept as evidence.
 const MAX_TRACE: usize = 200_000;
@@ -41,11 +49,22 @@ pub enum Stage {
     Runtime,
     Emulator,
     Unknown,
+    /// Another compiler is at fault, in a stage that we cannot see.
+    Compiler,
 }
 
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["select", "alloc", "emit", "osr", "runtime", "emulator", "unknown"][*self as usize])
+        f.pad(match self {
+            Stage::Select => "select",
+            Stage::Alloc => "alloc",
+            Stage::Emit => "emit",
+            Stage::Osr => "osr",
+            Stage::Runtime => "runtime",
+            Stage::Emulator => "emulator",
+            Stage::Unknown => "unknown",
+            Stage::Compiler => "compiler",
+        })
     }
 }
 
@@ -68,8 +87,7 @@ impl Blame {
 #[derive(Clone, Debug)]
 struct Lead {
     blame: Blame,
-    /// A unit, by its position among those compiled, and an op in it.
-    op: Option<(usize, usize)>,
+    op: Option<OpAt>,
     /// Says what is wrong with the op.
     remark: String,
     /// The address at which Unicorn's registers are worth showing.
@@ -85,9 +103,9 @@ impl Lead {
 /// Investigates findings. It has a harness of its own, whose emulator records every step.
 pub struct Investigator {
     harness: Harness,
-    /// The units compiled by the last replay, and the step of each.
+    /// The units compiled by the last replay, and where each came from.
     units: Vec<Inspected>,
-    unit_steps: Vec<usize>,
+    sources: Vec<Source>,
     /// Unicorn's registers before each instruction of the failing run.
     steps: Vec<Registers>,
 }
@@ -96,7 +114,7 @@ impl Investigator {
     pub fn new(config: Config) -> io::Result<Investigator> {
         let mut harness = Harness::new(Config { verify: true, ..config })?;
         harness.emulated.processor.record_steps(MAX_TRACE);
-        Ok(Investigator { harness, units: Vec::new(), unit_steps: Vec::new(), steps: Vec::new() })
+        Ok(Investigator { harness, units: Vec::new(), sources: Vec::new(), steps: Vec::new() })
     }
 
     /// For changes that the harness which made the findings had too.
@@ -111,128 +129,49 @@ impl Investigator {
 
     fn investigate(&mut self, case: &Case, finding: &Finding) -> Lead {
         let _span = tracing::debug_span!("blame").entered();
-        self.units.clear();
+        self.forget_units();
         self.steps.clear();
-        if case.settings.subject.is_some() && finding.symptom != Symptom::WorkerDied {
-            return self.foreign_lead(case, finding);
+        if !self.has_stage_evidence(case) {
+            return self.opaque_lead(case, finding);
         }
-        if let Some(lead) = self_evident(finding) {
+        if let Some(lead) = self_evident(finding, Stage::Unknown) {
             return lead;
         }
-        let mut case = case.clone();
-        case.steps.truncate(finding.step + 1);
-        // The first check may have gone without the verifier or without Unicorn.
-        let replayed =
-            self.harness.check_in(&case, Mode { keep_results: false, ..Mode::REPLAY }).verdict;
-        self.steps = self.harness.emulated.processor.take_steps();
-        // Code that reads what is undefined need not fail twice, and the evidence may be there still.
-        let finding = replayed.finding().unwrap_or(finding);
-        if let Some(lead) = self_evident(finding) {
+        let finding = self.replay(case, finding);
+        if let Some(lead) = self_evident(&finding, Stage::Unknown) {
             return lead;
         }
-        case.steps.truncate(finding.step + 1);
         let trap = self.harness.emulator_trap.take();
+        let case = up_to(case, &finding);
         let simulated = self.simulate(&case);
         self.wrong_transformation(&case)
             .or_else(|| self.wrong_tables())
-            .or_else(|| {
-                simulated.wrong.as_ref().map(|wrong| self.wrong_selection(&case, wrong, &simulated))
-            })
+            .or_else(|| self.wrong_selection(&case, &simulated))
             .or_else(|| self.wrong_encoding())
-            .or_else(|| wrong_emulation(finding))
-            .or_else(|| self.broken_rule(trap))
-            .unwrap_or_else(|| {
-                let lead = self.wrong_execution(&simulated, finding);
-                self.blame_on_frame(&case).map_or(lead.clone(), |blame| Lead { blame, ..lead })
-            })
+            .or_else(|| wrong_emulation(&finding))
+            .or_else(|| self.broken_invariant(trap))
+            .unwrap_or_else(|| self.wrong_execution(&case, &simulated, &finding))
     }
 
-    /// A bug in reaching far slots shows in any instruction that comes after, so it is named by what it needs.
-    fn blame_on_frame(&mut self, case: &Case) -> Option<Blame> {
-        let mut small = case.clone();
-        if std::mem::take(&mut small.settings.options.frame_padding) == 0 {
-            return None;
-        }
-        let is_cured = self.harness.check_in(&small, Mode::REPLAY).verdict.finding().is_none();
-        self.simulate(case);
-        is_cured.then(|| {
-            Blame::new(Stage::Emit, "the machine code is wrong, and right without frame_padding")
-        })
+    fn has_stage_evidence(&mut self, case: &Case) -> bool {
+        case.settings.subject.is_none()
     }
 
-    fn wrong_tables(&self) -> Option<Lead> {
-        self.units.iter().enumerate().find_map(|(index, unit)| {
-            if let Some((inst, is_constant)) = unit.wrong_exit_map() {
-                let evidence = if is_constant {
-                    "an exit map holds a wrong constant"
-                } else {
-                    "an exit map differs from the allocation"
-                };
-                return Some(Lead {
-                    op: Some((index, unit.code.insts[inst].origin as usize)),
-                    ..Lead::new(Stage::Emit, evidence)
-                });
-            }
-            let mut parents =
-                self.units.iter().filter(|parent| !matches!(parent.entry, Entry::Osr(_)));
-            let lead = Lead {
-                op: Some((index, 0)),
-                ..Lead::new(Stage::Runtime, "a bridge does not start from its guard's locations")
-            };
-            parents.any(|parent| !unit.starts_from_its_guard(parent)).then_some(lead)
-        })
+    /// Checks the case again, since the first check may have gone without the verifier or without
+    /// Unicorn. Code that reads what is undefined need not fail twice, and then `finding` stands.
+    fn replay(&mut self, case: &Case, finding: &Finding) -> Finding {
+        let mode = Mode { keep_results: false, ..Mode::REPLAY };
+        let verdict = self.harness.check_in(&up_to(case, finding), mode).verdict;
+        self.steps = self.harness.emulated.processor.take_steps();
+        verdict.finding().unwrap_or(finding).clone()
     }
+}
 
-    /// Names the bug by the optimization that it needs, or else by the op that it hits.
-    fn wrong_selection(
-        &mut self,
-        case: &Case,
-        wrong: &str,
-        simulated: &simulation::Simulated,
-    ) -> Lead {
-        let mut culprit = self.first_wrong_op(case, simulated);
-        let mut needed = None;
-        for &optimization in Optimization::ALL
-            .iter()
-            .filter(|optimization| !case.settings.options.disabled.contains(optimization))
-        {
-            let mut without = case.clone();
-            without.settings.options.disabled.push(optimization);
-            if self.simulate(&without).wrong.is_none() {
-                needed = Some(optimization);
-                break;
-            }
-        }
-        if needed.is_none() {
-            // An op that is folded into its user has no value to compare until nothing is folded.
-            let mut plain = case.clone();
-            plain.settings.options.disabled = Optimization::ALL.into();
-            let unfolded = self.simulate(&plain);
-            culprit = unfolded
-                .wrong
-                .as_ref()
-                .and_then(|_| self.first_wrong_op(&plain, &unfolded))
-                .or(culprit);
-        }
-        self.simulate(case);
-        let opcode = culprit.as_ref().map(|&(unit, op, _)| self.units[unit].unit.ops[op].opcode);
-        let evidence = match (needed, opcode) {
-            _ if wrong.contains("flags") => {
-                "the selected code reads flags that it does not keep".into()
-            }
-            (Some(optimization), _) => {
-                format!("the selected code is wrong, and right without {}", optimization.name())
-            }
-            (None, Some(opcode)) if opcode.effect() == Effect::Call => {
-                "the selected code is wrong at a call".into()
-            }
-            (None, Some(opcode)) => format!("the selected code is wrong at {}", opcode.name()),
-            (None, None) => "the selected code has the right values and the wrong effects".into(),
-        };
-        let (op, remark) =
-            culprit.map_or((None, wrong.into()), |(unit, op, remark)| (Some((unit, op)), remark));
-        Lead { op, remark, ..Lead::new(Stage::Select, evidence) }
-    }
+/// The case without the steps behind the finding.
+fn up_to(case: &Case, finding: &Finding) -> Case {
+    let mut case = case.clone();
+    case.steps.truncate(finding.step + 1);
+    case
 }
 
 fn wrong_emulation(finding: &Finding) -> Option<Lead> {
@@ -243,18 +182,17 @@ fn wrong_emulation(finding: &Finding) -> Option<Lead> {
     })
 }
 
-fn self_evident(finding: &Finding) -> Option<Lead> {
+/// The lead of a finding that needs no look at the code. A compiler that fails in no known stage
+/// is blamed on `whole`.
+fn self_evident(finding: &Finding, whole: Stage) -> Option<Lead> {
+    let detail = &finding.detail;
     Some(match finding.symptom {
         Symptom::RejectedAllocation => {
-            Lead::new(Stage::Alloc, format!("the verifier objects: {}", finding.detail))
+            Lead::new(Stage::Alloc, format!("the verifier objects: {detail}"))
         }
-        Symptom::RejectedOsr => {
-            Lead::new(Stage::Osr, format!("in the transformed unit {}", finding.detail))
-        }
-        Symptom::CompilerPanic => {
-            Lead::new(Stage::Unknown, format!("the compiler panics: {}", finding.detail))
-        }
-        Symptom::WorkerDied => Lead::new(Stage::Unknown, finding.message.clone()),
+        Symptom::RejectedOsr => Lead::new(Stage::Osr, format!("in the transformed unit {detail}")),
+        Symptom::CompilerPanic => Lead::new(whole, format!("the compiler panics: {detail}")),
+        Symptom::WorkerDied => Lead::new(whole, finding.message.clone()),
         Symptom::UnmetExpectation => {
             Lead::new(Stage::Unknown, "the witnesses agree, and the expectation is another")
         }

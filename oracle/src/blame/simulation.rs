@@ -1,16 +1,19 @@
-//! Replays a case on the selected code and on the transformed IR, beside the interpreter.
+//! Replays a case on the selected code, beside the interpreter, with the machine's heap and helpers.
+
+use std::fmt;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_backend::inspect::{Frames, Host, Simulator};
-use sidexit_backend::mir::Role;
+use sidexit_backend::inspect::Inspected;
+use sidexit_backend::mir::{Role, VReg};
+use sidexit_backend::simulate::{Frames, Host, Simulator, Stop};
 use sidexit_backend::{Jit, Memory, context};
 use sidexit_ir::case::{Case, Run, Step};
-use sidexit_ir::{Const, Effect, Entry, ExitId, LoopId, Op, Opcode, Type, Value};
+use sidexit_ir::{Const, Entry, ExitId, LoopId};
 
-use super::{Investigator, Lead, MAX_TRACE, Stage};
+use super::{Investigator, MAX_TRACE};
 use crate::outcome::Outcome;
 use crate::witness::arena::{self, GuestMemory};
-use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
+use crate::witness::interpreter::Limits;
 use crate::witness::machine::{Activation, Gate, Placement, Trap, UpdateRoots, World};
 
 /// The simulator about to run one instruction.
@@ -24,22 +27,105 @@ pub(super) struct Visit {
     pub previous_result: Option<u64>,
 }
 
+/// How the selected code parts from the interpreter.
+#[derive(Debug)]
+pub(super) enum Parting {
+    Stops(Stop),
+    /// It reaches its end with another outcome, which this describes.
+    Differs(String),
+}
+
+impl fmt::Display for Parting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Parting::Stops(stop) => stop.fmt(f),
+            Parting::Differs(difference) => f.write_str(difference),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Simulated {
-    /// How the selected code parts from the interpreter, if it does.
-    pub wrong: Option<String>,
+    pub parting: Option<Parting>,
     /// The step of the last run simulated, and its instructions.
     pub step: usize,
     pub visits: Vec<Visit>,
 }
 
-struct Bench<'a> {
-    jit: &'a Jit<Placement>,
-    world: &'a mut World,
-    outcome: &'a mut Outcome,
-    units: &'a [sidexit_backend::inspect::Inspected],
-    visits: &'a mut Vec<Visit>,
-    steps_left: u64,
+impl Investigator {
+    /// Compiles the case afresh, and runs its selected code until that first parts from the
+    /// interpreter.
+    pub(super) fn simulate(&mut self, case: &Case) -> Simulated {
+        self.harness.reset(case).expect("the case has been checked");
+        self.forget_units();
+        let mut simulated = Simulated::default();
+        let mut owners: FxHashMap<ExitId, LoopId> = FxHashMap::default();
+        let mut invalidated = FxHashSet::default();
+        for (index, step) in case.steps.iter().enumerate() {
+            let address = self.harness.declare(step).unwrap_or(0);
+            self.harness.interpreter.declare(step, index, address);
+            match step {
+                Step::Invalidate { target, .. } => {
+                    self.harness.jit.invalidate(*target);
+                    let own = owners.iter().filter(|(_, owner)| *owner == target);
+                    invalidated.extend(own.map(|(&exit, _)| exit));
+                }
+                Step::Run(run) if simulated.parting.is_none() => {
+                    let mut visits = Vec::new();
+                    let parting = self.simulate_run(case, run, &invalidated, &mut visits);
+                    simulated = Simulated { parting, step: index, visits };
+                }
+                Step::Loop { .. } | Step::Bridge { .. } | Step::Osr(_) => {
+                    let Some(unit) = self.compile(case, index) else { break };
+                    let owner = match unit.entry {
+                        Entry::Loop(id) => id,
+                        Entry::Bridge(guard) => owners[&guard],
+                        Entry::Osr(_) => continue,
+                    };
+                    let exits = unit.unit.ops.iter().filter_map(|op| op.exit.as_ref());
+                    owners.extend(exits.map(|exit| (exit.id, owner)));
+                }
+                _ => {}
+            }
+        }
+        simulated
+    }
+
+    fn simulate_run(
+        &mut self,
+        case: &Case,
+        run: &Run,
+        invalidated: &FxHashSet<ExitId>,
+        visits: &mut Vec<Visit>,
+    ) -> Option<Parting> {
+        let harness = &mut self.harness;
+        let limits = Limits { max_steps: harness.config.max_steps, portable: false };
+        let [reference, outcome, _] = &mut harness.outcomes;
+        let interpreted =
+            harness.interpreter.run(&case.steps, run, limits, &mut (), Some(reference));
+        let (_, effort) = interpreted.ok()?;
+
+        let jit = &harness.jit;
+        let world = &mut harness.emulated.world;
+        world.begin(jit.linker(), run, outcome);
+        let units = &self.units;
+        let stack_top = world.memory.region(&arena::STACK).end;
+        let mut simulator =
+            Simulator::new(units, jit.layouts(), invalidated, world.memory.context, stack_top);
+        let steps_left = 1000 + 100 * effort.work;
+        let mut bench = Bench { jit, world, outcome, units, visits, steps_left };
+        let ended = simulator
+            .run(run.target, &mut bench)
+            .and_then(|left| world.end(jit, left.exit, &left.values, outcome).map_err(refused));
+        match ended {
+            Ok(()) => reference.difference(outcome, &case.names).map(Parting::Differs),
+            Err(stop) => Some(Parting::Stops(stop)),
+        }
+    }
+}
+
+fn refused(trap: Trap) -> Stop {
+    Stop::Refused(trap.cause)
 }
 
 impl Activation for Frames<'_> {
@@ -50,7 +136,9 @@ impl Activation for Frames<'_> {
     ) -> Result<(), Trap> {
         let mut roots: Vec<u64> = self.roots().map(|root| *root).collect();
         update(memory, &mut roots)?;
-        self.roots().zip(roots).for_each(|(root, moved)| *root = moved);
+        for (root, moved) in self.roots().zip(roots) {
+            *root = moved;
+        }
         Ok(())
     }
 
@@ -59,19 +147,25 @@ impl Activation for Frames<'_> {
     }
 }
 
+/// The world around one simulated run.
+struct Bench<'a> {
+    jit: &'a Jit<Placement>,
+    world: &'a mut World,
+    outcome: &'a mut Outcome,
+    units: &'a [Inspected],
+    visits: &'a mut Vec<Visit>,
+    steps_left: u64,
+}
+
 impl Bench<'_> {
-    fn bytes(&mut self, address: u64, size: u32) -> Result<&mut [u8], String> {
+    fn bytes(&mut self, address: u64, size: u32) -> Result<&mut [u8], Stop> {
         let place = address..address.saturating_add(size.into());
-        let in_heap = self
-            .world
-            .collector
-            .in_use()
-            .iter()
-            .any(|space| space.start <= place.start && place.end <= space.end);
+        let heap = self.world.collector.in_use();
+        let in_heap = heap.iter().any(|space| space.start <= place.start && place.end <= space.end);
         if in_heap || self.jit.linker().in_buffer(&place) {
             Ok(self.world.memory.bytes_mut(place))
         } else {
-            Err("an access is outside every object and buffer".into())
+            Err(Stop::StrayAccess)
         }
     }
 
@@ -81,18 +175,16 @@ impl Bench<'_> {
 }
 
 impl Host for Bench<'_> {
-    fn load(&mut self, address: u64, size: u32) -> Result<u64, String> {
+    fn load(&mut self, address: u64, size: u32) -> Result<u64, Stop> {
         if self.is_context(address) {
             return Ok(self.world.memory.read(address) & u64::MAX >> (64 - 8 * size));
         }
-        Ok(self
-            .bytes(address, size)?
-            .iter()
-            .rev()
-            .fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        let mut word = [0; 8];
+        word[..size as usize].copy_from_slice(self.bytes(address, size)?);
+        Ok(u64::from_le_bytes(word))
     }
 
-    fn store(&mut self, address: u64, size: u32, bits: u64) -> Result<(), String> {
+    fn store(&mut self, address: u64, size: u32, bits: u64) -> Result<(), Stop> {
         if self.is_context(address) {
             self.world.memory.write(address, bits);
         } else {
@@ -101,332 +193,38 @@ impl Host for Bench<'_> {
         Ok(())
     }
 
-    fn call(
-        &mut self,
-        address: u64,
-        args: &[Const],
-        frames: &mut Frames<'_>,
-    ) -> Result<u64, String> {
+    fn call(&mut self, address: u64, args: &[Const], frames: &mut Frames<'_>) -> Result<u64, Stop> {
         match self.jit.linker().gate_at(address) {
-            Some(Gate::Helper(call)) if call.args.len() == args.len() => self
-                .world
-                .call_helper(self.jit, call, args, frames, self.outcome)
-                .map_err(|trap| trap.cause),
-            _ => Err("a call goes to no helper".into()),
+            Some(Gate::Helper(call)) if call.args.len() == args.len() => {
+                self.world.call_helper(self.jit, call, args, frames, self.outcome).map_err(refused)
+            }
+            _ => Err(Stop::StrayCall),
         }
     }
 
-    fn allocate(&mut self, size: u64, frames: &mut Frames<'_>) -> Result<u64, String> {
-        self.world.allocate(self.jit.layouts(), size, frames).map_err(|trap| trap.cause)
+    fn allocate(&mut self, size: u64, frames: &mut Frames<'_>) -> Result<u64, Stop> {
+        self.world.allocate(self.jit.layouts(), size, frames).map_err(refused)
     }
 
-    fn write_barrier(&mut self, object: u64) -> Result<(), String> {
-        self.world.write_barrier(self.jit.layouts(), object).map_err(|trap| trap.cause)
+    fn write_barrier(&mut self, object: u64) -> Result<(), Stop> {
+        self.world.write_barrier(self.jit.layouts(), object).map_err(refused)
     }
 
-    fn reaches(&mut self, unit: usize, inst: usize, values: &[u64]) -> Result<(), String> {
-        self.steps_left = self.steps_left.checked_sub(1).ok_or("the code does not stop")?;
+    fn reaches(&mut self, unit: usize, inst: usize, values: &[u64]) -> Result<(), Stop> {
+        self.steps_left = self.steps_left.checked_sub(1).ok_or(Stop::Endless)?;
+        if self.visits.len() == MAX_TRACE {
+            return Ok(());
+        }
         let code = &self.units[unit].code;
-        if self.visits.len() < MAX_TRACE {
-            let value = |index: usize| {
-                code.vregs.get(index).map_or(0, |info| info.constant.unwrap_or(values[index]))
-            };
-            let previous = inst.checked_sub(1).and_then(|before| {
-                code.operands_of(before).iter().find(|operand| operand.role == Role::Def)
-            });
-            let operands =
-                code.operands_of(inst).iter().map(|operand| value(operand.vreg.index())).collect();
-            self.visits.push(Visit {
-                unit,
-                inst,
-                operands,
-                previous_result: previous.map(|operand| value(operand.vreg.index())),
-            });
-        }
-        Ok(())
-    }
-}
-
-/// Something that both the interpreter and the selected code do: an op runs, and perhaps gives a value.
-type Event = (Position, Option<(Value, Val)>);
-
-/// Records the values that ops give, and the guards that are reached.
-#[derive(Default)]
-struct Events(Vec<Event>);
-
-impl Observer for Events {
-    fn op(&mut self, at: Position, op: &Op, values: &[Val]) {
-        if self.0.len() < MAX_TRACE && op.opcode.effect() != Effect::Guard {
-            self.0.extend(op.defs().map(|value| (at, Some((value, values[value.index()])))));
-        }
-    }
-
-    fn guard(&mut self, at: Position, _: &Op, _: &[Val], passes: bool) -> bool {
-        self.0.extend((self.0.len() < MAX_TRACE).then_some((at, None)));
-        passes
-    }
-}
-
-fn is_right(expected: Val, seen: Const) -> bool {
-    match expected.mark {
-        Mark::MadeNan => seen.is_nan(),
-        Mark::Object | Mark::Token => seen.bits != 0,
-        _ => expected.bits == seen.bits,
-    }
-}
-
-impl Investigator {
-    fn limits(&self) -> Limits {
-        Limits { max_steps: self.harness.config.max_steps, portable: false }
-    }
-
-    /// Compiles the case afresh, and runs its selected code until that first parts from the interpreter.
-    pub(super) fn simulate(&mut self, case: &Case) -> Simulated {
-        self.harness.reset(case).expect("the case has been checked");
-        self.units.clear();
-        self.unit_steps.clear();
-        let mut simulated = Simulated::default();
-        let (mut owners, mut invalidated) =
-            (FxHashMap::<ExitId, LoopId>::default(), FxHashSet::default());
-        for (index, step) in case.steps.iter().enumerate() {
-            let address = self.harness.declare(step).unwrap_or(0);
-            self.harness.interpreter.declare(step, index, address);
-            match step {
-                Step::Invalidate { target, .. } => {
-                    self.harness.jit.invalidate(*target);
-                    invalidated.extend(
-                        owners.iter().filter(|(_, owner)| *owner == target).map(|(&exit, _)| exit),
-                    )
-                }
-                Step::Run(run) if simulated.wrong.is_none() => {
-                    simulated = Simulated { step: index, ..Simulated::default() };
-                    simulated.wrong =
-                        self.simulate_run(case, run, &invalidated, &mut simulated.visits).err();
-                }
-                _ if self.compile(case, index).is_none() && step.unit().is_some() => break,
-                _ => {}
-            }
-            if let Some((entry, unit)) = step.unit() {
-                let owner = match entry {
-                    Entry::Loop(id) | Entry::Osr(id) => id,
-                    Entry::Bridge(guard) => owners[&guard],
-                };
-                owners.extend(unit.ops.iter().filter_map(|op| Some((op.exit.as_ref()?.id, owner))));
-            }
-        }
-        simulated
-    }
-
-    pub(super) fn compile(&mut self, case: &Case, index: usize) -> Option<()> {
-        let step = &case.steps[index];
-        let (entry, source, compiled_unit) = match step {
-            Step::Osr(osr) => {
-                let source = case.unit(osr.source)?;
-                (
-                    Entry::Osr(osr.id),
-                    source,
-                    self.harness.jit.osr_unit(osr.id, source, osr.block, &osr.values).ok()?,
-                )
-            }
-            _ => step.unit().map(|(entry, unit)| (entry, unit, unit.clone()))?,
+        let value = |vreg: VReg| {
+            let info = code.vregs.get(vreg.index());
+            info.map_or(0, |info| info.constant.unwrap_or(values[vreg.index()]))
         };
-        let compiled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            self.harness.compile_step(step, source)
-        }))
-        .ok()?
-        .ok()??;
-        self.units.push(self.harness.jit.inspect(entry, compiled_unit, compiled));
-        self.unit_steps.push(index);
-        Some(())
-    }
-
-    fn simulate_run(
-        &mut self,
-        case: &Case,
-        run: &Run,
-        invalidated: &FxHashSet<ExitId>,
-        visits: &mut Vec<Visit>,
-    ) -> Result<(), String> {
-        let (limits, harness) = (self.limits(), &mut self.harness);
-        let ([reference, outcome, _], jit, world) =
-            (&mut harness.outcomes, &harness.jit, &mut harness.emulated.world);
-        let (_, effort) = harness
-            .interpreter
-            .run(&case.steps, run, limits, &mut (), Some(reference))
-            .map_err(|invalid| invalid.cause)?;
-        jit.loop_address(run.target).ok_or("the loop is not compiled")?;
-        world.begin(jit.linker(), run, outcome);
-        let mut simulator = Simulator::new(
-            &self.units,
-            jit.layouts(),
-            invalidated,
-            world.memory.context,
-            world.memory.region(&arena::STACK).end,
-        );
-        let (exit, values) = simulator.run(
-            run.target,
-            &mut Bench {
-                jit,
-                world,
-                outcome,
-                units: &self.units,
-                visits,
-                steps_left: 1000 + 100 * effort.work,
-            },
-        )?;
-        world.end(jit, exit, &values, outcome).map_err(|trap| trap.cause)?;
-        reference.difference(outcome, &case.names).map_or(Ok(()), Err)
-    }
-
-    /// Interprets the case with each OSR entry as written or as transformed, and gives each run's outcome.
-    fn interpret(
-        &self,
-        case: &Case,
-        transformed: bool,
-        watched: usize,
-        events: &mut Events,
-    ) -> Vec<Option<Outcome>> {
-        let (mut interpreter, mut steps) = (Interpreter::default(), case.steps.clone());
-        for (unit, &step) in self.units.iter().zip(&self.unit_steps).filter(|_| transformed) {
-            if let Entry::Osr(id) = unit.entry {
-                steps[step] = Step::Loop { id, unit: unit.unit.clone() };
-                interpreter.mark_as_copy(step);
-            }
-        }
-        let mut outcomes = Vec::new();
-        for (index, step) in steps.iter().enumerate() {
-            let address = if let Step::Data { id, .. } = step {
-                self.harness.jit.linker().address(*id)
-            } else {
-                None
-            };
-            interpreter.declare(step, index, address.unwrap_or(0));
-            if let Step::Run(run) = step {
-                let (mut outcome, mut ignored) = (Outcome::default(), Events::default());
-                let limits = Limits {
-                    max_steps: self.limits().max_steps.min(if transformed {
-                        10 * MAX_TRACE as u64
-                    } else {
-                        u64::MAX
-                    }),
-                    portable: false,
-                };
-                let ran = interpreter.run(
-                    &steps,
-                    run,
-                    limits,
-                    if index == watched { &mut *events } else { &mut ignored },
-                    Some(&mut outcome),
-                );
-                outcomes.push(ran.ok().map(|_| outcome));
-            }
-        }
-        outcomes
-    }
-
-    pub(super) fn wrong_transformation(&self, case: &Case) -> Option<Lead> {
-        self.units.iter().find(|unit| matches!(unit.entry, Entry::Osr(_)))?;
-        let [written, transformed] = [false, true].map(|transformed| {
-            self.interpret(case, transformed, usize::MAX, &mut Events::default())
-        });
-        let remark = written.iter().zip(&transformed).find_map(|pair| match pair {
-            (Some(written), Some(transformed)) => written.difference(transformed, &case.names),
-            _ => Some("the transformed unit makes an invalid access or does not stop".into()),
-        })?;
-        Some(Lead {
-            remark,
-            ..Lead::new(Stage::Osr, "the transformed unit is wrong in the interpreter too")
-        })
-    }
-
-    /// The first op whose selected code gives another value or takes another way than the interpreter.
-    pub(super) fn first_wrong_op(
-        &self,
-        case: &Case,
-        simulated: &Simulated,
-    ) -> Option<(usize, usize, String)> {
-        let mut events = Events::default();
-        self.interpret(case, true, simulated.step, &mut events);
-        let mut expected = events.0.into_iter();
-        let mut last_guard = None;
-        for visit in &simulated.visits {
-            let (unit, step) = (&self.units[visit.unit], self.unit_steps[visit.unit]);
-            let origin = |inst: usize| unit.code.insts[inst].origin as usize;
-            let starts_block = unit.code.blocks.iter().any(|block| block.insts.start == visit.inst);
-            let defined: Vec<(usize, Value, u64)> = if starts_block {
-                let params = unit.code.operands_of(visit.inst).iter().zip(&visit.operands);
-                params
-                    .filter_map(|(param, &bits)| {
-                        Some((origin(visit.inst), unit.value_of(visit.inst, param.vreg)?, bits))
-                    })
-                    .collect()
-            } else {
-                let result = unit
-                    .code
-                    .operands_of(visit.inst - 1)
-                    .iter()
-                    .find(|operand| operand.role == Role::Def);
-                let value =
-                    result.and_then(|result| unit.value_of(visit.inst - 1, result.vreg)).filter(
-                        |_| unit.unit.ops[origin(visit.inst - 1)].opcode.effect() != Effect::Guard,
-                    );
-                value
-                    .filter(|_| unit.unit.ops[origin(visit.inst - 1)].opcode != Opcode::Block)
-                    .zip(visit.previous_result)
-                    .map(|(value, bits)| (origin(visit.inst - 1), value, bits))
-                    .into_iter()
-                    .collect()
-            };
-            for (op, value, bits) in defined {
-                // Ops that were folded or dropped have no event of their own here.
-                let found = expected.find(|event| {
-                    event
-                        .1
-                        .is_none_or(|(other, _)| event.0 == Position { step, op } && other == value)
-                });
-                let Some((_, Some((_, wanted)))) = found else { return last_guard };
-                let seen = Const { ty: value.ty(), bits };
-                if !is_right(wanted, seen) {
-                    let wanted = if value.ty() == Type::Ref && wanted.mark != Mark::Plain {
-                        "an object".into()
-                    } else {
-                        Const::new(value.ty(), wanted.bits).to_string()
-                    };
-                    return Some((
-                        visit.unit,
-                        op,
-                        format!(
-                            "{} is {seen} in the selected code, and {wanted} in the interpreter",
-                            unit.unit.value_name(value)
-                        ),
-                    ));
-                }
-            }
-            let op = origin(visit.inst);
-            if unit.emitted.iter().any(|emitted| {
-                emitted.inst == visit.inst
-                    && (emitted.name.starts_with("exit") || emitted.name == "invalidation")
-            }) {
-                if expected
-                    .find(|event| event.1.is_none())
-                    .is_none_or(|event| event.0 != Position { step, op })
-                {
-                    return last_guard;
-                }
-                last_guard = Some((
-                    visit.unit,
-                    op,
-                    "the selected code and the interpreter go different ways after it".into(),
-                ));
-            }
-        }
-        let last = simulated.visits.last()?;
-        let op = self.units[last.unit].code.insts[last.inst].origin as usize;
-        let opcode = self.units[last.unit].unit.ops[op].opcode;
-        match expected.find(|event| event.1.is_none()) {
-            _ if !opcode.exits() => Some((last.unit, op, simulated.wrong.clone()?)),
-            Some(_) => last_guard,
-            None => None,
-        }
+        let operands = code.operands_of(inst).iter().map(|operand| value(operand.vreg)).collect();
+        let previous = inst.checked_sub(1).map_or(&[][..], |before| code.operands_of(before));
+        let result = previous.iter().find(|operand| operand.role == Role::Def);
+        let previous_result = result.map(|operand| value(operand.vreg));
+        self.visits.push(Visit { unit, inst, operands, previous_result });
+        Ok(())
     }
 }

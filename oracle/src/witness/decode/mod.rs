@@ -174,15 +174,6 @@ impl Instruction {
             Reading::Invalid | Reading::Padding => Vec::new(),
         }
     }
-
-    /// Something valid that no compiler would mean.
-    pub fn oddity(&self, bytes: &[u8]) -> Option<&'static str> {
-        if let Reading::X64(instruction) = &self.reading {
-            x64::oddity(instruction, bytes)
-        } else {
-            None
-        }
-    }
 }
 
 /// What decoding a unit showed.

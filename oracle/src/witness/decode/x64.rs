@@ -103,13 +103,3 @@ pub(super) fn registers(instruction: &Instruction) -> Vec<usize> {
         .filter(|full| full.is_gpr() || full.is_zmm());
     full.map(|full| full.number() + if full.is_zmm() { 32 } else { 0 }).collect()
 }
-
-pub(super) fn oddity(instruction: &Instruction, bytes: &[u8]) -> Option<&'static str> {
-    let high_bytes = [Register::AH, Register::BH, Register::CH, Register::DH];
-    match bytes {
-        [0x40..=0x4f, 0x66 | 0xf2 | 0xf3, ..] => Some("a REX prefix stands where it is ignored"),
-        _ => named(instruction)
-            .any(|named| high_bytes.contains(&named))
-            .then_some("an instruction names ah, bh, ch or dh"),
-    }
-}

@@ -1,12 +1,10 @@
-//! What the computing instructions do to their operands and to the flags.
+//! What AArch64's computing instructions do to their operands and to the flags.
 
 use std::cmp::Ordering;
 
-use super::inst::{Alu, Arg, Cond, Float, Inst, Op, Shift};
+use super::{Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32};
+use crate::a64::inst::{Alu, Arg, Cond, Float, Inst, Op, Shift};
 use crate::ir::{Const, Type};
-use crate::simulate::{
-    Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32,
-};
 
 impl Cond {
     pub(crate) fn holds(self, step: &Step<'_, '_>) -> Result<bool, Stop> {
@@ -44,10 +42,11 @@ impl Inst {
             }
             Arg::Mem(address) => step.address(address),
         });
-        let (x, y) = (signed(ty, a), signed(ty, b));
+        let x = signed(ty, a);
+        let y = signed(ty, b);
         Ok(match (op, args) {
             (Op::Alu(alu) | Op::Compare(alu), [Arg::Zero, Arg::Imm(_), _]) if !alu.is_logical() => {
-                return Err("a sum reads the stack pointer".into());
+                return Err(Stop::ReadsStackPointer);
             }
             (Op::Alu(alu) | Op::Compare(alu), _) => {
                 compute(alu, ty, a & ty.mask(), b & ty.mask(), step.flags)
@@ -75,9 +74,9 @@ impl Inst {
             (Op::Float(op), _) => compute_float(op, ty, a, b),
             (Op::Fcmp, _) => {
                 let order = float(ty, a).partial_cmp(&float(ty, b));
-                let (zero, less) = (order == Some(Ordering::Equal), order == Some(Ordering::Less));
+                let less = order == Some(Ordering::Less);
                 *step.flags = Some(Flags {
-                    zero,
+                    zero: order == Some(Ordering::Equal),
                     sign: less,
                     carry: !less,
                     overflow: order.is_none(),
@@ -133,7 +132,9 @@ fn compute(alu: Alu, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> u64
 }
 
 fn compute_float(op: Float, ty: Type, a: u64, b: u64) -> u64 {
-    let (x, y, sign) = (float(ty, a), float(ty, b), 1 << (ty.bits() - 1));
+    let x = float(ty, a);
+    let y = float(ty, b);
+    let sign = 1 << (ty.bits() - 1);
     let value = match op {
         Float::Abs => return a & !sign,
         Float::Neg => return a ^ sign,

@@ -1,12 +1,10 @@
-//! What the computing instructions do to their operands and to the flags.
+//! What x86-64's computing instructions do to their operands and to the flags.
 
 use std::cmp::Ordering;
 
-use super::inst::{Alu, Arg, Cond, Inst, Op, Shift, Sse};
+use super::{Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32};
 use crate::ir::{Const, Type};
-use crate::simulate::{
-    Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32,
-};
+use crate::x64::inst::{Alu, Arg, Cond, Inst, Op, Shift, Sse};
 
 impl Cond {
     pub(crate) fn holds(self, step: &Step<'_, '_>) -> Result<bool, Stop> {
@@ -46,13 +44,8 @@ impl Inst {
         });
         match op {
             Op::Store(item) => step.host.store(a?, item.size(), b?).map(|()| 0),
-            Op::MoveIf(cond) => {
-                if cond.holds(step)? {
-                    b
-                } else {
-                    a
-                }
-            }
+            Op::MoveIf(cond) if cond.holds(step)? => b,
+            Op::MoveIf(_) => a,
             _ => compute(op, ty, a?, b?, step.flags),
         }
     }
@@ -60,7 +53,9 @@ impl Inst {
 
 fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> Result<u64, Stop> {
     let signed = |bits: u64| i128::from(Const::new(ty, bits).signed());
-    let (x, y, count) = (a & ty.mask(), b & ty.mask(), b as u32 % ty.bits());
+    let x = a & ty.mask();
+    let y = b & ty.mask();
+    let count = b as u32 % ty.bits();
     let before = *flags;
     let mut arithmetic = |exact: i128, carry: bool| {
         let result = signed(exact as u64);
@@ -86,15 +81,13 @@ fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> Resul
         Op::Ucomis => {
             let order = float(ty, a).partial_cmp(&float(ty, b));
             let is = |wanted: Ordering| order.is_none_or(|order| order == wanted);
-            (
-                0,
-                Some(Flags {
-                    zero: is(Ordering::Equal),
-                    carry: is(Ordering::Less),
-                    unordered: order.is_none(),
-                    ..Flags::default()
-                }),
-            )
+            let compared = Flags {
+                zero: is(Ordering::Equal),
+                carry: is(Ordering::Less),
+                unordered: order.is_none(),
+                ..Flags::default()
+            };
+            (0, Some(compared))
         }
         Op::Sum => (a.wrapping_add(b), None),
         Op::Lea => (a, before),
@@ -114,19 +107,16 @@ fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> Resul
         Op::Divide { signed: is_signed, remainder, check_zero, check_minus_one } => {
             let (dividend, divisor) =
                 if is_signed { (signed(a), signed(b)) } else { (x.into(), y.into()) };
-            if (divisor == 0 && !check_zero)
-                || (divisor == -1 && !check_minus_one && signed((-dividend) as u64) != -dividend)
-            {
-                return Err("a division traps".into());
+            let overflows = divisor == -1 && signed((-dividend) as u64) != -dividend;
+            if (divisor == 0 && !check_zero) || (overflows && !check_minus_one) {
+                return Err(Stop::DivisionTraps);
             }
-            (
-                if remainder {
-                    dividend.checked_rem(divisor).unwrap_or(dividend)
-                } else {
-                    dividend.checked_div(divisor).unwrap_or(0)
-                } as u64,
-                None,
-            )
+            let result = if remainder {
+                dividend.checked_rem(divisor).unwrap_or(dividend)
+            } else {
+                dividend.checked_div(divisor).unwrap_or(0)
+            };
+            (result as u64, None)
         }
         Op::Load(item) => (extended(item, a), before),
         Op::Sse(sse) => (sse_op(sse, ty, a, b), before),
@@ -141,7 +131,8 @@ fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> Resul
 }
 
 fn sse_op(sse: Sse, ty: Type, a: u64, b: u64) -> u64 {
-    let (x, y) = (float(ty, a), float(ty, b));
+    let x = float(ty, a);
+    let y = float(ty, b);
     let value = match sse {
         Sse::And => return a & b,
         Sse::Xor => return a ^ b,

@@ -1,0 +1,188 @@
+//! Evidence from following Unicorn and the simulator side by side, once the selected code is known
+//! to be right. The first register that differs shows which instruction was emitted wrongly.
+
+use sidexit_backend::inspect::{Emitted, Family, Placed};
+use sidexit_backend::mir::Reg;
+use sidexit_ir::case::Case;
+use sidexit_ir::{Const, Options, Type};
+
+use super::simulation::{Simulated, Visit};
+use super::units::OpAt;
+use super::{Blame, Investigator, Lead, Stage};
+use crate::harness::Mode;
+use crate::verdict::{Finding, Symptom, Verdict};
+use crate::witness::arena;
+use crate::witness::machine::Registers;
+
+/// An option that changes where code and slots lie, and nothing that selection or allocation does.
+struct LayoutOption {
+    name: &'static str,
+    clear: fn(&mut Options),
+}
+
+const LAYOUT_OPTIONS: [LayoutOption; 3] = [
+    LayoutOption { name: "frame_padding", clear: |options| options.frame_padding = 0 },
+    LayoutOption { name: "jump_span", clear: |options| options.jump_span = 0 },
+    LayoutOption { name: "counters", clear: |options| options.counters = false },
+];
+
+/// With fewer steps of Unicorn left, a missing address means only that its run has ended.
+const LAST_STEPS: usize = 64;
+
+/// A selected instruction, and the position of its unit.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    unit: usize,
+    emitted: &'a Emitted,
+}
+
+impl Site<'_> {
+    fn lead(self, evidence: impl Into<String>, remark: String) -> Lead {
+        let op = Some(OpAt { unit: self.unit, op: self.emitted.op });
+        Lead { op, pc: Some(self.emitted.code.start), remark, ..Lead::new(Stage::Emit, evidence) }
+    }
+}
+
+pub(super) fn register_value(registers: &Registers, reg: Reg) -> u64 {
+    let number = usize::from(reg.number());
+    if reg.is_float() { registers.float[number][0] } else { registers.int[number] }
+}
+
+impl Investigator {
+    pub(super) fn wrong_execution(
+        &mut self,
+        case: &Case,
+        simulated: &Simulated,
+        finding: &Finding,
+    ) -> Lead {
+        let mut lead = self.first_wrong_register(simulated).unwrap_or_else(|| {
+            let last = self.last_pc().and_then(|pc| self.emitted_at(pc));
+            let evidence = match (finding.symptom, last) {
+                (Symptom::Crash | Symptom::BadAccess, Some((unit, emitted))) => {
+                    self.wrong_code_for(Site { unit, emitted })
+                }
+                _ => "the machine code has the right values and the wrong effects".into(),
+            };
+            self.lead_at(self.last_pc(), Stage::Emit, &evidence)
+        });
+        // A bug that needs some layout shows at any instruction, so the option names it better.
+        if let Some(option) = self.needed_layout_option(case) {
+            let evidence = format!("the machine code is wrong, and right without {option}");
+            lead.blame = Blame::new(Stage::Emit, evidence);
+        }
+        lead
+    }
+
+    fn needed_layout_option(&mut self, case: &Case) -> Option<&'static str> {
+        LAYOUT_OPTIONS.iter().find_map(|option| {
+            let mut without = case.clone();
+            (option.clear)(&mut without.settings.options);
+            if without.settings.options == case.settings.options {
+                return None;
+            }
+            let verdict = self.harness.check_in(&without, Mode::REPLAY).verdict;
+            // The explanation lists the code of the case itself.
+            self.simulate(case);
+            (verdict == Verdict::Agreed).then_some(option.name)
+        })
+    }
+
+    fn first_wrong_register(&self, simulated: &Simulated) -> Option<Lead> {
+        let mut steps = &self.steps[..];
+        let mut previous: Option<Site<'_>> = None;
+        for visit in &simulated.visits {
+            let Some(site) = self.site_of(visit) else { continue };
+            let emitted = site.emitted;
+            let Some(at_moves) = steps.iter().position(|step| step.pc == emitted.moves) else {
+                let previous = previous.filter(|_| steps.len() > LAST_STEPS)?;
+                return Some(previous.lead("the machine code takes another way", String::new()));
+            };
+            steps = &steps[at_moves..];
+            let lead = previous.and_then(|previous| self.wrong_result(previous, visit, &steps[0]));
+            if lead.is_some() {
+                return lead;
+            }
+            steps = &steps[steps.iter().position(|step| step.pc == emitted.code.start)?..];
+            if let Some(lead) = self.wrong_input(site, visit, &steps[0]) {
+                return Some(lead);
+            }
+            if !emitted.code.is_empty() {
+                steps = &steps[1..];
+            }
+            previous = Some(site);
+        }
+        None
+    }
+
+    /// `None` in the block of an edge that needs no code.
+    fn site_of(&self, visit: &Visit) -> Option<Site<'_>> {
+        let emitted = &self.units[visit.unit].emitted;
+        let position = emitted.binary_search_by_key(&visit.inst, |emitted| emitted.inst).ok()?;
+        Some(Site { unit: visit.unit, emitted: &emitted[position] })
+    }
+
+    /// Checks what `previous` has left in its result register, if it led straight on to `visit`.
+    fn wrong_result(&self, previous: Site<'_>, visit: &Visit, seen: &Registers) -> Option<Lead> {
+        if previous.unit != visit.unit || previous.emitted.inst + 1 != visit.inst {
+            return None;
+        }
+        let output = previous.emitted.output?;
+        let remark = self.difference(visit, output, seen, visit.previous_result?)?;
+        Some(previous.lead(self.wrong_code_for(previous), remark))
+    }
+
+    fn wrong_input(&self, site: Site<'_>, visit: &Visit, seen: &Registers) -> Option<Lead> {
+        let operands = self.units[visit.unit].code.operands_of(visit.inst);
+        let remark = site.emitted.inputs.iter().find_map(|&input| {
+            let position = operands.iter().position(|operand| operand.vreg == input.vreg)?;
+            self.difference(visit, input, seen, visit.operands[position])
+        })?;
+        Some(site.lead("a move that the allocator asked for is wrong in the machine code", remark))
+    }
+
+    /// Says how a register of Unicorn's differs from the `bits` that the simulator has for it.
+    fn difference(
+        &self,
+        visit: &Visit,
+        placed: Placed,
+        registers: &Registers,
+        bits: u64,
+    ) -> Option<String> {
+        let ty = self.units[visit.unit].code.ty(placed.vreg);
+        // The upper half of a 32-bit integer must be zero, and that of a single may be anything.
+        let mask = if ty.is_float() { ty.mask() } else { u64::MAX };
+        let seen = Const { ty, bits: register_value(registers, placed.reg) & mask };
+        let wanted = Const { ty, bits };
+        // The two runs collect at different times, so their addresses differ.
+        let arena = self.harness.emulated.world.memory.region(&(0..arena::SIZE));
+        let is_address = ty == Type::Ref || arena.contains(&bits);
+        let is_same = seen == wanted
+            || (seen.is_nan() && wanted.is_nan())
+            || (is_address && seen.bits != 0 && bits != 0);
+        let name = self.target().register_name(placed.reg);
+        (!is_same).then(|| {
+            format!("{name} is {:#x} in Unicorn, and {bits:#x} in the selected code", seen.bits)
+        })
+    }
+
+    fn wrong_code_for(&self, Site { unit, emitted }: Site<'_>) -> String {
+        let subject = match emitted.family {
+            _ if emitted.has_memory_operand => "a memory operand",
+            Some(Family::Sum) => "a sum",
+            Some(Family::Logical) => "a logical op",
+            Some(Family::Shift) => "a shift",
+            Some(Family::Multiply) => "mul",
+            Some(Family::Divide) => "div",
+            Some(Family::Extend) => "extend",
+            Some(Family::Float) => "a float op",
+            Some(Family::Convert) => "convert",
+            Some(Family::Copy) => "copy",
+            Some(Family::Set) => "set",
+            Some(Family::Branch) => "branch",
+            Some(Family::Call) => "call",
+            Some(Family::Allocate) => "allocate",
+            None => self.units[unit].unit.ops[emitted.op].opcode.name(),
+        };
+        format!("the machine code for {subject} is wrong")
+    }
+}

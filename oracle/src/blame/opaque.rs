@@ -1,0 +1,35 @@
+//! Blames a subject whose stages are closed to us. All that we have is the symptom.
+
+use sidexit_ir::case::Case;
+
+use super::{Investigator, Lead, Stage, self_evident, wrong_emulation};
+use crate::verdict::{Finding, Symptom};
+
+impl Investigator {
+    /// Leaves the subject with `case` compiled up to the finding.
+    pub(super) fn opaque_lead(&mut self, case: &Case, finding: &Finding) -> Lead {
+        // A replay of that one would end this process too.
+        let finding = match finding.symptom {
+            Symptom::WorkerDied => finding.clone(),
+            _ => self.replay(case, finding),
+        };
+        if let Some(lead) = self_evident(&finding, Stage::Compiler) {
+            return lead;
+        }
+        let flaw = match finding.symptom {
+            Symptom::Convention => "breaks the calling convention",
+            _ => "is wrong",
+        };
+        let evidence = format!("the code from {} {flaw}", self.subject_name());
+        wrong_emulation(&finding).unwrap_or_else(|| Lead::new(Stage::Compiler, evidence))
+    }
+
+    pub(super) fn subject_name(&self) -> &str {
+        self.harness.subject().0.name()
+    }
+
+    /// What the subject says of the case that was investigated last.
+    pub(crate) fn subject_listing(&self) -> String {
+        self.harness.subject().0.listing()
+    }
+}
