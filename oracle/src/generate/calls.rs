@@ -1,16 +1,15 @@
 //! Calls to helpers, to external functions and to loops, and forcing.
 
 use sidexit_ir::case::Helper;
-use sidexit_ir::{
-    Abi, Class, Const, Descr, GlobalId, Item, Op, Opcode, Operand, Type, Unit, Value,
-};
+use sidexit_ir::{Abi, Class, Const, Descr, Item, Op, Opcode, Operand, Type, Unit};
 
+use super::declarations::Function;
 use super::guards::Purpose;
 use super::plan::Shape;
-use super::writer::Writer;
+use super::writer::{Var, Writer};
 
 impl Writer<'_, '_, '_> {
-    pub fn call(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
+    pub fn call(&mut self, opcode: Opcode) -> Option<Var> {
         match opcode {
             Opcode::CallAssembler => return self.call_loop(),
             Opcode::CondCallValue => return self.call_unless_known(),
@@ -35,28 +34,26 @@ impl Writer<'_, '_, '_> {
     fn call_external(
         &mut self,
         opcode: Opcode,
-        (function, shape): (GlobalId, Shape),
+        function: Function,
         args: &[Operand],
-    ) -> Option<(Value, Shape)> {
-        let result =
-            self.call_function(opcode, Operand::Global(function, Type::I64), args, Some(shape));
+    ) -> Option<Var> {
+        let callee = Operand::Global(function.id, Type::I64);
+        let result = self.call_function(opcode, callee, args, Some(function.gives));
         if self.plan.guards.contains(&Opcode::GuardNoException) && self.choose.chance(40) {
             let guard = Op::new(Opcode::GuardNoException, None, &[], Descr::None);
-            self.push_guard(guard, Purpose::Protects, result.map(|result| result.0));
+            self.push_guard(guard, Purpose::Protects, result.map(|result| result.value));
         }
         result
     }
 
     /// A `cond_call_value` on a value that is often zero or null.
-    fn call_unless_known(&mut self) -> Option<(Value, Shape)> {
+    fn call_unless_known(&mut self) -> Option<Var> {
         let integer = Shape::Number(Type::I64);
-        let usable = self
-            .plan
-            .functions
-            .iter()
-            .filter(|(_, shape)| matches!(shape.ty(), Type::I64 | Type::Ref));
-        let (function, shape) = match self.choose.among(usable).filter(|_| self.choose.chance(75)) {
-            Some(&(function, shape)) => (Operand::Global(function, Type::I64), shape),
+        let gives_a_word =
+            |function: &&Function| matches!(function.gives.ty(), Type::I64 | Type::Ref);
+        let usable = self.plan.functions.iter().filter(gives_a_word);
+        let (function, shape) = match self.choose.sometimes_among(75, usable) {
+            Some(function) => (Operand::Global(function.id, Type::I64), function.gives),
             None => (Helper::Weigh.operand(), integer),
         };
         let mut known = self.operand(shape);
@@ -67,8 +64,8 @@ impl Writer<'_, '_, '_> {
             known = self.builder.op(Opcode::SameAs, &[Const::NULL.into()]).into();
         }
         let operands = [vec![known, function], self.helper_args(Helper::Weigh)].concat();
-        let (descr, result) =
-            (Descr::Call { abi: self.abi(), ret: None }, self.choose.chance(90).then_some(shape));
+        let descr = Descr::Call { abi: self.abi(), ret: None };
+        let result = self.choose.chance(90).then_some(shape);
         self.push_call(Opcode::CondCallValue, &operands, descr, result, false)
     }
 
@@ -101,25 +98,19 @@ impl Writer<'_, '_, '_> {
             }
             Helper::Weigh => {
                 let most = self.choose.pick(&[3, 3, 6, 6, 10, 16, Unit::MAX_CALL_ARGS]);
-                let argument = |this: &mut Self| {
-                    let ty = if !this.plan.fixed.is_empty() && this.choose.chance(15) {
-                        Type::Ref
-                    } else {
-                        this.number_type()
-                    };
-                    this.existing(Shape::any(ty), 20)
-                };
-                (0..self.choose.between(most / 3, most)).map(|_| argument(self)).collect()
+                let count = self.choose.between(most / 3, most);
+                (0..count).map(|_| self.argument_to_weigh()).collect()
             }
         }
     }
 
-    pub fn call_helper(
-        &mut self,
-        opcode: Opcode,
-        helper: Helper,
-        args: &[Operand],
-    ) -> Option<(Value, Shape)> {
+    fn argument_to_weigh(&mut self) -> Operand {
+        let is_reference = !self.plan.fixed.is_empty() && self.choose.chance(15);
+        let ty = if is_reference { Type::Ref } else { self.number_type() };
+        self.existing(Shape::any(ty), 20)
+    }
+
+    pub fn call_helper(&mut self, opcode: Opcode, helper: Helper, args: &[Operand]) -> Option<Var> {
         let gives = (helper == Helper::Weigh).then(|| Shape::Number(self.number_type()));
         self.call_function(opcode, helper.operand(), args, gives)
     }
@@ -130,7 +121,7 @@ impl Writer<'_, '_, '_> {
         function: Operand,
         args: &[Operand],
         gives: Option<Shape>,
-    ) -> Option<(Value, Shape)> {
+    ) -> Option<Var> {
         let condition = (opcode == Opcode::CondCall).then(|| self.condition());
         let operands: Vec<Operand> =
             condition.into_iter().chain([function]).chain(args.iter().copied()).collect();
@@ -155,23 +146,21 @@ impl Writer<'_, '_, '_> {
         descr: Descr,
         result: Option<Shape>,
         may_force: bool,
-    ) -> Option<(Value, Shape)> {
-        let result = result.map(|shape| (self.builder.unit_mut().new_value(shape.ty()), shape));
-        self.builder.push(Op::new(opcode, result.map(|result| result.0), args, descr));
+    ) -> Option<Var> {
+        let value = result.map(|shape| self.builder.unit_mut().new_value(shape.ty()));
+        self.builder.push(Op::new(opcode, value, args, descr));
         if may_force {
-            self.push_guard(
-                Op::new(Opcode::GuardNotForced, None, &[], Descr::None),
-                Purpose::Protects,
-                result.map(|result| result.0),
-            );
+            let guard = Op::new(Opcode::GuardNotForced, None, &[], Descr::None);
+            self.push_guard(guard, Purpose::Protects, value);
         }
-        result
+        Some(Var::new(value?, result?))
     }
 
-    fn call_loop(&mut self) -> Option<(Value, Shape)> {
+    fn call_loop(&mut self) -> Option<Var> {
         let (target, inputs) =
             self.catalog.loops[self.choose.below(self.catalog.loops.len())].clone();
-        // Fuel spent in a branch would be out of scope after it, and in a loop it would multiply the calls.
+        // Fuel spent in a branch would be out of scope after it, and in a loop it would multiply
+        // the calls.
         if self.depth > 0 || self.fuel.is_none() {
             return self.call(Opcode::Call);
         }
@@ -180,8 +169,8 @@ impl Writer<'_, '_, '_> {
             .iter()
             .map(|&shape| if shape == Shape::Fuel { fuel } else { self.existing(shape, 15) })
             .collect();
-        let (result, may_force) =
-            (self.plan.result.filter(|_| !self.choose.chance(10)), self.choose.chance(40));
+        let result = self.plan.result.filter(|_| !self.choose.chance(10));
+        let may_force = self.choose.chance(40);
         self.push_call(Opcode::CallAssembler, &args, Descr::Loop(target), result, may_force)
     }
 }

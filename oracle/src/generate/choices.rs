@@ -8,25 +8,26 @@ pub(crate) struct Choices<'a, 'b> {
     /// Taken from the source and not yet used. A case draws thousands of single bytes.
     taken: &'b [u8],
     /// Recent integers. Drawing them again makes operands meet on a boundary.
-    palette: [i64; 4],
+    recent: [i64; 4],
 }
 
 #[rustfmt::skip]
 const EDGE_INTEGERS: [i64; 16] = [
-    0, 0, 1, -1, -1, i64::MIN, i64::MIN, i64::MAX, i32::MIN as i64, i32::MAX as i64, u32::MAX as i64,
-    1 << 31, 127, -128, 255, 65_535,
+    0, 0, 1, -1, -1, i64::MIN, i64::MIN, i64::MAX,
+    i32::MIN as i64, i32::MAX as i64, u32::MAX as i64, 1 << 31, 127, -128, 255, 65_535,
 ];
 
 #[rustfmt::skip]
 const EDGE_DOUBLES: [f64; 20] = [
-    0.0, -0.0, 1.0, -1.0, 0.5, f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, f64::MAX, f64::MIN_POSITIVE, 5e-324,
-    f32::MAX as f64, f32::MIN_POSITIVE as f64, 1e-45, 16_777_217.0, 2_147_483_648.0, -2_147_483_649.0,
+    0.0, -0.0, 1.0, -1.0, 0.5, f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY,
+    f64::MAX, f64::MIN_POSITIVE, 5e-324, f32::MAX as f64, f32::MIN_POSITIVE as f64, 1e-45,
+    16_777_217.0, 2_147_483_648.0, -2_147_483_649.0,
     9_223_372_036_854_775_808.0, -9_223_372_036_854_775_808.0,
 ];
 
 impl<'a, 'b> Choices<'a, 'b> {
     pub fn new(bytes: &'a mut Unstructured<'b>) -> Self {
-        Choices { source: bytes, taken: &[], palette: [0, 1, -1, 2] }
+        Choices { source: bytes, taken: &[], recent: [0, 1, -1, 2] }
     }
 
     #[inline]
@@ -70,8 +71,20 @@ impl<'a, 'b> Choices<'a, 'b> {
         items.nth(self.below(count))
     }
 
+    /// One of `items`, about `percent` times in a hundred.
+    pub fn sometimes_among<T>(
+        &mut self,
+        percent: u32,
+        items: impl Iterator<Item = T> + Clone,
+    ) -> Option<T> {
+        let item = self.among(items)?;
+        self.chance(percent).then_some(item)
+    }
+
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
-        (1..items.len()).rev().for_each(|last| items.swap(last, last - self.below(last + 1)));
+        for last in (1..items.len()).rev() {
+            items.swap(last, last - self.below(last + 1));
+        }
     }
 
     pub fn integer(&mut self, ty: Type) -> i64 {
@@ -84,18 +97,19 @@ impl<'a, 'b> Choices<'a, 'b> {
                 edge => edge,
             },
             7..=9 => {
-                let near_power = (1i64 << self.below(ty.bits() as usize))
-                    .wrapping_add(self.pick(&[0, 0, -1, 1]));
+                let power = 1i64 << self.below(ty.bits() as usize);
+                let near_power = power.wrapping_add(self.pick(&[0, 0, -1, 1]));
                 if self.chance(30) { near_power.wrapping_neg() } else { near_power }
             }
             10 | 11 => {
-                return self.pick(&self.palette.clone()).wrapping_add(self.pick(&[0, 0, 0, 1, -1]));
+                let recent = self.recent[self.below(4)];
+                return recent.wrapping_add(self.pick(&[0, 0, 0, 1, -1]));
             }
             12 => self.bits() as i64 >> self.below(64),
             13 => i64::from(self.bits() as u32),
             _ => self.bits() as i64,
         };
-        self.palette[self.below(4)] = value;
+        self.recent[self.below(4)] = value;
         value
     }
 

@@ -1,10 +1,11 @@
-//! Control flow: labels and jumps, and blocks in every shape. Each cycle counts down, so all of it ends.
+//! Control flow: labels and jumps, and blocks in every shape. Each cycle counts down, so all of
+//! it ends.
 
 use sidexit_ir::{BlockId, Const, Descr, Edge, LabelId, Opcode, Operand, Type, Value};
 
 use super::guards::Purpose;
 use super::plan::Shape;
-use super::writer::Writer;
+use super::writer::{Var, Writer};
 
 /// A block, and what its parameters take.
 #[derive(Clone, Debug)]
@@ -27,7 +28,9 @@ impl Writer<'_, '_, '_> {
         self.builder.unit_mut().ops.reserve(ops + 16);
         let labels =
             if self.fuel.is_some() { self.choose.pick(&[0, 0, 0, 1, 1, 1, 1, 2]) } else { 0 };
-        let (ops, mut own) = (ops.saturating_sub(2 + 2 * labels), None);
+        let ops = ops.saturating_sub(2 + 2 * labels);
+        // The arguments of the last label.
+        let mut own = None;
         for _ in 0..labels {
             let share = self.choose.below(ops / 3 + 1);
             self.statements(share);
@@ -53,29 +56,30 @@ impl Writer<'_, '_, '_> {
         let (label, shapes) = self.catalog.labels[position].clone();
         let mut args = self.passed(&shapes, own.as_deref());
         let fuel = self.burn_fuel(Purpose::Ends).expect("the unit has fuel");
-        args.iter_mut()
-            .zip(shapes)
-            .filter(|(_, shape)| *shape == Shape::Fuel)
-            .for_each(|(arg, _)| *arg = fuel);
+        for (arg, shape) in args.iter_mut().zip(shapes) {
+            if shape == Shape::Fuel {
+                *arg = fuel;
+            }
+        }
         self.builder.jump(label, &args);
     }
 
     /// Writes a label that keeps most of the scope, and gives its arguments.
     fn label(&mut self) -> Vec<Value> {
-        let mut kept: Vec<(Value, Shape)> =
-            self.fuel.iter().map(|&fuel| (fuel, Shape::Fuel)).collect();
+        let mut kept = Vec::from_iter(self.fuel.map(|fuel| Var::new(fuel, Shape::Fuel)));
         for var in std::mem::take(&mut self.scope).into_iter().rev().take(40) {
             if !matches!(var.shape, Shape::Address { .. })
-                && kept.iter().all(|kept| kept.0 != var.value)
+                && kept.iter().all(|kept| kept.value != var.value)
                 && (!var.consumed || self.choose.chance(70))
             {
-                kept.push((var.value, self.passable(var.shape)));
+                kept.push(Var::new(var.value, self.passable(var.shape)));
             }
         }
         self.choose.shuffle(&mut kept);
-        kept.iter().for_each(|&(value, shape)| _ = self.define(value, shape));
-        let (id, (values, shapes)): (_, (Vec<Value>, Vec<Shape>)) =
-            (LabelId(self.catalog.labels.len() as u32), kept.into_iter().unzip());
+        let id = LabelId(self.catalog.labels.len() as u32);
+        let values: Vec<Value> = kept.iter().map(|var| var.value).collect();
+        let shapes = kept.iter().map(|var| var.shape).collect();
+        self.scope = kept;
         self.builder.label(id, &values);
         self.catalog.labels.push((id, shapes));
         values
@@ -84,9 +88,7 @@ impl Writer<'_, '_, '_> {
     /// A shape that `shape` fits and that any other place can supply.
     fn passable(&self, shape: Shape) -> Shape {
         match shape {
-            Shape::Object { class, nullable: false }
-                if self.plan.fixed.iter().any(|fixed| fixed.1 == class) =>
-            {
+            Shape::Object { class, nullable: false } if self.plan.fixed_of(class).is_some() => {
                 shape
             }
             _ => shape.loosened(),
@@ -95,56 +97,50 @@ impl Writer<'_, '_, '_> {
 
     /// Arguments for parameters of these shapes. Given the `present` ones, it often permutes those.
     fn passed(&mut self, shapes: &[Shape], present: Option<&[Value]>) -> Vec<Operand> {
-        let mut kept: Vec<Option<Value>> = present
-            .map_or(vec![None; shapes.len()], |values| values.iter().copied().map(Some).collect());
-        let keep_rate = if present.is_some() { self.choose.pick(&[20, 50, 90]) } else { 0 };
-        for _ in 0..if present.is_some() {
-            self.choose.pick(&[0, 1, shapes.len(), 3 * shapes.len()])
-        } else {
-            0
-        } {
-            let [a, b] = [0; 2].map(|_| self.choose.below(shapes.len()));
-            if shapes.get(a) == shapes.get(b) && a != b {
-                kept.swap(a, b);
+        let Some(present) = present else {
+            return shapes.iter().map(|&shape| self.argument(shape)).collect();
+        };
+        let mut present = present.to_vec();
+        let keep_rate = self.choose.pick(&[20, 50, 90]);
+        for _ in 0..self.choose.pick(&[0, 1, shapes.len(), 3 * shapes.len()]) {
+            let a = self.choose.below(shapes.len());
+            let b = self.choose.below(shapes.len());
+            if a != b && shapes[a] == shapes[b] {
+                present.swap(a, b);
             }
         }
-        let argument = |(&shape, kept): (&Shape, Option<Value>)| match (
-            shape,
-            kept.filter(|_| self.choose.chance(keep_rate)),
-        ) {
-            (_, Some(kept)) => kept.into(),
-            (Shape::Fuel, _) => 0i64.into(),
-            (Shape::Object { class, nullable: false }, _) => {
-                let plan = self.plan;
-                let fixed = || {
-                    plan.fixed
-                        .iter()
-                        .find(|fixed| fixed.1 == class)
-                        .expect("a passable class has a fixed object")
-                        .0
-                };
-                self.variable(|given| plan.fits(given, shape))
-                    .map_or_else(fixed, |var| var.value.into())
+        let mut args = Vec::with_capacity(shapes.len());
+        for (&shape, kept) in shapes.iter().zip(present) {
+            let keeps = self.choose.chance(keep_rate);
+            args.push(if keeps { kept.into() } else { self.argument(shape) });
+        }
+        args
+    }
+
+    /// An argument for a parameter of a [passable](Self::passable) shape. Fuel is filled in later.
+    fn argument(&mut self, shape: Shape) -> Operand {
+        let plan = self.plan;
+        match shape {
+            Shape::Fuel => 0i64.into(),
+            Shape::Object { class, nullable: false } => {
+                match self.variable(|given| plan.fits(given, shape)) {
+                    Some(var) => var.value.into(),
+                    None => plan.fixed_of(class).expect("a passable class has a fixed object"),
+                }
             }
             _ => self.existing(shape, 10),
-        };
-        shapes.iter().zip(kept).map(argument).collect()
+        }
     }
 
     /// A new block whose parameters are like some of the values in scope.
     fn target(&mut self, most: usize) -> Target {
-        let like = |this: &mut Self| {
-            let shape = this
-                .choose
-                .among(this.scope.iter().rev().take(12))
-                .map(|var| var.shape)
-                .filter(|_| this.choose.chance(80));
-            shape.map_or(Shape::Number(this.number_type()), |shape| this.passable(shape))
-        };
-        Target {
-            block: self.builder.new_block(),
-            params: (0..self.choose.between(0, most)).map(|_| like(self)).collect(),
+        let mut params = Vec::new();
+        for _ in 0..self.choose.between(0, most) {
+            let like = self.choose.sometimes_among(80, self.scope.iter().rev().take(12)).copied();
+            let number = Shape::Number(self.number_type());
+            params.push(like.map_or(number, |var| self.passable(var.shape)));
         }
+        Target { block: self.builder.new_block(), params }
     }
 
     fn edge(&mut self, target: &Target) -> Edge {
@@ -161,10 +157,11 @@ impl Writer<'_, '_, '_> {
         self.scope.truncate(scope);
         let shapes: Vec<Shape> =
             count.map(Shape::Number).into_iter().chain(target.params.iter().copied()).collect();
-        let params = self
-            .builder
-            .block(target.block, &shapes.iter().map(|shape| shape.ty()).collect::<Vec<_>>());
-        params.iter().zip(shapes).for_each(|(&param, shape)| _ = self.define(param, shape));
+        let types: Vec<Type> = shapes.iter().map(|shape| shape.ty()).collect();
+        let params = self.builder.block(target.block, &types);
+        for (&param, shape) in params.iter().zip(shapes) {
+            self.define(param, shape);
+        }
         params
     }
 
@@ -190,10 +187,10 @@ impl Writer<'_, '_, '_> {
     fn fork(&mut self, ops: usize, switches: bool) {
         let (tested, keys) =
             if switches { self.switch_keys() } else { (self.condition(), vec![0]) };
-        let (join, scope) = (self.target(4), self.scope.len());
-        let arms: Vec<Target> = (0..self.choose.pick(&[0, 1, 1, 2, 2, 2]))
-            .map(|_| self.target(if switches { 1 } else { 0 }))
-            .collect();
+        let join = self.target(4);
+        let scope = self.scope.len();
+        let arm_count = self.choose.pick(&[0, 1, 1, 2, 2, 2]);
+        let arms: Vec<Target> = (0..arm_count).map(|_| self.target(switches.into())).collect();
         let mut targets: Vec<&Target> = arms.iter().collect();
         targets.resize_with(keys.len() + 1, || {
             if switches {
@@ -204,16 +201,13 @@ impl Writer<'_, '_, '_> {
         });
         self.choose.shuffle(&mut targets);
         let mut edges: Vec<Edge> = targets.into_iter().map(|target| self.edge(target)).collect();
-        edges
-            .iter_mut()
-            .zip(keys)
-            .filter(|_| switches)
-            .for_each(|(edge, key)| edge.key = Some(key));
-        self.builder.effect(
-            if switches { Opcode::Switch } else { Opcode::Branch },
-            &[tested],
-            Descr::Edges(edges),
-        );
+        if switches {
+            for (edge, key) in edges.iter_mut().zip(keys) {
+                edge.key = Some(key);
+            }
+        }
+        let opcode = if switches { Opcode::Switch } else { Opcode::Branch };
+        self.builder.effect(opcode, &[tested], Descr::Edges(edges));
         for (position, arm) in arms.iter().enumerate() {
             self.start(arm, scope, None);
             self.statements(ops.saturating_sub(3) / arms.len());
@@ -230,7 +224,8 @@ impl Writer<'_, '_, '_> {
     /// A value to switch on, and keys in clusters, of which one lies about where the value does.
     fn switch_keys(&mut self) -> (Operand, Vec<i64>) {
         let ty = self.integer_type();
-        let (mut tested, mut base) = (self.operand(Shape::Number(ty)), 0);
+        let mut tested = self.operand(Shape::Number(ty));
+        let mut base = 0;
         if self.choose.chance(80) {
             tested = self.with_constant(Opcode::IntAnd, tested, 7);
         }
@@ -243,12 +238,13 @@ impl Writer<'_, '_, '_> {
             .filter(|_| self.choose.chance(density))
             .map(|offset| base.wrapping_add(offset))
             .collect();
-        keys.extend(
-            (0..self.choose.pick(&[0, 0, 1, 3, 6]))
-                .map(|_| self.choose.integer(ty))
-                .chain([base.wrapping_add(1)]),
-        );
-        keys.iter_mut().for_each(|key| *key = Const::new(ty, *key as u64).signed());
+        for _ in 0..self.choose.pick(&[0, 0, 1, 3, 6]) {
+            keys.push(self.choose.integer(ty));
+        }
+        keys.push(base.wrapping_add(1));
+        for key in &mut keys {
+            *key = Const::new(ty, *key as u64).signed();
+        }
         keys.sort_unstable();
         keys.dedup();
         self.choose.shuffle(&mut keys);
@@ -282,7 +278,8 @@ impl Writer<'_, '_, '_> {
 
     /// Branches to `more` while `count` is above zero.
     fn branch_on_count(&mut self, count: Operand, more: Edge, exit: &Target) {
-        let (condition, done) = (self.with_constant(Opcode::IntGt, count, 0), self.edge(exit));
+        let condition = self.with_constant(Opcode::IntGt, count, 0);
+        let done = self.edge(exit);
         self.branch_either_way(condition, more, done, true);
     }
 
@@ -291,12 +288,15 @@ impl Writer<'_, '_, '_> {
     }
 
     fn counted_loop(&mut self, ops: usize) {
-        let (header, exit, trips) = (self.target(4), self.target(3), self.trip_count());
+        let header = self.target(4);
+        let exit = self.target(3);
+        let trips = self.trip_count();
         let entry = self.counted_edge(&header, trips, None);
         self.builder.goto(entry);
         let params = self.start(&header, self.scope.len(), Some(trips.ty()));
         let left = self.with_constant(Opcode::IntSub, params[0].into(), 1);
-        let (scope, tests_first) = (self.scope.len(), self.choose.chance(65));
+        let scope = self.scope.len();
+        let tests_first = self.choose.chance(65);
         if tests_first {
             let body = self.target(0);
             self.branch_on_count(params[0].into(), Edge::new(body.block, []), &exit);
@@ -319,7 +319,8 @@ impl Writer<'_, '_, '_> {
 
     /// Left to `control_rate`, a nest with an edge across its levels would need three lucky draws.
     fn loop_body(&mut self, ops: usize) {
-        let (end, lead) = (self.op_count() + ops, self.choose.below(ops / 2 + 1));
+        let end = self.op_count() + ops;
+        let lead = self.choose.below(ops / 2 + 1);
         self.statements(lead);
         let room = end.saturating_sub(self.op_count());
         match self.open_loops.len() {
@@ -333,9 +334,11 @@ impl Writer<'_, '_, '_> {
 
     /// Two blocks that lead to each other and can each be entered first: an irreducible graph.
     fn two_entry_cycle(&mut self, ops: usize) {
-        let (condition, trips) = (self.condition(), self.trip_count());
-        let (halves, exit, scope) =
-            ([self.target(3), self.target(3)], self.target(3), self.scope.len());
+        let condition = self.condition();
+        let trips = self.trip_count();
+        let halves = [self.target(3), self.target(3)];
+        let exit = self.target(3);
+        let scope = self.scope.len();
         let [yes, no] = [0, 1].map(|half| self.counted_edge(&halves[half], trips, None));
         self.builder.branch(condition, yes, no);
         for half in 0..2 {

@@ -1,11 +1,11 @@
 //! Raising, catching and putting aside the pending exception.
 
 use sidexit_ir::case::Helper;
-use sidexit_ir::{Class, Descr, Op, Opcode, StructId, Type, Value};
+use sidexit_ir::{Class, Descr, Op, Opcode, StructId, Type};
 
 use super::guards::Purpose;
 use super::plan::Shape;
-use super::writer::Writer;
+use super::writer::{Var, Writer};
 
 impl Writer<'_, '_, '_> {
     fn raise(&mut self, class: StructId) {
@@ -22,18 +22,15 @@ impl Writer<'_, '_, '_> {
             self.raise(class);
         }
         let caught = self.choose.chance(85).then(|| self.builder.unit_mut().new_value(Type::Ref));
-        self.push_guard(
-            Op::new(Opcode::GuardException, caught, &[], Descr::Struct(class)),
-            Purpose::Protects,
-            None,
-        );
-        caught.into_iter().for_each(|caught| {
-            _ = self.define(caught, Shape::Object { class: Class::Struct(class), nullable: false })
-        });
+        let guard = Op::new(Opcode::GuardException, caught, &[], Descr::Struct(class));
+        self.push_guard(guard, Purpose::Protects, None);
+        if let Some(caught) = caught {
+            self.define(caught, Shape::nonnull(Class::Struct(class)));
+        }
     }
 
     /// What is saved has no known class, so only here can it be put back.
-    pub fn save_exception(&mut self) -> (Value, Shape) {
+    pub fn save_exception(&mut self) -> Var {
         if self.choose.chance(60) {
             let class = self.any_struct();
             self.raise(class);
@@ -43,13 +40,12 @@ impl Writer<'_, '_, '_> {
             self.interlude(85);
             self.builder.effect(Opcode::RestoreException, &[saved.into()], Descr::None);
         }
-        (saved, Shape::Opaque)
+        Var::new(saved, Shape::Opaque)
     }
 
-    pub fn restore_exception(&mut self) -> Option<(Value, Shape)> {
+    pub fn restore_exception(&mut self) {
         let class = Class::Struct(self.any_struct());
         let exception = self.existing(Shape::Object { class, nullable: true }, 20);
         self.builder.effect(Opcode::RestoreException, &[exception], Descr::None);
-        None
     }
 }

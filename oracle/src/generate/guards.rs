@@ -1,14 +1,13 @@
 //! Guards, their conditions and their fail args.
 
-use std::sync::LazyLock;
-
 use sidexit_ir::{
-    Class, Const, Descr, Exit, ExitId, FrameState, Op, Opcode, Operand, Place, StructId, Takes,
-    Type, Value,
+    Class, Const, Descr, Exit, ExitId, FrameState, Op, Opcode, Operand, StructId, Takes, Type,
+    Value,
 };
 
-use super::plan::{Shape, string_or_records};
-use super::writer::{GuardInfo, Writer};
+use super::declarations::string_or_records;
+use super::plan::Shape;
+use super::writer::{GuardInfo, Var, Writer};
 
 /// What a guard is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,52 +19,54 @@ pub(super) enum Purpose {
     Ends,
 }
 
-/// For each type, the ops that test numbers of it.
-static COMPARISONS: LazyLock<[Vec<Opcode>; 5]> = LazyLock::new(|| {
-    Type::ALL.map(|ty| {
-        let compares = |opcode: &Opcode| {
-            matches!(opcode.info().args.first(), Some(place @ (Place::Int | Place::Float)) if place.admits(ty))
-                && opcode.info().result == Some(Place::Is(Type::I64))
-        };
-        Opcode::ALL.iter().copied().filter(compares).collect()
-    })
-});
+/// A fail arg or a result, and what a bridge may know of it.
+#[derive(Clone, Copy, Debug)]
+struct ExitArg {
+    operand: Operand,
+    shape: Shape,
+}
+
+impl From<Var> for ExitArg {
+    fn from(var: Var) -> ExitArg {
+        ExitArg { operand: var.value.into(), shape: var.shape }
+    }
+}
+
+const INTEGER_TESTS: &[Opcode] = {
+    use Opcode::*;
+    &[
+        IntLt, IntLe, IntEq, IntNe, IntGt, IntGe, UintLt, UintLe, UintGt, UintGe, IntIsTrue,
+        IntIsZero,
+    ]
+};
+
+const FLOAT_TESTS: &[Opcode] = {
+    use Opcode::*;
+    &[FloatLt, FloatLe, FloatEq, FloatNe, FloatGt, FloatGe]
+};
 
 impl Writer<'_, '_, '_> {
     /// An integer to test for zero: mostly a comparison, sometimes any result.
     pub fn condition(&mut self) -> Operand {
+        use Opcode::*;
         let ty = self.integer_type();
         let mut condition = match self.choose.below(10) {
             0..=5 => {
                 let ty = self.number_type();
-                let opcode = self.choose.pick(&COMPARISONS[ty as usize]);
-                self.write(opcode, Some(ty)).expect("a comparison has a result").0.into()
+                let test = self.choose.pick(if ty.is_int() { INTEGER_TESTS } else { FLOAT_TESTS });
+                self.write(test, Some(ty)).expect("a comparison has a result").value.into()
             }
             6 | 7 => {
-                let arithmetic = self.choose.pick(&[
-                    Opcode::IntAdd,
-                    Opcode::IntSub,
-                    Opcode::IntAnd,
-                    Opcode::IntXor,
-                    Opcode::IntMul,
-                    Opcode::IntNeg,
-                ]);
-                let result = self.write(arithmetic, Some(ty)).expect("arithmetic has a result").0;
+                let opcode = self.choose.pick(&[IntAdd, IntSub, IntAnd, IntXor, IntMul, IntNeg]);
+                let result = self.write(opcode, Some(ty)).expect("arithmetic has a result").value;
                 if self.choose.chance(50) {
                     self.define(result, Shape::Number(ty));
                 }
                 if self.choose.chance(25) {
                     let mask = self.operand(Shape::Number(ty));
-                    return self.builder.op(Opcode::IntAnd, &[result.into(), mask]).into();
+                    return self.builder.op(IntAnd, &[result.into(), mask]).into();
                 }
-                let sign_test = self.choose.pick(&[
-                    Opcode::IntLt,
-                    Opcode::IntLe,
-                    Opcode::IntGt,
-                    Opcode::IntGe,
-                    Opcode::IntEq,
-                    Opcode::UintGt,
-                ]);
+                let sign_test = self.choose.pick(&[IntLt, IntLe, IntGt, IntGe, IntEq, UintGt]);
                 if self.choose.chance(65) {
                     self.with_constant(sign_test, result.into(), 0)
                 } else {
@@ -75,13 +76,8 @@ impl Writer<'_, '_, '_> {
             _ => self.operand(Shape::Number(ty)),
         };
         while self.choose.chance(12) {
-            condition = self
-                .builder
-                .op(
-                    self.choose.pick(&[Opcode::IntIsZero, Opcode::IntIsZero, Opcode::IntIsTrue]),
-                    &[condition],
-                )
-                .into();
+            let test = self.choose.pick(&[IntIsZero, IntIsZero, IntIsTrue]);
+            condition = self.builder.op(test, &[condition]).into();
         }
         condition
     }
@@ -143,28 +139,25 @@ impl Writer<'_, '_, '_> {
         let class = if self.choose.chance(60) { known } else { self.any_struct() };
         let refines = object.value().filter(|_| self.choose.chance(25));
         let op = Op::new(opcode, None, &[object], Descr::Struct(class));
-        self.push_guard(
-            op,
-            if refines.is_some() { Purpose::Protects } else { Purpose::Tunable },
-            None,
-        );
-        refines.into_iter().for_each(|object| {
-            _ = self.define(object, Shape::Object { class: Class::Struct(class), nullable: false })
-        });
+        if let Some(object) = refines {
+            self.push_guard(op, Purpose::Protects, None);
+            self.define(object, Shape::nonnull(Class::Struct(class)));
+        } else {
+            self.push_guard(op, Purpose::Tunable, None);
+        }
     }
 
     /// A guard that takes an object of any class. Mostly it gets one that passes.
     fn kind_guard(&mut self, opcode: Opcode) {
-        let (passing, descr) = match opcode {
-            Opcode::GuardIsObject => (Class::Struct(self.any_struct()), Descr::None),
-            _ => {
-                match if self.choose.chance(35) { self.records_class() } else { self.array_class() }
-                {
-                    Class::Array(item) => (Class::Array(item), Descr::Item(item)),
-                    Class::Records(id) => (Class::Records(id), Descr::Struct(id)),
-                    other => unreachable!("{other:?} is no array"),
-                }
-            }
+        let passing = match opcode {
+            Opcode::GuardIsObject => Class::Struct(self.any_struct()),
+            _ if self.choose.chance(35) => self.records_class(),
+            _ => self.array_class(),
+        };
+        let descr = match passing {
+            Class::Array(item) => Descr::Item(item),
+            Class::Records(id) => Descr::Struct(id),
+            _ => Descr::None,
         };
         let class = match self.choose.below(10) {
             0 => Class::Struct(self.any_struct()),
@@ -177,13 +170,8 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn overflow_guard(&mut self, result: Value) {
-        let op = Op::new(
-            self.choose.pick(&[Opcode::GuardNoOverflow, Opcode::GuardOverflow]),
-            None,
-            &[],
-            Descr::None,
-        );
-        self.push_guard(op, Purpose::Tunable, Some(result));
+        let opcode = self.choose.pick(&[Opcode::GuardNoOverflow, Opcode::GuardOverflow]);
+        self.push_guard(Op::new(opcode, None, &[], Descr::None), Purpose::Tunable, Some(result));
     }
 
     pub fn guard(&mut self, opcode: Opcode, args: &[Operand], purpose: Purpose) {
@@ -192,28 +180,34 @@ impl Writer<'_, '_, '_> {
 
     /// Gives `op` an exit and appends it. `newest` is a value that is not in scope yet.
     pub fn push_guard(&mut self, op: Op, purpose: Purpose, newest: Option<Value>) {
-        let mut args = self.state(purpose == Purpose::Ends);
-        args.extend(
-            newest
-                .filter(|_| self.choose.chance(50))
-                .map(|value| Some((value.into(), Shape::any(value.ty())))),
-        );
-        if let Some(fuel) = self.fuel.filter(|_| !self.choose.chance(8)) {
-            args.insert(self.choose.below(args.len() + 1), Some((fuel.into(), Shape::Fuel)));
+        let state = self.state(purpose == Purpose::Ends);
+        // `None` is a hole.
+        let mut args: Vec<Option<ExitArg>> = state.into_iter().map(Some).collect();
+        if let Some(value) = newest
+            && self.choose.chance(50)
+        {
+            args.push(Some(Var::any(value).into()));
+        }
+        if let Some(fuel) = self.fuel
+            && !self.choose.chance(8)
+        {
+            let fuel = ExitArg { operand: fuel.into(), shape: Shape::Fuel };
+            args.insert(self.choose.below(args.len() + 1), Some(fuel));
         }
         while self.choose.chance(12) {
             args.insert(self.choose.below(args.len() + 1), None);
         }
-        self.exit_result().into_iter().for_each(|result| args.insert(0, Some(result)));
-        let mut exit = self.exit(args.iter().map(|arg| arg.map(|arg| arg.0)));
+        if let Some(result) = self.exit_result() {
+            args.insert(0, Some(result));
+        }
+        let mut exit = self.exit(args.iter().map(|arg| arg.map(|arg| arg.operand)));
         if self.choose.chance(3) {
+            let frame = |name: &str, len| FrameState { function: name.into(), pc: len as u64, len };
             let outer = self.choose.below(args.len() + 1);
-            exit.frames = [("outer", outer), ("inner", args.len() - outer)]
-                .map(|(name, len)| FrameState { function: name.into(), pc: len as u64, len })
-                .into();
+            exit.frames = vec![frame("outer", outer), frame("inner", args.len() - outer)];
         }
         let mut inputs = Vec::with_capacity(args.len());
-        inputs.extend(args.iter().flatten().map(|arg| arg.1));
+        inputs.extend(args.iter().flatten().map(|arg| arg.shape));
         self.catalog.guards.push(GuardInfo {
             id: exit.id,
             inputs,
@@ -224,15 +218,15 @@ impl Writer<'_, '_, '_> {
     }
 
     /// The first value of an exit, where loops are called for theirs.
-    fn exit_result(&mut self) -> Option<(Operand, Shape)> {
+    fn exit_result(&mut self) -> Option<ExitArg> {
         let shape = self.plan.result?;
-        let var = self
-            .choose
-            .among(self.scope.iter().rev().take(12).filter(|var| self.plan.fits(var.shape, shape)));
-        Some((
-            var.map_or_else(|| self.plan.constant(self.choose, shape), |var| var.value.into()),
-            shape,
-        ))
+        let recent = self.scope.iter().rev().take(12);
+        let fitting = recent.filter(|var| self.plan.fits(var.shape, shape));
+        let operand = match self.choose.among(fitting) {
+            Some(var) => var.value.into(),
+            None => self.plan.constant(self.choose, shape),
+        };
+        Some(ExitArg { operand, shape })
     }
 
     fn exit(&mut self, args: impl Iterator<Item = Option<Operand>>) -> Exit {
@@ -240,44 +234,39 @@ impl Writer<'_, '_, '_> {
         Exit::new(ExitId(self.catalog.exits - 1), args)
     }
 
-    /// Values for an exit, with their shapes. Real traces repeat one list from guard to guard.
-    fn state(&mut self, complete: bool) -> Vec<Option<(Operand, Shape)>> {
-        let (repeats, percent) =
-            (!complete && self.choose.chance(35), self.choose.pick(&[0, 15, 30, 70]));
-        let mut args = Vec::with_capacity(16);
-        for var in &self.scope[if complete { 0 } else { self.scope.len().saturating_sub(24) }..] {
+    /// Values for an exit. Real traces repeat one list from guard to guard.
+    fn state(&mut self, complete: bool) -> Vec<ExitArg> {
+        let repeats = !complete && self.choose.chance(35);
+        let percent = self.choose.pick(&[0, 15, 30, 70]);
+        let first = if complete { 0 } else { self.scope.len().saturating_sub(24) };
+        let mut args: Vec<ExitArg> = Vec::with_capacity(16);
+        for &var in &self.scope[first..] {
             let wanted = if repeats {
                 self.last_state.contains(&var.value)
             } else {
                 (complete && !var.consumed) || self.choose.chance(percent)
             };
             if wanted && !matches!(var.shape, Shape::Address { .. } | Shape::Fuel) {
-                args.push(Some((var.value.into(), var.shape)));
+                args.push(var.into());
             }
         }
         self.last_state.clear();
-        self.last_state
-            .extend(args.iter().flatten().filter_map(|arg: &(Operand, Shape)| arg.0.value()));
+        self.last_state.extend(args.iter().filter_map(|arg| arg.operand.value()));
         while !repeats && self.choose.chance(20) {
-            let ty = self.number_type();
-            let constant = Some((self.choose.constant(ty).into(), Shape::exact(ty)));
-            let arg = if self.choose.chance(30) {
-                self.choose.among(args.iter().copied()).flatten().or(constant)
-            } else {
-                constant
-            };
+            let shape = Shape::exact(self.number_type());
+            let mut arg = ExitArg { operand: self.plan.constant(self.choose, shape), shape };
+            if self.choose.chance(30) {
+                arg = self.choose.among(args.iter().copied()).unwrap_or(arg);
+            }
             args.insert(self.choose.below(args.len() + 1), arg);
         }
         args
     }
 
     pub fn finish(&mut self) {
-        let mut args: Vec<Operand> = self
-            .exit_result()
-            .into_iter()
-            .chain(self.state(true).into_iter().flatten())
-            .map(|arg| arg.0)
-            .collect();
+        let result = self.exit_result();
+        let state = self.state(true);
+        let mut args: Vec<Operand> = result.iter().chain(&state).map(|arg| arg.operand).collect();
         // An exit with one value or none takes a shorter way.
         if self.choose.chance(10) {
             args.truncate(if self.plan.result.is_some() { 1 } else { self.choose.below(2) });

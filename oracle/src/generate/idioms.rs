@@ -4,7 +4,7 @@ use sidexit_ir::case::Helper;
 use sidexit_ir::{Class, Const, Descr, Effect, Item, Opcode, Operand, Type};
 
 use super::plan::Shape;
-use super::writer::Writer;
+use super::writer::{Var, Writer};
 
 impl Writer<'_, '_, '_> {
     pub fn idiom(&mut self) {
@@ -59,36 +59,40 @@ impl Writer<'_, '_, '_> {
 
     /// `[f()]`: a new array, a call that may make it old, and a store of what the call gave.
     fn late_first_store(&mut self) {
-        let (array, shape) = self.allocate(Class::Array(Item::Ref), false);
-        let given = self
-            .call(Opcode::CallAssembler)
-            .filter(|&(_, given)| self.plan.fits(given, self.plan.element));
-        let item =
-            given.map_or_else(|| self.existing(self.plan.element, 0), |(item, _)| item.into());
-        let args = [array.into(), self.index(self.plan.min_len), item];
+        let array = self.allocate(Class::Array(Item::Ref), false);
+        let item = match self.call(Opcode::CallAssembler) {
+            Some(given) if self.plan.fits(given.shape, self.plan.element) => given.value.into(),
+            _ => self.existing(self.plan.element, 0),
+        };
+        let args = [array.value.into(), self.index(self.plan.min_len), item];
         self.builder.effect(Opcode::SetarrayitemGc, &args, Descr::Item(Item::Ref));
-        self.define(array, shape);
+        self.scope.push(array);
     }
 
-    /// A division by a constant, at the multiple farthest from zero or just short of it. An approximation errs most there.
+    /// A division by a constant, at the multiple farthest from zero or just short of it. An
+    /// approximation errs most there.
     fn last_step_of_a_quotient(&mut self) {
-        let (ty, signed) = (self.integer_type(), self.choose.chance(50));
+        let ty = self.integer_type();
+        let signed = self.choose.chance(50);
         let divisor = if self.choose.chance(60) {
             self.choose.between(3, 999) as i64
         } else {
             self.choose.integer(ty)
         };
         let divisor = Const::new(ty, divisor as u64);
-        let (opcodes, farthest, step): (_, i128, i128) = if signed {
+        let opcodes;
+        let farthest: i128;
+        let step: i128;
+        if signed {
             let highest = i128::from(ty.mask() >> 1);
-            (
-                [Opcode::IntDiv, Opcode::IntMod],
-                self.choose.pick(&[highest, !highest]),
-                divisor.signed().into(),
-            )
+            opcodes = [Opcode::IntDiv, Opcode::IntMod];
+            farthest = self.choose.pick(&[highest, !highest]);
+            step = divisor.signed().into();
         } else {
-            ([Opcode::UintDiv, Opcode::UintMod], ty.mask().into(), divisor.bits.into())
-        };
+            opcodes = [Opcode::UintDiv, Opcode::UintMod];
+            farthest = ty.mask().into();
+            step = divisor.bits.into();
+        }
         let multiple = farthest - farthest.checked_rem(step).unwrap_or(0);
         let dividend = multiple - self.choose.pick(&[0, 1, 1]) * farthest.signum();
         let dividend = self.builder.op(Opcode::SameAs, &[Const::new(ty, dividend as u64).into()]);
@@ -102,36 +106,29 @@ impl Writer<'_, '_, '_> {
         let with = |effects: &'static [Effect]| {
             self.plan.ops.iter().copied().filter(move |opcode| effects.contains(&opcode.effect()))
         };
-        let (load, change) = (
-            self.choose.among(with(&[Effect::Read])),
-            self.choose.among(with(&[Effect::Write, Effect::Call])),
-        );
-        let Some((loaded, shape)) = load.and_then(|load| self.write(load, None)) else {
+        let load = self.choose.among(with(&[Effect::Read]));
+        let change = self.choose.among(with(&[Effect::Write, Effect::Call]));
+        let Some(Var { value: loaded, shape, .. }) = load.and_then(|load| self.write(load, None))
+        else {
             return self.address_arithmetic();
         };
         if self.choose.chance(60) {
             self.overwrite_last_load(shape);
-        } else if let Some((value, shape)) = change.and_then(|change| self.write(change, None)) {
-            self.define(value, shape);
+        } else if let Some(change) = change {
+            let written = self.write(change, None);
+            self.scope.extend(written);
         }
-        let user = match loaded.ty() {
-            Type::Ref => {
-                self.define(loaded, shape);
-                return;
+        if loaded.ty() == Type::Ref {
+            self.define(loaded, shape);
+            return;
+        }
+        let user = {
+            use Opcode::*;
+            if loaded.ty().is_int() {
+                self.choose.pick(&[IntAdd, IntSub, IntXor, IntMul, IntLt])
+            } else {
+                self.choose.pick(&[FloatAdd, FloatSub, FloatMul, FloatGt])
             }
-            Type::I64 | Type::I32 => self.choose.pick(&[
-                Opcode::IntAdd,
-                Opcode::IntSub,
-                Opcode::IntXor,
-                Opcode::IntMul,
-                Opcode::IntLt,
-            ]),
-            Type::F64 | Type::F32 => self.choose.pick(&[
-                Opcode::FloatAdd,
-                Opcode::FloatSub,
-                Opcode::FloatMul,
-                Opcode::FloatGt,
-            ]),
         };
         let other = self.existing(Shape::Number(loaded.ty()), 10);
         let result = self.builder.op(user, &[other, loaded.into()]);
@@ -169,21 +166,16 @@ impl Writer<'_, '_, '_> {
     /// Sends values to their slots, so that the next ops find them there or reload them.
     fn round_trip_through_the_frame(&mut self) {
         for _ in 0..self.choose.between(1, 4) {
-            let last = self
-                .choose
-                .among(self.scope.iter().rev().take(8))
-                .map(|var| Operand::from(var.value));
-            self.builder.effect(Opcode::ForceSpill, &[last.unwrap_or(0i64.into())], Descr::None);
+            let recent = self.choose.among(self.scope.iter().rev().take(8));
+            let spilled = recent.map_or(0i64.into(), |var| Operand::from(var.value));
+            self.builder.effect(Opcode::ForceSpill, &[spilled], Descr::None);
         }
     }
 
     /// A condition that is a value too, tested a little later while its flags may still be there.
     fn condition_kept_for_later(&mut self) {
         let condition = self.condition();
-        condition
-            .value()
-            .into_iter()
-            .for_each(|value| _ = self.define(value, Shape::Number(value.ty())));
+        self.scope.extend(condition.value().map(Var::any));
         for _ in 0..self.choose.between(1, 2) {
             let ty = self.number_type();
             let source = if self.choose.chance(50) {

@@ -1,21 +1,26 @@
 //! Allocations and accesses that are in bounds whatever the values turn out to be.
 
-use sidexit_ir::{Class, Descr, Effect, Item, Opcode, Operand, Place, Takes, Type, Value};
+use sidexit_ir::{Class, Descr, Effect, Item, Opcode, Operand, Place, Takes, Type};
 
 use super::guards::Purpose;
 use super::plan::Shape;
-use super::writer::Writer;
+use super::writer::{Var, WINDOW, Writer};
 
 impl Writer<'_, '_, '_> {
-    pub fn access(&mut self, opcode: Opcode) -> Option<(Value, Shape)> {
+    pub fn access(&mut self, opcode: Opcode) -> Option<Var> {
         use Opcode::*;
         let class = match (opcode, opcode.info().takes) {
             (RawLoad | RawStore, _) => return self.raw_access(opcode),
             (GcLoadIndexed | GcStoreIndexed, _) => return self.indexed_access(opcode),
-            (Copystrcontent, _) => return self.copy_string(opcode, Class::Str),
-            (Copyunicodecontent, _) => return self.copy_string(opcode, Class::Unicode),
+            (Copystrcontent | Copyunicodecontent, _) => {
+                self.copy_string(opcode);
+                return None;
+            }
             (SaveException, _) => return Some(self.save_exception()),
-            (RestoreException, _) => return self.restore_exception(),
+            (RestoreException, _) => {
+                self.restore_exception();
+                return None;
+            }
             (GetinteriorfieldGc | SetinteriorfieldGc, _) => self.records_class(),
             (_, Takes::Array) if self.choose.chance(20) => self.records_class(),
             (_, Takes::Struct | Takes::Field) => Class::Struct(self.any_struct()),
@@ -52,7 +57,7 @@ impl Writer<'_, '_, '_> {
         } else {
             Shape::Number(Type::I64)
         };
-        Some((self.builder.typed(opcode, shape.ty(), &args, descr), shape))
+        Some(Var::new(self.builder.typed(opcode, shape.ty(), &args, descr), shape))
     }
 
     pub fn array_class(&mut self) -> Class {
@@ -70,10 +75,8 @@ impl Writer<'_, '_, '_> {
         let in_scope = self.scope.iter().rev().take(24).filter_map(|var| {
             if let Shape::Object { class, .. } = var.shape { Some(class) } else { None }
         });
-        let at_hand = in_scope
-            .chain(self.plan.fixed.iter().map(|fixed| fixed.1))
-            .filter(|&class| wanted(class));
-        self.choose.among(at_hand).filter(|_| self.choose.chance(80))
+        let fixed = self.plan.fixed.iter().map(|fixed| fixed.class);
+        self.choose.sometimes_among(80, in_scope.chain(fixed).filter(|&class| wanted(class)))
     }
 
     /// A value to store. A reference is often new, since that is what barriers are about.
@@ -83,27 +86,28 @@ impl Writer<'_, '_, '_> {
             Shape::Opaque if self.choose.chance(45) => Class::Struct(self.any_struct()),
             _ => return self.operand(shape),
         };
-        let (object, shape) = self.allocate(class, false);
+        let object = self.allocate(class, false);
         if self.choose.chance(50) {
-            self.define(object, shape);
+            self.scope.push(object);
         }
-        object.into()
+        object.value.into()
+    }
+
+    /// Allocates an object, and brings it into scope.
+    fn new_object(&mut self, class: Class) -> Operand {
+        let object = self.allocate(class, false);
+        self.scope.push(object);
+        object.value.into()
     }
 
     /// With `any_length`, an array may be too short to be indexed.
-    pub fn allocate(&mut self, class: Class, any_length: bool) -> (Value, Shape) {
-        let mut shape = Shape::Object { class, nullable: false };
+    pub fn allocate(&mut self, class: Class, any_length: bool) -> Var {
+        let mut shape = Shape::nonnull(class);
         let (opcode, descr) = match class {
             Class::Struct(id) => {
-                return (
-                    self.builder.typed(
-                        self.choose.pick(&[Opcode::New, Opcode::NewWithVtable]),
-                        Type::Ref,
-                        &[],
-                        Descr::Struct(id),
-                    ),
-                    shape,
-                );
+                let opcode = self.choose.pick(&[Opcode::New, Opcode::NewWithVtable]);
+                let object = self.builder.typed(opcode, Type::Ref, &[], Descr::Struct(id));
+                return Var::new(object, shape);
             }
             Class::Array(item) => {
                 (self.choose.pick(&[Opcode::NewArray, Opcode::NewArrayClear]), Descr::Item(item))
@@ -121,49 +125,40 @@ impl Writer<'_, '_, '_> {
             // Once in a long while, one that is too large for the nursery.
             let large =
                 class == Class::Array(Item::I64) && self.choose.chance(1) && self.choose.chance(20);
-            length =
-                (constant.signed() + if large { 8200 } else { self.plan.min_len as i64 }).into();
+            let extra = if large { 8200 } else { self.plan.min_len as i64 };
+            length = (constant.signed() + extra).into();
         } else {
             length = self.with_constant(Opcode::IntAdd, length, self.plan.min_len as i64);
         }
-        (self.builder.typed(opcode, Type::Ref, &[length], descr), shape)
+        Var::new(self.builder.typed(opcode, Type::Ref, &[length], descr), shape)
     }
 
     /// An object of `class` that is not null.
     pub fn object(&mut self, class: Class) -> Operand {
-        let (plan, nonnull) = (self.plan, Shape::Object { class, nullable: false });
+        let plan = self.plan;
+        let nonnull = Shape::nonnull(class);
+        let may_be_null =
+            |shape| plan.fits(shape, nonnull.loosened()) && !plan.fits(shape, nonnull);
         if self.choose.chance(12)
-            && let Some(var) = self.variable(|shape| {
-                plan.fits(shape, nonnull.loosened()) && !plan.fits(shape, nonnull)
-            })
+            && let Some(var) = self.variable(may_be_null)
         {
             self.guard(Opcode::GuardNonnull, &[var.value.into()], Purpose::Protects);
             return self.define(var.value, nonnull).into();
         }
-        let fixed = self
-            .choose
-            .among(plan.fixed.iter().filter(|fixed| fixed.1 == class))
-            .map(|fixed| fixed.0);
-        match (
-            fixed.filter(|_| self.choose.chance(30)),
-            self.variable(|shape| plan.fits(shape, nonnull)),
-        ) {
-            (Some(fixed), _) => fixed,
-            (None, Some(var)) => {
-                // Reading a reference does not show what is stored behind it; an exit does.
-                self.scope
-                    .iter_mut()
-                    .rev()
-                    .take(48)
-                    .filter(|other| other.value == var.value)
-                    .for_each(|other| other.consumed = false);
-                var.value.into()
-            }
-            (None, None) => {
-                let (object, shape) = self.allocate(class, false);
-                self.define(object, shape).into()
+        let of_class = plan.fixed.iter().filter(|fixed| fixed.class == class);
+        let fixed = self.choose.sometimes_among(30, of_class);
+        let in_scope = self.variable(|shape| plan.fits(shape, nonnull));
+        if let Some(fixed) = fixed {
+            return fixed.object;
+        }
+        let Some(var) = in_scope else { return self.new_object(class) };
+        // Reading a reference does not show what is stored behind it; an exit does.
+        for other in self.scope.iter_mut().rev().take(WINDOW) {
+            if other.value == var.value {
+                other.consumed = false;
             }
         }
+        var.value.into()
     }
 
     /// An integer from 0 to below `bound`, which is a power of two.
@@ -172,8 +167,8 @@ impl Writer<'_, '_, '_> {
             return (self.choose.below(bound) as i64).into();
         }
         let ty = self.integer_type();
-        let (source, offset) =
-            (self.existing(Shape::Number(ty), 0), bound >= 2 && self.choose.chance(25));
+        let source = self.existing(Shape::Number(ty), 0);
+        let offset = bound >= 2 && self.choose.chance(25);
         let span = if offset { bound / 2 } else { bound } as i64;
         let shift = if self.choose.chance(30) {
             self.choose.below(span.ilog2().max(1) as usize) as i64
@@ -182,10 +177,8 @@ impl Writer<'_, '_, '_> {
         };
         let mut index = self.with_constant(Opcode::IntAnd, source, (span >> shift) - 1);
         if ty == Type::I32 {
-            index = self
-                .builder
-                .op(self.choose.pick(&[Opcode::IntZext, Opcode::IntSext]), &[index])
-                .into();
+            let extend = self.choose.pick(&[Opcode::IntZext, Opcode::IntSext]);
+            index = self.builder.op(extend, &[index]).into();
         }
         index = self.scaled(index, shift);
         self.plus(index, if offset { span } else { 0 })
@@ -212,19 +205,20 @@ impl Writer<'_, '_, '_> {
         }
     }
 
-    fn copy_string(&mut self, opcode: Opcode, class: Class) -> Option<(Value, Shape)> {
+    fn copy_string(&mut self, opcode: Opcode) {
+        let class = if opcode == Opcode::Copystrcontent { Class::Str } else { Class::Unicode };
         let half = self.plan.min_len.div_ceil(2);
         let from = self.object(class);
-        let [from_at, count] = [self.index(half), self.index(half)];
+        let from_at = self.index(half);
+        let count = self.index(half);
         // Within one string, the halves are apart.
         let (to, to_at) = if self.choose.chance(30) {
             (self.object(class), (self.plan.min_len as i64 - half as i64).into())
         } else {
-            let (to, shape) = self.allocate(class, false);
-            (self.define(to, shape).into(), self.index(half))
+            let to = self.new_object(class);
+            (to, self.index(half))
         };
         let from_at = if to_at.constant().is_some() { 0i64.into() } else { from_at };
         self.builder.effect(opcode, &[from, to, from_at, to_at, count], Descr::None);
-        None
     }
 }

@@ -1,13 +1,13 @@
 //! What is settled before a case's code is written: its mix of ops, its settings and its data.
 //!
-//! Each case leaves most features out (swarm testing), so that those it keeps meet each other often.
+//! Each case leaves most features out (swarm testing), so that those it keeps meet each other
+//! often.
 
-use sidexit_ir::case::{Answer, Case, Data, Helper, Step};
-use sidexit_ir::{
-    Class, Effect, GlobalId, Item, Layouts, Line, Opcode, Operand, Place, StructId, Takes, Type,
-};
+use sidexit_ir::case::Case;
+use sidexit_ir::{Class, Const, Effect, Item, Layouts, Opcode, Operand, Place, Takes, Type};
 
 use super::choices::Choices;
+use super::declarations::{Buffer, Fixed, Function};
 use super::settings::Aim;
 use super::tune::opposite;
 use crate::subject::Support;
@@ -53,6 +53,10 @@ impl Shape {
         if ty.is_float() { Shape::Exact(ty) } else { Shape::Number(ty) }
     }
 
+    pub fn nonnull(class: Class) -> Shape {
+        Shape::Object { class, nullable: false }
+    }
+
     /// A shape that this one fits and that a constant can fit too.
     pub fn loosened(self) -> Shape {
         match self {
@@ -86,10 +90,9 @@ pub(super) struct Plan {
     pub items: Vec<Item>,
     /// A power of two.
     pub min_len: usize,
-    pub fixed: Vec<(Operand, Class)>,
-    pub buffers: Vec<(Operand, i64)>,
-    /// Each external function, and the shape of all its answers. Zero fits it, since one that raises gives that.
-    pub functions: Vec<(GlobalId, Shape)>,
+    pub fixed: Vec<Fixed>,
+    pub buffers: Vec<Buffer>,
+    pub functions: Vec<Function>,
     /// If loops are called, every exit's first value has this shape.
     pub result: Option<Shape>,
     /// Loops count their fuel down to about this.
@@ -106,92 +109,105 @@ struct Families {
 
 impl Families {
     fn allow(self, opcode: Opcode, number_types: &[Type]) -> bool {
+        const REFERENCE: Place = Place::Is(Type::Ref);
         let info = opcode.info();
         let places = || info.args.iter().chain(&info.result);
-        let has_types = places().all(|&place| {
-            place == Place::Is(Type::Ref) || number_types.iter().any(|&ty| place.admits(ty))
-        });
-        has_types
-            && match (info.effect, info.takes) {
-                (Effect::Header | Effect::Terminator, _) => false,
-                (_, Takes::RawItem) if matches!(opcode, Opcode::RawLoad | Opcode::RawStore) => {
-                    self.raw
-                }
-                (Effect::Call, _) => self.calls,
-                _ if opcode == Opcode::GuardNoException => self.calls,
-                _ if matches!(opcode, Opcode::SaveException | Opcode::RestoreException) => {
-                    self.calls && self.heap
-                }
-                _ => {
-                    !opcode.follows_its_op()
-                        && (self.heap || !places().any(|&place| place == Place::Is(Type::Ref)))
-                }
-            }
+        let has_type = |place: &Place| number_types.iter().any(|&ty| place.admits(ty));
+        if !places().all(|place| *place == REFERENCE || has_type(place)) {
+            return false;
+        }
+        match opcode {
+            Opcode::RawLoad | Opcode::RawStore => self.raw,
+            Opcode::GuardNoException => self.calls,
+            Opcode::SaveException | Opcode::RestoreException => self.calls && self.heap,
+            _ if opcode.follows_its_op() => false,
+            _ => match info.effect {
+                Effect::Header | Effect::Terminator => false,
+                Effect::Call => self.calls,
+                _ => self.heap || places().all(|&place| place != REFERENCE),
+            },
+        }
     }
+}
+
+/// How an op gets into a case's mix.
+struct Odds {
+    /// How often it does, in a hundred.
+    percent: u32,
+    /// Its weight once it is in.
+    tickets: usize,
+}
+
+impl Odds {
+    /// There are far fewer ops with effects than without, so they get more tickets.
+    fn of(opcode: Opcode, density: u32) -> Odds {
+        let info = opcode.info();
+        let is_indexed = info.args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)]);
+        let (percent, tickets) = match (info.effect, info.takes) {
+            (Effect::Guard, _) => (50, 1),
+            (Effect::Pure | Effect::Overflow | Effect::Hint, _) => (density, 1),
+            _ if opcode == Opcode::CondCallValue => (40, 1 + density / 60),
+            (Effect::Call, _) => (60, 1 + density / 30),
+            (_, Takes::RawItem | Takes::Field) if is_indexed => (40, 1 + density / 60),
+            (_, Takes::RawItem) => (90, 2 + density / 10),
+            (_, Takes::Field) => (80, 2 + density / 20),
+            _ => (50, 1),
+        };
+        Odds { percent, tickets: tickets as usize }
+    }
+}
+
+/// Whether a subject takes the op, and the opposite that tuning may turn it into.
+pub(super) fn is_supported(support: &Support, opcode: Opcode) -> bool {
+    support.has(opcode) && opposite(opcode).is_none_or(|other| support.has(other))
 }
 
 impl Plan {
     /// Draws a plan, and writes its settings and declarations into `case`.
     pub fn draw(choose: &mut Choices<'_, '_>, aim: &Aim, case: &mut Case) -> Plan {
         let support = &aim.support;
-        let heap = choose.chance(45) && support.types.contains(&Type::Ref);
         let families = Families {
-            heap,
+            heap: choose.chance(45) && support.types.contains(&Type::Ref),
             raw: choose.chance(25),
             calls: choose.chance(40) && support.has(Opcode::Call),
         };
-        // Tuning may turn a guard into its opposite.
-        let is_supported = |opcode: Opcode| {
-            support.has(opcode) && opposite(opcode).is_none_or(|other| support.has(other))
-        };
-        let has_blocks =
-            [Opcode::Block, Opcode::Goto, Opcode::Branch].into_iter().all(is_supported);
-        let optional = [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)]
-            .into_iter()
-            .filter(|&(ty, percent)| choose.chance(percent) && support.types.contains(&ty));
-        let number_types: Vec<Type> =
-            [Type::I64].into_iter().chain(optional.map(|(ty, _)| ty)).collect();
-        let density = choose.pick(&[15, 30, 60, 100]);
-        let (mut ops, mut guards) =
-            (vec![Opcode::IntAdd], vec![Opcode::GuardTrue, Opcode::GuardFalse]);
-        for &opcode in Opcode::ALL
-            .iter()
-            .filter(|&&opcode| families.allow(opcode, &number_types) && is_supported(opcode))
-        {
-            // There are far fewer ops with effects than without, so they get more tickets.
-            let is_indexed =
-                opcode.info().args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)]);
-            let (list, percent, tickets) = match opcode.effect() {
-                Effect::Guard => (&mut guards, 50, 1),
-                Effect::Pure | Effect::Overflow | Effect::Hint => (&mut ops, density, 1),
-                _ if opcode == Opcode::CondCallValue => (&mut ops, 40, 1 + density as usize / 60),
-                Effect::Call => (&mut ops, 60, 1 + density as usize / 30),
-                _ if is_indexed && matches!(opcode.info().takes, Takes::RawItem | Takes::Field) => {
-                    (&mut ops, 40, 1 + density as usize / 60)
-                }
-                _ if opcode.info().takes == Takes::RawItem => {
-                    (&mut ops, 90, 2 + density as usize / 10)
-                }
-                _ if opcode.info().takes == Takes::Field => {
-                    (&mut ops, 80, 2 + density as usize / 20)
-                }
-                _ => (&mut ops, 50, 1),
-            };
-            list.extend(std::iter::repeat_n(
-                opcode,
-                if choose.chance(percent) { tickets } else { 0 },
-            ));
+        let mut number_types = vec![Type::I64];
+        for (ty, percent) in [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)] {
+            if choose.chance(percent) && support.types.contains(&ty) {
+                number_types.push(ty);
+            }
         }
-        let items = Item::ALL.into_iter().filter(|item| number_types.contains(&item.value_type()));
-        let items = items.filter(|&item| item == Item::I64 || choose.chance(50)).collect();
+
+        let density = choose.pick(&[15, 30, 60, 100]);
+        let mut ops = vec![Opcode::IntAdd];
+        let mut guards = vec![Opcode::GuardTrue, Opcode::GuardFalse];
+        for &opcode in Opcode::ALL {
+            if !families.allow(opcode, &number_types) || !is_supported(support, opcode) {
+                continue;
+            }
+            let odds = Odds::of(opcode, density);
+            if choose.chance(odds.percent) {
+                let list = if opcode.effect() == Effect::Guard { &mut guards } else { &mut ops };
+                list.extend(std::iter::repeat_n(opcode, odds.tickets));
+            }
+        }
+        let mut items = Vec::new();
+        for item in Item::ALL {
+            let has_type = number_types.contains(&item.value_type());
+            if has_type && (item == Item::I64 || choose.chance(50)) {
+                items.push(item);
+            }
+        }
+
         let has_result = ops.contains(&Opcode::CallAssembler);
         let result_is_element = has_result && families.heap && choose.chance(50);
-        let number_result =
-            (has_result && !result_is_element).then(|| Shape::Number(choose.pick(&number_types)));
+        let result_is_number = has_result && !result_is_element;
+        let has_blocks =
+            [Opcode::Block, Opcode::Goto, Opcode::Branch].iter().all(|&op| support.has(op));
         let mut plan = Plan {
             limits: aim.is_foreign().then(|| support.clone()),
             items,
-            result: number_result,
+            result: result_is_number.then(|| Shape::Number(choose.pick(&number_types))),
             ops,
             guards,
             number_types,
@@ -211,100 +227,26 @@ impl Plan {
             fuel_floor: choose.pick(&[0, 0, 0, 3, -2, i32::MAX.into()]),
         };
         case.settings = aim.draw_settings(choose, families.heap);
-        if families.heap {
-            plan.declare_heap(choose, case);
-        }
+        plan.declare(choose, families, case);
         if result_is_element {
             plan.result = Some(plan.element);
-        }
-        for _ in 0..if families.raw { choose.between(1, 2) } else { 0 } {
-            let size = choose.pick(&[8, 16, 24, 37, 64, 300]);
-            plan.buffers.push((declare(case, Data::Buffer(size)), size as i64));
-        }
-        for _ in 0..if families.calls { choose.pick(&[0, 1, 2, 3]) } else { 0 } {
-            plan.declare_function(choose, case);
         }
         plan
     }
 
-    fn declare_function(&mut self, choose: &mut Choices<'_, '_>, case: &mut Case) {
-        let shape = match choose.among(self.fixed.iter()).filter(|_| choose.chance(55)) {
-            Some(&(_, class)) => Shape::Object { class, nullable: true },
-            None => Shape::exact(choose.pick(&self.number_types)),
-        };
-        let id = next_global(case);
-        self.functions.push((id, shape));
-        case.steps.push(Step::Function { id, line: Line::default() });
-        case.steps.push(self.answers(choose, (id, shape)));
-    }
-
-    /// A step that gives a function new answers.
-    pub fn answers(
-        &self,
-        choose: &mut Choices<'_, '_>,
-        (function, shape): (GlobalId, Shape),
-    ) -> Step {
-        let exceptions = self.fixed.iter().filter_map(|fixed| match *fixed {
-            (Operand::Global(id, _), Class::Struct(_)) => Some(id),
-            _ => None,
-        });
-        let (count, raise_rate) = (choose.below(7), choose.pick(&[0, 0, 25]));
-        let answer =
-            |_| match choose.among(exceptions.clone()).filter(|_| choose.chance(raise_rate)) {
-                Some(exception) => Answer::Raise(exception),
-                None => Answer::Give(self.constant(choose, shape)),
-            };
-        Step::Answers { function, answers: (0..count).map(answer).collect(), line: Line::default() }
-    }
-
-    fn declare_heap(&mut self, choose: &mut Choices<'_, '_>, case: &mut Case) {
-        let structs = choose.between(1, 4);
-        self.items.extend([Item::Ref; 3].iter().take(choose.between(0, 3)));
-        let reference = |choose: &mut Choices<'_, '_>| match choose.below(8) {
-            0..=4 => Shape::Object {
-                class: Class::Struct(StructId(choose.below(structs) as u32)),
-                nullable: true,
-            },
-            5 => Shape::Object { class: Class::Array(choose.pick(&self.items)), nullable: true },
-            6 if choose.chance(50) => {
-                Shape::Object { class: string_or_records(choose, structs), nullable: true }
+    fn declare(&mut self, choose: &mut Choices<'_, '_>, families: Families, case: &mut Case) {
+        if families.heap {
+            self.declare_heap(choose, case);
+        }
+        if families.raw {
+            for _ in 0..choose.between(1, 2) {
+                self.declare_buffer(case, choose.pick(&[8, 16, 24, 37, 64, 300]));
             }
-            _ => Shape::Opaque,
-        };
-        self.element = reference(choose);
-        for index in 0..structs {
-            let parent =
-                (index > 0 && choose.chance(55)).then(|| StructId(choose.below(index) as u32));
-            let count = if choose.chance(4) { 24 } else { choose.between(1, 5) };
-            let fields: Vec<Item> = (0..count).map(|_| choose.pick(&self.items)).collect();
-            let mut shapes =
-                parent.map_or(Vec::new(), |parent| self.fields[parent.index()].clone());
-            shapes.extend(fields.iter().map(|&item| {
-                if item == Item::Ref { reference(choose) } else { Shape::Number(item.value_type()) }
-            }));
-            self.fields.push(shapes);
-            self.layouts.declare(parent, &fields);
-            case.steps.push(Step::Struct { parent, fields, line: Line::default() });
         }
-        for id in (0..structs as u32).map(StructId).filter(|id| id.0 == 0 || choose.chance(75)) {
-            self.fixed.push((declare(case, Data::Object(id)), Class::Struct(id)));
-        }
-        for _ in 0..choose.below(3) {
-            let item = choose.pick(&self.items);
-            self.fixed.push((
-                declare(case, Data::Array(item, (self.min_len + choose.below(2)) as u64)),
-                Class::Array(item),
-            ));
-        }
-        for _ in 0..choose.pick(&[0, 0, 1, 2]) {
-            let (class, len) =
-                (string_or_records(choose, structs), (self.min_len + choose.below(2)) as u64);
-            let data = match class {
-                Class::Records(id) => Data::Records(id, len),
-                Class::Str => Data::Str(len),
-                _ => Data::Unicode(len),
-            };
-            self.fixed.push((declare(case, data), class));
+        if families.calls {
+            for _ in 0..choose.below(4) {
+                self.declare_function(choose, case);
+            }
         }
     }
 
@@ -315,14 +257,20 @@ impl Plan {
             (
                 Shape::Object { class, nullable },
                 Shape::Object { class: wanted, nullable: may_be_null },
-            ) => {
-                let extends = matches!((class, wanted), (Class::Struct(class), Class::Struct(wanted)) if self.layouts.extends(class, wanted));
-                (class == wanted || extends) && (may_be_null || !nullable)
-            }
+            ) => self.is_kind_of(class, wanted) && (may_be_null || !nullable),
             (Shape::Object { .. }, Shape::Opaque) => true,
             (Shape::Exact(_) | Shape::Fuel, Shape::Number(ty)) => given.ty() == ty,
             (Shape::Number(ty), Shape::Exact(wanted)) => ty == wanted && ty.is_int(),
             _ => given == wanted,
+        }
+    }
+
+    fn is_kind_of(&self, class: Class, wanted: Class) -> bool {
+        match (class, wanted) {
+            (Class::Struct(class), Class::Struct(wanted)) => {
+                class == wanted || self.layouts.extends(class, wanted)
+            }
+            _ => class == wanted,
         }
     }
 
@@ -331,27 +279,10 @@ impl Plan {
         if shape.ty() != Type::Ref {
             return choose.constant(shape.ty()).into();
         }
-        let fitting = self
-            .fixed
-            .iter()
-            .filter(|&&(_, class)| self.fits(Shape::Object { class, nullable: false }, shape));
-        let fixed = choose.among(fitting).filter(|_| !choose.chance(12));
-        fixed.map_or_else(|| choose.constant(Type::Ref).into(), |fixed| fixed.0)
+        let fits = |fixed: &&Fixed| self.fits(Shape::nonnull(fixed.class), shape);
+        match choose.among(self.fixed.iter().filter(fits)) {
+            Some(fixed) if !choose.chance(12) => fixed.object,
+            _ => Const::NULL.into(),
+        }
     }
-}
-
-/// A string, a unicode string, or an array of one of the first `structs` structs.
-pub(super) fn string_or_records(choose: &mut Choices<'_, '_>, structs: usize) -> Class {
-    let records = Class::Records(StructId(choose.below(structs) as u32));
-    choose.pick(&[Class::Str, Class::Unicode, records, records])
-}
-
-fn next_global(case: &Case) -> GlobalId {
-    GlobalId(Helper::FIRST_DATA_GLOBAL + case.steps.len() as u32)
-}
-
-fn declare(case: &mut Case, data: Data) -> Operand {
-    let id = next_global(case);
-    case.steps.push(Step::Data { id, data, line: Line::default() });
-    Operand::Global(id, data.ty())
 }

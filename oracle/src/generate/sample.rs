@@ -32,15 +32,14 @@ impl Sample {
     fn offer(&mut self, step: usize, block: BlockId, values: &[Val]) {
         self.visits += 1;
         let place = random_stream(self.entropy, self.visits).u64(..self.visits) as usize;
-        if place < SIZE {
-            let mut frame = self
-                .taken
-                .drain(self.taken.len().min(SIZE - 1)..)
-                .next()
-                .map_or(Vec::new(), |old| old.frame);
-            values.clone_into(&mut frame);
-            self.taken.insert(place, Visit { step, block, frame });
+        if place >= SIZE {
+            return;
         }
+        // The visit that makes way gives its memory to the new one.
+        let evicted = if self.taken.len() == SIZE { self.taken.pop() } else { None };
+        let mut frame = evicted.map_or(Vec::new(), |old| old.frame);
+        values.clone_into(&mut frame);
+        self.taken.insert(place, Visit { step, block, frame });
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a generator writes for, and the settings that it draws for each case.
 
 use sidexit_ir::case::Settings;
-use sidexit_ir::{Optimization, Target};
+use sidexit_ir::{Optimization, Options, Target};
 
 use super::choices::Choices;
 use crate::subject::{self, Support};
@@ -30,17 +30,17 @@ impl Aim {
     pub fn draw_settings(&self, choose: &mut Choices<'_, '_>, allocates: bool) -> Settings {
         let mut settings = self.settings.clone();
         for choice in &self.support.options {
-            let tickets = choice
-                .values
-                .iter()
-                .flat_map(|&(value, weight)| std::iter::repeat_n(value, weight));
-            if let Some(value) = choose.among(tickets).filter(|&value| value != choice.values[0].0)
+            let weighted = choice.values.iter();
+            let tickets = weighted.flat_map(|&(value, weight)| std::iter::repeat_n(value, weight));
+            let (default, _) = choice.values[0];
+            if let Some(value) = choose.among(tickets)
+                && value != default
             {
                 settings.choices.entry(choice.name.into()).or_insert_with(|| value.into());
             }
         }
         if !self.is_foreign() {
-            draw_own(choose, &mut settings);
+            draw_own(choose, &mut settings.options);
             settings.nursery =
                 (allocates && choose.chance(75)).then(|| choose.pick(&[0, 0, 32, 64, 256]));
         }
@@ -48,17 +48,14 @@ impl Aim {
     }
 }
 
-fn draw_own(choose: &mut Choices<'_, '_>, Settings { options, .. }: &mut Settings) {
+fn draw_own(choose: &mut Choices<'_, '_>, options: &mut Options) {
     if choose.chance(85) {
         let mut registers = options.target.registers().to_vec();
         choose.shuffle(&mut registers);
-        for (float, count) in
-            [(false, choose.pick(&[3, 3, 4, 5, 7, 32])), (true, choose.pick(&[2, 2, 3, 5, 32]))]
-        {
-            options
-                .registers
-                .extend(registers.iter().filter(|reg| reg.is_float() == float).take(count));
-        }
+        let integers = choose.pick(&[3, 3, 4, 5, 7, 32]);
+        let floats = choose.pick(&[2, 2, 3, 5, 32]);
+        options.registers.extend(registers.iter().filter(|reg| !reg.is_float()).take(integers));
+        options.registers.extend(registers.iter().filter(|reg| reg.is_float()).take(floats));
     }
     options.disabled =
         if choose.chance(10) { vec![choose.pick(Optimization::ALL)] } else { Vec::new() };
@@ -76,6 +73,7 @@ fn draw_own(choose: &mut Choices<'_, '_>, Settings { options, .. }: &mut Setting
         options.jump_span = reach - 16 + 4 * choose.below(6) as u32;
     }
     if choose.chance(4) {
-        (options.reserved_slots, options.frame_padding) = (29, choose.pick(&[2040, 4088, 4200]));
+        options.reserved_slots = 29;
+        options.frame_padding = choose.pick(&[2040, 4088, 4200]);
     }
 }

@@ -22,6 +22,25 @@ struct Visits {
     failed: u32,
 }
 
+impl Visits {
+    /// Prepares to watch the guard at `at`.
+    fn of(unit: &Unit, at: usize) -> Visits {
+        let guard = &unit.ops[at];
+        let tests_a_comparison = at > 0 && tests_comparison(guard, &unit.ops[at - 1]);
+        let comparison = tests_a_comparison.then(|| at - 1);
+        let watched = unit.ops[comparison.unwrap_or(at)].args.first().copied();
+        Visits { comparison, watched, ..Visits::default() }
+    }
+}
+
+/// Whether `guard` tests the result of `before`, which compares an integer value with something.
+fn tests_comparison(guard: &Op, before: &Op) -> bool {
+    matches!(guard.opcode, Opcode::GuardTrue | Opcode::GuardFalse)
+        && (Opcode::IntLt..=Opcode::UintGe).contains(&before.opcode)
+        && before.args[0].value().is_some()
+        && before.result.map(Operand::Value) == Some(guard.args[0])
+}
+
 #[derive(Debug)]
 pub(crate) struct Trial {
     step: usize,
@@ -33,43 +52,37 @@ impl Observer for Trial {
         let Some(visits) = self.guards.get_mut(&at.op).filter(|_| at.step == self.step) else {
             return passes;
         };
-        *(if passes { &mut visits.passed } else { &mut visits.failed }) += 1;
-        visits
-            .seen
-            .extend(visits.watched.and_then(Operand::value).map(|value| values[value.index()]));
+        if passes {
+            visits.passed += 1;
+        } else {
+            visits.failed += 1;
+        }
+        if let Some(Operand::Value(watched)) = visits.watched {
+            visits.seen.push(values[watched.index()]);
+        }
         true
     }
 }
 
 pub(crate) fn opposite(guard: Opcode) -> Option<Opcode> {
-    let pairs = [
-        (Opcode::GuardTrue, Opcode::GuardFalse),
-        (Opcode::GuardNoOverflow, Opcode::GuardOverflow),
-        (Opcode::GuardNonnull, Opcode::GuardIsnull),
-    ];
-    pairs.iter().find_map(|&(a, b)| (guard == a).then_some(b).or((guard == b).then_some(a)))
+    match guard {
+        Opcode::GuardTrue => Some(Opcode::GuardFalse),
+        Opcode::GuardFalse => Some(Opcode::GuardTrue),
+        Opcode::GuardNoOverflow => Some(Opcode::GuardOverflow),
+        Opcode::GuardOverflow => Some(Opcode::GuardNoOverflow),
+        Opcode::GuardNonnull => Some(Opcode::GuardIsnull),
+        Opcode::GuardIsnull => Some(Opcode::GuardNonnull),
+        _ => None,
+    }
 }
 
 impl Trial {
     pub fn new(step: usize, unit: &Unit, tunable: impl Fn(ExitId) -> bool) -> Trial {
         let mut guards = FxHashMap::default();
-        for (at, op) in unit
-            .ops
-            .iter()
-            .enumerate()
-            .filter(|(_, op)| op.exit.as_ref().is_some_and(|exit| tunable(exit.id)))
-        {
-            let compares = |before: &Op| {
-                (Opcode::IntLt..=Opcode::UintGe).contains(&before.opcode)
-                    && before.args[0].value().is_some()
-                    && before.result.map(Operand::Value) == op.args.first().copied()
-            };
-            let comparison = at.checked_sub(1).filter(|&before| {
-                matches!(op.opcode, Opcode::GuardTrue | Opcode::GuardFalse)
-                    && compares(&unit.ops[before])
-            });
-            let watched = comparison.map_or(op, |at| &unit.ops[at]).args.first().copied();
-            guards.insert(at, Visits { comparison, watched, ..Visits::default() });
+        for (at, op) in unit.ops.iter().enumerate() {
+            if op.exit.as_ref().is_some_and(|exit| tunable(exit.id)) {
+                guards.insert(at, Visits::of(unit, at));
+            }
         }
         Trial { step, guards }
     }
@@ -78,36 +91,33 @@ impl Trial {
         self.guards.is_empty()
     }
 
-    /// Changes the guards, and gives those that it removed because they could not be made to pass.
+    /// Changes the guards. Those that cannot be made to pass are removed, and returned.
     pub fn tune(self, choose: &mut Choices<'_, '_>, unit: &mut Unit, heap: &Heap) -> Vec<ExitId> {
-        let mut guards: Vec<(usize, Visits)> = self
-            .guards
-            .into_iter()
-            .filter(|(_, visits)| visits.passed + visits.failed > 0)
-            .collect();
-        guards.sort_unstable_by_key(|guard| guard.0);
+        let mut guards: Vec<(usize, Visits)> = self.guards.into_iter().collect();
+        guards.retain(|(_, visits)| visits.passed + visits.failed > 0);
+        guards.sort_unstable_by_key(|&(at, _)| at);
         let fail_rate = (70 / guards.len().max(1) as u32).clamp(1, 35);
         let mut removed = Vec::new();
         for (at, visits) in guards {
-            let (mixed, should_fail) =
-                (visits.passed > 0 && visits.failed > 0, choose.chance(fail_rate));
-            if let Some(comparison) =
-                visits.comparison.filter(|_| mixed != should_fail || choose.chance(20))
+            let mixed = visits.passed > 0 && visits.failed > 0;
+            let should_fail = choose.chance(fail_rate);
+            if let Some(comparison) = visits.comparison
+                && (mixed != should_fail || choose.chance(20))
             {
                 let compared = &mut unit.ops[comparison];
                 unit.ops[at].opcode = bound(choose, compared, &visits.seen, should_fail);
                 continue;
             }
             let guard = &mut unit.ops[at];
-            match opposite(guard.opcode) {
-                Some(opposite) if visits.failed > visits.passed => guard.opcode = opposite,
-                None if visits.failed > 0
-                    && !expect_first(guard, &visits.seen, heap)
-                    && !should_fail =>
-                {
-                    removed.push(at)
+            if let Some(opposite) = opposite(guard.opcode) {
+                if visits.failed > visits.passed {
+                    guard.opcode = opposite;
                 }
-                _ => {}
+            } else if visits.failed > 0 {
+                let always_passes = expect_first(guard, &visits.seen, heap);
+                if !always_passes && !should_fail {
+                    removed.push(at);
+                }
             }
             if mixed && !should_fail && !guard.opcode.follows_its_op() && choose.chance(70) {
                 removed.push(at);
@@ -118,7 +128,8 @@ impl Trial {
     }
 }
 
-/// Makes a guard on a value or a class expect what it saw first. Tells whether it never saw another.
+/// Makes a guard on a value or a class expect what it saw first. Tells whether it never saw
+/// another.
 fn expect_first(guard: &mut Op, seen: &[Val], heap: &Heap) -> bool {
     let Some(&first) = seen.first() else { return false };
     match (&mut guard.descr, heap.shape(first)) {
@@ -138,7 +149,8 @@ fn expect_first(guard: &mut Op, seen: &[Val], heap: &Heap) -> bool {
     }
 }
 
-/// Compares with a constant that all of `seen` just meet, or that one of them does not. Gives the guard to use.
+/// Compares with a constant that all of `seen` just meet, or that one of them does not. Gives the
+/// guard to use.
 fn bound(
     choose: &mut Choices<'_, '_>,
     comparison: &mut Op,
@@ -158,7 +170,7 @@ fn bound(
     let (passing, failing, constant) =
         if should_fail { (IntNe, IntEq, choose.among(seen())) } else { choose.pick(&rows) };
     comparison.args[1] = constant.expect("the guard was visited").into();
-    let guard;
-    (comparison.opcode, guard) = choose.pick(&[(passing, GuardTrue), (failing, GuardFalse)]);
+    let (test, guard) = choose.pick(&[(passing, GuardTrue), (failing, GuardFalse)]);
+    comparison.opcode = test;
     guard
 }

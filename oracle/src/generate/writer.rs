@@ -7,12 +7,11 @@ use smallvec::SmallVec;
 
 use super::choices::Choices;
 use super::control::OpenLoop;
-use super::plan::{Plan, Shape};
-use super::tune::opposite;
+use super::plan::{Plan, Shape, is_supported};
 use crate::subject::Support;
 
 /// Operands are chosen among so many of the newest values.
-const WINDOW: usize = 48;
+pub(super) const WINDOW: usize = 48;
 const MAX_NESTING: u32 = 3;
 
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +20,17 @@ pub(super) struct Var {
     pub shape: Shape,
     /// An op or an edge has read it, so that a wrong value would show further on.
     pub consumed: bool,
+}
+
+impl Var {
+    pub fn new(value: Value, shape: Shape) -> Var {
+        Var { value, shape, consumed: false }
+    }
+
+    /// A value of which only the type is known.
+    pub fn any(value: Value) -> Var {
+        Var::new(value, Shape::any(value.ty()))
+    }
 }
 
 /// What a bridge needs to know of its guard.
@@ -43,6 +53,13 @@ pub(super) struct Catalog {
     pub exits: u32,
     /// The newest unit has an edge from an inner loop to the header or the exit of an outer one.
     pub leaves_a_nest: bool,
+}
+
+impl Catalog {
+    /// Where a guard is in [`Catalog::guards`].
+    pub fn position_of(&self, id: ExitId) -> Option<usize> {
+        self.guards.binary_search_by_key(&id, |guard| guard.id).ok()
+    }
 }
 
 pub(super) struct Writer<'w, 'a, 'b> {
@@ -73,11 +90,9 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     ) -> Self {
         let mut builder = Builder::new();
         let mut scope = Vec::with_capacity(inputs.len() + WINDOW);
-        scope.extend(inputs.iter().map(|&shape| Var {
-            value: builder.input(shape.ty()),
-            shape,
-            consumed: false,
-        }));
+        for &shape in inputs {
+            scope.push(Var::new(builder.input(shape.ty()), shape));
+        }
         let fuel = scope.iter().find(|var| var.shape == Shape::Fuel).map(|var| var.value);
         Writer {
             choose,
@@ -118,35 +133,35 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             self.idiom();
         } else {
             let opcode = self.choose.pick(&self.plan.ops);
-            if let Some((value, shape)) = self.write(opcode, None) {
-                self.define(value, shape);
-            }
+            let written = self.write(opcode, None);
+            self.scope.extend(written);
         }
     }
 
     /// A statement brings other ops along, so it is taken back if the subject lacks one of those.
     fn statement_within(&mut self, support: &Support, room: usize) {
-        let (ops, guards, before) =
-            (self.op_count(), self.catalog.guards.len(), (self.scope.clone(), self.fuel));
+        let ops = self.op_count();
+        let guards = self.catalog.guards.len();
+        let scope = self.scope.clone();
+        let fuel = self.fuel;
         self.statement(room);
-        let is_lacking = |op: &Op| {
-            support.lack(op).is_some()
-                || opposite(op.opcode).is_some_and(|other| !support.has(other))
-        };
+        let is_lacking = |op: &Op| support.lack(op).is_some() || !is_supported(support, op.opcode);
         if self.builder.unit_mut().ops[ops..].iter().any(is_lacking) {
             self.builder.unit_mut().ops.truncate(ops);
             self.catalog.guards.truncate(guards);
-            (self.scope, self.fuel) = before;
+            self.scope = scope;
+            self.fuel = fuel;
         }
     }
 
     pub fn define(&mut self, value: Value, shape: Shape) -> Value {
-        self.scope.push(Var { value, shape, consumed: false });
+        self.scope.push(Var::new(value, shape));
         value
     }
 
     /// Writes an op, on values of the type `on` if that is given, with whatever it needs around it.
-    pub fn write(&mut self, opcode: Opcode, on: Option<Type>) -> Option<(Value, Shape)> {
+    /// Its result is not in scope yet.
+    pub fn write(&mut self, opcode: Opcode, on: Option<Type>) -> Option<Var> {
         match opcode.effect() {
             Effect::Read | Effect::Write | Effect::Allocate => self.access(opcode),
             Effect::Call => self.call(opcode),
@@ -155,14 +170,9 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     }
 
     /// Writes an op from its row of the table alone.
-    fn compute(&mut self, opcode: Opcode, on: Option<Type>) -> Option<(Value, Shape)> {
+    fn compute(&mut self, opcode: Opcode, on: Option<Type>) -> Option<Var> {
         let info = opcode.info();
-        let usable = opcode.instances().flatten().filter(|&ty| {
-            self.plan.number_types.contains(&ty) || (ty == Type::Ref && !self.plan.fixed.is_empty())
-        });
-        let generic = on
-            .or_else(|| self.choose.among(usable.collect::<SmallVec<[Type; 5]>>().into_iter()))
-            .unwrap_or(Type::I64);
+        let generic = on.unwrap_or_else(|| self.type_to_use(opcode));
         let mut args: SmallVec<[Operand; 2]> = SmallVec::new();
         // Some bugs need two extremes at once.
         let in_a_corner = generic.is_int() && self.choose.chance(6);
@@ -196,16 +206,22 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             Opcode::CastIntToFloat | Opcode::FloatFromBits => Some(Shape::Exact(ty)),
             _ => None,
         };
-        Some((value, shape.unwrap_or(Shape::any(ty))))
+        Some(Var::new(value, shape.unwrap_or(Shape::any(ty))))
+    }
+
+    fn type_to_use(&mut self, opcode: Opcode) -> Type {
+        let is_at_hand = |ty: &Type| match ty {
+            Type::Ref => !self.plan.fixed.is_empty(),
+            _ => self.plan.number_types.contains(ty),
+        };
+        let usable: SmallVec<[Type; 5]> = opcode.instances().flatten().filter(is_at_hand).collect();
+        self.choose.among(usable.into_iter()).unwrap_or(Type::I64)
     }
 
     fn extreme(&mut self, ty: Type) -> Operand {
         let lowest = 1 << (ty.bits() - 1);
-        let extreme = Const::new(
-            ty,
-            self.choose.pick(&[lowest, lowest, u64::MAX, u64::MAX, 0, 1, lowest - 1]),
-        )
-        .into();
+        let bits = self.choose.pick(&[lowest, lowest, u64::MAX, u64::MAX, 0, 1, lowest - 1]);
+        let extreme = Const::new(ty, bits).into();
         if self.choose.chance(50) {
             extreme
         } else {
@@ -215,24 +231,16 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     pub fn shape_of(&self, operand: Operand) -> Option<Shape> {
         match operand {
-            Operand::Value(value) => self
-                .scope
-                .iter()
-                .rev()
-                .take(WINDOW)
-                .find(|var| var.value == value)
-                .map(|var| var.shape),
-            Operand::Const(constant) => Some(if constant.ty.is_float() {
-                Shape::Exact(constant.ty)
-            } else {
-                Shape::any(constant.ty)
-            }),
-            Operand::Global(..) => self
-                .plan
-                .fixed
-                .iter()
-                .find(|fixed| fixed.0 == operand)
-                .map(|fixed| Shape::Object { class: fixed.1, nullable: false }),
+            Operand::Value(value) => {
+                let mut newest = self.scope.iter().rev().take(WINDOW);
+                newest.find(|var| var.value == value).map(|var| var.shape)
+            }
+            Operand::Const(constant) if constant.ty == Type::Ref => Some(Shape::Opaque),
+            Operand::Const(constant) => Some(Shape::exact(constant.ty)),
+            Operand::Global(..) => {
+                let fixed = self.plan.fixed.iter().find(|fixed| fixed.object == operand)?;
+                Some(Shape::nonnull(fixed.class))
+            }
         }
     }
 
@@ -240,14 +248,14 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     pub fn variable(&mut self, wanted: impl Fn(Shape) -> bool) -> Option<Var> {
         let first = self.scope.len().saturating_sub(WINDOW);
         // As sets of bits, the newest value lowest.
-        let (fitting, consumed) =
-            self.scope[first..].iter().fold((0u64, 0u64), |(fitting, consumed), var| {
-                (
-                    fitting << 1 | u64::from(wanted(var.shape)),
-                    consumed << 1 | u64::from(var.consumed),
-                )
-            });
-        let (count, fresh) = (fitting.count_ones() as usize, fitting & !consumed);
+        let mut fitting = 0u64;
+        let mut consumed = 0u64;
+        for var in &self.scope[first..] {
+            fitting = fitting << 1 | u64::from(wanted(var.shape));
+            consumed = consumed << 1 | u64::from(var.consumed);
+        }
+        let count = fitting.count_ones() as usize;
+        let fresh = fitting & !consumed;
         let age = if self.choose.chance(55) && fresh != 0 {
             nth_bit(fresh, self.choose.below(fresh.count_ones().min(3) as usize))
         } else {
@@ -261,15 +269,15 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     /// A value in scope or a constant. It writes no op.
     pub fn existing(&mut self, shape: Shape, constant_rate: u32) -> Operand {
         let plan = self.plan;
-        let var = if self.choose.chance(constant_rate) {
-            None
-        } else {
-            self.variable(|given| plan.fits(given, shape))
-        };
-        var.map_or_else(|| plan.constant(self.choose, shape), |var| var.value.into())
+        if !self.choose.chance(constant_rate)
+            && let Some(var) = self.variable(|given| plan.fits(given, shape))
+        {
+            return var.value.into();
+        }
+        plan.constant(self.choose, shape)
     }
 
-    /// An operand of this shape, which may be computed just for this use, so that it can be folded.
+    /// An operand of this shape. It may be computed just for this use, so that it can be folded.
     pub fn operand(&mut self, shape: Shape) -> Operand {
         if let Shape::Number(ty) = shape
             && self.nesting < MAX_NESTING
@@ -287,11 +295,11 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
                 && opcode.info().result.is_some_and(|place| place.admits(ty))
         };
         let opcode = (0..4).map(|_| self.choose.pick(&self.plan.ops)).find(gives)?;
+        let is_generic = opcode.info().result.is_some_and(Place::is_generic);
         self.nesting += 1;
-        let written =
-            self.write(opcode, opcode.info().result.is_some_and(Place::is_generic).then_some(ty));
+        let written = self.write(opcode, is_generic.then_some(ty));
         self.nesting -= 1;
-        let (value, shape) = written?;
+        let Var { value, shape, .. } = written?;
         if value.ty() != ty || self.choose.chance(15) {
             self.define(value, shape);
         }
@@ -300,12 +308,12 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     /// A reference that is no force token. Two of those cannot be compared.
     pub fn comparable_reference(&mut self) -> Operand {
-        let var = if self.choose.chance(25) {
-            None
-        } else {
-            self.variable(|shape| matches!(shape, Shape::Object { .. }))
-        };
-        var.map_or_else(|| self.plan.constant(self.choose, Shape::Opaque), |var| var.value.into())
+        if !self.choose.chance(25)
+            && let Some(var) = self.variable(|shape| matches!(shape, Shape::Object { .. }))
+        {
+            return var.value.into();
+        }
+        self.plan.constant(self.choose, Shape::Opaque)
     }
 
     /// Writes an integer op whose second operand is a constant.
@@ -325,14 +333,16 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         }
     }
 
-    /// Now and then puts other statements between two ops that a back end would like to have together.
+    /// Now and then puts other statements between two ops that a back end would like to have
+    /// together.
     pub fn interlude(&mut self, percent: u32) {
         if self.nesting == 0 && self.choose.chance(percent) {
-            let (depth, ops) =
-                (std::mem::replace(&mut self.depth, u32::MAX), self.choose.between(1, 2));
+            let depth = std::mem::replace(&mut self.depth, u32::MAX);
+            let ops = self.choose.between(1, 2);
             self.nesting = 1;
             self.statements(ops);
-            (self.nesting, self.depth) = (0, depth);
+            self.nesting = 0;
+            self.depth = depth;
         }
     }
 }

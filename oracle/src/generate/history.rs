@@ -1,0 +1,281 @@
+//! Grows a case as a tracing JIT's code grows: a loop is compiled and run on several inputs, a
+//! guard that failed gets a bridge, and the runs are repeated.
+
+use sidexit_ir::case::{Case, Osr, Run, Step};
+use sidexit_ir::{Const, ExitId, Line, LoopId, Op, Opcode, Operand, Type, Unit, entrance};
+
+use super::choices::Choices;
+use super::plan::{Plan, Shape};
+use super::sample::{Sample, Visit};
+use super::tune::Trial;
+use super::writer::{Catalog, Writer};
+use crate::witness::interpreter::{Interpreter, Invalid, Limits, Mark, Val};
+
+/// A run of a loop, and the exit that it took last.
+struct PastRun {
+    run: Run,
+    exit: ExitId,
+}
+
+pub(super) struct History<'g, 'a, 'b> {
+    pub case: Case,
+    choose: Choices<'a, 'b>,
+    plan: &'g Plan,
+    catalog: Catalog,
+    interpreter: &'g mut Interpreter,
+    limits: Limits,
+    runs: Vec<PastRun>,
+    loop_count: u32,
+    /// `None` while no run could lead to an OSR entry.
+    sample: Option<Sample>,
+}
+
+impl<'g, 'a, 'b> History<'g, 'a, 'b> {
+    /// Starts from a case that holds the plan's declarations.
+    pub fn new(
+        choose: Choices<'a, 'b>,
+        plan: &'g Plan,
+        case: Case,
+        interpreter: &'g mut Interpreter,
+        max_steps: u64,
+    ) -> Self {
+        interpreter.reset();
+        for (index, step) in case.steps.iter().enumerate() {
+            // Nothing depends on where the buffers lie, so long as they lie apart.
+            interpreter.declare(step, index, (index as u64 + 1) << 32);
+        }
+        History {
+            case,
+            choose,
+            plan,
+            catalog: Catalog::default(),
+            interpreter,
+            limits: Limits { max_steps, portable: true },
+            runs: Vec::new(),
+            loop_count: 0,
+            sample: None,
+        }
+    }
+
+    /// Stops at the first run that is invalid. The case ends before it, and so is valid then too.
+    pub fn grow(&mut self, ops: usize) -> Result<(), Invalid> {
+        while let left @ 4.. = ops.saturating_sub(self.case.op_count()) {
+            let share = self.choose.between(left / 3, left);
+            let share = share.clamp(left.min(8), Unit::MAX_OPS / 2);
+            let entropy = self.choose.below(256) as u64;
+            self.sample = self.plan.limits.is_none().then(|| Sample::new(entropy));
+
+            match self.guard_to_bridge() {
+                Some(position) if !self.choose.chance(12) => self.add_bridge(position, share)?,
+                _ => self.add_loop(share)?,
+            }
+            for visit in self.osr_entries() {
+                self.add_osr(visit)?;
+            }
+            if self.plan.guards.contains(&Opcode::GuardNotInvalidated) && self.choose.chance(30) {
+                self.invalidate()?;
+            }
+            if let Some(&function) = self.choose.sometimes_among(25, self.plan.functions.iter()) {
+                let answers = self.plan.answers(&mut self.choose, function);
+                self.push(answers);
+            }
+        }
+        Ok(())
+    }
+
+    fn new_loop_id(&mut self) -> LoopId {
+        self.loop_count += 1;
+        LoopId(self.loop_count - 1)
+    }
+
+    fn push(&mut self, step: Step) {
+        self.interpreter.declare(&step, self.case.steps.len(), 0);
+        self.case.steps.push(step);
+    }
+
+    fn run(&mut self, run: Run) -> Result<ExitId, Invalid> {
+        let steps = &self.case.steps;
+        let (exit, _) = self.interpreter.run(steps, &run, self.limits, &mut self.sample, None)?;
+        self.case.steps.push(Step::Run(run));
+        Ok(exit)
+    }
+
+    fn rerun(&mut self, which: usize) -> Result<(), Invalid> {
+        self.runs[which].exit = self.run(self.runs[which].run.clone())?;
+        Ok(())
+    }
+
+    /// Adds a unit, with its guards fitted to `runs`.
+    fn add_unit(&mut self, step: Step, runs: &[Run]) {
+        let index = self.case.steps.len();
+        let catalog = &self.catalog;
+        let is_tunable = |id| catalog.position_of(id).is_some_and(|at| catalog.guards[at].tunable);
+        let (_, unit) = step.unit().expect("the step has a unit");
+        let trial = Trial::new(index, unit, is_tunable);
+        self.push(step);
+        if !trial.is_empty() {
+            self.tune(index, trial, runs);
+        }
+        if self.plan.control_rate > 0 && self.choose.chance(25) {
+            let unit = self.case.steps[index].unit_mut().expect("the step has a unit");
+            shuffle_blocks(&mut self.choose, unit);
+        }
+        self.interpreter.declare(&self.case.steps[index], index, 0);
+    }
+
+    /// Tries `runs` on the unit of step `index`, changes its guards, and undoes what the runs did.
+    fn tune(&mut self, index: usize, mut trial: Trial, runs: &[Run]) {
+        let heap = self.interpreter.heap.clone();
+        let answers = self.interpreter.answers.clone();
+        for run in runs {
+            // With every guard passing, a run may go on until the step limit ends it.
+            _ = self.interpreter.run(&self.case.steps, run, self.limits, &mut trial, None);
+        }
+        let unit = self.case.steps[index].unit_mut().expect("the step has a unit");
+        let removed = trial.tune(&mut self.choose, unit, &self.interpreter.heap);
+        self.catalog.guards.retain(|guard| !removed.contains(&guard.id));
+        self.interpreter.heap = heap;
+        self.interpreter.answers = answers;
+    }
+
+    fn input_shape(&mut self) -> Shape {
+        if let Some(fixed) = self.choose.sometimes_among(25, self.plan.fixed.iter()) {
+            return Shape::Object { class: fixed.class, nullable: true };
+        }
+        let ty = self.choose.pick(&self.plan.number_types);
+        // Another loop may pass it a NaN that arithmetic made.
+        if self.plan.result.is_some() { Shape::Number(ty) } else { Shape::exact(ty) }
+    }
+
+    fn argument(&mut self, shape: Shape) -> Operand {
+        match shape {
+            Shape::Fuel => (self.plan.fuel_floor + self.choose.between(2, 4) as i64).into(),
+            _ => self.plan.constant(&mut self.choose, shape),
+        }
+    }
+
+    fn write_unit(&mut self, inputs: &[Shape], fuel_floor: i64, ops: usize) -> Unit {
+        let mut writer =
+            Writer::new(&mut self.choose, self.plan, &mut self.catalog, inputs, fuel_floor);
+        writer.unit(ops);
+        writer.builder.build()
+    }
+
+    fn add_loop(&mut self, ops: usize) -> Result<(), Invalid> {
+        let id = self.new_loop_id();
+        let count = self.choose.pick(&[1, 2, 3, 4, 6, 9, 16]);
+        let mut inputs: Vec<Shape> = (0..count).map(|_| self.input_shape()).collect();
+        inputs.insert(self.choose.below(count + 1), Shape::Fuel);
+        self.catalog.loops.push((id, inputs.clone()));
+        let unit = self.write_unit(&inputs, self.plan.fuel_floor, ops);
+        let mut runs = Vec::new();
+        for _ in 0..self.choose.between(2, 3) {
+            let args = inputs.iter().map(|&shape| self.argument(shape)).collect();
+            runs.push(plain_run(id, args));
+        }
+        self.add_unit(Step::Loop { id, unit }, &runs);
+        for run in runs {
+            let exit = self.run(run.clone())?;
+            self.runs.push(PastRun { run, exit });
+        }
+        Ok(())
+    }
+
+    /// Mostly a guard that a run has left by, as a position in the catalog.
+    fn guard_to_bridge(&mut self) -> Option<usize> {
+        let recent = self.runs.iter().rev().take(8);
+        let hot = recent.filter_map(|past| self.catalog.position_of(past.exit));
+        let any = 0..self.catalog.guards.len();
+        self.choose.among(hot).or_else(|| self.choose.sometimes_among(10, any))
+    }
+
+    fn add_bridge(&mut self, position: usize, ops: usize) -> Result<(), Invalid> {
+        let guard = self.catalog.guards.remove(position);
+        // A lower floor lets the bridge of a loop's last guard send it round again.
+        let floor = guard.fuel_floor - self.choose.pick(&[0, 1, 2, 2]);
+        let unit = self.write_unit(&guard.inputs, floor, ops);
+        let mut affected: Vec<usize> = (0..self.runs.len())
+            .rev()
+            .filter(|&which| self.runs[which].exit == guard.id)
+            .take(2)
+            .collect();
+        if affected.is_empty() {
+            affected.extend(self.runs.len().checked_sub(1));
+        }
+        let runs: Vec<Run> = affected.iter().map(|&which| self.runs[which].run.clone()).collect();
+        self.add_unit(Step::Bridge { guard: guard.id, unit }, &runs);
+        for which in affected {
+            self.rerun(which)?;
+        }
+        Ok(())
+    }
+
+    fn invalidate(&mut self) -> Result<(), Invalid> {
+        let which = self.choose.below(self.runs.len());
+        let target = self.runs[which].run.target;
+        self.push(Step::Invalidate { target, line: Line::default() });
+        self.rerun(which)
+    }
+
+    /// The sampled visits to enter at. Where an edge leaves several loops at once, each block is
+    /// peeled in another way, so one entry would test little.
+    fn osr_entries(&mut self) -> Vec<Visit> {
+        let Some(Sample { mut taken, .. }) = self.sample.take() else { return Vec::new() };
+        if !std::mem::take(&mut self.catalog.leaves_a_nest) {
+            taken.truncate(self.choose.chance(45).into());
+        }
+        taken
+    }
+
+    /// A constant that can stand for `value`. An object that may move gives way to a fixed one of
+    /// its class.
+    fn stand_in(&self, value: Val, ty: Type) -> Option<Operand> {
+        match value.mark {
+            Mark::Plain => Some(Const::new(ty, value.bits).into()),
+            Mark::MadeNan if ty == Type::F32 => Some(f32::NAN.into()),
+            Mark::MadeNan => Some(f64::NAN.into()),
+            Mark::Object => self.plan.fixed_of(self.interpreter.heap.shape(value)?.0),
+            Mark::Address(_) | Mark::Token => None,
+        }
+    }
+
+    /// Enters a block with the values that a real run had there, if constants can stand for them.
+    fn add_osr(&mut self, Visit { step, block, frame }: Visit) -> Result<(), Invalid> {
+        let id = self.new_loop_id();
+        let (source, unit) = self.case.steps[step].unit().expect("the step has a unit");
+        let mut given = Vec::new();
+        for value in entrance::values_at(unit, block).expect("the run reached the block") {
+            match self.stand_in(frame[value.index()], value.ty()) {
+                Some(constant) => given.push((value, constant)),
+                None => return Ok(()),
+            }
+        }
+        self.choose.shuffle(&mut given);
+        let fix_rate = self.choose.pick(&[0, 0, 25, 70]);
+        let mut values = Vec::new();
+        let mut args = Vec::new();
+        for (value, constant) in given {
+            if self.choose.chance(fix_rate) {
+                values.push((value, Some(constant)));
+            } else {
+                values.push((value, None));
+                args.push(constant);
+            }
+        }
+        self.push(Step::Osr(Osr { id, source, block, values, line: Line::default() }));
+        self.run(plain_run(id, args))?;
+        Ok(())
+    }
+}
+
+fn plain_run(target: LoopId, args: Vec<Operand>) -> Run {
+    Run { target, args, expect: None, line: Line::default() }
+}
+
+/// The order of the text steers the order of the code, so it should not always be the natural one.
+fn shuffle_blocks(choose: &mut Choices<'_, '_>, unit: &mut Unit) {
+    let blocks = unit.ops.chunk_by(|_, next| next.opcode != Opcode::Block);
+    let mut blocks: Vec<Vec<Op>> = blocks.map(<[Op]>::to_vec).collect();
+    choose.shuffle(&mut blocks[1..]);
+    unit.ops = blocks.concat();
+}
