@@ -1,7 +1,8 @@
 //! Builds a [`Unit`] op by op.
 
 use super::{
-    BlockId, Descr, Edge, Exit, ExitId, LabelId, Op, Opcode, Operand, Place, Type, Unit, Value,
+    BlockId, Descr, Edge, Exit, ExitId, LabelId, Op, Opcode, Operand, Place, Rule, Type, Unit,
+    Value,
 };
 
 /// Appends ops to a unit. Nothing is checked until the unit is compiled.
@@ -22,17 +23,21 @@ impl Builder {
         value
     }
 
-    /// Appends an op whose result type follows from its signature and its first operand.
+    /// Appends an op whose result type follows from its signature and its operands. A comparison
+    /// of scalars gives an `i`, and one of vectors a vector of `i1`.
     ///
     /// # Panics
-    /// If it does not follow; use [`Builder::typed`] for loads and calls.
+    /// If it does not follow; use [`Builder::typed`] for loads, calls and conversions.
     pub fn op(&mut self, opcode: Opcode, args: &[Operand]) -> Value {
-        let ty = match (opcode.info().result, opcode.info().args) {
-            (Some(Place::Is(ty)), _) => ty,
-            (Some(result), [first, ..]) if result.is_generic() && first.is_generic() => {
-                args[0].ty()
+        let info = opcode.info();
+        let generic = info.args.iter().position(|place| place.is_generic());
+        let ty = match (info.result, generic) {
+            (_, Some(at)) if info.rule == Rule::Truth && args[at].ty().is_vector() => {
+                args[at].ty().with_lane(Type::I1).expect("no lane is narrower")
             }
-            _ => panic!("the result type of {} does not follow from its operands", opcode.name()),
+            (Some(Place::Is(ty)), _) => ty,
+            (Some(result), Some(at)) if result.is_generic() => args[at].ty(),
+            _ => panic!("the result type of {} does not follow from its operands", info.name),
         };
         self.typed(opcode, ty, args, Descr::None)
     }

@@ -96,28 +96,7 @@ impl Checker {
                 }
                 self.list_label_args(unit, node, at)?;
             } else {
-                let mut wrong = None;
-                op.for_each_use(|operand| {
-                    let is_wrong = match operand {
-                        Operand::Value(value) => self.misuse(node, at, value).is_some(),
-                        Operand::Const(constant) => constant.bits > constant.ty.mask(),
-                        Operand::Global(..) => false,
-                    };
-                    if is_wrong {
-                        wrong.get_or_insert(operand);
-                    }
-                });
-                match wrong {
-                    None => {}
-                    Some(Operand::Value(value)) => self.check_use(unit, node, at, value)?,
-                    Some(_) => {
-                        return Err(IrError::at(
-                            unit,
-                            at,
-                            "a 32-bit constant has bits in its upper half",
-                        ));
-                    }
-                }
+                self.check_operands(unit, node, at)?;
             }
             Typing { declarations, entry, unit, cfg: &self.cfg, at }.check()?;
             if let Some(exit) = &op.exit
@@ -135,6 +114,24 @@ impl Checker {
                 .try_for_each(|value| self.check_use(unit, node, at, value))?;
         }
         Ok(())
+    }
+
+    fn check_operands(&self, unit: &Unit, node: NodeId, at: usize) -> Result<(), IrError> {
+        let mut wrong = None;
+        unit.ops[at].for_each_use(|operand| {
+            let is_wrong = match operand {
+                Operand::Value(value) => self.misuse(node, at, value).is_some(),
+                _ => operand.flaw().is_some(),
+            };
+            if is_wrong && wrong.is_none() {
+                wrong = Some(operand);
+            }
+        });
+        match wrong {
+            None => Ok(()),
+            Some(Operand::Value(value)) => self.check_use(unit, node, at, value),
+            Some(constant) => Err(IrError::at(unit, at, constant.flaw().unwrap_or_default())),
+        }
     }
 
     fn list_label_args(&mut self, unit: &Unit, node: NodeId, at: usize) -> Result<(), IrError> {
@@ -212,6 +209,8 @@ fn check_stack_map_size(unit: &Unit) -> Result<(), IrError> {
 
 fn check_header(declarations: &Declarations, entry: Entry, unit: &Unit) -> Result<(), IrError> {
     let refuse = |cause: String| Err(IrError::on_line(unit.line, cause));
+    // A wide value counts once for each of its words.
+    let input_words = || unit.inputs.iter().map(|input| input.ty().words()).sum::<usize>();
     if unit.ops.len() > Unit::MAX_OPS {
         return refuse(format!("the unit has more than {} ops", Unit::MAX_OPS));
     }
@@ -219,7 +218,7 @@ fn check_header(declarations: &Declarations, entry: Entry, unit: &Unit) -> Resul
         Entry::Loop(id) | Entry::Osr(id) if declarations.loops.contains_key(&id) => {
             refuse("this loop is defined twice".into())
         }
-        Entry::Loop(_) | Entry::Osr(_) if unit.inputs.len() > Unit::MAX_INPUTS => {
+        Entry::Loop(_) | Entry::Osr(_) if input_words() > Unit::MAX_INPUTS => {
             refuse(format!("the loop has more than {} inputs", Unit::MAX_INPUTS))
         }
         Entry::Loop(_) | Entry::Osr(_) => Ok(()),

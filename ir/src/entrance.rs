@@ -36,7 +36,7 @@ pub fn entrance<'a>(
     block: BlockId,
     values: &[EntryValue],
 ) -> Result<(NodeId, Liveness<'a>), IrError> {
-    if values.len() > Unit::MAX_INPUTS {
+    if values.iter().map(|(value, _)| value.ty().words()).sum::<usize>() > Unit::MAX_INPUTS {
         return Err(IrError::on_line(
             unit.line,
             format!("the entry has more than {} values", Unit::MAX_INPUTS),

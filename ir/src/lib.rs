@@ -12,6 +12,7 @@ pub mod case;
 pub mod cfg;
 #[doc(hidden)]
 pub mod check;
+mod constant;
 #[doc(hidden)]
 pub mod declarations;
 mod dominators;
@@ -20,26 +21,35 @@ pub mod entrance;
 mod error;
 #[doc(hidden)]
 pub mod faults;
+mod ids;
+mod item;
 pub mod layout;
 #[doc(hidden)]
 pub mod liveness;
 mod opcode;
+mod operand;
 mod options;
+mod promises;
+mod signature;
 mod target;
 mod types;
 mod typing;
 mod unit;
 
 pub use builder::Builder;
+pub use constant::{Const, Literal};
 pub use declarations::Entry;
 pub use entrance::EntryValue;
 pub use error::IrError;
 pub use faults::Faults;
+pub use ids::{BlockId, ExitId, GlobalId, LabelId, LoopId, StructId};
+pub use item::Item;
 pub use layout::{Class, Layouts};
 pub use opcode::{Effect, OpInfo, Opcode, Place, Takes};
+pub use operand::{Operand, Value};
 pub use options::{Counter, Features, Optimization, Options};
+pub use promises::Promises;
+pub use signature::{Rule, Signature};
 pub use target::{Reg, Target};
-pub use types::{
-    Abi, BlockId, Const, ExitId, GlobalId, Item, LabelId, LoopId, Operand, StructId, Type, Value,
-};
-pub use unit::{Descr, Edge, Exit, FrameState, Line, Op, Unit};
+pub use types::{Type, Wide};
+pub use unit::{Abi, Descr, Edge, Exit, FrameState, Line, Op, Unit};

@@ -29,6 +29,8 @@ impl Reg {
 pub enum Target {
     X86_64,
     Aarch64,
+    /// RV64GC. Only other compilers than ours generate it.
+    Riscv64,
 }
 
 const fn int(number: u8) -> Reg {
@@ -56,7 +58,7 @@ const X86_64_NAMES: [[&str; 16]; 2] = [
      "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"],
 ];
 
-/// All but the scratch registers `x16`, `x17` and `v31`, the platform's `x18`, and those from `x28` up.
+/// All but the scratch registers `x16`, `x17` and `v31`, the platform's `x18`, and `x28` and up.
 #[rustfmt::skip]
 const AARCH64_REGISTERS: [Reg; 56] = [
     int(9), int(10), int(11), int(12), int(13), int(14), int(15), int(8),
@@ -80,9 +82,23 @@ const AARCH64_NAMES: [&str; Reg::COUNT] = [
     "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31",
 ];
 
+#[rustfmt::skip]
+const RISCV64_NAMES: [&str; Reg::COUNT] = [
+    "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2",
+    "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5",
+    "a6", "a7", "s2", "s3", "s4", "s5", "s6", "s7",
+    "s8", "s9", "s10", "s11", "t3", "t4", "t5", "t6",
+    "ft0", "ft1", "ft2", "ft3", "ft4", "ft5", "ft6", "ft7",
+    "fs0", "fs1", "fa0", "fa1", "fa2", "fa3", "fa4", "fa5",
+    "fa6", "fa7", "fs2", "fs3", "fs4", "fs5", "fs6", "fs7",
+    "fs8", "fs9", "fs10", "fs11", "ft8", "ft9", "ft10", "ft11",
+];
+
 impl Target {
     /// The targets of sidexit's own back end.
     pub const ALL: &[Target] = &[Target::X86_64, Target::Aarch64];
+    /// Those that a case can name.
+    pub const EVERY: &[Target] = &[Target::X86_64, Target::Aarch64, Target::Riscv64];
     /// The one whose code this CPU runs.
     pub const HOST: Target =
         if cfg!(target_arch = "aarch64") { Target::Aarch64 } else { Target::X86_64 };
@@ -91,18 +107,20 @@ impl Target {
         match self {
             Target::X86_64 => "x86_64",
             Target::Aarch64 => "aarch64",
+            Target::Riscv64 => "riscv64",
         }
     }
 
     pub fn named(name: &str) -> Option<Target> {
-        Target::ALL.iter().copied().find(|target| target.name() == name)
+        Target::EVERY.iter().copied().find(|target| target.name() == name)
     }
 
-    /// The registers that can hold values, in the default order of preference.
+    /// The registers in which our back end holds values, in the default order of preference.
     pub const fn registers(self) -> &'static [Reg] {
         match self {
             Target::X86_64 => &X86_64_REGISTERS,
             Target::Aarch64 => &AARCH64_REGISTERS,
+            Target::Riscv64 => &[],
         }
     }
 
@@ -112,6 +130,7 @@ impl Target {
                 X86_64_NAMES[usize::from(reg.is_float())][usize::from(reg.number() % 16)]
             }
             Target::Aarch64 => AARCH64_NAMES[reg.index()],
+            Target::Riscv64 => RISCV64_NAMES[reg.index()],
         }
     }
 

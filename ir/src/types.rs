@@ -1,4 +1,7 @@
-//! Value types, constants and the typed indices that name things.
+//! The types of values: integers of 1 to 128 bits, floats, vectors of those, and references.
+//!
+//! The five that fit a register and have a letter are variants of their own. All others are
+//! [`Wide`]. No type has two forms, so `==` compares types.
 
 use std::fmt;
 
@@ -15,270 +18,234 @@ pub enum Type {
     F32,
     /// `p`
     Ref,
+    /// `v`
+    Wide(Wide),
 }
 
+/// A vector, or an integer of neither 32 nor 64 bits. [`Type::int`] and [`Type::vector`] make one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Wide {
+    /// The number of lanes, plus [`FLOAT_LANES`] if they are floats.
+    shape: u8,
+    lane_bits: u8,
+}
+
+const FLOAT_LANES: u8 = 0x80;
+
 impl Type {
+    /// The types that are not wide.
     pub const ALL: [Type; 5] = [Type::I64, Type::I32, Type::F64, Type::F32, Type::Ref];
+    pub const I1: Type = Type::int(1).unwrap();
+    pub const I8: Type = Type::int(8).unwrap();
+    pub const I16: Type = Type::int(16).unwrap();
+    pub const I128: Type = Type::int(128).unwrap();
+    /// The size of the largest vector.
+    pub const MAX_BITS: u32 = 256;
+
+    /// The integer of 1 to 128 bits.
+    pub const fn int(bits: u32) -> Option<Type> {
+        match bits {
+            32 => Some(Type::I32),
+            64 => Some(Type::I64),
+            1..=128 => Some(Type::Wide(Wide { shape: 1, lane_bits: bits as u8 })),
+            _ => None,
+        }
+    }
+
+    /// The vector of 2, 4, 8, 16 or 32 such numbers, up to 256 bits. One lane is the type itself.
+    pub fn vector(self, lanes: u32) -> Option<Type> {
+        if lanes == 1 && !self.is_vector() {
+            return Some(self);
+        }
+        let is_number = self.is_int() || self.is_float();
+        if !is_number || !matches!(lanes, 2 | 4 | 8 | 16 | 32) {
+            return None;
+        }
+        let kind = if self.is_float() { FLOAT_LANES } else { 0 };
+        let wide = Wide { shape: kind | lanes as u8, lane_bits: self.bits() as u8 };
+        (lanes * self.bits() <= Type::MAX_BITS).then_some(Type::Wide(wide))
+    }
+
+    /// The type with as many lanes, each a `lane`.
+    pub fn with_lane(self, lane: Type) -> Option<Type> {
+        lane.vector(self.lanes())
+    }
+
+    /// Every type: the scalars, then the vectors by their number of lanes.
+    pub fn every() -> impl Iterator<Item = Type> + Clone {
+        let scalars = (1..=128).filter_map(Type::int).chain([Type::F32, Type::F64, Type::Ref]);
+        [1, 2, 4, 8, 16, 32]
+            .into_iter()
+            .flat_map(move |lanes| scalars.clone().filter_map(move |lane| lane.vector(lanes)))
+    }
+
+    /// The type whose [name](Type::name) this is.
+    pub fn named(name: &str) -> Option<Type> {
+        let number = |digits: &str| match digits.as_bytes() {
+            [b'1'..=b'9', ..] => digits.parse::<u32>().ok(),
+            _ => None,
+        };
+        let scalar = |name: &str| match name {
+            "f32" => Some(Type::F32),
+            "f64" => Some(Type::F64),
+            "ref" => Some(Type::Ref),
+            _ => Type::int(number(name.strip_prefix('i')?)?),
+        };
+        match name.split_once('x') {
+            Some((lane, lanes)) => scalar(lane)?.vector(number(lanes)?).filter(|ty| ty.is_vector()),
+            None => scalar(name),
+        }
+    }
+
+    /// Such as `i64`, `i12`, `f32x4` or `ref`.
+    pub fn name(self) -> String {
+        let kind = if self.lane().is_float() { 'f' } else { 'i' };
+        match self.lanes() {
+            _ if self == Type::Ref => "ref".into(),
+            1 => format!("{kind}{}", self.bits()),
+            lanes => format!("{kind}{}x{lanes}", self.lane_bits()),
+        }
+    }
+
+    /// The position in [`Type::ALL`]. Every wide type comes straight after those.
+    #[inline]
+    pub fn ordinal(self) -> usize {
+        match self {
+            Type::I64 => 0,
+            Type::I32 => 1,
+            Type::F64 => 2,
+            Type::F32 => 3,
+            Type::Ref => 4,
+            Type::Wide(_) => 5,
+        }
+    }
 
     pub fn letter(self) -> char {
-        ['i', 'w', 'f', 's', 'p'][self as usize]
+        ['i', 'w', 'f', 's', 'p', 'v'][self.ordinal()]
     }
 
+    #[inline]
+    pub fn is_wide(self) -> bool {
+        matches!(self, Type::Wide(_))
+    }
+
+    #[inline]
+    pub fn is_vector(self) -> bool {
+        self.lanes() > 1
+    }
+
+    /// Whether this is a scalar integer, of any width.
+    #[inline]
     pub fn is_int(self) -> bool {
-        matches!(self, Type::I64 | Type::I32)
+        matches!(self, Type::I64 | Type::I32 | Type::Wide(Wide { shape: 1, .. }))
     }
 
+    /// Whether this is a scalar float.
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Type::F64 | Type::F32)
     }
 
-    /// The width in bits.
-    pub fn bits(self) -> u32 {
-        if matches!(self, Type::I32 | Type::F32) { 32 } else { 64 }
+    /// The type of one lane. A scalar is its own lane.
+    pub fn lane(self) -> Type {
+        let Type::Wide(Wide { shape, lane_bits }) = self else { return self };
+        match (shape & FLOAT_LANES != 0, lane_bits) {
+            (true, 32) => Type::F32,
+            (true, _) => Type::F64,
+            (false, 32) => Type::I32,
+            (false, 64) => Type::I64,
+            (false, _) => Type::Wide(Wide { shape: 1, lane_bits }),
+        }
     }
 
-    /// The bits that a value of this type occupies.
+    #[inline]
+    pub fn lanes(self) -> u32 {
+        match self {
+            Type::Wide(wide) => (wide.shape & !FLOAT_LANES).into(),
+            _ => 1,
+        }
+    }
+
+    #[inline]
+    pub fn lane_bits(self) -> u32 {
+        match self {
+            Type::I32 | Type::F32 => 32,
+            Type::I64 | Type::F64 | Type::Ref => 64,
+            Type::Wide(wide) => wide.lane_bits.into(),
+        }
+    }
+
+    /// The width in bits, of all lanes together.
+    #[inline]
+    pub fn bits(self) -> u32 {
+        self.lanes() * self.lane_bits()
+    }
+
+    /// The number of 64-bit words that hold a value.
+    #[inline]
+    pub fn words(self) -> usize {
+        self.bits().div_ceil(64) as usize
+    }
+
+    /// The bits that a value of this type occupies in its first word.
+    #[inline]
     pub fn mask(self) -> u64 {
-        u64::MAX >> (64 - self.bits())
+        match self {
+            Type::I32 | Type::F32 => u32::MAX.into(),
+            Type::I64 | Type::F64 | Type::Ref => u64::MAX,
+            Type::Wide(_) => u64::MAX >> (64 - self.bits().min(64)),
+        }
+    }
+
+    /// The bits that one lane occupies.
+    pub fn lane_mask(self) -> u128 {
+        u128::MAX >> (128 - self.lane_bits())
     }
 }
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words = [
-            "an integer (i)",
-            "a 32-bit integer (w)",
-            "a double (f)",
-            "a single (s)",
-            "a reference (p)",
-        ];
-        f.write_str(words[*self as usize])
-    }
-}
-
-/// The type of a field, an array item or a raw access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Item {
-    I8,
-    U8,
-    I16,
-    U16,
-    I32,
-    U32,
-    I64,
-    F32,
-    F64,
-    Ref,
-}
-
-impl Item {
-    pub const ALL: [Item; 10] = [
-        Item::I8,
-        Item::U8,
-        Item::I16,
-        Item::U16,
-        Item::I32,
-        Item::U32,
-        Item::I64,
-        Item::F32,
-        Item::F64,
-        Item::Ref,
-    ];
-
-    pub fn name(self) -> &'static str {
-        ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "f32", "f64", "ref"][self as usize]
-    }
-
-    /// The size in bytes.
-    pub fn size(self) -> u32 {
-        [1, 1, 2, 2, 4, 4, 8, 4, 8, 8][self as usize]
-    }
-
-    pub fn is_signed(self) -> bool {
-        matches!(self, Item::I8 | Item::I16 | Item::I32 | Item::I64)
-    }
-
-    /// Whether this is an integer of less than 64 bits.
-    pub fn is_narrow(self) -> bool {
-        self.value_type() == Type::I64 && self != Item::I64
-    }
-
-    /// The type that a load gives and a store takes.
-    pub fn value_type(self) -> Type {
         match self {
-            Item::F32 => Type::F32,
-            Item::F64 => Type::F64,
-            Item::Ref => Type::Ref,
-            _ => Type::I64,
-        }
-    }
-
-    /// The item that holds exactly the bits of a value.
-    #[doc(hidden)]
-    pub fn holding(ty: Type) -> Item {
-        [Item::I64, Item::U32, Item::F64, Item::F32, Item::Ref][ty as usize]
-    }
-}
-
-/// An SSA value: a dense index within its unit, and a type.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Value(u32);
-
-impl Value {
-    pub fn new(index: usize, ty: Type) -> Value {
-        Value((index as u32) << 3 | ty as u32)
-    }
-
-    pub fn index(self) -> usize {
-        (self.0 >> 3) as usize
-    }
-
-    pub fn ty(self) -> Type {
-        match self.0 & 7 {
-            0 => Type::I64,
-            1 => Type::I32,
-            2 => Type::F64,
-            3 => Type::F32,
-            _ => Type::Ref,
+            Type::I64 => f.write_str("an integer (i)"),
+            Type::I32 => f.write_str("a 32-bit integer (w)"),
+            Type::F64 => f.write_str("a double (f)"),
+            Type::F32 => f.write_str("a single (s)"),
+            Type::Ref => f.write_str("a reference (p)"),
+            Type::Wide(_) => write!(f, "an {}", self.name()),
         }
     }
 }
 
-impl fmt::Debug for Value {
+impl fmt::Debug for Wide {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.ty().letter(), self.index())
+        f.write_str(&Type::Wide(*self).name())
     }
 }
 
-/// A typed bit pattern. The upper half of a 32-bit constant is zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Const {
-    pub ty: Type,
-    pub bits: u64,
-}
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
 
-impl Const {
-    pub const NULL: Const = Const { ty: Type::Ref, bits: 0 };
+    use super::*;
 
-    /// Keeps the bits that fit `ty`.
-    pub fn new(ty: Type, bits: u64) -> Const {
-        Const { ty, bits: bits & ty.mask() }
-    }
-
-    /// The bits, sign-extended from the type's width.
-    pub fn signed(self) -> i64 {
-        if self.ty.bits() == 32 { i64::from(self.bits as i32) } else { self.bits as i64 }
-    }
-
-    pub fn is_nan(self) -> bool {
-        match self.ty {
-            Type::F64 => f64::from_bits(self.bits).is_nan(),
-            Type::F32 => f32::from_bits(self.bits as u32).is_nan(),
-            _ => false,
-        }
-    }
-}
-
-impl From<i64> for Const {
-    fn from(value: i64) -> Const {
-        Const::new(Type::I64, value as u64)
-    }
-}
-
-impl From<f64> for Const {
-    fn from(value: f64) -> Const {
-        Const::new(Type::F64, value.to_bits())
-    }
-}
-
-impl From<f32> for Const {
-    fn from(value: f32) -> Const {
-        Const::new(Type::F32, value.to_bits().into())
-    }
-}
-
-/// What an op reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Operand {
-    Value(Value),
-    Const(Const),
-    /// `@name`: a constant address, which the compiler's linker supplies at compile time.
-    Global(GlobalId, Type),
-}
-
-impl Operand {
-    pub fn ty(self) -> Type {
-        match self {
-            Operand::Value(value) => value.ty(),
-            Operand::Const(constant) => constant.ty,
-            Operand::Global(_, ty) => ty,
+    #[test]
+    fn each_type_has_one_form_and_one_name() {
+        let types: BTreeSet<Type> = Type::every().collect();
+        let integers = 128 + 128 + 64 + 32 + 16 + 8;
+        let floats = 4 + 3;
+        assert_eq!(types.len(), integers + floats + 1);
+        for ty in types {
+            assert_eq!(Type::named(&ty.name()), Some(ty));
+            assert_eq!(ty.lane().vector(ty.lanes()), Some(ty));
+            assert_eq!(ty.is_wide(), !Type::ALL.contains(&ty));
         }
     }
 
-    pub fn value(self) -> Option<Value> {
-        if let Operand::Value(value) = self { Some(value) } else { None }
-    }
-
-    pub fn constant(self) -> Option<Const> {
-        if let Operand::Const(constant) = self { Some(constant) } else { None }
-    }
-}
-
-impl From<Value> for Operand {
-    fn from(value: Value) -> Operand {
-        Operand::Value(value)
-    }
-}
-
-impl<T: Into<Const>> From<T> for Operand {
-    fn from(constant: T) -> Operand {
-        Operand::Const(constant.into())
-    }
-}
-
-macro_rules! ids {
-    ($($(#[$doc:meta])* $name:ident,)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
+    #[test]
+    fn a_wrong_width_or_lane_count_names_no_type() {
+        let names = "i0 i129 i08 i+8 f16 i8x1 i8x3 i8x64 i16x32 f64x8 refx2 i8x2x2 i8x i";
+        for name in names.split(' ') {
+            assert_eq!(Type::named(name), None, "{name}");
         }
-    )*};
-}
-
-ids! {
-    /// Names a guard or a `finish`. The client chooses it.
-    ExitId,
-    /// Names a label. The client chooses it.
-    LabelId,
-    /// Names a loop. The client chooses it.
-    LoopId,
-    /// Names a block within its unit. Keep these dense.
-    BlockId,
-    /// Names a struct, in order of declaration.
-    StructId,
-    /// Names a function, buffer or fixed object.
-    GlobalId,
-}
-
-/// A calling convention.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Abi {
-    #[default]
-    SysV,
-    Win64,
-    /// Every argument is on the stack, and the callee removes them.
-    CalleePops,
-}
-
-impl Abi {
-    pub const ALL: [Abi; 3] = [Abi::SysV, Abi::Win64, Abi::CalleePops];
-
-    pub fn name(self) -> &'static str {
-        ["sysv", "win64", "callee_pops"][self as usize]
     }
 }

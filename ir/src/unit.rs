@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    Abi, BlockId, Class, ExitId, Item, LabelId, Layouts, LoopId, Opcode, Operand, StructId, Type,
-    Value,
+    BlockId, Class, ExitId, Item, LabelId, Layouts, LoopId, Opcode, Operand, Promises, Signature,
+    StructId, Type, Value,
 };
 
 /// A position in a source file; 0 when there is none. All lines compare equal.
@@ -59,6 +59,24 @@ impl Edge {
     }
 }
 
+/// A calling convention.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Abi {
+    #[default]
+    SysV,
+    Win64,
+    /// Every argument is on the stack, and the callee removes them.
+    CalleePops,
+}
+
+impl Abi {
+    pub const ALL: [Abi; 3] = [Abi::SysV, Abi::Win64, Abi::CalleePops];
+
+    pub fn name(self) -> &'static str {
+        ["sysv", "win64", "callee_pops"][self as usize]
+    }
+}
+
 /// An op's static argument. [`Takes`](super::Takes) says which one each op has.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Descr {
@@ -76,6 +94,20 @@ pub enum Descr {
     Label(LabelId),
     Block(BlockId),
     Edges(Vec<Edge>),
+    /// A raw access to a value of exactly this type, which is `w` or wide.
+    Exact(Type),
+    /// For each lane of a shuffle's result, a position among the lanes of both operands.
+    Positions(Vec<u8>),
+}
+
+impl Descr {
+    /// The descr of a raw access to all the bits of a value.
+    pub fn raw(ty: Type) -> Descr {
+        match ty {
+            Type::I32 | Type::Wide(_) => Descr::Exact(ty),
+            _ => Descr::Item(Item::holding(ty)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,6 +119,8 @@ pub struct Op {
     pub args: SmallVec<[Operand; 2]>,
     pub descr: Descr,
     pub exit: Option<Box<Exit>>,
+    /// What holds of the operands on every run. A compiler may rely on it, or ignore it.
+    pub promises: Promises,
     pub line: Line,
 }
 
@@ -98,6 +132,7 @@ impl Op {
             args: SmallVec::from_slice(args),
             descr,
             exit: None,
+            promises: Promises::NONE,
             line: Line::default(),
         }
     }
@@ -105,6 +140,23 @@ impl Op {
     pub fn with_exit(mut self, exit: Exit) -> Op {
         self.exit = Some(Box::new(exit));
         self
+    }
+
+    pub fn assuming(mut self, promises: Promises) -> Op {
+        self.promises = promises;
+        self
+    }
+
+    /// The opcode, with the types of its fixed operands and its result.
+    pub fn signature(&self) -> Signature {
+        Signature::of(self)
+    }
+
+    /// Whether version 1 of the IR has this form of the op, and each type that it mentions.
+    pub fn is_version_1(&self) -> bool {
+        let mut has_wide = self.defs().any(|value| value.ty().is_wide());
+        self.for_each_use(|operand| has_wide |= operand.ty().is_wide());
+        !has_wide && self.promises.is_empty() && self.signature().is_version_1()
     }
 
     #[doc(hidden)]
@@ -134,6 +186,14 @@ impl Op {
         }
     }
 
+    /// The type of the value that the op loads or stores, if its descr names one.
+    pub(crate) fn element(&self, layouts: &Layouts) -> Option<Type> {
+        match self.descr {
+            Descr::Exact(ty) => Some(ty),
+            _ => self.item(layouts).map(Item::value_type),
+        }
+    }
+
     /// The class that an op on an array or a string is about.
     pub fn array_class(&self) -> Class {
         use Opcode::{Copyunicodecontent, Newunicode, Unicodegetitem, Unicodelen, Unicodesetitem};
@@ -157,26 +217,52 @@ impl Op {
     #[inline]
     pub fn for_each_use(&self, mut visit: impl FnMut(Operand)) {
         if self.opcode != Opcode::Block {
-            self.args.iter().copied().for_each(&mut visit);
+            for &arg in &self.args {
+                visit(arg);
+            }
         }
-        self.exit_args().iter().flatten().copied().for_each(&mut visit);
-        self.edges().iter().flat_map(|edge| &edge.args).copied().for_each(visit);
+        for &arg in self.exit_args().iter().flatten() {
+            visit(arg);
+        }
+        for edge in self.edges() {
+            for &arg in &edge.args {
+                visit(arg);
+            }
+        }
     }
 
     /// Like [`Op::for_each_use`], in the same order.
     pub fn for_each_use_mut(&mut self, mut visit: impl FnMut(&mut Operand)) {
         if self.opcode != Opcode::Block {
-            self.args.iter_mut().for_each(&mut visit);
+            for arg in &mut self.args {
+                visit(arg);
+            }
         }
-        self.exit.iter_mut().flat_map(|exit| &mut exit.args).flatten().for_each(&mut visit);
-        self.edges_mut().iter_mut().flat_map(|edge| &mut edge.args).for_each(visit);
+        if let Some(exit) = &mut self.exit {
+            for arg in exit.args.iter_mut().flatten() {
+                visit(arg);
+            }
+        }
+        for edge in self.edges_mut() {
+            for arg in &mut edge.args {
+                visit(arg);
+            }
+        }
     }
+}
+
+/// A value's name in text, such as `i7`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ValueName {
+    /// The type that the letter stands for. A `v` stands for none, and declares its type.
+    pub letter: Option<Type>,
+    pub number: u64,
 }
 
 /// How a source file spelled a unit's values and blocks. All spellings compare equal.
 #[derive(Clone, Debug, Default, Eq)]
 pub(crate) struct Spelling {
-    pub values: Vec<u64>,
+    pub values: Vec<ValueName>,
     pub blocks: Vec<String>,
 }
 
@@ -200,7 +286,7 @@ pub struct Unit {
 impl Unit {
     /// The most ops that a unit may hold.
     pub const MAX_OPS: usize = 250_000;
-    /// The most references that may be live across a unit's calls and allocations, summed over those.
+    /// The most references that may be live across calls and allocations, summed over those.
     pub const MAX_ROOTS: usize = 10_000_000;
     /// The most inputs that a loop may have.
     pub const MAX_INPUTS: usize = 65_536;
@@ -221,15 +307,22 @@ impl Unit {
     /// The value's name in text, such as `i7`.
     pub fn value_name(&self, value: Value) -> String {
         let spelled = &self.spelling.values;
-        // A value made after parsing is numbered past every name in the file.
-        let unspelled = || {
-            spelled.iter().max().map_or(0, |last| last + 1) + (value.index() - spelled.len()) as u64
-        };
-        format!(
-            "{}{}",
-            value.ty().letter(),
-            spelled.get(value.index()).copied().unwrap_or_else(unspelled)
-        )
+        let letter = value.ty().letter();
+        match spelled.get(value.index()) {
+            Some(ValueName { letter: None, number }) => format!("v{number}"),
+            Some(ValueName { number, .. }) => format!("{letter}{number}"),
+            None => {
+                // A value made after parsing is numbered past every name in the file.
+                let first = spelled.iter().map(|name| name.number + 1).max().unwrap_or(0);
+                format!("{letter}{}", first + (value.index() - spelled.len()) as u64)
+            }
+        }
+    }
+
+    /// Whether version 1 of the IR has all of its types and ops.
+    pub fn is_version_1(&self) -> bool {
+        !self.inputs.iter().any(|input| input.ty().is_wide())
+            && self.ops.iter().all(Op::is_version_1)
     }
 
     pub fn block_name(&self, block: BlockId) -> String {

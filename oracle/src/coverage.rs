@@ -193,7 +193,7 @@ impl Feature {
             Feature::Op { opcode, ty, forms } => [
                 0,
                 opcode as u64,
-                ty.map_or(0, |ty| ty as u64 + 1),
+                ty.map_or(0, |ty| ty.ordinal() as u64 + 1),
                 (forms[0] as u64) << 8 | forms[1] as u64,
             ],
             Feature::Guard { guard, on, passed } => [1, guard as u64, number(on), passed.into()],

@@ -32,9 +32,7 @@ pub(crate) fn with_expectations(case: &Case, max_steps: u64) -> Result<Case, Inv
 /// An outcome numbers the `fixed` objects first, and only those have names.
 fn expectation(datum: &Datum, fixed: &[GlobalId]) -> Expected {
     match *datum {
-        Datum::Hole => Expected::Hole,
-        Datum::Bits(constant) => Expected::Bits(constant),
-        Datum::AnyNan(_) => Expected::AnyNan,
+        Datum::Hole | Datum::Bits(_) | Datum::AnyNan(_) | Datum::Wide(_) => datum.expectation(),
         Datum::Object(number) => {
             fixed.get(number as usize).map_or(Expected::NonNull, |&id| Expected::Global(id))
         }

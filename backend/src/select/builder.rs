@@ -142,6 +142,7 @@ impl<'a, I: Isa> Selector<'a, I> {
             }
             Operand::Value(value) => self.out.workspace.sources[value.index()],
             Operand::Const(constant) => Source::Const(constant),
+            Operand::Wide(_) => unreachable!("no wide type is supported"),
             Operand::Global(id, ty) => Source::Const(Const::new(ty, self.around.linker.data(id))),
         }
     }

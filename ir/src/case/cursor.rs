@@ -1,5 +1,7 @@
 //! Reads the words and marks of one line.
 
+use std::ops::Range;
+
 use crate::{IrError, Line};
 
 /// Text that is not a valid case. Lines and columns count from 1.
@@ -24,7 +26,7 @@ impl ParseError {
         };
         let at = token.and_then(|token| source.match_indices(token).find(alone)).map(|(at, _)| at);
         let at = at.unwrap_or(source.len() - source.trim_start().len());
-        Word { text: "", line: line.0.max(1), before: &source[..at] }.error(cause)
+        Word { text: "", line: line.0.max(1), source, start: at }.error(cause)
     }
 
     pub(super) fn from_ir(text: &str, error: IrError) -> ParseError {
@@ -33,7 +35,7 @@ impl ParseError {
 }
 
 /// Splits at LF, CRLF or a lone CR, after any byte order mark.
-pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.strip_prefix('\u{feff}').unwrap_or(text).lines().flat_map(|line| line.split('\r'))
 }
 
@@ -46,14 +48,26 @@ fn is_name_char(c: char) -> bool {
 pub(super) struct Word<'a> {
     pub text: &'a str,
     pub line: u32,
-    before: &'a str,
+    /// The whole line, and the word's offset in it.
+    source: &'a str,
+    start: usize,
 }
 
-impl Word<'_> {
+impl<'a> Word<'a> {
+    pub fn part(self, bytes: Range<usize>) -> Word<'a> {
+        Word { start: self.start + bytes.start, text: &self.text[bytes], ..self }
+    }
+
+    /// Reads the inside of the word.
+    pub fn cursor(self) -> Cursor<'a> {
+        let source = &self.source[..self.start + self.text.len()];
+        Cursor { source, at: self.start, line: Line(self.line) }
+    }
+
     pub fn error(&self, cause: impl Into<String>) -> ParseError {
         ParseError {
             line: self.line,
-            column: self.before.chars().count() as u32 + 1,
+            column: self.source[..self.start].chars().count() as u32 + 1,
             cause: cause.into(),
         }
     }
@@ -85,8 +99,12 @@ impl<'a> Cursor<'a> {
     }
 
     fn take(&mut self, len: usize) -> Word<'a> {
-        let word =
-            Word { text: &self.rest()[..len], line: self.line.0, before: &self.source[..self.at] };
+        let word = Word {
+            text: &self.rest()[..len],
+            line: self.line.0,
+            source: self.source,
+            start: self.at,
+        };
         self.at = self.source.len() - self.rest()[len..].trim_start().len();
         word
     }
@@ -145,22 +163,28 @@ impl<'a> Cursor<'a> {
     pub fn name_before(&mut self, mark: &str) -> Option<Word<'a>> {
         let mut ahead = *self;
         let name = ahead.take(self.name_len());
-        (!name.text.is_empty() && ahead.eat(mark)).then(|| {
-            *self = ahead;
-            name
-        })
+        if name.text.is_empty() || !ahead.eat(mark) {
+            return None;
+        }
+        *self = ahead;
+        Some(name)
     }
 
-    /// A value's name or a constant, `nan(0x...)_s` included.
+    /// A value's name or a constant, `nan(0x...)_s` and `<1, 2>_i8x2` included.
     pub fn atom(&mut self, what: &str) -> Parsed<Word<'a>> {
         let rest = self.rest();
         let stop = |text: &str| {
             text.find(|c| !is_name_char(c) && !"@.+-".contains(c)).unwrap_or(text.len())
         };
-        let mut len = stop(rest);
-        if rest.starts_with("nan(") {
-            len = rest.find(')').map_or(rest.len(), |close| close + 1 + stop(&rest[close + 1..]));
-        }
+        let through = |close: char| match rest.find(close) {
+            Some(at) => at + 1 + stop(&rest[at + 1..]),
+            None => rest.len(),
+        };
+        let len = match rest.as_bytes() {
+            [b'n', b'a', b'n', b'(', ..] => through(')'),
+            [b'<', ..] => through('>'),
+            _ => stop(rest),
+        };
         if len == 0 { Err(self.unexpected(what)) } else { Ok(self.take(len)) }
     }
 

@@ -8,6 +8,7 @@ mod parse_op;
 mod parse_setting;
 mod print;
 mod renumber;
+mod scope;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -16,10 +17,9 @@ pub use cursor::ParseError;
 pub use names::Names;
 
 use crate::{
-    BlockId, Class, Const, Entry, ExitId, GlobalId, Item, Line, LoopId, Operand, StructId, Type,
-    Unit, Value,
+    BlockId, Class, Const, Entry, ExitId, GlobalId, Item, Line, Literal, LoopId, Operand, Options,
+    StructId, Target, Type, Unit, Value,
 };
-use crate::{Options, Target};
 
 /// The functions that every case can call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -108,6 +108,12 @@ pub enum Expected {
     AnyNan,
     Bits(Const),
     Global(GlobalId),
+    /// A constant of a wide type.
+    Wide {
+        literal: Literal,
+        /// Bit k is set if any NaN will do in lane k.
+        nan_lanes: u32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -131,7 +137,7 @@ pub struct Osr {
 
 impl Osr {
     /// The values that a run passes.
-    pub fn inputs(&self) -> impl Iterator<Item = Value> {
+    pub fn inputs(&self) -> impl Iterator<Item = Value> + Clone {
         self.values.iter().filter(|(_, fixed)| fixed.is_none()).map(|&(value, _)| value)
     }
 }
@@ -239,6 +245,7 @@ impl Settings {
         match target {
             Target::X86_64 => 255,
             Target::Aarch64 => (1 << 20) + 64,
+            Target::Riscv64 => 0,
         }
     }
 
@@ -260,8 +267,8 @@ pub struct Case {
 }
 
 impl Case {
-    /// The newest format that this release reads, and the one that it writes.
-    pub const VERSION: u64 = 1;
+    /// The newest format that this release reads. It writes the oldest that can say the case.
+    pub const VERSION: u64 = 2;
     /// The largest text that is parsed, in bytes.
     pub const MAX_BYTES: usize = 32 << 20;
     /// The most bytes of all buffers together, and of all fixed objects together.
@@ -280,6 +287,11 @@ impl Case {
         self.steps
             .iter()
             .filter_map(|step| if let Step::Run(run) = step { Some(run) } else { None })
+    }
+
+    /// Whether version 1 of the IR has all the types and ops of its units.
+    pub fn is_version_1(&self) -> bool {
+        self.units().all(|(_, unit)| unit.is_version_1())
     }
 
     /// The number of op lines.

@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::cursor::{Cursor, ParseError, Parsed, Word, lines};
 use super::parse_op::OpenUnit;
 use super::parse_setting::setting;
+use super::scope::Scope;
 use super::{Answer, Case, Data, Expected, Helper, Osr, Run, Step, literal};
 use crate::{
-    BlockId, Descr, Entry, ExitId, GlobalId, Item, LabelId, Layouts, LoopId, Operand, StructId,
-    Type, Value,
+    Descr, Entry, ExitId, GlobalId, Item, LabelId, Layouts, LoopId, Operand, StructId, Type, Value,
 };
 
 impl Case {
@@ -22,10 +22,10 @@ impl Case {
             )));
         }
         let mut parser = Parser::default();
-        for (index, line) in lines(text).enumerate() {
-            let mut cursor = Cursor::new(line, index as u32 + 1);
+        let mut cursors = (1..).zip(lines(text)).map(|(number, line)| Cursor::new(line, number));
+        while let Some(mut cursor) = cursors.next() {
             if !cursor.is_done() {
-                parser.statement(&mut cursor)?;
+                parser.statement(&mut cursor, &cursors)?;
                 cursor.end()?;
                 parser.started = true;
             }
@@ -53,13 +53,6 @@ pub(super) struct Named<'a> {
     pub defined: bool,
 }
 
-/// What an `osr` step needs to find a unit's values and blocks by name.
-#[derive(Debug)]
-pub(super) struct UnitScope<'a> {
-    pub values: FxHashMap<(Type, u64), Value>,
-    pub blocks: FxHashMap<&'a str, BlockId>,
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Parser<'a> {
     pub case: Case,
@@ -74,32 +67,31 @@ pub(super) struct Parser<'a> {
     pub loop_types: Vec<Vec<Type>>,
     pub label_types: FxHashMap<LabelId, Vec<Type>>,
     pub exit_types: FxHashMap<ExitId, Vec<Option<Type>>>,
-    pub scopes: FxHashMap<Entry, UnitScope<'a>>,
+    /// What an `osr` step needs to find a unit's values and blocks by name.
+    pub scopes: FxHashMap<Entry, Scope<'a>>,
 }
 
+#[rustfmt::skip]
 const KEYWORDS: [&str; 15] = [
-    "version",
-    "set",
-    "struct",
-    "buffer",
-    "object",
-    "array",
-    "string",
-    "unicode",
-    "function",
-    "answers",
-    "loop",
-    "bridge",
-    "run",
-    "invalidate",
-    "osr",
+    "version", "set", "struct", "buffer", "object", "array", "string", "unicode", "function",
+    "answers", "loop", "bridge", "run", "invalidate", "osr",
 ];
 
+fn is_step(mut line: Cursor<'_>) -> bool {
+    !line.is_done() && line.name("a step").is_ok_and(|word| KEYWORDS.contains(&word.text))
+}
+
 impl<'a> Parser<'a> {
-    fn statement(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
+    /// Reads one line. A unit's header also looks at the lines `below` it.
+    fn statement(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        below: &(impl Iterator<Item = Cursor<'a>> + Clone),
+    ) -> Parsed<()> {
+        let ops = || below.clone().take_while(|&line| !is_step(line));
         if cursor.sees("[") && self.open.is_none() && self.loops.is_empty() {
             let id = self.new_loop("main");
-            self.open = Some(self.open_unit(Entry::Loop(id), cursor)?);
+            self.open = Some(self.open_unit(Entry::Loop(id), cursor, ops())?);
             return Ok(());
         }
         let mut ahead = *cursor;
@@ -131,7 +123,7 @@ impl<'a> Parser<'a> {
                 } else {
                     Entry::Bridge(self.known_exit(cursor)?)
                 };
-                self.open = Some(self.open_unit(entry, cursor)?);
+                self.open = Some(self.open_unit(entry, cursor, ops())?);
                 Ok(())
             }
             other => {
@@ -251,7 +243,7 @@ impl<'a> Parser<'a> {
     /// Reads a literal or an `@name`.
     pub fn constant(&self, word: Word<'a>, required: Option<Type>) -> Parsed<Operand> {
         let Some(name) = word.text.strip_prefix('@') else {
-            return literal::parse(word, required).map(Operand::Const);
+            return Ok(literal::parse(word, required)?.literal.into());
         };
         let helper =
             Helper::ALL.iter().find(|helper| helper.name() == name).map(|helper| helper.operand());
@@ -373,17 +365,24 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&self, word: Word<'a>, ty: Option<Type>) -> Parsed<Expected> {
-        Ok(match word.text {
-            "_" => Expected::Anything,
-            "None" => Expected::Hole,
-            "ref" => Expected::NonNull,
-            "nan" | "nan_s" => Expected::AnyNan,
-            // A constant that the exit's type cannot hold is an expectation that is never met.
-            _ => match self.constant(word, ty).or_else(|_| self.constant(word, None))? {
-                Operand::Global(id, _) => Expected::Global(id),
-                operand => Expected::Bits(operand.constant().expect("a literal is a constant")),
-            },
-        })
+        match word.text {
+            "_" => return Ok(Expected::Anything),
+            "None" => return Ok(Expected::Hole),
+            "ref" => return Ok(Expected::NonNull),
+            "nan" | "nan_s" | "nan_f32" | "nan_f64" => return Ok(Expected::AnyNan),
+            _ => {}
+        }
+        if word.text.starts_with('@')
+            && let Operand::Global(id, _) = self.constant(word, None)?
+        {
+            return Ok(Expected::Global(id));
+        }
+        let literal::Written { literal, nan_lanes } = match literal::parse(word, ty) {
+            // A number that an exit's word cannot hold is an expectation that is never met.
+            Err(_) if !ty.is_some_and(Type::is_wide) => literal::parse(word, None)?,
+            parsed => parsed?,
+        };
+        Ok(literal.to_const().map_or(Expected::Wide { literal, nan_lanes }, Expected::Bits))
     }
 
     fn osr(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Step> {
@@ -404,8 +403,7 @@ impl<'a> Parser<'a> {
         let block = look_up(&scope.blocks, cursor.name("a block's name")?, "block")?;
         let mut values = Vec::new();
         for (name, fixed) in listed {
-            let value = value_key(name.text).and_then(|key| scope.values.get(&key));
-            let value = *value.ok_or_else(|| {
+            let value = scope.find(name).ok_or_else(|| {
                 name.error(format!("{} is not a value of {}", name.quoted(), unit_name.quoted()))
             })?;
             values.push((
@@ -417,14 +415,6 @@ impl<'a> Parser<'a> {
         self.loop_types[id.index()] = osr.inputs().map(Value::ty).collect();
         Ok(Step::Osr(osr))
     }
-}
-
-/// The type and number in a value's name.
-pub(super) fn value_key(text: &str) -> Option<(Type, u64)> {
-    let ty = Type::ALL.into_iter().find(|ty| text.starts_with(ty.letter()))?;
-    let digits = Some(&text[1..])
-        .filter(|digits| digits.len() < 19 && digits.bytes().all(|byte| byte.is_ascii_digit()))?;
-    Some((ty, digits.parse().ok()?))
 }
 
 pub(super) fn item(cursor: &mut Cursor<'_>) -> Parsed<Item> {
@@ -464,7 +454,7 @@ fn version(cursor: &mut Cursor<'_>) -> Parsed<()> {
     match word.text.parse::<u64>() {
         Ok(1..=Case::VERSION) => Ok(()),
         _ => Err(word.error(format!(
-            "the case has version {}, and this release reads version {}",
+            "the case has version {}, and this release reads up to version {}",
             word.quoted(),
             Case::VERSION
         ))),

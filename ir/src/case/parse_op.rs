@@ -3,11 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Parsed, Word};
-use super::parse::{Parser, UnitScope, item, one_of, value_key};
+use super::parse::{Parser, item, one_of};
+use super::scope::Scope;
 use super::{Step, literal};
 use crate::{
     Abi, BlockId, Const, Descr, Edge, Entry, Exit, ExitId, FrameState, Item, LabelId, Op, Opcode,
-    Operand, Place, Takes, Type, Unit, Value,
+    Operand, Place, Promises, Rule, Takes, Type, Unit, Value,
 };
 
 /// A constant passed to a block or a label, whose type is known once the unit ends.
@@ -23,58 +24,55 @@ struct Pending<'a> {
 pub(super) struct OpenUnit<'a> {
     entry: Entry,
     unit: Unit,
-    scope: UnitScope<'a>,
+    scope: Scope<'a>,
     pending: Vec<Pending<'a>>,
     jumps: Vec<(LabelId, Word<'a>)>,
     block_types: FxHashMap<BlockId, Vec<Type>>,
 }
 
 impl<'a> OpenUnit<'a> {
-    fn value(&mut self, word: Word<'a>) -> Option<Value> {
-        let key = value_key(word.text)?;
-        Some(*self.scope.values.entry(key).or_insert_with(|| {
-            self.unit.spelling.values.push(key.1);
-            self.unit.new_value(key.0)
-        }))
+    fn value(&mut self, word: Word<'a>) -> Parsed<Option<Value>> {
+        self.scope.value(&mut self.unit, word)
     }
 
-    fn required_value(&mut self, word: Word<'a>) -> Parsed<Value> {
-        let refuse = || {
-            word.error(format!(
-                "expected a value (i, w, f, s or p, then digits), found {}",
-                word.quoted()
-            ))
-        };
-        self.value(word).ok_or_else(refuse)
+    fn definitions(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        open: &str,
+        close: &str,
+    ) -> Parsed<Vec<Value>> {
+        cursor.list(open, close, |cursor| self.scope.definition(&mut self.unit, cursor))
     }
 
-    fn values(&mut self, cursor: &mut Cursor<'a>, open: &str, close: &str) -> Parsed<Vec<Value>> {
-        cursor.list(open, close, |cursor| self.required_value(cursor.atom("a value")?))
+    /// Reads the `i0 =` or the `v0: i8 =` in front of an op, if it is there.
+    fn result(&mut self, cursor: &mut Cursor<'a>) -> Parsed<Option<Value>> {
+        let mut ahead = *cursor;
+        if ahead.name_before("=").or_else(|| ahead.name_before(":")).is_none() {
+            return Ok(None);
+        }
+        let result = self.scope.definition(&mut self.unit, cursor)?;
+        cursor.expect("=")?;
+        Ok(Some(result))
     }
 
     fn block(&mut self, cursor: &mut Cursor<'a>) -> Parsed<BlockId> {
-        let name = cursor.name("a block's name")?;
-        Ok(*self.scope.blocks.entry(name.text).or_insert_with(|| {
-            self.unit.spelling.blocks.push(name.text.into());
-            BlockId(self.unit.spelling.blocks.len() as u32 - 1)
-        }))
+        Ok(self.scope.block(&mut self.unit, cursor.name("a block's name")?))
     }
 
-    fn passed(&mut self, word: Word<'a>, edge: Option<usize>, position: usize) -> Operand {
-        self.value(word).map(Operand::Value).unwrap_or_else(|| {
-            self.pending.push(Pending { op: self.unit.ops.len(), edge, position, word });
-            Const::NULL.into()
-        })
+    fn passed(&mut self, word: Word<'a>, edge: Option<usize>, position: usize) -> Parsed<Operand> {
+        if let Some(value) = self.value(word)? {
+            return Ok(value.into());
+        }
+        self.pending.push(Pending { op: self.unit.ops.len(), edge, position, word });
+        Ok(Const::NULL.into())
     }
 
     fn edge(&mut self, cursor: &mut Cursor<'a>, index: usize) -> Parsed<Edge> {
-        let block = self.block(cursor)?;
-        let words = cursor.list("(", ")", |cursor| cursor.atom("an argument"))?;
-        let args = words
-            .into_iter()
-            .enumerate()
-            .map(|(position, word)| self.passed(word, Some(index), position));
-        Ok(Edge::new(block, args))
+        let mut edge = Edge::new(self.block(cursor)?, []);
+        for word in cursor.list("(", ")", |cursor| cursor.atom("an argument"))? {
+            edge.args.push(self.passed(word, Some(index), edge.args.len())?);
+        }
+        Ok(edge)
     }
 }
 
@@ -86,11 +84,13 @@ struct Arguments<'a> {
     descr: Option<Cursor<'a>>,
     abi: Abi,
     ret: Option<Item>,
+    promises: Promises,
 }
 
 fn arguments<'a>(cursor: &mut Cursor<'a>, opcode: Opcode) -> Parsed<Arguments<'a>> {
     let takes = opcode.info().takes;
-    let (mut found, mut keys) = (Arguments::default(), Vec::new());
+    let mut found = Arguments::default();
+    let mut keys = Vec::new();
     cursor.list("(", ")", |cursor| {
         let Some(key) = cursor.name_before("=") else {
             found.words.push(cursor.atom("an operand")?);
@@ -104,7 +104,11 @@ fn arguments<'a>(cursor: &mut Cursor<'a>, opcode: Opcode) -> Parsed<Arguments<'a
                 found.abi = one_of(cursor, "a convention", Abi::ALL.map(|abi| (abi.name(), abi)))?
             }
             "ret" if takes == Takes::Call => found.ret = Some(item(cursor)?),
-            "descr" if opcode.exits() || !matches!(takes, Takes::Nothing | Takes::Call) => {
+            "assume" => found.promises = promises(cursor, opcode)?,
+            "descr"
+                if opcode.exits()
+                    || !matches!(takes, Takes::Nothing | Takes::Call | Takes::Positions) =>
+            {
                 found.descr = Some(*cursor);
                 cursor.name("a name")?;
                 if takes == Takes::Field {
@@ -120,17 +124,61 @@ fn arguments<'a>(cursor: &mut Cursor<'a>, opcode: Opcode) -> Parsed<Arguments<'a
     Ok(found)
 }
 
+/// Reads `exact+in_range`.
+fn promises(cursor: &mut Cursor<'_>, opcode: Opcode) -> Parsed<Promises> {
+    let mut promises = Promises::NONE;
+    loop {
+        let word = cursor.name("a promise")?;
+        let promise = Promises::named(word.text).filter(|&it| opcode.info().promises.contains(it));
+        let promise = promise.ok_or_else(|| word.error(opcode.refusal_of(word.quoted())))?;
+        if promises.contains(promise) {
+            return Err(word.error(format!("{} is given twice", word.quoted())));
+        }
+        promises |= promise;
+        if !cursor.eat("+") {
+            return Ok(promises);
+        }
+    }
+}
+
+/// Reads `<0, 5, 2, 7>`.
+fn positions(word: Word<'_>) -> Parsed<Vec<u8>> {
+    let mut cursor = word.cursor();
+    let positions = cursor.list("<", ">", |cursor| Ok(cursor.number("a position", 63)? as u8))?;
+    cursor.end()?;
+    Ok(positions)
+}
+
+/// Reads a key of a `switch` on a value of type `switched`.
+fn key(word: Word<'_>, switched: Type) -> Parsed<i64> {
+    let ty = if switched.is_int() { switched } else { Type::I64 };
+    let key = literal::parse(word, Some(ty))?.literal;
+    if key.ty() != ty {
+        return Err(word.error(format!("the key must be {ty}")));
+    }
+    i64::try_from(key.signed_lane(0)).map_err(|_| word.error("a key must fit 64 signed bits"))
+}
+
 impl<'a> Parser<'a> {
-    pub fn open_unit(&mut self, entry: Entry, cursor: &mut Cursor<'a>) -> Parsed<OpenUnit<'a>> {
+    /// Reads a unit's inputs, and looks through the lines of its `ops` for declared types.
+    pub fn open_unit(
+        &mut self,
+        entry: Entry,
+        cursor: &mut Cursor<'a>,
+        ops: impl Iterator<Item = Cursor<'a>>,
+    ) -> Parsed<OpenUnit<'a>> {
         let mut open = OpenUnit {
             entry,
             unit: Unit { line: cursor.line, ..Unit::default() },
-            scope: UnitScope { values: FxHashMap::default(), blocks: FxHashMap::default() },
+            scope: Scope::default(),
             pending: Vec::new(),
             jumps: Vec::new(),
             block_types: FxHashMap::default(),
         };
-        open.unit.inputs = open.values(cursor, "[", "]")?;
+        open.unit.inputs = open.definitions(cursor, "[", "]")?;
+        for line in ops {
+            open.scope.look_ahead(line);
+        }
         if let Entry::Loop(id) = entry {
             self.loop_types[id.index()] = open.unit.inputs.iter().map(|input| input.ty()).collect();
         }
@@ -165,7 +213,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn op(&mut self, open: &mut OpenUnit<'a>, cursor: &mut Cursor<'a>) -> Parsed<()> {
-        let result = cursor.name_before("=").map(|name| open.required_value(name)).transpose()?;
+        let result = open.result(cursor)?;
         let name = cursor.name("an op")?;
         if open.unit.ops.len() == Unit::MAX_OPS {
             return Err(name.error(format!("the unit has more than {} ops", Unit::MAX_OPS)));
@@ -176,15 +224,16 @@ impl<'a> Parser<'a> {
         match opcode.info().takes {
             Takes::Block => {
                 let block = open.block(cursor)?;
-                let params = open.values(cursor, "(", ")")?;
+                let params = open.definitions(cursor, "(", ")")?;
                 open.block_types.insert(block, params.iter().map(|param| param.ty()).collect());
-                (op.descr, op.args) =
-                    (Descr::Block(block), params.into_iter().map(Operand::Value).collect());
+                op.descr = Descr::Block(block);
+                op.args = params.into_iter().map(Operand::Value).collect();
             }
             Takes::Edges => op.descr = Descr::Edges(self.edges(open, &mut op, cursor)?),
             _ => {
                 let mut found = arguments(cursor, opcode)?;
-                op.descr = self.descr(open, opcode, name, &mut found)?;
+                op.descr = self.descr(open, &op, name, &mut found)?;
+                op.promises = found.promises;
                 self.operands(open, &mut op, &found.words)?;
                 if opcode.exits() {
                     self.exit(open, &mut op, found.descr, cursor)?;
@@ -201,7 +250,10 @@ impl<'a> Parser<'a> {
         word: Word<'a>,
         required: Option<Type>,
     ) -> Parsed<Operand> {
-        open.value(word).map_or_else(|| self.constant(word, required), |value| Ok(value.into()))
+        match open.value(word)? {
+            Some(value) => Ok(value.into()),
+            None => self.constant(word, required),
+        }
     }
 
     fn edges(
@@ -220,15 +272,13 @@ impl<'a> Parser<'a> {
             cursor.expect(":")?;
             return Ok(vec![yes, open.edge(cursor, 1)?]);
         }
-        let key_type = if op.args[0].ty() == Type::I32 { Type::I32 } else { Type::I64 };
         let mut count = 0;
         let mut edges = cursor.list("[", "]", |cursor| {
-            let word = cursor.atom("a key")?;
-            let key = Some(literal::parse(word, Some(key_type))?).filter(|key| key.ty == key_type);
-            let key = key.ok_or_else(|| word.error(format!("the key must be {key_type}")))?;
+            let key = key(cursor.atom("a key")?, op.args[0].ty())?;
             cursor.expect(":")?;
+            let edge = open.edge(cursor, count)?;
             count += 1;
-            Ok(Edge { key: Some(key.signed()), ..open.edge(cursor, count - 1)? })
+            Ok(Edge { key: Some(key), ..edge })
         })?;
         cursor.keyword("default")?;
         edges.push(open.edge(cursor, count)?);
@@ -238,28 +288,31 @@ impl<'a> Parser<'a> {
     fn descr(
         &mut self,
         open: &mut OpenUnit<'a>,
-        opcode: Opcode,
+        op: &Op,
         name: Word<'a>,
         found: &mut Arguments<'a>,
     ) -> Parsed<Descr> {
-        let text = found.descr.ok_or(());
-        let text = || text.map_err(|()| name.error(format!("{} needs descr=", opcode.name())));
+        let opcode = op.opcode;
+        let needs = |what: &str| name.error(format!("{} needs {what}", opcode.name()));
+        let descr = found.descr;
+        let text = || descr.ok_or_else(|| needs("descr="));
         Ok(match opcode.info().takes {
             Takes::Nothing | Takes::Block | Takes::Edges => Descr::None,
             Takes::Call => Descr::Call { abi: found.abi, ret: found.ret },
             Takes::Class => {
-                let class = found.words.pop().ok_or_else(|| {
-                    name.error(format!("{} needs a struct's name", opcode.name()))
-                })?;
+                let class = found.words.pop().ok_or_else(|| needs("a struct's name"))?;
                 Descr::Struct(self.known_struct(class)?)
             }
             Takes::ArrayClass => {
-                let held = found.words.pop();
-                self.array_descr(
-                    held.ok_or_else(|| {
-                        name.error(format!("{} needs an item type", opcode.name()))
-                    })?,
-                )?
+                self.array_descr(found.words.pop().ok_or_else(|| needs("an item type"))?)?
+            }
+            Takes::Positions => {
+                Descr::Positions(positions(found.words.pop().ok_or_else(|| needs("positions"))?)?)
+            }
+            Takes::RawItem if opcode.info().rule == Rule::Raw => {
+                let stored = found.words.get(2).and_then(|&word| open.scope.written_type(word));
+                let value = op.result.map(Value::ty).or(stored);
+                literal::raw_descr(text()?.name("an item type")?, value)?
             }
             Takes::Array => self.array_descr(text()?.name("an item type")?)?,
             Takes::Struct => Descr::Struct(self.known_struct(text()?.name("a struct's name")?)?),
@@ -284,42 +337,13 @@ impl<'a> Parser<'a> {
 
     /// Reads the operands, giving each constant the type that its place requires.
     fn operands(&mut self, open: &mut OpenUnit<'a>, op: &mut Op, words: &[Word<'a>]) -> Parsed<()> {
-        let info = op.opcode.info();
-        let written = |word: &Word<'_>| {
-            value_key(word.text).map(|(ty, _)| ty).or(literal::written_type(word.text))
-        };
-        let by_operand = info
-            .args
-            .iter()
-            .zip(words)
-            .find_map(|(place, word)| written(word).filter(|_| place.is_generic()));
-        let result_is_generic =
-            info.result.is_some_and(Place::is_generic) && !op.opcode.is_variadic();
-        let generic = by_operand.or(op.result.filter(|_| result_is_generic).map(Value::ty));
-        // Of two bare constants, a float decides for both.
-        let any_float = || {
-            words.iter().any(|&word| {
-                literal::parse(word, None).is_ok_and(|constant| constant.ty.is_float())
-            })
-        };
         for (position, &word) in words.iter().enumerate() {
-            let required = match (info.args.get(position), &op.descr) {
-                (Some(&Place::Is(ty)), _) => Some(ty),
-                (Some(Place::Element), _) => op.item(&self.layouts).map(Item::value_type),
-                (Some(&place), _) => {
-                    generic.filter(|&ty| place.admits(ty)).or_else(|| match place {
-                        Place::Float => Some(Type::F64),
-                        Place::Any => any_float().then_some(Type::F64),
-                        _ => Some(Type::I64),
-                    })
-                }
-                (None, Descr::Loop(id)) => self.loop_types[id.index()].get(position).copied(),
-                (None, _) => None,
-            };
             let operand = if op.opcode == Opcode::Jump {
-                open.passed(word, None, position)
+                open.passed(word, None, position)?
+            } else if let Some(value) = open.value(word)? {
+                value.into()
             } else {
-                self.operand(open, word, required)?
+                self.constant(word, self.place_type(&open.scope, op, words, position)?)?
             };
             op.args.push(operand);
         }
@@ -327,6 +351,40 @@ impl<'a> Parser<'a> {
             self.label_types.insert(label, op.args.iter().map(|arg| arg.ty()).collect());
         }
         Ok(())
+    }
+
+    /// The type that the constant in `position` has unless it names one.
+    fn place_type(
+        &self,
+        scope: &Scope<'a>,
+        op: &Op,
+        words: &[Word<'a>],
+        position: usize,
+    ) -> Parsed<Option<Type>> {
+        let Some(&place) = op.opcode.info().args.get(position) else {
+            let Descr::Loop(id) = op.descr else { return Ok(None) };
+            return Ok(self.loop_types[id.index()].get(position).copied());
+        };
+        let written = |at: usize| scope.written_type(*words.get(at)?);
+        if let Some(ty) = op.opcode.type_of_constant(position, written, op.result.map(Value::ty)) {
+            return Ok(Some(ty));
+        }
+        let word = words[position];
+        if op.opcode == Opcode::Bitcast && written(0).is_none() && !word.text.starts_with('@') {
+            literal::parse(word, None)?;
+            return Err(word.error("a constant under bitcast needs its type, as in 5_i12"));
+        }
+        let is_float = |&word: &Word<'_>| {
+            literal::parse(word, None).is_ok_and(|written| written.literal.ty().is_float())
+        };
+        Ok(match place {
+            _ if word.text.starts_with('<') && place != Place::Element => None,
+            Place::Element => op.element(&self.layouts),
+            Place::Float => Some(Type::F64),
+            // Of two bare constants, a float decides for both.
+            Place::Any => words.iter().any(is_float).then_some(Type::F64),
+            _ => Some(Type::I64),
+        })
     }
 
     fn exit(

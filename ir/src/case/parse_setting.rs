@@ -32,7 +32,7 @@ pub(super) fn setting(settings: &mut Settings, cursor: &mut Cursor<'_>) -> Parse
             options.target = one_of(
                 cursor,
                 "a target",
-                Target::ALL.iter().map(|&target| (target.name(), target)),
+                Target::EVERY.iter().map(|&target| (target.name(), target)),
             )?;
             if is_bound && options.target != target {
                 return Err(

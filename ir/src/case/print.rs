@@ -2,12 +2,52 @@
 
 use std::fmt::{self, Write};
 
+use rustc_hash::FxHashMap;
+
 use super::{Answer, Case, Data, Expected, Names, Osr, Run, Settings, Step};
-use crate::Target;
-use crate::{Abi, Descr, Edge, Exit, Op, Opcode, Operand, Place, StructId, Takes, Type, Unit};
+use crate::{
+    Abi, Descr, Edge, Exit, ExitId, Item, Literal, Op, Opcode, Operand, Place, StructId, Takes,
+    Target, Type, Unit, Value,
+};
 
 fn list<T>(items: impl IntoIterator<Item = T>, show: impl FnMut(T) -> String) -> String {
     items.into_iter().map(show).collect::<Vec<_>>().join(", ")
+}
+
+/// Such as `_w` or `_i12`.
+fn ending(ty: Type) -> String {
+    match ty {
+        Type::Ref => String::new(),
+        Type::Wide(_) => format!("_{}", ty.name()),
+        _ => format!("_{}", ty.letter()),
+    }
+}
+
+/// A constant without its ending. One number stands for a vector of equal lanes.
+fn shortest(literal: Literal) -> String {
+    let is_splat = literal == Literal::splat(literal.ty(), literal.lane(0));
+    if is_splat { literal.scalar(0).to_string() } else { literal.to_string() }
+}
+
+/// A value where it is defined: `i0`, or `v0: i16x4`.
+fn definition(unit: &Unit, value: Value) -> String {
+    let name = unit.value_name(value);
+    if name.starts_with('v') { format!("{name}: {}", value.ty().name()) } else { name }
+}
+
+/// Whether the parser gives a bare constant in `position` the type that it has.
+fn place_fixes_type(op: &Op, position: usize) -> bool {
+    let info = op.opcode.info();
+    match info.args.get(position) {
+        None => info.takes != Takes::Call,
+        // A bare constant under an item's name is what version 1 stores there.
+        Some(Place::Element) => !matches!(op.descr, Descr::Exact(Type::I8 | Type::I16 | Type::I32)),
+        Some(_) => {
+            let written = |at: usize| Some(op.args.get(at)?.value()?.ty());
+            let decided = op.opcode.type_of_constant(position, written, op.result.map(Value::ty));
+            decided == Some(op.args[position].ty())
+        }
+    }
 }
 
 impl Names {
@@ -17,9 +57,28 @@ impl Names {
             Operand::Value(value) => unit.value_name(value),
             Operand::Global(id, _) => format!("@{}", self.global(id)),
             Operand::Const(constant) if !typed && matches!(constant.ty, Type::I32 | Type::F32) => {
-                format!("{constant}_{}", constant.ty.letter())
+                constant.to_string() + &ending(constant.ty)
             }
             Operand::Const(constant) => constant.to_string(),
+            Operand::Wide(literal) if typed => shortest(literal),
+            Operand::Wide(literal) => shortest(literal) + &ending(literal.ty()),
+        }
+    }
+
+    /// One of the operands between an op's parentheses.
+    fn argument(&self, unit: &Unit, op: &Op, position: usize) -> String {
+        match (op.opcode, op.args[position]) {
+            (Opcode::Block, Operand::Value(param)) => definition(unit, param),
+            (Opcode::Bitcast, Operand::Const(constant)) => {
+                constant.to_string() + &ending(constant.ty)
+            }
+            (Opcode::IntTrunc | Opcode::IntSext | Opcode::IntZext, Operand::Const(constant))
+                if !place_fixes_type(op, position) =>
+            {
+                constant.to_string() + &ending(constant.ty)
+            }
+            (_, Operand::Value(value)) => unit.value_name(value),
+            (_, arg) => self.operand(unit, arg, place_fixes_type(op, position)),
         }
     }
 
@@ -52,22 +111,8 @@ impl Names {
     /// One op as a line of text.
     pub fn op(&self, unit: &Unit, op: &Op) -> String {
         let info = op.opcode.info();
-        let shows_type = info
-            .args
-            .iter()
-            .zip(&op.args)
-            .any(|(place, arg)| place.is_generic() && arg.value().is_some())
-            || (info.result.is_some_and(Place::is_generic) && !op.opcode.is_variadic());
-        let typed = |position: usize| match info.args.get(position) {
-            Some(place) => shows_type || !place.is_generic(),
-            None => info.takes != Takes::Call,
-        };
-        let mut args: Vec<String> = op
-            .args
-            .iter()
-            .enumerate()
-            .map(|(at, &arg)| self.operand(unit, arg, typed(at)))
-            .collect();
+        let mut args: Vec<String> =
+            (0..op.args.len()).map(|at| self.argument(unit, op, at)).collect();
         match &op.descr {
             Descr::None => {}
             Descr::Block(block) => {
@@ -83,12 +128,19 @@ impl Names {
                 args.push(format!("descr={}.{}", self.struct_(*owner), self.field(*owner, *index)))
             }
             Descr::Item(item) => args.push(format!("descr={}", item.name())),
+            Descr::Exact(ty) => args.push(format!("descr={}", ty.name())),
+            Descr::Positions(positions) => {
+                args.push(format!("<{}>", list(positions, u8::to_string)))
+            }
             Descr::Loop(id) => args.push(format!("descr={}", self.loop_(*id))),
             Descr::Label(id) => args.push(format!("descr={}", self.label(*id))),
             Descr::Call { abi, ret } => {
                 args.extend(ret.map(|item| format!("ret={}", item.name())));
                 args.extend((*abi != Abi::SysV).then(|| format!("abi={}", abi.name())));
             }
+        }
+        if !op.promises.is_empty() {
+            args.push(format!("assume={}", op.promises));
         }
         let mut fail_args = String::new();
         if let Some(exit) = &op.exit {
@@ -100,7 +152,7 @@ impl Names {
             args.push(format!("descr={}", self.exit(exit.id)));
         }
         let result =
-            op.result.map_or(String::new(), |result| format!("{} = ", unit.value_name(result)));
+            op.result.map_or(String::new(), |result| format!("{} = ", definition(unit, result)));
         format!("{result}{}({}){fail_args}", info.name, args.join(", "))
     }
 
@@ -121,7 +173,7 @@ impl Names {
 
     /// A unit's inputs in brackets, then its ops, a line each.
     pub fn unit_text(&self, unit: &Unit) -> String {
-        let mut text = format!("[{}]\n", list(&unit.inputs, |&input| unit.value_name(input)));
+        let mut text = format!("[{}]\n", list(&unit.inputs, |&input| definition(unit, input)));
         for op in &unit.ops {
             text.push_str(&self.op(unit, op));
             text.push('\n');
@@ -137,16 +189,30 @@ impl Names {
             Expected::AnyNan => "nan".into(),
             Expected::Bits(constant) => constant.to_string(),
             Expected::Global(id) => format!("@{}", self.global(id)),
+            Expected::Wide { literal, nan_lanes } => literal.text(nan_lanes),
         }
     }
 
     /// A `run` step as a line of text.
     pub fn run(&self, run: &Run) -> String {
+        self.run_with(run, |_, _| false)
+    }
+
+    /// `needs_ending` is asked about the position and the type of each expected constant.
+    fn run_with(&self, run: &Run, needs_ending: impl Fn(usize, Type) -> bool) -> String {
         let args = list(&run.args, |&arg| self.operand(&Unit::default(), arg, true));
-        let expect = run.expect.as_ref().map(|(exit, values)| {
-            format!(" => {} [{}]", self.exit(*exit), list(values, |&value| self.expected(value)))
+        let call = format!("run {}({args})", self.loop_(run.target));
+        let Some((exit, values)) = &run.expect else { return call };
+        let values = list(values.iter().enumerate(), |(position, &value)| {
+            let ty = match value {
+                Expected::Bits(constant) => Some(constant.ty),
+                Expected::Wide { literal, .. } => Some(literal.ty()),
+                _ => None,
+            };
+            let ending = ty.filter(|&ty| needs_ending(position, ty)).map(ending);
+            self.expected(value) + &ending.unwrap_or_default()
         });
-        format!("run {}({args}){}", self.loop_(run.target), expect.unwrap_or_default())
+        format!("{call} => {} [{values}]", self.exit(*exit))
     }
 
     fn answer(&self, answer: Answer) -> String {
@@ -210,64 +276,102 @@ fn print_settings(settings: &Settings, f: &mut impl Write) -> fmt::Result {
     settings.choices.iter().try_for_each(|(name, value)| writeln!(f, "set option {name} {value}"))
 }
 
-impl fmt::Display for Case {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = &self.names;
-        writeln!(f, "version {}", Case::VERSION)?;
-        print_settings(&self.settings, f)?;
-        let mut field_counts: Vec<usize> = Vec::new();
-        for step in &self.steps {
-            match step {
-                Step::Struct { parent, fields, .. } => {
-                    let id = StructId(field_counts.len() as u32);
-                    let first = parent
-                        .and_then(|parent| field_counts.get(parent.index()).copied())
-                        .unwrap_or(0);
-                    field_counts.push(first + fields.len());
-                    let parent = parent
-                        .map_or(String::new(), |parent| format!(": {}", names.struct_(parent)));
-                    let fields = list((first as u32..).zip(fields), |(index, item)| {
-                        format!("{}: {}", names.field(id, index), item.name())
-                    });
-                    writeln!(f, "struct {}{parent} {{{fields}}}", names.struct_(id))?;
-                }
-                Step::Data { id, data, .. } => match (names.global(*id), *data) {
-                    (name, Data::Buffer(size)) => writeln!(f, "buffer {name} {size}")?,
-                    (name, Data::Object(class)) => {
-                        writeln!(f, "object {name} {}", names.struct_(class))?
+/// Prints steps in order, and remembers of each what the parser will when it reads those below.
+struct StepPrinter<'a> {
+    case: &'a Case,
+    /// For each struct so far, its number of fields with the inherited ones.
+    field_counts: Vec<usize>,
+    exits: FxHashMap<ExitId, &'a Exit>,
+}
+
+impl<'a> StepPrinter<'a> {
+    fn step(&mut self, step: &'a Step, f: &mut impl Write) -> fmt::Result {
+        let names = &self.case.names;
+        if let Some((_, unit)) = step.unit() {
+            let exits = unit.ops.iter().filter_map(|op| op.exit.as_deref());
+            self.exits.extend(exits.map(|exit| (exit.id, exit)));
+        }
+        match step {
+            Step::Struct { parent, fields, .. } => writeln!(f, "{}", self.struct_(*parent, fields)),
+            Step::Data { id, data, .. } => {
+                let name = names.global(*id);
+                match *data {
+                    Data::Buffer(size) => writeln!(f, "buffer {name} {size}"),
+                    Data::Object(class) => writeln!(f, "object {name} {}", names.struct_(class)),
+                    Data::Array(item, len) => writeln!(f, "array {name} {} {len}", item.name()),
+                    Data::Records(id, len) => {
+                        writeln!(f, "array {name} {} {len}", names.struct_(id))
                     }
-                    (name, Data::Array(item, len)) => {
-                        writeln!(f, "array {name} {} {len}", item.name())?
-                    }
-                    (name, Data::Records(id, len)) => {
-                        writeln!(f, "array {name} {} {len}", names.struct_(id))?
-                    }
-                    (name, Data::Str(len)) => writeln!(f, "string {name} {len}")?,
-                    (name, Data::Unicode(len)) => writeln!(f, "unicode {name} {len}")?,
-                },
-                Step::Function { id, .. } => writeln!(f, "function {}", names.global(*id))?,
-                Step::Answers { function, answers, .. } => writeln!(
-                    f,
-                    "answers {} [{}]",
-                    names.global(*function),
-                    list(answers, |&answer| names.answer(answer))
-                )?,
-                Step::Loop { id, unit } => {
-                    write!(f, "\nloop {} {}", names.loop_(*id), names.unit_text(unit))?
-                }
-                Step::Bridge { guard, unit } => {
-                    write!(f, "\nbridge {} {}", names.exit(*guard), names.unit_text(unit))?
-                }
-                Step::Osr(osr) => writeln!(
-                    f,
-                    "{}",
-                    names.osr(osr, self.unit(osr.source).unwrap_or(&Unit::default()))
-                )?,
-                Step::Run(run) => writeln!(f, "{}", names.run(run))?,
-                Step::Invalidate { target, .. } => {
-                    writeln!(f, "invalidate {}", names.loop_(*target))?
+                    Data::Str(len) => writeln!(f, "string {name} {len}"),
+                    Data::Unicode(len) => writeln!(f, "unicode {name} {len}"),
                 }
             }
+            Step::Function { id, .. } => writeln!(f, "function {}", names.global(*id)),
+            Step::Answers { function, answers, .. } => {
+                let answers = list(answers, |&answer| names.answer(answer));
+                writeln!(f, "answers {} [{answers}]", names.global(*function))
+            }
+            Step::Loop { id, unit } => {
+                write!(f, "\nloop {} {}", names.loop_(*id), names.unit_text(unit))
+            }
+            Step::Bridge { guard, unit } => {
+                write!(f, "\nbridge {} {}", names.exit(*guard), names.unit_text(unit))
+            }
+            Step::Osr(osr) => {
+                let missing = Unit::default();
+                writeln!(f, "{}", names.osr(osr, self.case.unit(osr.source).unwrap_or(&missing)))
+            }
+            Step::Run(run) => writeln!(f, "{}", self.run(run)),
+            Step::Invalidate { target, .. } => writeln!(f, "invalidate {}", names.loop_(*target)),
+        }
+    }
+
+    fn struct_(&mut self, parent: Option<StructId>, fields: &[Item]) -> String {
+        let names = &self.case.names;
+        let id = StructId(self.field_counts.len() as u32);
+        let inherited = parent.and_then(|parent| self.field_counts.get(parent.index()));
+        let first = inherited.copied().unwrap_or(0);
+        self.field_counts.push(first + fields.len());
+        let parent = parent.map_or(String::new(), |parent| format!(": {}", names.struct_(parent)));
+        let fields = list((first as u32..).zip(fields), |(index, item)| {
+            format!("{}: {}", names.field(id, index), item.name())
+        });
+        format!("struct {}{parent} {{{fields}}}", names.struct_(id))
+    }
+
+    fn run(&self, run: &Run) -> String {
+        let exit = run.expect.as_ref().and_then(|(exit, _)| self.exits.get(exit));
+        self.case.names.run_with(run, |position, ty| {
+            match exit.and_then(|exit| *exit.args.get(position)?) {
+                Some(arg) => arg.ty() != ty,
+                None => !matches!(ty, Type::I64 | Type::F64),
+            }
+        })
+    }
+}
+
+impl Case {
+    /// The oldest format that can say the case as it is spelled.
+    fn version(&self) -> u64 {
+        let has_v = |unit: &Unit| unit.spelling.values.iter().any(|name| name.letter.is_none());
+        let is_wide = |value: &Expected| matches!(value, Expected::Wide { .. });
+        let mut expected = self.runs().filter_map(|run| run.expect.as_ref()).flat_map(|it| &it.1);
+        let needs_2 = !self.is_version_1()
+            || self.settings.options.target == Target::Riscv64
+            || self.units().any(|(_, unit)| has_v(unit))
+            || expected.any(is_wide);
+        if needs_2 { 2 } else { 1 }
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "version {}", self.version())?;
+        print_settings(&self.settings, f)?;
+        let mut printer =
+            StepPrinter { case: self, field_counts: Vec::new(), exits: FxHashMap::default() };
+        for step in &self.steps {
+            printer.step(step, f)?;
         }
         Ok(())
     }

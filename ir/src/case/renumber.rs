@@ -60,7 +60,7 @@ impl Global {
         match operand {
             Operand::Value(value) => local.value(value),
             Operand::Global(id, _) => self.data(&mut id.0),
-            Operand::Const(_) => {}
+            Operand::Const(_) | Operand::Wide(_) => {}
         }
     }
 

@@ -102,6 +102,7 @@ impl<'a> Validator<'a> {
         }
         answers.iter().try_for_each(|&answer| match answer {
             Answer::Give(Operand::Value(_)) => Err("an answer is a constant"),
+            Answer::Give(Operand::Wide(_)) => Err("an answer is an i, w, f, s or p"),
             Answer::Give(constant) => self.constant(constant),
             Answer::Raise(id) if matches!(self.data.get(&id), Some(Data::Object(_))) => Ok(()),
             Answer::Raise(_) => Err("only a fixed struct can be raised"),
@@ -130,7 +131,7 @@ impl<'a> Validator<'a> {
             Operand::Const(constant) if constant.ty == Type::Ref && constant.bits != 0 => {
                 Err("a reference is null or an @name")
             }
-            _ => Ok(()),
+            _ => operand.flaw().map_or(Ok(()), Err),
         }
     }
 

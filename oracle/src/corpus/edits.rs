@@ -170,7 +170,7 @@ fn swap_opcode(choose: &mut Choices<'_, '_>, op: &mut Op) -> Option<()> {
         let info = opcode.info();
         (info.args, info.result, info.takes, info.effect, opcode.follows_its_op())
     };
-    let alike = Opcode::ALL
+    let alike = Opcode::VERSION_1
         .iter()
         .filter(|&&other| other != op.opcode && signature(other) == signature(op.opcode));
     op.opcode = *choose.among(alike)?;

@@ -202,7 +202,7 @@ impl Splicer<'_, '_, '_> {
 
     fn rewire(&mut self, operand: Operand) -> Operand {
         match operand {
-            Operand::Const(_) => operand,
+            Operand::Const(_) | Operand::Wide(_) => operand,
             Operand::Global(_, ty) => self.scope.operand(self.choose, ty),
             Operand::Value(value) => *self
                 .values

@@ -53,6 +53,7 @@ impl Watcher {
         let read = |operand: &Operand| match *operand {
             Operand::Value(value) => values[value.index()],
             Operand::Const(constant) => Val::plain(constant.bits),
+            Operand::Wide(_) => Val::default(),
             Operand::Global(id, _) => self.globals.get(&id).copied().unwrap_or_default(),
         };
 

@@ -135,7 +135,7 @@ impl<'a, 'b> Choices<'a, 'b> {
 
     pub fn constant(&mut self, ty: Type) -> Const {
         match ty {
-            Type::I64 | Type::I32 => Const::new(ty, self.integer(ty) as u64),
+            Type::I64 | Type::I32 | Type::Wide(_) => Const::new(ty, self.integer(ty) as u64),
             Type::F64 | Type::F32 => self.float(ty),
             Type::Ref => Const::NULL,
         }

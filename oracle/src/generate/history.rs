@@ -235,7 +235,7 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
             Mark::MadeNan if ty == Type::F32 => Some(f32::NAN.into()),
             Mark::MadeNan => Some(f64::NAN.into()),
             Mark::Object => self.plan.fixed_of(self.interpreter.heap.shape(value)?.0),
-            Mark::Address(_) | Mark::Token => None,
+            Mark::Address(_) | Mark::Token | Mark::Wide(_) => None,
         }
     }
 

@@ -181,7 +181,7 @@ impl Plan {
         let density = choose.pick(&[15, 30, 60, 100]);
         let mut ops = vec![Opcode::IntAdd];
         let mut guards = vec![Opcode::GuardTrue, Opcode::GuardFalse];
-        for &opcode in Opcode::ALL {
+        for &opcode in Opcode::VERSION_1 {
             if !families.allow(opcode, &number_types) || !is_supported(support, opcode) {
                 continue;
             }

@@ -231,6 +231,7 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     pub fn shape_of(&self, operand: Operand) -> Option<Shape> {
         match operand {
+            Operand::Wide(_) => None,
             Operand::Value(value) => {
                 let mut newest = self.scope.iter().rev().take(WINDOW);
                 newest.find(|var| var.value == value).map(|var| var.shape)

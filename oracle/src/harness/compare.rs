@@ -161,19 +161,13 @@ fn unmet_expectation(
 ) -> Option<Finding> {
     let (exit, expected) = run.expect.as_ref()?;
     let meets = |(&expected, &datum): (&Expected, &Datum)| match (expected, datum) {
-        (Expected::Anything, _)
-        | (Expected::Hole, Datum::Hole)
-        | (Expected::AnyNan, Datum::AnyNan(_)) => true,
-        (Expected::NonNull, Datum::Object(_) | Datum::Token) => true,
-        (Expected::AnyNan, Datum::Bits(seen)) => seen.is_nan(),
-        (Expected::Bits(constant), Datum::Bits(seen)) => constant == seen,
         (Expected::Global(id), Datum::Object(number)) => {
             placement.fixed.get(number as usize).is_some_and(|fixed| fixed.0 == id)
         }
         (Expected::Global(id), Datum::Bits(seen)) => {
             placement.address(id).is_some_and(|address| seen == Const::from(address as i64))
         }
-        _ => false,
+        _ => datum.meets(expected),
     };
     if outcome.exit == Some(*exit)
         && expected.len() == outcome.values.len()

@@ -106,7 +106,7 @@ fn constant_for(seen: Val, ty: Type, case: &Case, interpreter: &Interpreter) -> 
         Mark::Object => globals(|data| data.object().is_some())
             .filter(|&global| class(interpreter.constant(global)) == class(seen))
             .max_by_key(|&global| interpreter.constant(global) == seen),
-        Mark::Token => None,
+        Mark::Token | Mark::Wide(_) => None,
     };
     global.unwrap_or_else(|| zero(ty))
 }

@@ -18,7 +18,10 @@ fn count(state: &State, prefix: &str, suffix: &str) -> u64 {
 }
 
 fn guards() -> impl Iterator<Item = &'static str> + Clone {
-    Opcode::ALL.iter().filter(|opcode| opcode.effect() == Effect::Guard).map(|guard| guard.name())
+    Opcode::VERSION_1
+        .iter()
+        .filter(|opcode| opcode.effect() == Effect::Guard)
+        .map(|guard| guard.name())
 }
 
 /// How many cases hold branches, bridges and so on.
@@ -39,7 +42,7 @@ pub(crate) fn never_reached(state: &State) -> Vec<String> {
         let mut places = opcode.info().args.iter().chain(&opcode.info().result);
         has(opcode.name()) && places.all(|&place| !matches!(place, Place::Is(ty) if !has_type(ty)))
     };
-    let instances = Opcode::ALL.iter().filter(is_supported).flat_map(|opcode| {
+    let instances = Opcode::VERSION_1.iter().filter(is_supported).flat_map(|opcode| {
         opcode.instances().filter(|ty| ty.is_none_or(has_type)).map(|ty| (opcode.name(), ty))
     });
     let ops = instances.filter_map(|(name, ty)| {
@@ -60,7 +63,7 @@ pub(super) fn heat_map(state: &State) -> Markup {
     let outcomes = |guard: &str, op: &str| {
         ["passed", "failed"].map(|outcome| count(state, &format!("guard {guard} {op} "), outcome))
     };
-    let rows = Opcode::ALL
+    let rows = Opcode::VERSION_1
         .iter()
         .filter(|opcode| opcode.effect() != Effect::Terminator)
         .map(|opcode| opcode.name());

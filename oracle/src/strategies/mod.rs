@@ -63,7 +63,7 @@ impl Cell {
     /// Every cell that the op table gives, but for the few that cannot be.
     pub fn all() -> Vec<Cell> {
         let with = |keep: fn(Effect) -> bool| {
-            Opcode::ALL.iter().copied().filter(move |opcode| keep(opcode.effect()))
+            Opcode::VERSION_1.iter().copied().filter(move |opcode| keep(opcode.effect()))
         };
         let ops =
             with(|effect| !matches!(effect, Effect::Guard | Effect::Header | Effect::Terminator));

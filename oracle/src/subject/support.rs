@@ -1,8 +1,14 @@
 //! What a subject can compile.
+//!
+//! Two lists state its part of version 1 of the IR. Version 2 has too many signatures to list, so
+//! a subject that takes any of it answers questions about types and signatures instead.
 
-use sidexit_ir::Target;
+use std::fmt;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
 use sidexit_ir::case::{Case, Settings, Step};
-use sidexit_ir::{Abi, Descr, Op, Opcode, Type, Unit};
+use sidexit_ir::{Abi, Descr, Op, Opcode, Promises, Signature, Target, Type, Unit};
 
 use crate::witness::interpreter::Invalid;
 
@@ -10,13 +16,39 @@ use crate::witness::interpreter::Invalid;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Support {
-    /// Those besides [`Support::CORE`]. A guard that has an opposite is generated only along with that.
+    /// Those of version 1 besides [`Support::CORE`], in their forms of that version. A guard that
+    /// has an opposite is generated only along with that.
     pub ops: Vec<Opcode>,
-    /// It always holds [`Type::I64`].
+    /// Those of [`Type::ALL`]. It always holds [`Type::I64`].
     pub types: Vec<Type>,
     pub conventions: Vec<Abi>,
     pub targets: Vec<Target>,
     pub options: Vec<Choice>,
+    pub(crate) version_2: Option<Version2>,
+}
+
+type Question<T, Answer> = Arc<dyn Fn(T) -> Answer + Send + Sync + RefUnwindSafe>;
+
+/// The arguments of [`Support::with_version_2`].
+#[derive(Clone)]
+pub(crate) struct Version2 {
+    holds: Question<Type, bool>,
+    takes: Question<Signature, Option<Promises>>,
+}
+
+/// Functions cannot be compared, so only clones are equal.
+impl PartialEq for Version2 {
+    fn eq(&self, other: &Version2) -> bool {
+        Arc::ptr_eq(&self.takes, &other.takes)
+    }
+}
+
+impl Eq for Version2 {}
+
+impl fmt::Debug for Version2 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Version2").finish_non_exhaustive()
+    }
 }
 
 /// An option of a subject, which is drawn anew for each case.
@@ -32,6 +64,10 @@ impl Choice {
     pub fn value_in(self, settings: &Settings) -> &str {
         settings.choices.get(self.name).map_or(self.values[0].0, String::as_str)
     }
+}
+
+fn describe(ty: Type) -> String {
+    if ty.is_wide() { format!("the type {}", ty.name()) } else { ty.to_string() }
 }
 
 impl Support {
@@ -53,52 +89,133 @@ impl Support {
             conventions: vec![Abi::SysV],
             targets: vec![target],
             options: Vec::new(),
+            version_2: None,
         }
     }
 
-    /// Every op, type and convention, for one target.
+    /// Every op, type and convention of version 1, for one target.
     pub fn everything(target: Target) -> Support {
         Support {
-            ops: Opcode::ALL.into(),
+            ops: Opcode::VERSION_1.into(),
             types: Type::ALL.into(),
             conventions: Abi::ALL.into(),
             ..Support::core(target)
         }
     }
 
-    pub(crate) fn has(&self, opcode: Opcode) -> bool {
-        self.ops.get(opcode as usize) == Some(&opcode)
-            || Support::CORE.contains(&opcode)
-            || self.ops.contains(&opcode)
+    /// All of the IR, for one target.
+    pub fn version_2(target: Target) -> Support {
+        Support::everything(target).with_version_2(|_| true, |_| Some(Promises::NONE))
     }
 
-    /// The names of the ops and the letters of the types that it does not have.
+    /// Adds a part of version 2. The subject must then accept any promise, which it may ignore.
+    ///
+    /// `holds` says of a wide type whether a value may have it. `takes` is asked about each new
+    /// signature on such types, new forms of old ops included. It gives the promises that the op
+    /// must carry, or `None` if the subject lacks it.
+    ///
+    /// To require a promise of a signature of version 1, leave its op out of [`Support::ops`] and
+    /// have `takes` name the promise.
+    pub fn with_version_2(
+        mut self,
+        holds: impl Fn(Type) -> bool + Send + Sync + RefUnwindSafe + 'static,
+        takes: impl Fn(Signature) -> Option<Promises> + Send + Sync + RefUnwindSafe + 'static,
+    ) -> Support {
+        self.version_2 = Some(Version2 { holds: Arc::new(holds), takes: Arc::new(takes) });
+        self
+    }
+
+    /// Whether it takes nothing of version 2.
+    pub fn is_version_1(&self) -> bool {
+        self.version_2.is_none()
+    }
+
+    /// Whether a value may have this type.
+    pub fn holds(&self, ty: Type) -> bool {
+        if ty.is_wide() {
+            self.version_2.as_ref().is_some_and(|version_2| (version_2.holds)(ty))
+        } else {
+            self.types.contains(&ty)
+        }
+    }
+
+    /// The wide types that it holds.
+    pub fn wide_types(&self) -> Vec<Type> {
+        Type::every().filter(|&ty| ty.is_wide() && self.holds(ty)).collect()
+    }
+
+    /// The promises that an op of this signature must carry, or `None` if the subject lacks it.
+    pub fn requires(&self, signature: Signature) -> Option<Promises> {
+        if !signature.types().all(|ty| self.holds(ty)) {
+            return None;
+        }
+        let is_old = signature.is_version_1();
+        if is_old && self.has(signature.opcode) {
+            return Some(Promises::NONE);
+        }
+        let version_2 = self.version_2.as_ref().filter(|_| signature.is_valid())?;
+        let required = (version_2.takes)(signature)?;
+        let can_be_kept = signature.opcode.info().promises.contains(required);
+        (can_be_kept && !(is_old && required.is_empty())).then_some(required)
+    }
+
+    /// Each signature of `opcode` over `palette` that it takes, with the promises that it requires.
+    pub fn signatures(&self, opcode: Opcode, palette: &[Type]) -> Vec<(Signature, Promises)> {
+        let signatures = opcode.signatures(palette).into_iter();
+        signatures.filter_map(|signature| Some((signature, self.requires(signature)?))).collect()
+    }
+
+    /// Whether it takes the op's forms of version 1, with no promise.
+    pub(crate) fn has(&self, opcode: Opcode) -> bool {
+        let is_in_its_place = self.ops.get(opcode as usize) == Some(&opcode);
+        opcode.is_version_1()
+            && (is_in_its_place || Support::CORE.contains(&opcode) || self.ops.contains(&opcode))
+    }
+
+    /// The names of the ops and the letters of the types of version 1 that it does not have.
     pub(crate) fn lacking(&self) -> Vec<String> {
-        let ops = Opcode::ALL
-            .iter()
-            .filter(|&&opcode| !self.has(opcode))
-            .map(|opcode| opcode.name().into());
-        ops.chain(
-            Type::ALL.iter().filter(|ty| !self.types.contains(ty)).map(|ty| ty.letter().into()),
-        )
-        .collect()
+        let ops = Opcode::VERSION_1.iter().filter(|&&opcode| !self.has(opcode));
+        let types = Type::ALL.iter().filter(|&&ty| !self.holds(ty));
+        ops.map(|opcode| opcode.name().into()).chain(types.map(|ty| ty.letter().into())).collect()
     }
 
     /// What it lacks for `op`.
     pub(crate) fn lack(&self, op: &Op) -> Option<String> {
-        let mut lacking = op.defs().map(|value| value.ty()).find(|ty| !self.types.contains(ty));
+        let mut lacking = op.defs().map(|value| value.ty()).find(|&ty| !self.holds(ty));
         op.for_each_use(|operand| {
-            lacking = lacking.or(Some(operand.ty()).filter(|ty| !self.types.contains(ty)))
+            if lacking.is_none() && !self.holds(operand.ty()) {
+                lacking = Some(operand.ty());
+            }
         });
-        match op.descr {
-            _ if !self.has(op.opcode) => Some(op.opcode.name().into()),
-            Descr::Call { abi, .. } if !self.conventions.contains(&abi) => {
-                Some(format!("abi={}", abi.name()))
-            }
-            _ if op.exit_args().len() > Unit::MAX_INPUTS => {
-                Some(format!("an exit of over {} values", Unit::MAX_INPUTS))
-            }
-            _ => lacking.map(|ty| ty.to_string()),
+        if self.is_version_1() && !self.has(op.opcode) {
+            return Some(op.opcode.name().into());
+        }
+        if let Descr::Call { abi, .. } = op.descr
+            && !self.conventions.contains(&abi)
+        {
+            return Some(format!("abi={}", abi.name()));
+        }
+        let words = op.exit_args().iter().map(|arg| arg.map_or(1, |arg| arg.ty().words()));
+        if words.sum::<usize>() > Unit::MAX_INPUTS {
+            return Some(format!("an exit of over {} values", Unit::MAX_INPUTS));
+        }
+        match lacking {
+            Some(ty) => Some(describe(ty)),
+            None => self.lack_of_form(op),
+        }
+    }
+
+    /// What it lacks for the signature and the promises of an op whose types it holds.
+    fn lack_of_form(&self, op: &Op) -> Option<String> {
+        if self.is_version_1() && !op.promises.is_empty() {
+            return Some(format!("assume={}", op.promises));
+        }
+        let signature = op.signature();
+        match self.requires(signature) {
+            None if signature.is_version_1() => Some(op.opcode.name().into()),
+            None => Some(signature.to_string()),
+            Some(required) if op.promises.contains(required) => None,
+            Some(required) => Some(format!("{signature} without assume={required}")),
         }
     }
 
@@ -129,9 +246,9 @@ impl Support {
             (Step::Osr(_), _) => Some((step.line(), "on-stack replacement".into())),
             (_, None) => None,
             (_, Some((_, unit))) => {
-                let input = unit.inputs.iter().find(|input| !self.types.contains(&input.ty()));
+                let input = unit.inputs.iter().find(|input| !self.holds(input.ty()));
                 let in_op = || unit.ops.iter().find_map(|op| Some((op.line, self.lack(op)?)));
-                input.map(|input| (unit.line, input.ty().to_string())).or_else(in_op)
+                input.map(|input| (unit.line, describe(input.ty()))).or_else(in_op)
             }
         };
         case.steps.iter().find_map(lack).map_or(Ok(()), |(line, what)| {

@@ -67,6 +67,7 @@ impl Isa for A64 {
             }
             FloatToWord32 => this.on_registers(op, Op::ToWord32),
             shared_ops!() => unreachable!("{} is selected alike on every target", op.opcode.name()),
+            _ => unreachable!("{} is not supported", op.opcode.name()),
         }
     }
 

@@ -128,6 +128,7 @@ impl Lowering<'_> {
             FloatToWord32 => self.float_to_word32(op),
 
             shared_ops!() => unreachable!("{} is selected alike on every target", op.opcode.name()),
+            _ => unreachable!("{} is not supported", op.opcode.name()),
         }
     }
 

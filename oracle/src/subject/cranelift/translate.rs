@@ -44,6 +44,7 @@ pub(super) fn clif_type(ty: Type) -> clif::Type {
         Type::I32 => types::I32,
         Type::F64 => types::F64,
         Type::F32 => types::F32,
+        Type::Wide(_) => unreachable!("no wide type is supported"),
     }
 }
 

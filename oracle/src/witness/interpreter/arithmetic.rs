@@ -1,18 +1,11 @@
-//! What the ops that only compute give. Rust's own arithmetic is the reference.
+//! The fast path: version 1's arithmetic, on values of one word.
+//!
+//! [`lanes`](super::lanes) gives the same results for all types, several times more slowly.
 
 use sidexit_ir::{Opcode, Type};
 
-use super::{Mark, Val};
-
-/// Toward zero, with NaN and all that is out of range giving MIN.
-pub(super) fn float_to_int(value: f64) -> i64 {
-    let limit = -(i64::MIN as f64);
-    if value >= -limit && value < limit { value as i64 } else { i64::MIN }
-}
-
-fn made(bits: impl Into<u64>, is_nan: bool) -> Val {
-    Val { bits: bits.into(), mark: if is_nan { Mark::MadeNan } else { Mark::Plain } }
-}
+use super::Val;
+use super::floats::{double_op, float_to_int, made, single_op};
 
 macro_rules! integer_ops {
     ($name:ident, $signed:ty, $unsigned:ty) => {
@@ -20,8 +13,10 @@ macro_rules! integer_ops {
         #[inline(always)]
         fn $name(opcode: Opcode, left: u64, right: u64) -> Option<(u64, bool)> {
             use Opcode::*;
-            let (a, b, x, y) =
-                (left as $signed, right as $signed, left as $unsigned, right as $unsigned);
+            let a = left as $signed;
+            let b = right as $signed;
+            let x = left as $unsigned;
+            let y = right as $unsigned;
             let exact = |value: $signed| (value, false);
             let (value, overflowed) = match opcode {
                 IntAdd | IntAddOvf => a.overflowing_add(b),
@@ -65,43 +60,12 @@ macro_rules! integer_ops {
     };
 }
 
-integer_ops!(wide_op, i64, u64);
-integer_ops!(narrow_op, i32, u32);
-
-macro_rules! float_ops {
-    ($name:ident, $float:ty, $bits:ty) => {
-        fn $name(opcode: Opcode, left: Val, right: Val) -> Option<Val> {
-            use Opcode::*;
-            let (a, b) =
-                (<$float>::from_bits(left.bits as $bits), <$float>::from_bits(right.bits as $bits));
-            let sign: u64 = 1 << (<$bits>::BITS - 1);
-            let number = |value: $float| made(value.to_bits(), value.is_nan());
-            let truth = |holds: bool| Val::plain(holds.into());
-            Some(match opcode {
-                FloatAdd => number(a + b),
-                FloatSub => number(a - b),
-                FloatMul => number(a * b),
-                FloatTruediv => number(a / b),
-                FloatSqrt => number(a.sqrt()),
-                FloatNeg => Val { bits: left.bits ^ sign, ..left },
-                FloatAbs => Val { bits: left.bits & !sign, ..left },
-                FloatLt => truth(a < b),
-                FloatLe => truth(a <= b),
-                FloatEq => truth(a == b),
-                FloatNe => truth(a != b),
-                FloatGt => truth(a > b),
-                FloatGe => truth(a >= b),
-                _ => return None,
-            })
-        }
-    };
-}
-
-float_ops!(double_op, f64, u64);
-float_ops!(single_op, f32, u32);
+integer_ops!(i64_op, i64, u64);
+integer_ops!(i32_op, i32, u32);
 
 fn conversion(opcode: Opcode, bits: u64) -> Option<Val> {
-    let (double, single) = (f64::from_bits(bits), f32::from_bits(bits as u32));
+    let double = f64::from_bits(bits);
+    let single = f32::from_bits(bits as u32);
     Some(match opcode {
         Opcode::IntTrunc => Val::plain((bits as u32).into()),
         Opcode::IntSext => Val::plain(bits as i32 as u64),
@@ -116,17 +80,18 @@ fn conversion(opcode: Opcode, bits: u64) -> Option<Val> {
     })
 }
 
-/// The result of an arithmetic op whose first operand has type `ty`, and whether it overflowed.
+/// The result of an op of version 1 whose first operand is a `ty`, and whether it overflowed.
 #[inline(always)]
 pub(crate) fn evaluate(opcode: Opcode, ty: Type, left: Val, right: Val) -> (Val, bool) {
     let integer = |result: Option<(u64, bool)>| {
         result.map(|(bits, overflowed)| (Val::plain(bits), overflowed))
     };
     let result = match ty {
-        Type::I64 | Type::Ref => integer(wide_op(opcode, left.bits, right.bits)),
-        Type::I32 => integer(narrow_op(opcode, left.bits, right.bits)),
-        Type::F64 => double_op(opcode, left, right).map(|value| (value, false)),
-        Type::F32 => single_op(opcode, left, right).map(|value| (value, false)),
+        Type::I64 | Type::Ref => integer(i64_op(opcode, left.bits, right.bits)),
+        Type::I32 => integer(i32_op(opcode, left.bits, right.bits)),
+        Type::F64 => double_op(opcode, [left, right, right]).map(|value| (value, false)),
+        Type::F32 => single_op(opcode, [left, right, right]).map(|value| (value, false)),
+        Type::Wide(_) => unreachable!("{ty} is computed lane by lane"),
     };
     result
         .or_else(|| Some((conversion(opcode, left.bits)?, false)))

@@ -4,11 +4,10 @@ use rustc_hash::FxHashMap;
 use sidexit_ir::case::{Answer, Helper};
 use sidexit_ir::{Descr, GlobalId, Op, Opcode, Operand, Type};
 
-use super::arithmetic::float_to_int;
 use super::execute::{Execution, exit_of};
+use super::floats::float_to_int;
 use super::heap::{Checked, write_item};
 use super::{Mark, Val, narrowed};
-use crate::outcome::Datum;
 
 /// What each external function has yet to answer, the next answer last.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +43,9 @@ impl Execution<'_> {
         else {
             unreachable!("a valid case calls its functions by name")
         };
-        self.outcome.iter_mut().for_each(|outcome| outcome.start_call(id));
+        if let Some(outcome) = &mut self.outcome {
+            outcome.start_call(id);
+        }
         self.log(args.iter().copied().map(Some))?;
         match Helper::of(function) {
             Some(helper) => self.call_helper(op, helper, args),
@@ -53,7 +54,9 @@ impl Execution<'_> {
     }
 
     fn call_external(&mut self, op: &Op, function: GlobalId, args: &[Operand]) -> Checked<()> {
-        args.iter().try_for_each(|&arg| self.observable(self.read(arg)).map(drop))?;
+        for &arg in args {
+            self.observable(self.read(arg))?;
+        }
         // A machine collects here, and walks all frames to do so.
         self.spend(self.frames().len() as u64 / 128)?;
         let value = match (self.state.answers.take(function), op.result) {
@@ -113,11 +116,9 @@ impl Execution<'_> {
     fn log(&mut self, values: impl ExactSizeIterator<Item = Option<Operand>>) -> Checked<()> {
         self.spend(values.len() as u64)?;
         if let Some(outcome) = self.outcome.take() {
-            outcome.arguments.extend(values.map(|value| {
-                value.map_or(Datum::Hole, |value| {
-                    self.state.heap.logged(self.read(value), value.ty())
-                })
-            }));
+            for value in values {
+                outcome.arguments.push(self.datum(value, |index| self.state.heap.logged(index)));
+            }
             self.outcome = Some(outcome);
         }
         Ok(())
@@ -133,6 +134,7 @@ impl Execution<'_> {
                 Type::F64 => float_to_int(f64::from_bits(value.bits)),
                 Type::F32 => float_to_int(f32::from_bits(value.bits as u32).into()),
                 Type::Ref => (value != Val::default()).into(),
+                Type::Wide(_) => unreachable!("a call passes nothing wide"),
             };
             sum = sum.wrapping_add(position.wrapping_mul(weight));
         }

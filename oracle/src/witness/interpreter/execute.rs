@@ -5,15 +5,17 @@ use std::fmt::Display;
 use sidexit_ir::Counter;
 use sidexit_ir::case::{Run, Step};
 use sidexit_ir::{
-    Class, Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Unit, Value,
+    Class, Descr, Edge, Entry, Exit, ExitId, Literal, LoopId, Op, Opcode, Operand, Type, Unit,
+    Value,
 };
 
 use super::heap::Checked;
+use super::lanes::EXPOSED_NAN;
 use super::{
-    Effort, Interpreter, Invalid, Limits, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer, Position,
-    Val, evaluate,
+    Effort, Heap, Interpreter, Invalid, Limits, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer,
+    Position, Val, evaluate,
 };
-use crate::outcome::Outcome;
+use crate::outcome::{Datum, Outcome};
 
 #[derive(Clone, Copy)]
 pub(super) struct Frame<'a> {
@@ -21,7 +23,7 @@ pub(super) struct Frame<'a> {
     /// The op that is running.
     pub at: Position,
     /// Where its values start in the stack.
-    base: usize,
+    pub base: usize,
     /// It runs an OSR copy, whose guards have no bridges and are never invalidated.
     in_copy: bool,
     pub activation: u64,
@@ -36,7 +38,7 @@ pub(super) struct Execution<'a> {
     pub frame: Frame<'a>,
     callers: Vec<Frame<'a>>,
     pub exception: Val,
-    overflowed: bool,
+    pub overflowed: bool,
     pub effort: Effort,
 }
 
@@ -48,7 +50,9 @@ pub(super) fn run(
     observer: &mut impl Observer,
     mut outcome: Option<&mut Outcome>,
 ) -> Result<(ExitId, Effort), Invalid> {
-    outcome.iter_mut().for_each(|outcome| outcome.clear());
+    if let Some(outcome) = &mut outcome {
+        outcome.clear();
+    }
     let frame = Frame {
         unit: &Unit::default(),
         at: Position { step: 0, op: 0 },
@@ -57,17 +61,17 @@ pub(super) fn run(
         activation: 0,
         forced: false,
     };
-    let (callers, exception, effort) = (Vec::new(), Val::default(), Effort::default());
+
     let mut execution = Execution {
         state,
         steps,
         limits,
         outcome,
         frame,
-        callers,
-        exception,
+        callers: Vec::new(),
+        exception: Val::default(),
         overflowed: false,
-        effort,
+        effort: Effort::default(),
     };
     execution
         .pass(&run.args)
@@ -101,10 +105,26 @@ impl<'a> Execution<'a> {
     #[inline(always)]
     pub fn expose(&self, operand: Operand) -> Checked<Val> {
         match self.read(operand) {
-            Val { mark: Mark::MadeNan, .. } => {
-                Err(cause("this exposes the bits of a NaN that arithmetic made"))
-            }
+            Val { mark: Mark::MadeNan, .. } => Err(cause(EXPOSED_NAN)),
             value => self.observable(value),
+        }
+    }
+
+    /// Whether a scalar is zero or null.
+    #[inline(always)]
+    pub fn is_zero(&self, operand: Operand) -> Checked<bool> {
+        match self.expose(operand)? {
+            Val { mark: Mark::Wide(_), .. } => Ok(self.read_wide(operand).literal.is_zero()),
+            value => Ok(value == Val::default()),
+        }
+    }
+
+    /// An operand or a hole as an outcome holds it. `object` is given an object's index.
+    pub fn datum(&self, operand: Option<Operand>, object: impl FnOnce(u64) -> Datum) -> Datum {
+        match operand {
+            None => Datum::Hole,
+            Some(wide) if wide.ty().is_wide() => Datum::Wide(self.read_wide(wide)),
+            Some(operand) => Heap::datum(self.read(operand), operand.ty(), object),
         }
     }
 
@@ -131,7 +151,7 @@ impl<'a> Execution<'a> {
         &self.state.stack[..self.frame.base + self.state.program.widest]
     }
 
-    fn values(&self) -> &[Val] {
+    pub fn values(&self) -> &[Val] {
         &self.state.stack[self.frame.base..]
     }
 
@@ -151,20 +171,40 @@ impl<'a> Execution<'a> {
     fn pass<'o>(&mut self, operands: impl IntoIterator<Item = &'o Operand>) -> Checked<()> {
         let mut passed = std::mem::take(&mut self.state.passed);
         passed.clear();
+        self.state.passed_wide.clear();
         for &operand in operands {
-            passed.push(self.read(operand));
+            let value = self.read(operand);
+            if let Mark::Wide(_) = value.mark {
+                self.pass_wide(operand);
+            }
+            passed.push(value);
         }
         self.state.passed = passed;
         self.spend(self.state.passed.len() as u64 / 32)
     }
 
-    fn receive(&mut self, values: impl Iterator<Item = Value>) {
+    #[inline(never)]
+    fn pass_wide(&mut self, operand: Operand) {
+        let lanes = self.read_wide(operand);
+        self.state.passed_wide.push(lanes);
+    }
+
+    fn receive(&mut self, values: impl Iterator<Item = Value> + Clone) {
         let frame = &mut self.state.stack[self.frame.base..];
-        values.zip(&self.state.passed).for_each(|(value, &passed)| frame[value.index()] = passed);
+        for (value, &passed) in values.clone().zip(&self.state.passed) {
+            frame[value.index()] = passed;
+        }
+        if !self.state.passed_wide.is_empty() {
+            for (position, value) in values.filter(|value| value.ty().is_wide()).enumerate() {
+                self.set_lanes(Some(value), self.state.passed_wide[position]);
+            }
+        }
     }
 
     fn count(&mut self, counter: Counter) {
-        self.state.counts.iter_mut().for_each(|counts| *counts.entry(counter).or_default() += 1);
+        if let Some(counts) = &mut self.state.counts {
+            *counts.entry(counter).or_default() += 1;
+        }
     }
 
     fn go_to(&mut self, at: Position) {
@@ -183,14 +223,18 @@ impl<'a> Execution<'a> {
     /// Starts an activation of a loop with what was passed.
     fn enter(&mut self, id: LoopId) -> Checked<()> {
         self.count(Counter::Entry(id));
-        let (program, depth) = (&self.state.program, self.callers.len());
-        let (step, base) = (program.loops[&id], depth * program.widest);
-        if depth == MAX_DEPTH || (depth > 0 && base + program.widest > MAX_STACK_VALUES) {
+        let program = &self.state.program;
+        let depth = self.callers.len();
+        if depth == MAX_DEPTH || (depth > 0 && (depth + 1) * program.widest > MAX_STACK_VALUES) {
             return Err(format!(
-                "the recursion passes the limit of {MAX_DEPTH} frames or {MAX_STACK_VALUES} values in them"
+                "the recursion passes the limit of {MAX_DEPTH} frames \
+                 or {MAX_STACK_VALUES} values in them"
             ));
         }
-        self.state.stack.resize(self.state.stack.len().max(base + program.widest), Val::default());
+        let step = program.loops[&id];
+        let base = depth * program.frame_len();
+        let end = base + program.frame_len();
+        self.state.stack.resize(self.state.stack.len().max(end), Val::default());
         self.state.heap.activations += 1;
         self.effort.deepest = self.effort.deepest.max(depth + 1);
         self.frame = Frame {
@@ -212,10 +256,11 @@ impl<'a> Execution<'a> {
         self.go_to(Position { step, op: program.blocks[&(step, osr.block)] });
         self.frame.in_copy = true;
         self.receive(osr.inputs());
-        osr.values
-            .iter()
-            .filter_map(|&(value, fixed)| Some((value, fixed?)))
-            .for_each(|(value, fixed)| self.set(Some(value), self.read(fixed)));
+        for &(value, fixed) in &osr.values {
+            if let Some(fixed) = fixed {
+                self.copy(Some(value), fixed);
+            }
+        }
         Ok(())
     }
 
@@ -236,9 +281,25 @@ impl<'a> Execution<'a> {
             | FloatToWord32 | FloatDemote | FloatPromote | FloatToBits | FloatFromBits => {
                 self.compute(op)?
             }
-            PtrEq | PtrNe => self
-                .set(op.result, Val::plain((self.same_bits(op)? == (op.opcode == PtrEq)).into())),
-            SameAs | FinishRegion => self.set(op.result, self.read(op.args[0])),
+            IntMin | IntMax | UintMin | UintMax | IntAbs | IntMulHigh | IntRotl | IntRotr
+            | IntFunnelLeft | IntFunnelRight | IntClz | IntCtz | IntPopcount | IntBitreverse
+            | IntBswap | IntAddSat | IntSubSat | UintAddSat | UintSubSat | IntAddOverflows
+            | IntSubOverflows | IntMulOverflows | UintAddOverflows | UintSubOverflows
+            | UintMulOverflows | IntCompare | UintCompare | Bitcast | FloatMin | FloatMax
+            | FloatCopysign | FloatFloor | FloatCeil | FloatTrunc | FloatNearest | FloatFma
+            | IntToFloat | UintToFloat | FloatToIntSat | FloatToUintSat | VecSplat | VecGet
+            | VecSet | VecShuffle | VecReduceAdd | VecReduceAnd | VecReduceOr | VecReduceXor => {
+                self.compute_lanes(op)?
+            }
+            Select => self.select(op)?,
+            AtomicAdd | AtomicSub | AtomicAnd | AtomicOr | AtomicXor | AtomicNand | AtomicSwap
+            | AtomicMin | AtomicMax | AtomicUmin | AtomicUmax | AtomicCas => self.atomic(op)?,
+            PtrEq | PtrNe => {
+                let holds = self.same_bits(op)? == (op.opcode == PtrEq);
+                let ty = op.result.map_or(Type::I64, Value::ty);
+                self.set_lanes(op.result, Literal::splat(ty, holds.into()).into());
+            }
+            SameAs | FinishRegion => self.copy(op.result, op.args[0]),
             ForceToken => {
                 self.set(op.result, Val { bits: self.frame.activation, mark: Mark::Token })
             }
@@ -291,12 +352,17 @@ impl<'a> Execution<'a> {
     }
 
     fn compute(&mut self, op: &Op) -> Checked<()> {
-        let (&[first, last] | &[first @ last]) = &op.args[..] else {
-            unreachable!("arithmetic has one operand or two")
+        let ([first, last] | [first @ last]) = &op.args[..] else {
+            unreachable!("arithmetic of version 1 has one operand or two")
         };
-        let (left, right) = (self.read(first), self.read(last));
-        let mut result;
-        (result, self.overflowed) = evaluate(op.opcode, first.ty(), left, right);
+        let gives_wide = op.result.is_some_and(|result| result.ty().is_wide());
+        if first.ty().is_wide() | gives_wide | !op.promises.is_empty() {
+            return self.compute_lanes(op);
+        }
+        let left = self.read(*first);
+        let right = self.read(*last);
+        let (mut result, overflowed) = evaluate(op.opcode, first.ty(), left, right);
+        self.overflowed = overflowed;
         if (left.mark, right.mark) != (Mark::Plain, Mark::Plain) {
             result.mark = self.mark_after(op, left, right)?.unwrap_or(result.mark);
         }
@@ -304,7 +370,7 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    /// Checks arithmetic on values that are more than their bits, and gives any mark that the result inherits.
+    /// Checks arithmetic on values that are more than their bits. Gives the result's mark, if any.
     #[cold]
     fn mark_after(&self, op: &Op, left: Val, right: Val) -> Checked<Option<Mark>> {
         match (op.opcode, left.mark, right.mark) {
@@ -316,7 +382,11 @@ impl<'a> Execution<'a> {
     }
 
     fn same_bits(&self, op: &Op) -> Checked<bool> {
-        let (left, right) = (self.expose(op.args[0])?, self.expose(op.args[1])?);
+        if op.args[0].ty().is_wide() {
+            return Ok(self.expose_literal(op.args[0])? == self.expose_literal(op.args[1])?);
+        }
+        let left = self.expose(op.args[0])?;
+        let right = self.expose(op.args[1])?;
         if left != right && (left.mark, right.mark) == (Mark::Token, Mark::Token) {
             return Err("the force tokens of two activations cannot be compared".into());
         }
@@ -324,10 +394,9 @@ impl<'a> Execution<'a> {
     }
 
     fn passes(&mut self, op: &Op) -> Checked<bool> {
-        let is_zero = |this: &Self| Ok::<_, String>(this.expose(op.args[0])? == Val::default());
         Ok(match op.opcode {
-            Opcode::GuardTrue | Opcode::GuardNonnull => !is_zero(self)?,
-            Opcode::GuardFalse | Opcode::GuardIsnull => is_zero(self)?,
+            Opcode::GuardTrue | Opcode::GuardNonnull => !self.is_zero(op.args[0])?,
+            Opcode::GuardFalse | Opcode::GuardIsnull => self.is_zero(op.args[0])?,
             Opcode::GuardValue => self.same_bits(op)?,
             Opcode::GuardNoOverflow => !self.overflowed,
             Opcode::GuardOverflow => self.overflowed,
@@ -357,7 +426,8 @@ impl<'a> Execution<'a> {
         {
             return Ok(false);
         }
-        let (class, layouts) = (self.state.heap.struct_of(object)?, &self.state.heap.layouts);
+        let class = self.state.heap.struct_of(object)?;
+        let layouts = &self.state.heap.layouts;
         if op.opcode != Opcode::GuardSubclass {
             return Ok(class == wanted);
         }
@@ -381,37 +451,43 @@ impl<'a> Execution<'a> {
         Ok(None)
     }
 
+    /// Ends the run, or returns to a `call_assembler`.
     fn leave(&mut self, op: &Op, observer: &mut impl Observer) -> Checked<Option<ExitId>> {
         let exit = exit_of(op);
         self.pass(exit.args.iter().flatten())?;
         let Some(caller) = self.callers.pop() else {
-            self.state.passed.iter().try_for_each(|&value| self.observable(value).map(drop))?;
+            for &value in &self.state.passed {
+                self.observable(value)?;
+            }
             if let Some(outcome) = self.outcome.take() {
-                let mut passed = self.state.passed.iter();
-                let values = exit
-                    .args
-                    .iter()
-                    .map(|arg| arg.and_then(|arg| Some((*passed.next()?, arg.ty()))));
-                self.state.heap.record(values, self.exception, &mut self.state.numbering, outcome);
-                outcome.exit = Some(exit.id);
+                self.record(exit, outcome);
             }
             return Ok(Some(exit.id));
         };
-        let first =
-            exit.args.first().copied().flatten().map(|first| (self.read(first), first.ty()));
         self.frame = caller;
         let call = &caller.unit.ops[caller.at.op];
         if let Some(result) = call.result {
-            let missing =
-                || format!("the loop leaves by an exit whose first value is not {}", result.ty());
-            self.set(
-                call.result,
-                first.filter(|&(_, ty)| ty == result.ty()).ok_or_else(missing)?.0,
-            );
+            let ty = result.ty();
+            if exit.args.first().copied().flatten().map(Operand::ty) != Some(ty) {
+                return Err(format!("the loop leaves by an exit whose first value is not {ty}"));
+            }
+            self.set(call.result, self.state.passed[0]);
         }
         observer.op(caller.at, call, self.values());
         self.frame.at.op += 1;
         Ok(None)
+    }
+
+    fn record(&mut self, exit: &Exit, outcome: &mut Outcome) {
+        let mut numbering = std::mem::take(&mut self.state.numbering);
+        self.state.heap.number_fixed(&mut numbering);
+        outcome.exit = Some(exit.id);
+        for &arg in &exit.args {
+            outcome.values.push(self.datum(arg, |index| numbering.number(index)));
+        }
+        outcome.exception = Heap::datum(self.exception, Type::Ref, |index| numbering.number(index));
+        self.state.heap.record(&mut numbering, outcome);
+        self.state.numbering = numbering;
     }
 
     fn call_loop(&mut self, op: &Op) -> Checked<()> {
@@ -432,14 +508,12 @@ impl<'a> Execution<'a> {
         }
         let edge: &Edge = match op.opcode {
             Opcode::Goto => &op.edges()[0],
-            Opcode::Branch => &op.edges()[usize::from(self.expose(op.args[0])?.bits == 0)],
+            Opcode::Branch => &op.edges()[usize::from(self.is_zero(op.args[0])?)],
             _ => {
-                let (bits, mask) = (self.expose(op.args[0])?.bits, op.args[0].ty().mask());
+                let switched = self.expose_literal(op.args[0])?.signed_lane(0);
                 self.spend(op.edges().len() as u64 / 32)?;
-                op.edges()
-                    .iter()
-                    .find(|edge| edge.key.is_none_or(|key| key as u64 & mask == bits))
-                    .expect("a switch has a default")
+                let is_taken = |edge: &&Edge| edge.key.is_none_or(|key| switched == key.into());
+                op.edges().iter().find(is_taken).expect("a switch has a default")
             }
         };
         self.pass(&edge.args)?;

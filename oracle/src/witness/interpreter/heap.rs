@@ -22,6 +22,13 @@ struct Object {
     len: usize,
 }
 
+#[derive(Clone, Debug)]
+struct Buffer {
+    address: u64,
+    /// Its part of `raw`.
+    bytes: Range<usize>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Heap {
     pub layouts: Layouts,
@@ -29,8 +36,7 @@ pub(crate) struct Heap {
     cells: Vec<Val>,
     bytes: Vec<u8>,
     fixed: Vec<u64>,
-    /// Each buffer's address, and its part of `raw`.
-    buffers: Vec<(u64, Range<usize>)>,
+    buffers: Vec<Buffer>,
     raw: Vec<u8>,
     allocated: u64,
     pub(super) activations: u64,
@@ -73,11 +79,13 @@ impl Heap {
         self.fixed.clear();
         self.buffers.clear();
         self.raw.clear();
-        (self.allocated, self.activations) = (0, 0);
+        self.allocated = 0;
+        self.activations = 0;
     }
 
     pub(super) fn add_buffer(&mut self, address: u64, size: u64) -> Val {
-        self.buffers.push((address, self.raw.len()..self.raw.len() + size as usize));
+        self.buffers
+            .push(Buffer { address, bytes: self.raw.len()..self.raw.len() + size as usize });
         self.raw.resize(self.raw.len() + size as usize, 0);
         Val { bits: address, mark: Mark::Address(self.buffers.len() as u16 - 1) }
     }
@@ -192,7 +200,8 @@ impl Heap {
 
     /// Where `count` items from `index` on lie in their store.
     fn items(&self, reference: Val, class: Class, index: Val, count: i64) -> Checked<Range<usize>> {
-        let (len, index) = (self.length(reference, class)? as i64, index.bits as i64);
+        let len = self.length(reference, class)? as i64;
+        let index = index.bits as i64;
         if index < 0 || count < 0 || index.saturating_add(count) > len {
             let extent = if count == 1 {
                 format!("index {index} is")
@@ -260,10 +269,8 @@ impl Heap {
         class: Class,
         [from, to, from_at, to_at, count]: [Val; 5],
     ) -> Checked<u64> {
-        let (from, to) = (
-            self.items(from, class, from_at, count.bits as i64)?,
-            self.items(to, class, to_at, count.bits as i64)?,
-        );
+        let from = self.items(from, class, from_at, count.bits as i64)?;
+        let to = self.items(to, class, to_at, count.bits as i64)?;
         if from.start < to.end && to.start < from.end {
             return Err("the source and the destination overlap".into());
         }
@@ -271,41 +278,46 @@ impl Heap {
         Ok(to.len() as u64)
     }
 
+    /// The number of the only buffer that could hold `address`.
+    fn buffer_below(&self, address: u64) -> Option<usize> {
+        self.buffers.partition_point(|buffer| buffer.address <= address).checked_sub(1)
+    }
+
     /// The `size` raw bytes at `address`, and the number of their buffer.
     pub(super) fn raw(&mut self, address: u64, size: u32) -> Checked<(&mut [u8], u16)> {
-        let buffer = self.buffers.partition_point(|buffer| buffer.0 <= address).checked_sub(1);
-        let found = buffer.and_then(|buffer| {
-            let (start, range) = &self.buffers[buffer];
-            Some((
-                self.raw[range.clone()]
-                    .get_mut((address - start) as usize..)?
-                    .get_mut(..size as usize)?,
-                buffer as u16,
-            ))
-        });
-        found.ok_or_else(|| {
-            format!("the {size} bytes at this address are not all within one buffer")
+        let outside = || format!("the {size} bytes at this address are not all within one buffer");
+        let number = self.buffer_below(address).ok_or_else(outside)?;
+        let buffer = &self.buffers[number];
+        let rest = self.raw[buffer.bytes.clone()].get_mut((address - buffer.address) as usize..);
+        let bytes = rest.and_then(|rest| rest.get_mut(..size as usize)).ok_or_else(outside)?;
+        Ok((bytes, number as u16))
+    }
+
+    /// Whether a machine has `address` at a multiple of `size`. Its buffers end where a page does,
+    /// so this holds wherever the interpreter was told that they lie.
+    pub(super) fn is_aligned(&self, address: u64, size: u64) -> bool {
+        self.buffer_below(address).is_some_and(|number| {
+            let buffer = &self.buffers[number];
+            let end = buffer.address + buffer.bytes.len() as u64;
+            end.wrapping_sub(address).is_multiple_of(size)
         })
     }
 
     /// The bytes that a collector would have to go through, given all the values in frames.
     pub(super) fn reachable_bytes(&self, roots: &[Val], numbering: &mut Numbering) -> u64 {
-        numbering.clear();
-        let objects = roots
-            .iter()
-            .filter(|root| root.mark == Mark::Object && (root.bits as usize) < self.objects.len());
-        objects
-            .map(|root| &root.bits)
-            .chain(&self.fixed)
-            .for_each(|&object| _ = numbering.number(object));
+        self.number_fixed(numbering);
+        for root in roots {
+            if root.mark == Mark::Object && (root.bits as usize) < self.objects.len() {
+                numbering.number(root.bits);
+            }
+        }
         let mut total = 0;
-        while let Some(object) = numbering.next().map(|index| self.objects[index as usize]) {
+        while let Some(index) = numbering.next() {
+            let object = self.objects[index as usize];
             total += self.size(object.class, object.len as u64);
-            let cells = self.cells_of(object);
-            cells
-                .iter()
-                .filter(|cell| cell.mark == Mark::Object)
-                .for_each(|cell| _ = numbering.number(cell.bits));
+            for cell in self.cells_of(object).iter().filter(|cell| cell.mark == Mark::Object) {
+                numbering.number(cell.bits);
+            }
         }
         total
     }
@@ -317,52 +329,46 @@ impl Heap {
             Mark::MadeNan => Datum::AnyNan(ty),
             Mark::Token => Datum::Token,
             Mark::Object => object(value.bits),
+            Mark::Wide(_) => unreachable!("only its frame holds a wide value's bits"),
         }
     }
 
-    pub(super) fn logged(&self, value: Val, ty: Type) -> Datum {
-        Heap::datum(value, ty, |index| Datum::SomeObject(self.objects[index as usize].class))
+    /// An object as the log of calls holds it.
+    pub(super) fn logged(&self, index: u64) -> Datum {
+        Datum::SomeObject(self.objects[index as usize].class)
     }
 
-    /// Records an exit's values, the exception, all that they and the fixed objects reach, and the buffers.
-    pub(super) fn record(
-        &self,
-        values: impl Iterator<Item = Option<(Val, Type)>>,
-        exception: Val,
-        numbering: &mut Numbering,
-        outcome: &mut Outcome,
-    ) {
+    /// Starts a walk at the fixed objects.
+    pub(super) fn number_fixed(&self, numbering: &mut Numbering) {
         numbering.clear();
-        self.fixed.iter().for_each(|&object| _ = numbering.number(object));
-        outcome.values.extend(values.map(|value| {
-            value.map_or(Datum::Hole, |(value, ty)| {
-                Heap::datum(value, ty, |index| numbering.number(index))
-            })
-        }));
-        outcome.exception = Heap::datum(exception, Type::Ref, |index| numbering.number(index));
-        while let Some(object @ Object { class, start, len }) =
-            numbering.next().map(|index| self.objects[index as usize])
-        {
-            match packed_item(class) {
-                Some(item) => outcome
-                    .bytes
-                    .extend_from_slice(&self.bytes[start..start + len * item.size() as usize]),
-                None => outcome.cells.extend(self.cells_of(object).iter().enumerate().map(
-                    |(index, &cell)| {
-                        let item = if let Class::Struct(id) | Class::Records(id) = class {
-                            let fields = &self.layouts[id].fields;
-                            Some(fields[index % fields.len()].item)
-                        } else {
-                            class.item()
-                        };
-                        Heap::datum(cell, item.map_or(Type::I64, Item::value_type), |index| {
-                            numbering.number(index)
-                        })
-                    },
-                )),
+        for &object in &self.fixed {
+            numbering.number(object);
+        }
+    }
+
+    /// Records the objects that are numbered so far, all that they reach, and the buffers.
+    pub(super) fn record(&self, numbering: &mut Numbering, outcome: &mut Outcome) {
+        while let Some(index) = numbering.next() {
+            let object @ Object { class, start, len } = self.objects[index as usize];
+            if let Some(item) = packed_item(class) {
+                outcome.bytes.extend(&self.bytes[start..start + len * item.size() as usize]);
+            }
+            for (position, &cell) in self.cells_of(object).iter().enumerate() {
+                let ty = self.cell_type(class, position);
+                outcome.cells.push(Heap::datum(cell, ty, |index| numbering.number(index)));
             }
             outcome.end_object(class);
         }
         outcome.buffers.extend_from_slice(&self.raw);
+    }
+
+    fn cell_type(&self, class: Class, position: usize) -> Type {
+        match class {
+            Class::Struct(id) | Class::Records(id) => {
+                let fields = &self.layouts[id].fields;
+                fields[position % fields.len()].item.value_type()
+            }
+            _ => class.item().map_or(Type::I64, Item::value_type),
+        }
     }
 }

@@ -13,23 +13,25 @@ impl Execution<'_> {
         for (slot, &arg) in args.iter_mut().zip(&op.args) {
             *slot = self.observable(self.read(arg))?;
         }
-        let (item, class) = (op.item(&self.state.heap.layouts), op.array_class());
-        let (heap, [first, second, third, ..]) = (&mut self.state.heap, args);
+        let [first, second, third, ..] = args;
+        let heap = &mut self.state.heap;
+        let item = op.item(&heap.layouts);
+        let class = op.array_class();
         let in_a_field =
             |value: Val| Val { bits: item.map_or(0, |item| narrowed(item, value.bits)), ..value };
         let result = match (op.opcode, &op.descr) {
             (New | NewWithVtable, &Descr::Struct(id)) => heap.new_struct(id)?,
             (GetfieldGc, &Descr::Field(owner, index)) => *heap.field(first, owner, index)?,
             (SetfieldGc, &Descr::Field(owner, index)) => {
-                return heap.field(first, owner, index).map(|field| *field = in_a_field(second));
+                *heap.field(first, owner, index)? = in_a_field(second);
+                return Ok(());
             }
             (GetinteriorfieldGc, &Descr::Field(_, index)) => {
                 *heap.record_field(first, class, second, index)?
             }
             (SetinteriorfieldGc, &Descr::Field(_, index)) => {
-                return heap
-                    .record_field(first, class, second, index)
-                    .map(|field| *field = in_a_field(third));
+                *heap.record_field(first, class, second, index)? = in_a_field(third);
+                return Ok(());
             }
             (NewArray | NewArrayClear | Newstr | Newunicode, _) => {
                 heap.allocate(class, first.bits as i64)?
@@ -53,8 +55,10 @@ impl Execution<'_> {
 
     /// A load or a store at any alignment, in a buffer or among an object's items.
     pub(super) fn access_bytes(&mut self, op: &Op) -> Checked<()> {
-        let Descr::Item(item) = op.descr else {
-            unreachable!("{} has an item type", op.opcode.name())
+        let item = match op.descr {
+            Descr::Item(item) => item,
+            Descr::Exact(ty) => return self.access_exactly(op, ty),
+            _ => unreachable!("{} has an item type", op.opcode.name()),
         };
         let stored = op.result.is_none().then(|| self.expose(op.args[2])).transpose()?;
         let bytes = match op.args[..] {
@@ -67,7 +71,9 @@ impl Execution<'_> {
             }
             _ => self.raw(self.read(op.args[0]), self.read(op.args[1]), item.size())?,
         };
-        stored.into_iter().for_each(|stored| write_item(bytes, stored));
+        if let Some(stored) = stored {
+            write_item(bytes, stored);
+        }
         let loaded = read_item(bytes, item);
         self.set(op.result, loaded);
         Ok(())

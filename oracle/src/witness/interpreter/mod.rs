@@ -5,8 +5,12 @@
 mod arithmetic;
 mod calls;
 mod execute;
+mod floats;
 mod heap;
+mod integers;
+mod lanes;
 mod memory;
+mod wide;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sidexit_ir::Counter;
@@ -15,10 +19,14 @@ use sidexit_ir::{
     BlockId, Descr, Entry, ExitId, GlobalId, LabelId, Line, LoopId, Op, Opcode, Operand,
 };
 
+pub(crate) use crate::outcome::Lanes;
 use crate::outcome::{Numbering, Outcome};
 pub(crate) use arithmetic::evaluate;
 pub(crate) use calls::Answers;
 pub(crate) use heap::{Heap, narrowed};
+pub(crate) use lanes::{compute, overflows, promises_that_hold};
+#[allow(unused_imports)]
+pub(crate) use wide::lanes_in;
 
 /// The most frames that `call_assembler` may nest.
 pub(crate) const MAX_DEPTH: usize = 10_000;
@@ -38,6 +46,8 @@ pub(crate) enum Mark {
     Object,
     /// The bits number the activation that made it.
     Token,
+    /// A value of a wide type, which [`lanes_in`] reads. Bit k says that lane k is a made NaN.
+    Wide(u32),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -109,7 +119,9 @@ struct Program {
     /// Steps whose unit stands in for an OSR copy.
     copies: FxHashSet<usize>,
     globals: FxHashMap<GlobalId, Val>,
+    /// The most values of any unit.
     widest: usize,
+    has_wide_values: bool,
 }
 
 #[derive(Debug, Default)]
@@ -118,7 +130,9 @@ pub(crate) struct Interpreter {
     pub heap: Heap,
     pub answers: Answers,
     stack: Vec<Val>,
+    /// The values of a parallel assignment, and in their order those of them that are wide.
     passed: Vec<Val>,
+    passed_wide: Vec<Lanes>,
     numbering: Numbering,
     /// How often each entry, label and bridge was reached, if that is wanted.
     pub counts: Option<FxHashMap<Counter, u64>>,
@@ -126,28 +140,7 @@ pub(crate) struct Interpreter {
 
 impl Interpreter {
     pub fn reset(&mut self) {
-        let Program {
-            loops,
-            bridges,
-            labels,
-            blocks,
-            owners,
-            valid_guards,
-            invalidated,
-            copies,
-            globals,
-            widest,
-        } = &mut self.program;
-        loops.clear();
-        bridges.clear();
-        labels.clear();
-        blocks.clear();
-        owners.clear();
-        valid_guards.clear();
-        invalidated.clear();
-        copies.clear();
-        globals.clear();
-        *widest = 0;
+        self.program.clear();
         self.heap.clear();
         self.answers.clear();
         self.stack.clear();
@@ -200,6 +193,25 @@ impl Interpreter {
 }
 
 impl Program {
+    fn clear(&mut self) {
+        self.loops.clear();
+        self.bridges.clear();
+        self.labels.clear();
+        self.blocks.clear();
+        self.owners.clear();
+        self.valid_guards.clear();
+        self.invalidated.clear();
+        self.copies.clear();
+        self.globals.clear();
+        self.widest = 0;
+        self.has_wide_values = false;
+    }
+
+    /// The length of every frame.
+    fn frame_len(&self) -> usize {
+        if self.has_wide_values { self.widest * (1 + wide::WORDS) } else { self.widest }
+    }
+
     fn add_unit(&mut self, step: &Step, index: usize) {
         let Some((entry, unit)) = step.unit() else { return };
         let owner = match entry {
@@ -214,7 +226,9 @@ impl Program {
         };
         self.widest = self.widest.max(unit.value_count());
         let is_copy = self.copies.contains(&index);
+        self.has_wide_values |= unit.inputs.iter().any(|input| input.ty().is_wide());
         for (at, op) in unit.ops.iter().enumerate() {
+            self.has_wide_values |= op.defs().any(|value| value.ty().is_wide());
             match (op.opcode, &op.descr, &op.exit) {
                 (Opcode::Label, &Descr::Label(id), _) => {
                     _ = self.labels.insert(id, Position { step: index, op: at })
@@ -236,6 +250,7 @@ impl Program {
         match operand {
             Operand::Const(constant) => Val::plain(constant.bits),
             Operand::Global(id, _) => self.global(id),
+            Operand::Wide(_) => Val { bits: 0, mark: Mark::Wide(0) },
             Operand::Value(_) => unreachable!("a value is no constant"),
         }
     }
