@@ -55,4 +55,5 @@ pub use runtime::{
     Jit, Memory, NoHeap, PerfMap, ProfileAgent,
 };
 pub use sidexit_ir::{Counter, Features, Optimization, Options, Target, case};
+pub use runtime::{CODE_SIZE, CodeMemory};
 pub use stream::{Instruction, Stream};

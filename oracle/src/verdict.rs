@@ -4,7 +4,26 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::witness::Witness;
+/// Something that runs a case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Witness {
+    Interpreter,
+    /// This CPU.
+    Native,
+    Unicorn,
+}
+
+impl fmt::Display for Witness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Witness::Interpreter => "interpreter",
+            Witness::Native => "native",
+            Witness::Unicorn => "unicorn",
+        })
+    }
+}
 
 /// The way in which a case went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -37,6 +56,48 @@ impl Symptom {
     }
 }
 
+/// The rule that running code was seen to break. Blame reads this, and never a message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Evidence {
+    /// The symptom says all that is known.
+    #[default]
+    Unspecific,
+    /// An access to a part of the stack that is not the function's own.
+    OutsideFrame,
+    /// An access so far down the stack that it could miss a guard page.
+    PastGuardPage,
+    MisalignedStack,
+    /// At a call, the stack pointer is outside the stack.
+    StackPointerAstray,
+    /// A callee-saved register has changed on return.
+    NotRestored,
+    /// The rounding mode, the direction flag or the like has changed at a call or on return.
+    ControlState,
+}
+
+/// Why a run of compiled code went wrong.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Trap {
+    pub symptom: Symptom,
+    pub evidence: Evidence,
+    pub cause: String,
+}
+
+impl Trap {
+    pub fn new(symptom: Symptom, cause: impl Into<String>) -> Trap {
+        Trap { symptom, evidence: Evidence::Unspecific, cause: cause.into() }
+    }
+
+    pub fn convention(evidence: Evidence, cause: impl Into<String>) -> Trap {
+        Trap { evidence, ..Trap::new(Symptom::Convention, cause) }
+    }
+
+    pub fn hang() -> Trap {
+        Trap::new(Symptom::Hang, "the code does not stop")
+    }
+}
+
 /// A divergence, or another sign of a bug.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -51,6 +112,8 @@ pub struct Finding {
     pub machines: Vec<(Witness, bool)>,
     /// Tells findings of one symptom apart: the verifier's rule, or the text of a panic.
     pub(crate) detail: String,
+    #[serde(default)]
+    pub(crate) evidence: Evidence,
 }
 
 impl Finding {
@@ -62,6 +125,7 @@ impl Finding {
             message: message.into(),
             machines: Vec::new(),
             detail: String::new(),
+            evidence: Evidence::Unspecific,
         }
     }
 }

@@ -32,7 +32,8 @@ impl Memory for HostMemory {
     }
 }
 
-/// The client's collector. A panic in it aborts the process.
+/// The client's collector. It must not run compiled code, and a panic that leaves it aborts the
+/// process.
 pub trait Heap {
     /// Gives `size` zeroed bytes when the nursery is full. It may collect, with [`Jit::roots`], and
     /// hand over a new nursery with [`Jit::set_context`]. Stores into the object skip the barrier
@@ -68,11 +69,16 @@ extern "C" fn exit_hook<L: Linker>(run: &mut Run<'_, L>, site: u64) -> u64 {
 }
 
 extern "C" fn allocate_hook<L>(run: &mut Run<'_, L>, size: u64) -> u64 {
-    run.heap.allocate(size)
+    run.jit.is_in_heap.set(true);
+    let object = run.heap.allocate(size);
+    run.jit.is_in_heap.set(false);
+    object
 }
 
 extern "C" fn write_barrier_hook<L>(run: &mut Run<'_, L>, object: u64) -> u64 {
+    run.jit.is_in_heap.set(true);
     run.heap.write_barrier(object);
+    run.jit.is_in_heap.set(false);
     0
 }
 
@@ -84,32 +90,35 @@ impl<L: Linker> Jit<L> {
     /// it calls must have the signature of the call, and its recursion must fit the stack.
     ///
     /// # Panics
-    /// If the loop is not compiled, takes another number of inputs, or is for another target than this CPU.
+    /// If the loop is not compiled, takes another number of inputs, or is for another target than
+    /// this CPU, or if this is called from a method of [`Heap`].
     pub unsafe fn run(&self, id: LoopId, args: &[u64], heap: &dyn Heap) -> ExitValue {
+        // The outer run's registers lie in the context, where this run would put its own.
+        assert!(!self.is_in_heap.get(), "a loop cannot be run from inside the heap");
         assert_eq!(self.options().target, Target::HOST, "this CPU cannot run the code");
         assert_eq!(
             Some(args.len()),
             self.input_count(id),
             "the loop must be compiled, and take these inputs"
         );
-        args.iter()
-            .enumerate()
-            .for_each(|(position, &bits)| self.set_context(context::argument(position), bits));
+        for (position, &bits) in args.iter().enumerate() {
+            self.set_context(context::argument(position), bits);
+        }
         let hooks: [(u64, Hook<L>); 3] = [
             (context::HOOK_EXIT, exit_hook),
             (context::HOOK_ALLOCATE, allocate_hook),
             (context::HOOK_WRITE_BARRIER, write_barrier_hook),
         ];
-        hooks.into_iter().for_each(|(offset, hook)| self.set_context(offset, hook as usize as u64));
+        for (offset, hook) in hooks {
+            self.set_context(offset, hook as usize as u64);
+        }
         let mut run = Run { jit: self, heap, last_read: None };
         let outer = self.context(context::HOOK_DATA);
         self.set_context(context::HOOK_DATA, &raw mut run as u64);
+        let enter = self.address_space().enter as usize;
+        let entry = self.loop_address(id).expect("it is compiled");
         // SAFETY: the entry stub is a C function of one word, and the caller vouches for the code.
-        unsafe {
-            std::mem::transmute::<usize, extern "C" fn(u64)>(self.address_space().enter as usize)(
-                self.loop_address(id).expect("it is compiled"),
-            )
-        };
+        unsafe { std::mem::transmute::<usize, extern "C" fn(u64)>(enter)(entry) };
         self.set_context(context::HOOK_DATA, outer);
         self.returned(&HostMemory(()), run.last_read).expect("compiled code names its own exits")
     }

@@ -9,7 +9,7 @@ use sidexit_backend::inspect::{Emitted, Inspected, Purpose};
 
 use super::units::{OpAt, addresses};
 use super::{Investigator, Lead, Stage};
-use crate::witness::decode::{self, Decoded, Inspector, Instruction};
+use crate::isa::{self, Decoded, Inspector, Instruction};
 
 /// What is wrong with a unit's bytes.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +50,7 @@ impl Investigator {
     }
 
     fn decode(&self, unit: usize, range: Range<u64>) -> impl Iterator<Item = Instruction> {
-        decode::instructions(self.target(), self.installed(unit, range.clone()), range.start)
+        isa::instructions(self.target(), self.installed(unit, range.clone()), range.start)
     }
 
     /// A block that starts in bytes which a patch of an earlier instruction has overwritten.

@@ -11,8 +11,8 @@ use super::units::OpAt;
 use super::{Blame, Investigator, Lead, Stage};
 use crate::harness::Mode;
 use crate::verdict::{Finding, Symptom, Verdict};
-use crate::witness::arena;
-use crate::witness::machine::Registers;
+use crate::machine::arena;
+use crate::isa::Registers;
 
 /// An option that changes where code and slots lie, and nothing that selection or allocation does.
 struct LayoutOption {

@@ -10,7 +10,7 @@ use super::listing::{entry_of, heading};
 use super::units::{OpAt, addresses};
 use super::{Blame, Investigator};
 use crate::verdict::Finding;
-use crate::witness::machine::{Convention, Registers};
+use crate::isa::{Isa, Registers};
 
 impl Investigator {
     /// The blame for `finding`, and all the evidence as text.
@@ -77,7 +77,7 @@ impl Investigator {
                 cells.push(format!("{name:>5} {:016x}", register_value(registers, reg)));
             }
         }
-        let convention = Convention::of(target);
+        let convention = &Isa::of(target).convention;
         for number in [convention.stack_pointer, convention.frame_pointer] {
             cells.push(format!("{:>5} {:016x}", convention.name(number), registers.int[number]));
         }

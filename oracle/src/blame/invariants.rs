@@ -10,8 +10,8 @@ use sidexit_backend::mir::{Reg, RegSet};
 
 use super::execution::register_value;
 use super::{Investigator, Lead, Stage};
-use crate::verdict::Symptom;
-use crate::witness::machine::{Convention, Registers, Trap};
+use crate::verdict::{Evidence, Symptom, Trap};
+use crate::isa::{Isa, Registers};
 
 /// No stub is this many instructions long.
 const STUB_STEPS: usize = 500;
@@ -28,12 +28,10 @@ struct SlowCall<'a> {
 impl Investigator {
     pub(super) fn broken_invariant(&self, trap: Option<Trap>) -> Option<Lead> {
         self.broken_stub_call().or_else(|| self.wrong_frame_size()).or_else(|| {
-            let Trap { symptom, cause } = trap?;
-            let evidence = match symptom {
-                Symptom::Convention => "the code breaks the calling convention",
-                Symptom::BadAccess
-                    if cause.contains("its frame") || cause.contains("guard page") =>
-                {
+            let trap = trap?;
+            let evidence = match trap.evidence {
+                _ if trap.symptom == Symptom::Convention => "the code breaks the calling convention",
+                Evidence::OutsideFrame | Evidence::PastGuardPage => {
                     "the code reaches outside its frame"
                 }
                 _ => return None,
@@ -43,7 +41,7 @@ impl Investigator {
     }
 
     fn broken_stub_call(&self) -> Option<Lead> {
-        let stubs = self.harness.jit.address_space().stubs;
+        let stubs = self.harness.back_end()?.address_space().stubs;
         let in_stubs = |step: &Registers| stubs.contains(&step.pc);
         let mut stretches = self.steps.chunk_by(|a, b| in_stubs(a) == in_stubs(b)).peekable();
         let mut before: &[Registers] = &[];
@@ -77,7 +75,7 @@ impl Investigator {
     }
 
     fn comes_back_intact(&self, call: &SlowCall<'_>, after: &Registers) -> bool {
-        let stack_pointer = Convention::of(self.target()).stack_pointer;
+        let stack_pointer = Isa::of(self.target()).convention.stack_pointer;
         let is_kept = |&reg: &Reg| {
             call.roots.contains(reg)
                 || register_value(call.registers, reg) == register_value(after, reg)
@@ -88,7 +86,7 @@ impl Investigator {
     }
 
     fn wrong_frame_size(&self) -> Option<Lead> {
-        let convention = Convention::of(self.target());
+        let convention = &Isa::of(self.target()).convention;
         let is_wrong = |step: &Registers| {
             let Some((unit, emitted)) = self.emitted_at(step.pc) else { return false };
             let base = step.int[convention.frame_pointer];

@@ -9,7 +9,7 @@ use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Entry, Target};
 
 use super::Investigator;
-use crate::witness::decode;
+use crate::isa::{self, Isa};
 use crate::witness::interpreter::Invalid;
 
 /// What `show` can print.
@@ -52,8 +52,8 @@ pub(crate) fn listing(
     stage: Listing,
 ) -> Result<Listed, Invalid> {
     investigator.harness.config.verify = false;
-    let has_stages = investigator.has_stage_evidence(case);
     investigator.harness.reset(case)?;
+    let has_stages = investigator.harness.support().capabilities.stage_evidence;
     let mut texts = Vec::new();
     for (index, step) in case.steps.iter().enumerate() {
         _ = investigator.harness.declare(step);
@@ -87,8 +87,8 @@ impl Investigator {
                 unit.drop_unreachable_blocks().expect("the unit has compiled");
                 case.names.unit_text(&unit)
             }
-            Listing::Select => self.harness.jit.dump(sidexit_backend::Stage::Select),
-            Listing::Alloc => self.harness.jit.dump(sidexit_backend::Stage::Alloc),
+            Listing::Select => self.harness.back_end()?.dump(sidexit_backend::Stage::Select),
+            Listing::Alloc => self.harness.back_end()?.dump(sidexit_backend::Stage::Alloc),
             Listing::Asm => self.disassembly(case, 0),
         })
     }
@@ -99,13 +99,14 @@ impl Investigator {
             Step::Osr(osr) => case.unit(osr.source)?,
             _ => step.unit()?.1,
         };
-        catch_unwind(AssertUnwindSafe(|| self.harness.compile_step(step, unit))).ok()?.ok()?;
+        let attempt = catch_unwind(AssertUnwindSafe(|| self.harness.compile_step(step, unit)));
+        let output = attempt.ok()?.ok()?;
         if stage == Listing::Ir {
             return Some(case.names.unit_text(unit));
         }
         let mut text = String::new();
-        for range in self.harness.jit.linker().foreign.iter().flat_map(|own| &own.installed) {
-            let code = self.code(range.clone());
+        for range in output.installed {
+            let code = self.code(range);
             self.write_instructions(&code, 0..code.len(), None, &mut text);
         }
         Some(text)
@@ -143,7 +144,7 @@ impl Investigator {
         text: &mut String,
     ) {
         let start = offsets.start as u64;
-        for instruction in decode::instructions(self.target(), &code[offsets], start) {
+        for instruction in isa::instructions(self.target(), &code[offsets], start) {
             let offset = instruction.address;
             let end = code.len().min(instruction.end() as usize);
             let bytes = hex(self.target(), &code[offset as usize..end]);
@@ -156,7 +157,7 @@ impl Investigator {
 /// An instruction's bytes as its manual writes them, in a column as wide as the usual ones need.
 fn hex(target: Target, bytes: &[u8]) -> String {
     let digits = |byte: &u8| format!("{byte:02x}");
-    if target == Target::X86_64 {
+    if Isa::of(target).is_byte_coded {
         format!("{:22}", bytes.iter().map(digits).collect::<String>())
     } else {
         format!("{:9}", bytes.iter().take(4).rev().map(digits).collect::<String>())

@@ -25,11 +25,11 @@ impl Investigator {
     }
 
     pub(super) fn subject_name(&self) -> &str {
-        self.harness.subject().0.name()
+        self.harness.subject().name()
     }
 
     /// What the subject says of the case that was investigated last.
     pub(crate) fn subject_listing(&self) -> String {
-        self.harness.subject().0.listing()
+        self.harness.subject().listing()
     }
 }

@@ -6,15 +6,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sidexit_backend::inspect::Inspected;
 use sidexit_backend::mir::{Role, VReg};
 use sidexit_backend::simulate::{Frames, Host, Simulator, Stop};
-use sidexit_backend::{Jit, Memory, context};
 use sidexit_ir::case::{Case, Run, Step};
-use sidexit_ir::{Const, Entry, ExitId, LoopId};
+use sidexit_ir::{Const, Entry, ExitId, Literal, LoopId, Unit};
 
 use super::{Investigator, MAX_TRACE};
 use crate::outcome::Outcome;
-use crate::witness::arena::{self, GuestMemory};
+use crate::machine::arena::{self, GuestMemory};
 use crate::witness::interpreter::Limits;
-use crate::witness::machine::{Activation, Gate, Placement, Trap, UpdateRoots, World};
+use crate::machine::{Activation, Gate, Image, UpdateRoots, Values, World, context};
+use crate::verdict::Trap;
 
 /// The simulator about to run one instruction.
 #[derive(Clone, Debug)]
@@ -66,7 +66,7 @@ impl Investigator {
             self.harness.interpreter.declare(step, index, address);
             match step {
                 Step::Invalidate { target, .. } => {
-                    self.harness.jit.invalidate(*target);
+                    _ = self.harness.compile_step(step, &Unit::default());
                     let own = owners.iter().filter(|(_, owner)| *owner == target);
                     invalidated.extend(own.map(|(&exit, _)| exit));
                 }
@@ -105,23 +105,27 @@ impl Investigator {
             harness.interpreter.run(&case.steps, run, limits, &mut (), Some(reference));
         let (_, effort) = interpreted.ok()?;
 
-        let jit = &harness.jit;
+        let image = &harness.image;
         let world = &mut harness.emulated.world;
-        world.begin(jit.linker(), run, outcome);
+        world.begin(&image.placement, run, outcome);
         let units = &self.units;
         let stack_top = world.memory.region(&arena::STACK).end;
         let mut simulator =
-            Simulator::new(units, jit.layouts(), invalidated, world.memory.context, stack_top);
+            Simulator::new(units, &image.layouts, invalidated, world.memory.context, stack_top);
         let steps_left = 1000 + 100 * effort.work;
-        let mut bench = Bench { jit, world, outcome, units, visits, steps_left };
+        let mut bench = Bench { image, world, outcome, units, visits, steps_left };
         let ended = simulator
             .run(run.target, &mut bench)
-            .and_then(|left| world.end(jit, left.exit, &left.values, outcome).map_err(refused));
+            .and_then(|left| world.end(image, left.exit, &literals(left.values), outcome).map_err(refused));
         match ended {
             Ok(()) => reference.difference(outcome, &case.names).map(Parting::Differs),
             Err(stop) => Some(Parting::Stops(stop)),
         }
     }
+}
+
+fn literals(values: Vec<Option<Const>>) -> Values {
+    values.into_iter().map(|value| value.map(Literal::from)).collect()
 }
 
 fn refused(trap: Trap) -> Stop {
@@ -142,14 +146,14 @@ impl Activation for Frames<'_> {
         Ok(())
     }
 
-    fn force(&mut self, _: &mut GuestMemory, _: u64) -> Result<Vec<Option<Const>>, Trap> {
-        Ok(Frames::force(self))
+    fn force(&mut self, _: &mut GuestMemory, _: u64) -> Result<Values, Trap> {
+        Ok(literals(Frames::force(self)))
     }
 }
 
 /// The world around one simulated run.
 struct Bench<'a> {
-    jit: &'a Jit<Placement>,
+    image: &'a Image,
     world: &'a mut World,
     outcome: &'a mut Outcome,
     units: &'a [Inspected],
@@ -162,7 +166,7 @@ impl Bench<'_> {
         let place = address..address.saturating_add(size.into());
         let heap = self.world.collector.in_use();
         let in_heap = heap.iter().any(|space| space.start <= place.start && place.end <= space.end);
-        if in_heap || self.jit.linker().in_buffer(&place) {
+        if in_heap || self.image.placement.in_buffer(&place) {
             Ok(self.world.memory.bytes_mut(place))
         } else {
             Err(Stop::StrayAccess)
@@ -194,20 +198,20 @@ impl Host for Bench<'_> {
     }
 
     fn call(&mut self, address: u64, args: &[Const], frames: &mut Frames<'_>) -> Result<u64, Stop> {
-        match self.jit.linker().gate_at(address) {
+        match self.image.placement.gate_at(address) {
             Some(Gate::Helper(call)) if call.args.len() == args.len() => {
-                self.world.call_helper(self.jit, call, args, frames, self.outcome).map_err(refused)
+                self.world.call_helper(self.image, call, args, frames, self.outcome).map_err(refused)
             }
             _ => Err(Stop::StrayCall),
         }
     }
 
     fn allocate(&mut self, size: u64, frames: &mut Frames<'_>) -> Result<u64, Stop> {
-        self.world.allocate(self.jit.layouts(), size, frames).map_err(refused)
+        self.world.allocate(&self.image.layouts, size, frames).map_err(refused)
     }
 
     fn write_barrier(&mut self, object: u64) -> Result<(), Stop> {
-        self.world.write_barrier(self.jit.layouts(), object).map_err(refused)
+        self.world.write_barrier(&self.image.layouts, object).map_err(refused)
     }
 
     fn reaches(&mut self, unit: usize, inst: usize, values: &[u64]) -> Result<(), Stop> {

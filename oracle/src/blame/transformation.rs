@@ -49,7 +49,7 @@ impl Investigator {
         let mut outcomes = Vec::new();
         for (index, step) in steps.iter().enumerate() {
             let address = match step {
-                Step::Data { id, .. } => self.harness.jit.linker().address(*id),
+                Step::Data { id, .. } => self.harness.image.placement.address(*id),
                 _ => None,
             };
             interpreter.declare(step, index, address.unwrap_or(0));

@@ -8,7 +8,7 @@ use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Entry, Target};
 
 use super::{Investigator, Lead, Stage};
-use crate::witness::decode::{self, Instruction};
+use crate::isa::{self, Instruction, Isa};
 
 /// An IR op, by its unit's position among those compiled and its own in the unit.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,7 @@ pub(super) struct Source {
 
 impl Investigator {
     pub(super) fn target(&self) -> Target {
-        self.harness.jit.options().target
+        self.harness.image.target
     }
 
     pub(super) fn forget_units(&mut self) {
@@ -44,32 +44,31 @@ impl Investigator {
         };
         let unit = match step {
             Step::Osr(osr) => {
-                self.harness.jit.osr_unit(osr.id, written, osr.block, &osr.values).ok()?
+                self.harness.back_end_mut()?.osr_unit(osr.id, written, osr.block, &osr.values).ok()?
             }
             _ => written.clone(),
         };
         let attempt = catch_unwind(AssertUnwindSafe(|| self.harness.compile_step(step, written)));
-        let Ok(Ok(Some(compiled))) = attempt else { return None };
+        let compiled = attempt.ok()?.ok()?.described?;
         let code = self.code(compiled.address..compiled.address + u64::from(compiled.code_size));
         self.sources.push(Source { step: index, code });
-        self.units.push(self.harness.jit.inspect(entry, unit, compiled));
+        self.units.push(self.harness.back_end()?.inspect(entry, unit, compiled));
         self.units.last()
     }
 
     /// Installed code as it is now.
     pub(super) fn code(&self, addresses: Range<u64>) -> Vec<u8> {
         let mut code = vec![0; (addresses.end - addresses.start) as usize];
-        self.harness.jit.read_code(addresses.start, &mut code);
+        self.harness.image.code.read(addresses.start, &mut code);
         code
     }
 
     /// The instruction that is now at `pc`, if that is in a unit.
     pub(super) fn instruction_at(&self, pc: u64) -> Option<Instruction> {
-        /// No instruction set has a longer one.
-        const LONGEST: u64 = 15;
+        let longest = Isa::of(self.target()).longest_instruction as u64;
         let unit = self.units.iter().map(addresses).find(|unit| unit.contains(&pc))?;
-        let code = self.code(pc..unit.end.min(pc + LONGEST));
-        decode::instructions(self.target(), &code, pc).next()
+        let code = self.code(pc..unit.end.min(pc + longest));
+        isa::instructions(self.target(), &code, pc).next()
     }
 
     /// The selected instruction whose moves or own code hold `pc`, and the position of its unit.

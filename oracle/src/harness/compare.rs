@@ -1,115 +1,97 @@
 //! Runs compiled code on the machines, and compares what they leave with the interpreter's outcome.
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::{Counter, Jit};
-use sidexit_ir::Const;
 use sidexit_ir::case::{Case, Expected, Run, Step};
+use sidexit_ir::{Const, Counter};
 
 use super::{Harness, Play};
+use crate::machine::arena::GuestMemory;
+use crate::machine::{Budget, Image, Linkage, Machine, Placement, Processor};
 use crate::outcome::{Datum, Outcome};
-use crate::verdict::{Finding, RunResult, Symptom};
-use crate::witness::Witness;
-use crate::witness::arena::GuestMemory;
-use crate::witness::interpreter::Effort;
-use crate::witness::machine::{Machine, Placement, Processor, Trap};
+use crate::subject::Subject;
+use crate::verdict::{Finding, RunResult, Symptom, Trap, Witness};
 
 /// One run, and all that the interpreter expects of it.
 struct Trial<'a> {
-    jit: &'a Jit<Placement>,
+    image: &'a Image,
+    subject: &'a dyn Subject,
     case: &'a Case,
     run: &'a Run,
-    effort: Effort,
-    frame_size: u32,
+    budget: Budget,
     reference: &'a Outcome,
     counts: Option<&'a FxHashMap<Counter, u64>>,
 }
 
+/// How one machine fared. Without a trap, it agrees with the interpreter.
+struct Testimony {
+    witness: Witness,
+    trap: Option<Trap>,
+}
+
 impl Harness {
-    pub(super) fn run(
+    pub(super) fn compare(
         &mut self,
         play: &mut Play<'_>,
         run: &Run,
-        effort: Effort,
+        budget: Budget,
     ) -> Option<Finding> {
-        self.catch_up(play);
-        let ([reference, on_cpu, on_unicorn], case) = (&mut self.outcomes, play.case);
-        let counts = self.interpreter.counts.as_ref();
+        if play.report.emulated {
+            self.catch_up(play);
+        }
+        let case = play.case;
+        let [reference, on_cpu, on_unicorn] = &mut self.outcomes;
         let trial = Trial {
-            jit: &self.jit,
+            image: &self.image,
+            subject: self.subjects.present(),
             case,
             run,
-            effort,
-            frame_size: play.frame_size,
+            budget,
             reference,
-            counts,
+            counts: self.interpreter.counts.as_ref(),
         };
-        let emulated = play.report.emulated.then(|| {
-            tracing::debug_span!("unicorn").in_scope(|| trial.on(&mut self.emulated, on_unicorn))
-        });
-        self.emulated
-            .processor
-            .unemulable()
-            .into_iter()
-            .for_each(|instruction| play.leave_out_unicorn(instruction));
-        let emulated = emulated.filter(|_| play.report.emulated);
-        let native = play.report.native.then(|| {
-            tracing::debug_span!("native").in_scope(|| trial.on(&mut self.native, on_cpu))
-        });
-        let machines = || {
-            [(Witness::Native, &native), (Witness::Unicorn, &emulated)]
-                .into_iter()
-                .filter_map(|(witness, ran)| Some((witness, ran.as_ref()?.as_ref().err())))
-        };
-        play.report.machine_runs += u64::from(machines().next().is_some());
+        let mut machines = Vec::with_capacity(2);
+        if play.report.emulated {
+            let _span = tracing::debug_span!("unicorn").entered();
+            let trap = trial.on(&mut self.emulated, on_unicorn).err();
+            match self.emulated.processor.unemulable() {
+                Some(instruction) => play.leave_out_unicorn(instruction),
+                None => machines.push(Testimony { witness: Witness::Unicorn, trap }),
+            }
+        }
+        if play.report.native {
+            let _span = tracing::debug_span!("native").entered();
+            let trap = trial.on(&mut self.native, on_cpu).err();
+            machines.insert(0, Testimony { witness: Witness::Native, trap });
+        }
+        play.report.machine_runs += u64::from(!machines.is_empty());
         if play.keep_results {
+            let mut witnesses = vec![Witness::Interpreter];
+            witnesses.extend(machines.iter().map(|machine| machine.witness));
             play.report.runs.push(RunResult {
                 exit: case.names.exit(reference.exit.expect("the interpreter has left")),
                 values: reference.values.iter().map(Datum::to_string).collect(),
-                witnesses: [Witness::Interpreter]
-                    .into_iter()
-                    .chain(machines().map(|machine| machine.0))
-                    .collect(),
+                witnesses,
             });
         }
-        // Unicorn sees more than the CPU, so its symptom is the more telling one.
-        let Some(symptom) =
-            machines().filter_map(|machine| machine.1).next_back().map(|trap| trap.symptom)
-        else {
-            return unmet_expectation(run, reference, case, self.jit.linker());
+        let Some(finding) = divergence(&machines, || on_cpu.agrees_with_peer(on_unicorn)) else {
+            return unmet_expectation(run, reference, case, &self.image.placement);
         };
-        let told = |(witness, trap): (Witness, Option<&Trap>)| {
-            format!("{witness}: {}", trap.map_or("agrees with the interpreter", |trap| &trap.cause))
-        };
-        let same = |a: &Trap, b: &Trap| {
-            a.cause == b.cause
-                && (symptom != Symptom::WrongResult || on_cpu.agrees_with_peer(on_unicorn))
-        };
-        let message = match (&native, &emulated) {
-            (Some(Err(cpu)), Some(Err(unicorn))) if same(cpu, unicorn) => {
-                format!("native and unicorn: {}", cpu.cause)
-            }
-            _ => machines().map(told).collect::<Vec<_>>().join("; "),
-        };
-        let machines = machines().map(|(witness, trap)| (witness, trap.is_none())).collect();
-        self.emulator_trap = emulated.and_then(Result::err);
-        Some(Finding { machines, ..Finding::new(symptom, message) })
+        let unicorn = machines.pop().filter(|machine| machine.witness == Witness::Unicorn);
+        self.emulator_trap = unicorn.and_then(|machine| machine.trap);
+        Some(finding)
     }
 
     /// Tells Unicorn of the code and the counters that are new since it last ran.
     fn catch_up(&mut self, play: &mut Play<'_>) {
-        self.jit.drain_written(|range| self.stale.push(range));
-        if self.stale.len() > 16 {
-            let hull = self.stale.drain(..).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-            self.stale.extend(hull);
+        for range in self.image.code.take_written() {
+            self.emulated.processor.forget(range);
         }
-        if !play.report.emulated {
+        if self.interpreter.counts.is_none() {
             return;
         }
-        self.stale.drain(..).for_each(|range| self.emulated.processor.forget(range));
-        if self.interpreter.counts.is_some() {
-            let known = play.last_counter;
-            for (offset, _) in counters(&self.jit, play.case).filter(|&(offset, _)| offset > known)
-            {
+        let known = play.last_counter;
+        for (offset, _) in counters(&*self.subjects.present().linkage(&self.image), play.case) {
+            if offset > known {
                 self.emulated.world.memory.set_context_word(offset, 0);
                 play.last_counter = play.last_counter.max(offset);
             }
@@ -117,31 +99,62 @@ impl Harness {
     }
 }
 
+/// The finding, if a machine has parted from the interpreter.
+fn divergence(machines: &[Testimony], same_outcome: impl Fn() -> bool) -> Option<Finding> {
+    // Unicorn comes last. It sees more than the CPU, so its symptom is the more telling one.
+    let telling = machines.iter().rev().find_map(|machine| machine.trap.as_ref())?;
+    let message = match machines {
+        [Testimony { trap: Some(cpu), .. }, Testimony { trap: Some(unicorn), .. }]
+            if cpu.cause == unicorn.cause
+                && (telling.symptom != Symptom::WrongResult || same_outcome()) =>
+        {
+            format!("native and unicorn: {}", cpu.cause)
+        }
+        _ => {
+            let told = machines.iter().map(|Testimony { witness, trap }| match trap {
+                Some(trap) => format!("{witness}: {}", trap.cause),
+                None => format!("{witness}: agrees with the interpreter"),
+            });
+            told.collect::<Vec<_>>().join("; ")
+        }
+    };
+    Some(Finding {
+        machines: machines.iter().map(|machine| (machine.witness, machine.trap.is_none())).collect(),
+        evidence: telling.evidence,
+        ..Finding::new(telling.symptom, message)
+    })
+}
+
 /// The offset and the meaning of each debug counter so far.
-fn counters(jit: &Jit<Placement>, case: &Case) -> impl Iterator<Item = (u64, Counter)> {
+fn counters(linkage: &dyn Linkage, case: &Case) -> Vec<(u64, Counter)> {
     let loops = case.steps.iter().filter_map(|step| match step {
         Step::Loop { id, .. } => Some(*id),
         Step::Osr(osr) => Some(osr.id),
         _ => None,
     });
-    loops.flat_map(|id| jit.counter_offsets(id))
+    loops.flat_map(|id| linkage.counters(id)).collect()
 }
 
 impl Trial<'_> {
     fn on<P: Processor>(&self, machine: &mut Machine<P>, seen: &mut Outcome) -> Result<(), Trap> {
-        machine.run(self.jit, self.run, self.effort, self.frame_size, seen)?;
+        let mut linkage = self.subject.linkage(self.image);
+        machine.run(self.image, &mut *linkage, self.run, self.budget, seen)?;
         let difference = self
             .reference
             .difference(seen, &self.case.names)
-            .or_else(|| self.wrong_count(&machine.world.memory));
-        difference.map_or(Ok(()), |difference| Err(Trap::new(Symptom::WrongResult, difference)))
+            .or_else(|| self.wrong_count(&*linkage, &machine.world.memory));
+        match difference {
+            Some(difference) => Err(Trap::new(Symptom::WrongResult, difference)),
+            None => Ok(()),
+        }
     }
 
-    fn wrong_count(&self, memory: &GuestMemory) -> Option<String> {
+    fn wrong_count(&self, linkage: &dyn Linkage, memory: &GuestMemory) -> Option<String> {
         let expected = self.counts?;
-        let counted: FxHashMap<Counter, u64> = counters(self.jit, self.case)
-            .map(|(offset, counter)| (counter, memory.context_word(offset)))
-            .collect();
+        let mut counted = FxHashMap::default();
+        for (offset, counter) in counters(linkage, self.case) {
+            counted.insert(counter, memory.context_word(offset));
+        }
         let differs =
             |counter: &&Counter| counted.get(counter) != expected.get(counter).or(Some(&0));
         let wrong = expected.keys().chain(counted.keys()).find(differs)?;
@@ -162,7 +175,7 @@ fn unmet_expectation(
     let (exit, expected) = run.expect.as_ref()?;
     let meets = |(&expected, &datum): (&Expected, &Datum)| match (expected, datum) {
         (Expected::Global(id), Datum::Object(number)) => {
-            placement.fixed.get(number as usize).is_some_and(|fixed| fixed.0 == id)
+            placement.fixed.get(number as usize).is_some_and(|&(fixed, _)| fixed == id)
         }
         (Expected::Global(id), Datum::Bits(seen)) => {
             placement.address(id).is_some_and(|address| seen == Const::from(address as i64))

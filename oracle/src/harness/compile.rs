@@ -4,46 +4,58 @@ use std::borrow::Cow;
 use std::panic::AssertUnwindSafe;
 
 use sidexit_backend::CompiledUnit;
-use sidexit_ir::case::Step;
+use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Opcode, Unit};
 
 use super::{Harness, Play};
-use crate::subject::{Refusal, Runtime};
+use crate::isa::Decoded;
+use crate::machine::GATES;
+use crate::subject::{Output, Refusal, Runtime, timed};
 use crate::verdict::{Finding, Symptom};
-use crate::witness::decode::Decoded;
 use crate::witness::interpreter::Invalid;
-use crate::witness::machine::GATES;
 use crate::witness::native;
 
 impl Harness {
-    /// Gives the subject a step that compiles `unit` or invalidates. Only our own back end describes its code.
-    pub(crate) fn compile_step(
-        &mut self,
-        step: &Step,
-        unit: &Unit,
-    ) -> Result<Option<CompiledUnit>, Refusal> {
+    /// Gives the subject a step that compiles `unit` or invalidates.
+    pub(crate) fn compile_step(&mut self, step: &Step, unit: &Unit) -> Result<Output, Refusal> {
+        let capabilities = self.support().capabilities;
         let mut unit = Cow::Borrowed(unit);
-        if let Some(foreign) = &mut self.jit.linker_mut().foreign {
-            // Blocks that nothing reaches are unchecked.
-            if unit.ops.iter().any(|op| op.opcode == Opcode::Block) {
-                unit.to_mut().drop_unreachable_blocks().expect("the unit is valid");
-            }
-            foreign.installed.clear();
-            foreign.declare_exits(&unit);
+        let has_blocks = || unit.ops.iter().any(|op| op.opcode == Opcode::Block);
+        if !capabilities.unreachable_blocks && has_blocks() {
+            unit.to_mut().drop_unreachable_blocks().expect("the unit is valid");
         }
-        let unit = &*unit;
-        let (subject, mut runtime) =
-            (&mut self.subjects[self.subject].0, Runtime::new(&mut self.jit));
+        if !capabilities.exit_tables {
+            self.image.functions.declare_exits(&unit);
+        }
+        let subject = self.subjects.present_mut();
+        let mut runtime = Runtime::new(&mut self.image);
         match step {
-            Step::Loop { id, .. } => subject.compile_loop(&mut runtime, *id, unit)?,
-            Step::Bridge { guard, .. } => subject.attach_bridge(&mut runtime, *guard, unit)?,
+            Step::Loop { id, .. } => subject.compile_loop(&mut runtime, *id, &unit)?,
+            Step::Bridge { guard, .. } => subject.attach_bridge(&mut runtime, *guard, &unit)?,
             Step::Invalidate { target, .. } => subject.invalidate(&mut runtime, *target)?,
             Step::Osr(osr) => {
-                return Ok(Some(self.jit.compile_osr(osr.id, "", unit, osr.block, &osr.values)?));
+                subject.compile_osr(&mut runtime, osr.id, &unit, osr.block, &osr.values)?;
             }
             _ => unreachable!("the step compiles nothing"),
         }
-        Ok(runtime.compiled)
+        let output = runtime.output;
+        if self.image.placement.is_overfull() {
+            return Err(Refusal::limit(format!("the case calls helpers in more than {GATES} ways")));
+        }
+        Ok(output)
+    }
+
+    /// The milliseconds of CPU time after which a compile counts as a hang.
+    fn compile_limit(&self, case: &Case, step: &Step, unit: &Unit) -> u64 {
+        let capabilities = self.support().capabilities;
+        let unit_size = (unit.ops.len() + unit.value_count()) as u64;
+        match step {
+            _ if capabilities.compiles_slowly => 10_000 + 100 * case.op_count() as u64,
+            _ if !capabilities.patches_in_place => 2000 + 20 * case.op_count() as u64,
+            // The copy may be far larger than its source.
+            Step::Osr(_) => 2000 + 20 * unit_size,
+            _ => 2000 + unit_size,
+        }
     }
 
     pub(super) fn compile(
@@ -52,44 +64,32 @@ impl Harness {
         step: &Step,
         unit: &Unit,
     ) -> Result<Option<Finding>, Invalid> {
-        // An OSR copy may be far larger than its source, and another compiler may compile the whole case anew.
-        let limit_ms = 2000
-            + match step {
-                _ if play.case.settings.subject.is_some() => 20 * play.case.op_count(),
-                Step::Osr(_) => 20 * (unit.ops.len() + unit.value_count()),
-                _ => unit.ops.len() + unit.value_count(),
-            } as u64;
-        let compiled = native::with_compile_limit(
-            limit_ms,
-            AssertUnwindSafe(|| self.compile_step(step, unit)),
-        );
-        let compiled = match compiled.unwrap_or_else(|panic| Err(Refusal::panicked(&*panic))) {
-            Ok(_) if self.jit.linker().is_overfull() => {
-                Err(Refusal::limit(format!("the case calls helpers in more than {GATES} ways")))
+        let limit = self.compile_limit(play.case, step, unit);
+        let compile = AssertUnwindSafe(|| self.compile_step(step, unit));
+        let (compiled, taken) = timed(|| native::with_compile_limit(limit, compile));
+        let output = match compiled.unwrap_or_else(|panic| Err(Refusal::panicked(&*panic))) {
+            Ok(output) => output,
+            Err(refusal) => {
+                let finding = refusal.into_finding();
+                return finding.map(Some).map_err(|cause| Invalid { line: step.line(), cause });
             }
-            compiled => compiled,
         };
-        match compiled {
-            Err(refusal) => refusal
-                .into_finding()
-                .map(Some)
-                .map_err(|cause| Invalid { line: step.line(), cause }),
-            Ok(compiled) => {
-                play.report.ops_compiled += unit.ops.len() as u64;
-                Ok(compiled.and_then(|compiled| self.decode(play, &compiled)))
-            }
+        play.report.ops_compiled += unit.ops.len() as u64;
+        play.report.compile_micros += output.compiler_time.unwrap_or(taken).as_micros() as u64;
+        for name in output.counts {
+            *play.report.counts.entry(name.into()).or_default() += 1;
         }
+        Ok(output.described.and_then(|compiled| self.decode(play, &compiled)))
     }
 
     fn decode(&mut self, play: &mut Play<'_>, compiled: &CompiledUnit) -> Option<Finding> {
-        play.frame_size = play.frame_size.max(compiled.frame_size);
+        play.frame_size = play.frame_size.max(Some(compiled.frame_size));
         self.code.resize(compiled.code_size as usize, 0);
-        self.jit.read_code(compiled.address, &mut self.code);
-        let target = play.case.settings.options.target;
-        match self
-            .inspector
-            .inspect(target, &self.code, |instruction| self.recorder.instruction(instruction))
-        {
+        self.image.code.read(compiled.address, &mut self.code);
+        let decoded = self.inspector.inspect(self.image.target, &self.code, |instruction| {
+            self.recorder.instruction(instruction);
+        });
+        match decoded {
             Decoded::Emulable => None,
             Decoded::NotEmulable(instruction) => {
                 play.leave_out_unicorn(&instruction);

@@ -45,9 +45,12 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Writes the overrides into a case's settings. What was set for another target or subject goes.
+    /// Writes the overrides into a case's settings, and drops what was set for another target or
+    /// subject.
     pub(crate) fn impose(&self, settings: &mut Settings) {
-        self.target.into_iter().for_each(|target| settings.retarget(target));
+        if let Some(target) = self.target {
+            settings.retarget(target);
+        }
         let subject = self
             .subject
             .as_ref()
@@ -101,7 +104,7 @@ pub(crate) struct Mode {
     pub emulate: bool,
     /// A case whose outcome depends on where a buffer lies counts as invalid.
     pub portable: bool,
-    /// Whether the case may break the static rules. The compile checks its units again in any event.
+    /// Whether the case may break the static rules, and so must be checked first.
     pub validate: bool,
     /// Lowers the step limit.
     pub max_steps: u64,
@@ -135,6 +138,12 @@ pub struct Report {
     pub ops_compiled: u64,
     /// By the interpreter.
     pub ops_executed: u64,
+    /// The CPU time that the compiler under test took.
+    #[serde(default)]
+    pub(crate) compile_micros: u64,
+    /// What the subject has [counted](crate::subject::Runtime::count), by name.
+    #[serde(default)]
+    pub(crate) counts: BTreeMap<String, u64>,
 }
 
 impl Report {
@@ -147,6 +156,8 @@ impl Report {
             emulated: false,
             ops_compiled: 0,
             ops_executed: 0,
+            compile_micros: 0,
+            counts: BTreeMap::new(),
         }
     }
 }

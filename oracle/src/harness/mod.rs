@@ -1,45 +1,54 @@
 //! Plays a case step by step on every witness, and compares them after each run.
 
+#[cfg(test)]
+mod broken_code;
 mod compare;
 mod compile;
 mod config;
+mod data;
+mod subjects;
 
 use std::io;
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use rustix::mm::MprotectFlags;
-use sidexit_backend::{Allocator, Features, Jit, Options, Target};
-use sidexit_ir::case::{Case, Data, Settings, Step};
-use sidexit_ir::faults::Faults;
-use sidexit_ir::{Entry, GlobalId, Line, Unit};
+use sidexit_backend::{Allocator, Jit};
+use sidexit_ir::case::{Case, Run, Step};
+use sidexit_ir::{Entry, Faults, Line, Target, Unit};
 
 use crate::coverage::Recorder;
-use crate::generate::{Aim, Generator};
+use crate::isa::Inspector;
+use crate::machine::arena::{self, GuestMemory};
+use crate::machine::code::CodeMemory;
+use crate::machine::{Budget, Image, Machine, Placement, World};
 use crate::outcome::Outcome;
-use crate::subject::{self, OWN_NAME, Subject, Support};
-use crate::verdict::{Finding, Verdict};
-use crate::witness::arena::{self, GuestMemory, PAGE};
-use crate::witness::decode::Inspector;
+use crate::subject::{self, Subject, Support};
+use crate::verdict::{Finding, Trap, Verdict};
 use crate::witness::emulator::Emulator;
 use crate::witness::interpreter::{Interpreter, Invalid, Limits};
-use crate::witness::machine::{Foreign, Machine, Placement, Trap, World, stack_needed};
 use crate::witness::native::Cpu;
 pub(crate) use config::Mode;
 pub use config::{Config, Report};
+use subjects::Subjects;
 
-/// How much stack is poisoned for a frame whose size another compiler keeps to itself.
-const FOREIGN_FRAME: u32 = 1024;
+/// Room on the stack for what is not a unit's frame.
+const STACK_SLACK: u64 = 256;
+/// What a frame is taken to need if its subject does not say.
+const ASSUMED_FRAME: u32 = 1024;
+/// So much more is then poisoned, since spilled vectors can make one frame far larger.
+const ASSUMED_SLACK: u64 = 4096;
 
 /// The subjects and the three witnesses. Making one takes milliseconds, so keep it for many cases.
 ///
-/// Compiled code runs in this process. Its crashes and hangs are caught and become findings, as do
-/// the compiler's panics. If the compiler itself hangs, the process ends with `SIGXCPU`.
+/// A subject and the code that it makes both run in this process. The code's crashes and hangs are
+/// caught and become findings, as do the compiler's panics, but wrong code can still write to any
+/// of the process's memory. If the compiler aborts, so does the process, and if it hangs, the
+/// process ends with `SIGXCPU`. The `sidexit` command keeps all that in worker processes.
 pub struct Harness {
-    // The machines point into the back end's memory, so they are dropped before it.
+    // The machines point into the image's memory, so they are dropped before it.
     pub(crate) emulated: Machine<Emulator>,
     pub(crate) native: Machine<Cpu>,
-    pub(crate) jit: Jit<Placement>,
+    pub(crate) image: Image,
+    pub(crate) subjects: Subjects,
     pub(crate) interpreter: Interpreter,
     pub(crate) config: Config,
     pub(crate) recorder: Recorder,
@@ -47,16 +56,11 @@ pub struct Harness {
     pub(crate) outcomes: [Outcome; 3],
     /// Where Unicorn stopped, if the last run trapped there.
     pub(crate) emulator_trap: Option<Trap>,
-    subjects: Vec<(Box<dyn Subject>, Support)>,
-    /// The position of the present case's subject.
-    subject: usize,
     faults: Faults,
     inspector: Inspector,
     code: Vec<u8>,
     /// The unmapped pages among the buffers, in rising order.
     guard_pages: Vec<u64>,
-    /// Code written since Unicorn last ran.
-    stale: Vec<Range<u64>>,
 }
 
 /// One case being played.
@@ -65,7 +69,8 @@ struct Play<'a> {
     limits: Limits,
     keep_results: bool,
     report: Report,
-    frame_size: u32,
+    /// The largest so far, if the subject describes its units.
+    frame_size: Option<u32>,
     units: FxHashMap<Entry, &'a Unit>,
     /// The offset of the last debug counter that has been cleared for Unicorn.
     last_counter: u64,
@@ -77,34 +82,33 @@ impl Play<'_> {
             tracing::info!(instruction, "Unicorn sits this case out");
         }
     }
+
+    fn is_undecided(&self) -> bool {
+        self.report.verdict == Verdict::Agreed
+    }
 }
 
 impl Harness {
     pub fn new(config: Config) -> io::Result<Harness> {
-        let unknown = |name: &String| {
-            io::Error::new(
-                io::ErrorKind::InvalidInput,
-                format!("no fault is named {name:?}; `sidexit faults` lists them"),
-            )
-        };
-        let faults = config.faults.iter().try_fold(Faults::default(), |faults, name| {
-            faults.with(name).ok_or_else(|| unknown(name))
-        })?;
-        let mut jit = Jit::with_linker(Options::default(), Placement::default())?;
-        let (cpu, space) = (Cpu::new()?, jit.address_space());
-        let memory = GuestMemory::native(space.context)?;
+        let mut faults = Faults::default();
+        for name in &config.faults {
+            faults = faults.with(name).ok_or_else(|| {
+                let cause = format!("no fault is named {name:?}; `sidexit faults` lists them");
+                io::Error::new(io::ErrorKind::InvalidInput, cause)
+            })?;
+        }
+        let cpu = Cpu::new()?;
+        let code = CodeMemory::new()?;
+        let memory = GuestMemory::native(code.views.context())?;
         let twin = memory.twin()?;
-        *jit.linker_mut() = Placement::new(memory.base, cpu.gates());
-        let emulator =
-            Emulator::new(config.target.unwrap_or(Target::HOST), &space, &twin, cpu.gates())?;
-        let subjects =
-            subject::built_in(&mut jit).into_iter().map(|subject| (subject.support(), subject));
+        let image = Image::new(code, Placement::new(memory.base, cpu.gates()));
+        let target = config.target.unwrap_or(Target::HOST);
+        let emulator = Emulator::new(target, image.code.range(), &twin, cpu.gates())?;
         Ok(Harness {
-            subjects: subjects.map(|(support, subject)| (subject, support)).collect(),
-            subject: 0,
             emulated: Machine { processor: emulator, world: World::new(twin) },
             native: Machine { processor: cpu, world: World::new(memory) },
-            jit,
+            subjects: Subjects::new(subject::built_in(&image)?),
+            image,
             interpreter: Interpreter::default(),
             config,
             recorder: Recorder::default(),
@@ -114,60 +118,39 @@ impl Harness {
             inspector: Inspector::default(),
             code: Vec::new(),
             guard_pages: Vec::new(),
-            stale: Vec::new(),
         })
     }
 
-    /// Puts another register allocator under test, in place of all that the option `allocator` names.
+    /// Puts another register allocator under test, in place of all that the option `allocator`
+    /// names.
     pub fn set_allocator(&mut self, allocator: Box<dyn Allocator>) {
-        self.jit.set_allocator(allocator);
+        let mut subjects = self.subjects.all_mut().iter_mut();
+        let back_end = subjects.find_map(|subject| subject.stages_mut(&self.image));
+        back_end.expect("our back end is built in").set_allocator(allocator);
     }
 
     /// Lets cases and [`Config::subject`] name another compiler.
     pub fn add_subject(&mut self, subject: Box<dyn Subject>) {
-        let support = subject.support();
-        self.subjects.push((subject, support));
-    }
-
-    /// A generator for the configured target and subject, if the subject exists and has that target and those options.
-    pub fn generator(&self) -> io::Result<Generator> {
-        self.aim()
-            .map(Generator::aimed)
-            .map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))
-    }
-
-    pub(crate) fn aim(&self) -> Result<Aim, String> {
-        let mut settings = Settings::default();
-        settings.retarget(Target::HOST);
-        self.config.impose(&mut settings);
-        let support = self.subjects[self.subject_for(&settings)?].1.clone();
-        Ok(Aim { settings, support })
-    }
-
-    /// The position of the subject that `settings` name, if it takes them.
-    fn subject_for(&self, settings: &Settings) -> Result<usize, String> {
-        let (name, names) = (
-            settings.subject.as_deref().unwrap_or(OWN_NAME),
-            self.subjects.iter().map(|known| known.0.name()),
-        );
-        let unknown = || {
-            format!(
-                "no subject is named {name}; there are {}",
-                names.clone().collect::<Vec<_>>().join(", ")
-            )
-        };
-        let position = names.clone().position(|known| known == name).ok_or_else(unknown)?;
-        self.subjects[position]
-            .1
-            .check_settings(settings)
-            .map_err(|cause| format!("the subject {name} {cause}"))?;
-        Ok(position)
+        self.subjects.add(subject);
     }
 
     /// The subject of the case that was checked last.
-    pub(crate) fn subject(&self) -> (&dyn Subject, &Support) {
-        let (subject, support) = &self.subjects[self.subject];
-        (&**subject, support)
+    pub(crate) fn subject(&self) -> &dyn Subject {
+        self.subjects.present()
+    }
+
+    /// What that subject supports on that case's target.
+    pub(crate) fn support(&self) -> &Support {
+        self.subjects.support()
+    }
+
+    /// That subject's stages, if it has stage evidence.
+    pub(crate) fn back_end(&self) -> Option<&Jit<Placement>> {
+        self.subject().stages()
+    }
+
+    pub(crate) fn back_end_mut(&mut self) -> Option<&mut Jit<Placement>> {
+        self.subjects.present_mut().stages_mut(&self.image)
     }
 
     /// Compiles `case` and runs it on every witness. The CPU is one only for its own target.
@@ -178,38 +161,40 @@ impl Harness {
     /// The configuration has been imposed on `case`.
     pub(crate) fn check_in(&mut self, case: &Case, mode: Mode) -> Report {
         let _span = tracing::debug_span!("case", ops = case.op_count()).entered();
-        if let Some(Err(error)) = mode.validate.then(|| case.validate()) {
+        if mode.validate
+            && let Err(error) = case.validate()
+        {
             return Report::of(Verdict::Invalid { line: error.line.0, cause: error.cause });
         }
         if let Err(Invalid { line, cause }) = self.reset(case) {
             return Report::of(Verdict::Invalid { line: line.0, cause });
         }
-        let native = case.settings.options.target == Target::HOST;
+        let has_code = !self.support().capabilities.interprets_only;
+        let max_steps = self.config.max_steps.min(mode.max_steps);
         let mut play = Play {
             case,
-            limits: Limits {
-                max_steps: self.config.max_steps.min(mode.max_steps),
-                portable: mode.portable,
-            },
+            limits: Limits { max_steps, portable: mode.portable },
             keep_results: mode.keep_results,
-            report: Report { native, emulated: mode.emulate, ..Report::of(Verdict::Agreed) },
-            frame_size: if case.settings.subject.is_some() { FOREIGN_FRAME } else { 0 },
+            report: Report {
+                native: has_code && case.settings.options.target == Target::HOST,
+                emulated: has_code && mode.emulate,
+                ..Report::of(Verdict::Agreed)
+            },
+            frame_size: None,
             units: FxHashMap::default(),
             last_counter: 0,
         };
+        // The interpreter goes on past a finding, since an invalid case is never one.
         for (index, step) in case.steps.iter().enumerate() {
-            // The interpreter goes on past a finding, since an invalid case is never one.
             match self.step(&mut play, index, step) {
                 Ok(None) => {}
                 Ok(Some(finding)) => {
-                    play.report.verdict =
-                        Verdict::Finding(Finding { step: index, line: step.line().0, ..finding })
+                    let placed = Finding { step: index, line: step.line().0, ..finding };
+                    play.report.verdict = Verdict::Finding(placed);
                 }
                 Err(Invalid { line, cause }) => {
-                    return Report {
-                        verdict: Verdict::Invalid { line: line.0, cause },
-                        ..play.report
-                    };
+                    play.report.verdict = Verdict::Invalid { line: line.0, cause };
+                    break;
                 }
             }
         }
@@ -218,35 +203,26 @@ impl Harness {
 
     /// Gets ready for `case`, if its subject can take it.
     pub(crate) fn reset(&mut self, case: &Case) -> Result<(), Invalid> {
-        let (settings, unplaced) =
-            (&case.settings, |cause: String| Invalid { line: Line::default(), cause });
-        self.subject = self.subject_for(settings).map_err(unplaced)?;
-        let ((subject, support), is_foreign) =
-            (&mut self.subjects[self.subject], settings.subject.is_some());
-        if is_foreign {
-            let named = |error: Invalid| Invalid {
-                cause: format!("the subject {} {}", subject.name(), error.cause),
-                ..error
-            };
-            support.check_steps(case).map_err(named)?;
+        self.subjects.choose(case)?;
+        let capabilities = self.support().capabilities;
+        let mut settings = case.settings.clone();
+        settings.options.verify = self.config.verify;
+        if capabilities.stage_evidence {
+            settings.options.faults = self.faults;
         }
-        subject.reset(settings);
-        let mut options = settings.options.clone();
-        (options.faults, options.verify) = (self.faults, self.config.verify);
-        options.features.bmi2 &= Features::host().bmi2 || Target::HOST != Target::X86_64;
-        self.jit.reset(options).expect("a valid case has a valid register file");
-        self.jit.linker_mut().clear();
-        self.jit.linker_mut().foreign = is_foreign.then(Foreign::default);
+        let target = settings.options.target;
+        self.image.reset(target);
+        self.subjects.present_mut().reset(&settings);
         self.interpreter.reset();
         self.interpreter.counts =
-            (settings.options.counters && !is_foreign).then(FxHashMap::default);
+            (settings.options.counters && capabilities.counters).then(FxHashMap::default);
         self.recorder.reset(case);
-        self.native.world.reset(settings);
+        self.native.world.reset(&settings, capabilities.stack_maps);
+        self.emulated.world.reset(&settings, capabilities.stack_maps);
         let Machine { processor, world } = &mut self.emulated;
-        world.reset(settings);
         processor
-            .reset(settings.options.target, is_foreign, &world.memory)
-            .map_err(|error| unplaced(error.to_string()))
+            .reset(target, &world.memory)
+            .map_err(|error| Invalid { line: Line::default(), cause: error.to_string() })
     }
 
     fn step<'a>(
@@ -260,84 +236,46 @@ impl Harness {
             cause: format!("the buffer cannot be mapped: {error}"),
         })?;
         self.interpreter.declare(step, index, address);
-        let undecided = play.report.verdict == Verdict::Agreed;
         match step {
-            Step::Run(run) => {
-                let outcome = undecided.then_some(&mut self.outcomes[0]);
-                let (_, effort) = self.interpreter.run(
-                    &play.case.steps,
-                    run,
-                    play.limits,
-                    &mut self.recorder,
-                    outcome,
-                )?;
-                play.report.ops_executed += effort.ops;
-                if stack_needed(play.frame_size, effort) > arena::MAX_FRAME_BYTES {
-                    let (depth, size, limit) =
-                        (effort.deepest, play.frame_size, arena::MAX_FRAME_BYTES >> 20);
-                    let cause = format!(
-                        "{depth} frames of up to {size} bytes pass the limit of {limit} MiB of stack"
-                    );
-                    return Err(Invalid { line: step.line(), cause });
-                }
-                Ok(undecided.then(|| self.run(play, run, effort)).flatten())
-            }
-            Step::Loop { .. } | Step::Bridge { .. } | Step::Osr(_) if undecided => {
-                play.units.extend(step.unit());
-                let unit = if let Step::Osr(osr) = step {
-                    play.units[&osr.source]
-                } else {
-                    step.unit().expect("the step has a unit").1
-                };
+            Step::Run(run) => self.run_step(play, run, step.line()),
+            _ if !play.is_undecided() => Ok(None),
+            Step::Loop { .. } | Step::Bridge { .. } => {
+                let (entry, unit) = step.unit().expect("the step has a unit");
+                play.units.insert(entry, unit);
                 self.compile(play, step, unit)
             }
-            Step::Invalidate { .. } if undecided => self.compile(play, step, &Unit::default()),
+            Step::Osr(osr) => self.compile(play, step, play.units[&osr.source]),
+            Step::Invalidate { .. } => self.compile(play, step, &Unit::default()),
             _ => Ok(None),
         }
     }
 
-    /// Tells the back end and the machines of a step that is no code and no run. Gives the address of any data.
-    pub(crate) fn declare(&mut self, step: &Step) -> io::Result<u64> {
-        match *step {
-            Step::Struct { parent, ref fields, .. } => _ = self.jit.declare_struct(parent, fields),
-
-            Step::Answers { function, ref answers, .. } => {
-                self.native.world.set_answers(function, answers);
-                self.emulated.world.set_answers(function, answers);
-            }
-            Step::Data { id, data, .. } => return self.add_data(id, data),
-            _ => {}
+    fn run_step(
+        &mut self,
+        play: &mut Play<'_>,
+        run: &Run,
+        line: Line,
+    ) -> Result<Option<Finding>, Invalid> {
+        let reference = play.is_undecided().then_some(&mut self.outcomes[0]);
+        let (_, effort) =
+            self.interpreter.run(&play.case.steps, run, play.limits, &mut self.recorder, reference)?;
+        play.report.ops_executed += effort.ops;
+        let frame_size = play.frame_size.unwrap_or(ASSUMED_FRAME);
+        let mut stack = STACK_SLACK + (u64::from(frame_size) + 16) * effort.deepest as u64;
+        if stack > arena::MAX_FRAME_BYTES {
+            let cause = format!(
+                "{} frames of up to {frame_size} bytes pass the limit of {} MiB of stack",
+                effort.deepest,
+                arena::MAX_FRAME_BYTES >> 20
+            );
+            return Err(Invalid { line, cause });
         }
-        Ok(0)
-    }
-
-    fn add_data(&mut self, id: GlobalId, data: Data) -> io::Result<u64> {
-        let size = match data {
-            Data::Buffer(size) => size,
-            _ => data
-                .object()
-                .and_then(|(class, len)| self.jit.layouts().size_of(class, len))
-                .expect("the case is valid"),
-        };
-        let place = self.jit.linker_mut().place(id, data, size);
-        if let Data::Buffer(_) = data {
-            let (memory, position) =
-                (&self.native.world.memory, self.jit.linker().buffers.len() - 1);
-            let guard = place.end - memory.base;
-            // Small buffers always fall on the same pages, so most cases change nothing here.
-            if self.guard_pages.get(position) != Some(&guard) {
-                let rest = self.guard_pages[..position]
-                    .last()
-                    .map_or(arena::BUFFERS.start, |last| last + PAGE)
-                    ..arena::BUFFERS.end;
-                memory.arena.protect(rest, MprotectFlags::READ | MprotectFlags::WRITE)?;
-                memory.arena.protect(guard..guard + PAGE, MprotectFlags::empty())?;
-                self.guard_pages.truncate(position);
-                self.guard_pages.push(guard);
-            }
+        if !play.is_undecided() {
+            return Ok(None);
         }
-        self.native.world.add_data(place.clone(), data);
-        self.emulated.world.add_data(place.clone(), data);
-        Ok(place.start)
+        if play.frame_size.is_none() {
+            stack += ASSUMED_SLACK;
+        }
+        Ok(self.compare(play, run, Budget { work: effort.work, stack }))
     }
 }

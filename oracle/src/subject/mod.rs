@@ -1,8 +1,9 @@
-//! The compilers under test. Our back end is one, Cranelift is another, and yours can be a third.
+//! The compilers under test: our back end, Cranelift, LLVM, and yours.
 //!
 //! # What a subject's code must do
-//! A loop is a C function `fn(words: *mut u64) -> u32`. Its inputs are in `words`, in order; of a
-//! 32-bit value only the low half counts. To leave by an exit, it stores the exit's values there
+//! A loop is a C function `fn(words: *mut u64) -> u32`. Its inputs are in `words`, in order. Each
+//! takes as many [words](sidexit_ir::Type::words) as its bits need, the lowest first, and the bits
+//! above its size do not count. To leave by an exit, the function stores the exit's values there
 //! in the same way, holes left out, and returns the number of the [`ExitId`]. Frames, labels and
 //! bridges are the subject's own affair: it may patch its code, or compile all of it again.
 //!
@@ -13,37 +14,59 @@
 //! `guard_not_forced` follows, the record's words hold the number of that guard's exit, then 0,
 //! then the exit's values. Forcing reads the values and makes the second word 1.
 
+mod capabilities;
 #[cfg(feature = "cranelift")]
 #[doc(hidden)]
 pub mod cranelift;
+mod none;
 mod own;
 mod refusal;
 mod regalloc2;
 mod runtime;
 mod support;
 
+use std::io;
+
 use sidexit_backend::Jit;
 use sidexit_ir::case::Settings;
-use sidexit_ir::{ExitId, LoopId, Unit};
+use sidexit_ir::{BlockId, EntryValue, ExitId, LoopId, Target, Unit};
 
 pub use self::regalloc2::Regalloc2;
-use crate::witness::machine::Placement;
+use crate::machine::{Image, Linkage, Placement};
+pub(crate) use capabilities::Capabilities;
+pub(crate) use own::{ALLOCATOR, support as own_support};
 pub use refusal::Refusal;
 pub use runtime::Runtime;
+pub(crate) use runtime::{Output, timed};
 pub use support::{Choice, Support};
 
 pub(crate) const OWN_NAME: &str = "sidexit";
+pub(crate) const NONE_NAME: &str = "none";
 
 /// A compiler under test. It is given only valid units that keep to its [`Support`].
 ///
-/// A panic or a [`Refusal`] is a finding, and so is code that crashes, hangs or gives a wrong result.
+/// A panic or a [`Refusal`] is a finding, and so is code that crashes, hangs or gives a wrong
+/// result. Under [`Harness::check`](crate::Harness::check), the subject and its code both run in
+/// the caller's process.
 pub trait Subject {
     /// For `--subject` and `set subject`: letters, digits and `_`.
     fn name(&self) -> &'static str;
 
     fn support(&self) -> Support;
 
-    /// Starts a case: all earlier code is gone. An option that the settings leave out has its first value.
+    /// What it supports on one target, if that differs from one to the next.
+    fn support_for(&self, _target: Target) -> Support {
+        self.support()
+    }
+
+    /// Says what to install, if the compiler that `settings` ask for is missing. That is never a
+    /// finding.
+    fn check_installed(&self, _settings: &Settings) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Starts a case: all earlier code is gone. An option that the settings leave out has its
+    /// first value.
     fn reset(&mut self, settings: &Settings);
 
     /// Installs code for a loop, and [sets its entry](Runtime::set_entry).
@@ -62,6 +85,19 @@ pub trait Subject {
         unit: &Unit,
     ) -> Result<(), Refusal>;
 
+    /// Installs a loop that enters `unit` at `block`, with those of `values` that are not fixed as
+    /// its inputs. Only a subject that declares [`Support::osr`] is asked.
+    fn compile_osr(
+        &mut self,
+        _runtime: &mut Runtime<'_>,
+        _id: LoopId,
+        _unit: &Unit,
+        _block: BlockId,
+        _values: &[EntryValue],
+    ) -> Result<(), Refusal> {
+        Err(Refusal::limit("the subject has no on-stack replacement"))
+    }
+
     /// From now on, each `guard_not_invalidated` so far in the loop and its bridges fails.
     fn invalidate(&mut self, _runtime: &mut Runtime<'_>, _id: LoopId) -> Result<(), Refusal> {
         Ok(())
@@ -71,14 +107,35 @@ pub trait Subject {
     fn listing(&self) -> String {
         String::new()
     }
+
+    /// How one run enters the code and reads its exits. Exit tables, stack maps and counters each
+    /// need a linkage of the subject's own.
+    #[doc(hidden)]
+    #[allow(private_interfaces)]
+    fn linkage<'a>(&'a self, image: &'a Image) -> Box<dyn Linkage + 'a> {
+        Box::new(&image.functions)
+    }
+
+    /// The stages that blame looks into, if the subject has stage evidence.
+    #[doc(hidden)]
+    #[allow(private_interfaces)]
+    fn stages(&self) -> Option<&Jit<Placement>> {
+        None
+    }
+
+    /// The same, after they have learnt the structs of `image`.
+    #[doc(hidden)]
+    #[allow(private_interfaces)]
+    fn stages_mut(&mut self, _image: &Image) -> Option<&mut Jit<Placement>> {
+        None
+    }
 }
 
-pub(crate) fn built_in(jit: &mut Jit<Placement>) -> Vec<Box<dyn Subject>> {
-    vec![
-        Box::new(own::Own::new(jit)),
+pub(crate) fn built_in(image: &Image) -> io::Result<Vec<Box<dyn Subject>>> {
+    Ok(vec![
+        Box::new(own::Own::new(image)?),
         #[cfg(feature = "cranelift")]
         Box::new(cranelift::Cranelift::default()),
-    ]
+        Box::new(none::NoCompiler),
+    ])
 }
-
-pub(crate) use own::{ALLOCATOR, support as own_support};

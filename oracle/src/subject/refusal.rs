@@ -24,11 +24,11 @@ fn without_digits(text: &str) -> String {
 impl Refusal {
     /// The compiler fails on a unit that it should take. This is a finding.
     pub fn bug(cause: impl std::fmt::Display) -> Refusal {
-        let (message, detail) = (
-            format!("the compiler refuses a valid unit: {cause}"),
-            without_digits(&cause.to_string()),
-        );
-        Refusal { symptom: Some(Symptom::CompilerPanic), message, detail }
+        Refusal {
+            symptom: Some(Symptom::CompilerPanic),
+            message: format!("the compiler refuses a valid unit: {cause}"),
+            detail: without_digits(&cause.to_string()),
+        }
     }
 
     /// The unit is past one of the compiler's limits. This makes the case invalid.

@@ -1,63 +1,114 @@
 //! What the harness offers a subject: memory for code, and the addresses that the code needs.
 
-use sidexit_backend::{CompiledUnit, Jit, context};
-use sidexit_ir::{Descr, Layouts, LoopId, Op, Operand};
+use std::ops::Range;
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+use sidexit_backend::CompiledUnit;
+use sidexit_ir::{Descr, Layouts, LoopId, Op, Operand, Target};
 
 use super::Refusal;
-use crate::witness::machine::{Foreign, Gate, HelperCall, Placement};
+use crate::machine::{Gate, HelperCall, Image, context, covers, library};
 
-/// Memory for code, and the addresses that the code needs. They are the same on the CPU and in Unicorn.
+const ALIGNMENT: u64 = 16;
+
+/// Memory for code, and the addresses that the code needs. They are the same on the CPU and in
+/// Unicorn.
 pub struct Runtime<'a> {
-    pub(crate) jit: &'a mut Jit<Placement>,
-    /// What our own back end made.
-    pub(crate) compiled: Option<CompiledUnit>,
+    pub(crate) image: &'a mut Image,
+    pub(crate) output: Output,
+}
+
+/// What a subject has told the harness in one step.
+#[derive(Debug, Default)]
+pub(crate) struct Output {
+    /// The code that it installed.
+    pub installed: Vec<Range<u64>>,
+    /// Its unit, if it can say which bytes are instructions and how large the frame is.
+    pub described: Option<CompiledUnit>,
+    pub counts: Vec<&'static str>,
+    /// The CPU time of the compiler proper, if the adapter has marked that.
+    pub compiler_time: Option<Duration>,
+}
+
+/// Does `work`, and also gives the CPU time that it took on this thread.
+pub(crate) fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    let started = clock_gettime(ClockId::ThreadCPUTime);
+    let result = work();
+    let taken = clock_gettime(ClockId::ThreadCPUTime) - started;
+    (result, taken.try_into().unwrap_or_default())
 }
 
 impl<'a> Runtime<'a> {
-    pub(crate) fn new(jit: &'a mut Jit<Placement>) -> Runtime<'a> {
-        Runtime { jit, compiled: None }
+    pub(crate) fn new(image: &'a mut Image) -> Runtime<'a> {
+        Runtime { image, output: Output::default() }
     }
 
-    fn foreign(&mut self) -> &mut Foreign {
-        self.jit.linker_mut().foreign.get_or_insert_default()
+    /// The instruction set that the case is for.
+    pub fn target(&self) -> Target {
+        self.image.target
     }
 
-    /// Copies `code` to executable memory, aligned to 16 bytes, and gives its address. It stays until the case ends.
+    /// Copies `code` to executable memory, aligned to 16 bytes, and gives its address. It stays
+    /// until the case ends.
     pub fn install(&mut self, code: &[u8]) -> Result<u64, Refusal> {
-        let address = self.jit.install_foreign(code)?;
-        self.foreign().installed.push(address..address + code.len() as u64);
+        let address = self.install_data(code)?;
+        self.output.installed.push(address..address + code.len() as u64);
         Ok(address)
+    }
+
+    /// The same for constants, which are left out of disassemblies.
+    pub fn install_data(&mut self, bytes: &[u8]) -> Result<u64, Refusal> {
+        let address = self.reserve((bytes.len() as u64).next_multiple_of(ALIGNMENT), ALIGNMENT)?;
+        self.image.code.write(address, bytes);
+        Ok(address)
+    }
+
+    /// Pads to a multiple of `alignment`, which is a power of two, and says where the next
+    /// install will land.
+    pub fn next_address(&mut self, alignment: u64) -> Result<u64, Refusal> {
+        self.reserve(0, alignment.max(ALIGNMENT))
+    }
+
+    fn reserve(&mut self, size: u64, alignment: u64) -> Result<u64, Refusal> {
+        let address = self.image.code.reserve(size, alignment);
+        address.ok_or_else(|| Refusal::limit("the memory for code is full"))
     }
 
     /// Overwrites installed code.
     ///
     /// # Panics
-    /// If `address` is outside the memory for code.
+    /// If any of the bytes are outside what has been installed for the case.
     pub fn patch(&mut self, address: u64, bytes: &[u8]) {
-        self.jit.overwrite_foreign(address, bytes);
+        let place = address..address.saturating_add(bytes.len() as u64);
+        let is_installed = covers(&self.image.code.installed(), &place);
+        assert!(is_installed, "a patch is outside the installed code");
+        self.image.code.write(address, bytes);
     }
 
     /// Says which function runs a loop from now on.
     pub fn set_entry(&mut self, id: LoopId, function: u64) -> Result<(), Refusal> {
         let cell = self.entry_cell(id)?;
         self.patch(cell, &function.to_le_bytes());
-        self.foreign().entries.insert(id, function);
+        self.image.functions.entries.insert(id, function);
         Ok(())
     }
 
     /// The address of a word that holds a loop's entry, for `call_assembler`.
     pub fn entry_cell(&mut self, id: LoopId) -> Result<u64, Refusal> {
-        if let Some(&cell) = self.foreign().cells.get(&id) {
+        if let Some(&cell) = self.image.functions.cells.get(&id) {
             return Ok(cell);
         }
-        let cell = self.jit.install_foreign(&[0; 8])?;
-        self.foreign().cells.insert(id, cell);
+        let cell = self.install_data(&[0; 8])?;
+        self.image.functions.cells.insert(id, cell);
         Ok(cell)
     }
 
-    /// The bits of a constant, or the address of a buffer or a fixed object. A value has none.
+    /// The bits of a constant of version 1, or the address of a buffer or a fixed object. A value
+    /// has none, and a wide constant has its [literal](Operand::literal).
     pub fn bits(&self, operand: Operand) -> Option<u64> {
-        operand.value().is_none().then(|| self.jit.linker().bits(operand))
+        let has_bits = matches!(operand, Operand::Const(_) | Operand::Global(..));
+        has_bits.then(|| self.image.placement.bits(operand))
     }
 
     /// The address that a call op calls, and its arguments.
@@ -65,41 +116,54 @@ impl<'a> Runtime<'a> {
     /// # Panics
     /// If `call` is no call to a function.
     pub fn callee<'o>(&mut self, call: &'o Op) -> (u64, &'o [Operand]) {
-        let (&Descr::Call { abi, ret }, [Operand::Global(function, _), args @ ..]) =
-            (&call.descr, &call.args[call.opcode.info().args.len() - 1..])
+        let from_function = &call.args[call.opcode.info().args.len() - 1..];
+        let (&Descr::Call { abi, ret }, &[Operand::Global(function, _), ref args @ ..]) =
+            (&call.descr, from_function)
         else {
             panic!("{} calls no function", call.opcode.name())
         };
-        let (types, result) =
-            (args.iter().map(|arg| arg.ty()).collect(), call.result.map(|result| result.ty()));
-        (
-            self.jit.linker_mut().gate_for(HelperCall {
-                function: *function,
-                abi,
-                args: types,
-                result,
-                ret,
-            }),
-            args,
-        )
+        let types = args.iter().map(|arg| arg.ty()).collect();
+        let result = call.result.map(|result| result.ty());
+        let helper = HelperCall { function, abi, args: types, result, ret };
+        (self.image.placement.gate_for(Gate::Helper(helper)), args)
+    }
+
+    /// The address of a routine that compilers call by this name, such as `floor`, `memcpy` or
+    /// `__divti3`. It may be far from the code.
+    pub fn library_function(&mut self, name: &str) -> Option<u64> {
+        Some(self.image.placement.gate_for(Gate::Library(library::find(name)?)))
     }
 
     pub fn layouts(&self) -> &Layouts {
-        self.jit.layouts()
+        &self.image.layouts
     }
 
-    /// A C function that takes a multiple of 8 and gives so many zeroed bytes. The caller writes the header.
+    /// A C function that takes a multiple of 8 and gives so many zeroed bytes. The caller writes
+    /// the header.
     pub fn allocator(&self) -> u64 {
-        self.jit.linker().fixed_gate(Gate::Allocate)
+        self.image.placement.fixed_gate(Gate::Allocate)
     }
 
     /// The address of the pending exception, which is null or a struct.
     pub fn exception(&self) -> u64 {
-        self.jit.address_space().context + context::EXCEPTION
+        self.image.code.views.context() + context::EXCEPTION
     }
 
-    /// The address of a table of 32-bit words that gives for each struct's class number its parent's, or 0.
+    /// The address of a table of 32-bit words that gives for each struct's class number its
+    /// parent's, or 0.
     pub fn parents(&self) -> u64 {
-        self.jit.address_space().code.start
+        self.image.code.parents()
+    }
+
+    /// Counts an event that is no finding, such as a fallback. Campaigns show the totals by name.
+    pub fn count(&mut self, name: &'static str) {
+        self.output.counts.push(name);
+    }
+
+    /// Runs the compiler proper, so that its time is told apart from the adapter's.
+    pub fn in_compiler<T>(&mut self, compile: impl FnOnce() -> T) -> T {
+        let (result, taken) = timed(compile);
+        *self.output.compiler_time.get_or_insert_default() += taken;
+        result
     }
 }

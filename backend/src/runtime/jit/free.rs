@@ -45,7 +45,9 @@ impl<L: Linker> Jit<L> {
         if let Some(&id) = ids.iter().find(|&id| self.families[id].needed_by > needed_within[id]) {
             return Err(FreeError::InUse(id));
         }
-        ids.iter().for_each(|&id| self.free_family(id));
+        for &id in ids {
+            self.free_family(id);
+        }
         Ok(())
     }
 
@@ -53,9 +55,11 @@ impl<L: Linker> Jit<L> {
         let Some(family) = self.families.remove(&id) else { return };
         self.declarations.loops.remove(&id);
         self.spare_counters.get_mut().0.extend(family.counters.iter().map(|&(offset, _)| offset));
-        family.needs.iter().for_each(|needed| {
-            _ = self.families.entry(*needed).and_modify(|other| other.needed_by -= 1)
-        });
+        for needed in &family.needs {
+            if let Some(other) = self.families.get_mut(needed) {
+                other.needed_by -= 1;
+            }
+        }
         for label in &family.labels {
             self.labels.remove(label);
             self.label_owners.remove(label);

@@ -7,10 +7,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::code_space::{CODE_SIZE, CodeSpace};
+use super::code_space::CodeSpace;
+use super::mappings::{CODE_SIZE, CodeMemory, Mappings};
 
 use super::ProfileAgent;
 use crate::alloc::Allocator;
@@ -101,6 +103,8 @@ pub struct Jit<L = Unlinked> {
     /// The context offsets of counters that were freed, and the first that was never used.
     spare_counters: RefCell<(Vec<u64>, u64)>,
     agent: Option<Box<dyn ProfileAgent>>,
+    /// Whether a run has called its heap, and so has its registers saved in the context.
+    pub(super) is_in_heap: Cell<bool>,
 }
 
 impl Jit {
@@ -111,12 +115,17 @@ impl Jit {
 
 impl<L: Linker> Jit<L> {
     pub fn with_linker(options: Options, linker: L) -> io::Result<Jit<L>> {
+        Jit::in_memory(options, linker, Rc::new(Mappings::new()?))
+    }
+
+    #[doc(hidden)]
+    pub fn in_memory(options: Options, linker: L, memory: Rc<dyn CodeMemory>) -> io::Result<Jit<L>> {
         let mut jit = Jit {
             options: options.clone(),
             linker,
             pipeline: Pipeline::default(),
             declarations: Declarations::default(),
-            space: CodeSpace::new()?,
+            space: CodeSpace::new(memory),
             shared: Shared::default(),
             units: BTreeMap::new(),
             families: FxHashMap::default(),
@@ -125,6 +134,7 @@ impl<L: Linker> Jit<L> {
             guards: FxHashMap::default(),
             spare_counters: RefCell::default(),
             agent: None,
+            is_in_heap: Cell::new(false),
         };
         jit.write_stubs();
         jit.reset(options).map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
@@ -132,7 +142,8 @@ impl<L: Linker> Jit<L> {
     }
 
     fn write_stubs(&mut self) {
-        (self.shared.context, self.shared.parents) = (self.space.context(), self.space.address(0));
+        self.shared.context = self.space.context();
+        self.shared.parents = self.space.address(0);
         let build = crate::target::description(self.options.target).stubs;
         let _faults = Planted::switch_on(&self.options);
         let bytes = build(self.space.address(STUBS), &mut self.shared);
@@ -268,7 +279,8 @@ impl<L: Linker> Jit<L> {
     ) -> Result<CompiledUnit, CompileError> {
         let _span = tracing::debug_span!("compile", name, ops = unit.ops.len()).entered();
 
-        let (counters, lacks_counters) = (RefCell::new(Vec::new()), Cell::new(false));
+        let counters = RefCell::new(Vec::new());
+        let lacks_counters = Cell::new(false);
         let counter = |label: Option<LabelId>| {
             let (freed, unused) = &mut *self.spare_counters.borrow_mut();
             let fresh =
@@ -332,7 +344,8 @@ impl<L: Linker> Jit<L> {
             frame_size,
             ..
         } = &mut self.pipeline.emitted;
-        let (offset, address) = (range.start, self.space.address(range.start));
+        let offset = range.start;
+        let address = self.space.address(offset);
         relocate(
             crate::target::description(self.options.target),
             bytes,
@@ -357,13 +370,12 @@ impl<L: Linker> Jit<L> {
             offset,
             Installed { range, owner, frame_size: *frame_size, tables: tables.clone() },
         );
-        let (size, op_offsets) = (bytes.len() as u32, op_offsets.clone());
         CompiledUnit {
             address,
-            size,
+            size: bytes.len() as u32,
             code_size: *code_size,
             frame_size: *frame_size,
-            op_offsets,
+            op_offsets: op_offsets.clone(),
             end_offset: *hot_size,
         }
     }
@@ -438,20 +450,5 @@ impl<L: Linker> Jit<L> {
     /// The unit compiled last, as text. It is there after a rejected allocation too.
     pub fn dump(&self, stage: Stage) -> String {
         self.pipeline.dump(stage)
-    }
-}
-
-#[cfg(feature = "inspect")]
-#[doc(hidden)]
-impl<L: Linker> Jit<L> {
-    /// Keeps another compiler's bytes in the code space until the next reset, and gives their address.
-    pub fn install_foreign(&mut self, bytes: &[u8]) -> Result<u64, CompileError> {
-        let range = self.reserve(bytes.len())?;
-        self.space.write(range.start, bytes);
-        Ok(self.space.address(range.start))
-    }
-
-    pub fn overwrite_foreign(&self, address: u64, bytes: &[u8]) {
-        self.space.write((address - self.space.address(0)) as u32, bytes);
     }
 }

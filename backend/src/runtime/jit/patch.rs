@@ -7,7 +7,8 @@ use crate::ir::LoopId;
 impl<L: Linker> Jit<L> {
     /// Points each of a guard's jumps at its bridge, or at its stub if it has none.
     pub(super) fn patch(&self, unit: &Installed, index: u32) {
-        let (site, patches) = (&unit.tables.sites[index as usize], &unit.tables.patches);
+        let site = &unit.tables.sites[index as usize];
+        let patches = &unit.tables.patches;
         let target = site.bridge.unwrap_or(self.space.address(unit.range.start + site.stub));
         let description = crate::target::description(self.options.target);
         let distance_from =
@@ -21,7 +22,8 @@ impl<L: Linker> Jit<L> {
         {
             match patch {
                 Patch::Jump(end) => {
-                    let (at, mut field) = (unit.range.start + end - 4, [0; 4]);
+                    let at = unit.range.start + end - 4;
+let mut field = [0; 4];
                     self.space.read(at, &mut field);
                     match (description.aim)(u32::from_le_bytes(field), distance_from(end)) {
                         Some(aimed) => self.space.write(at, &aimed.to_le_bytes()),

@@ -1,19 +1,19 @@
 //! Runs compiled code in Unicorn, at its own addresses, and watches every access that it makes.
 
-mod cpu;
+mod registers;
 mod watch;
 
 use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
 
-use sidexit_backend::{AddressSpace, Target, context};
+use sidexit_ir::Target;
 use unicorn_engine::{ControlType, HookType, Prot, TlbEntry, TlbType, Unicorn, uc_error};
 
-use super::arena::{self, GuestMemory, PAGE};
-use super::machine::{Access, GATE_HEADER, GATE_SIZE, GATES, Processor, Registers, Trap};
-use crate::verdict::Symptom;
-use cpu::Model;
+use crate::isa::{Emulation, Isa, Registers};
+use crate::machine::arena::{self, GuestMemory, PAGE};
+use crate::machine::{Access, CodeStyle, GATE_HEADER, GATE_SIZE, GATES, Processor, context};
+use crate::verdict::{Symptom, Trap};
 use watch::{Watch, on_access, on_block, on_interrupt};
 
 /// Unicorn's default is 1 GiB, all of which a long campaign would touch.
@@ -29,46 +29,46 @@ pub(crate) struct Emulator {
     step_limit: Option<usize>,
 }
 
-fn setup_failed(error: uc_error) -> io::Error {
-    io::Error::other(format!("Unicorn cannot be set up: {error:?}"))
-}
-
 impl Emulator {
-    /// `memory` and the back end that owns `space` must outlive the emulator.
+    /// `memory` and the code memory at `code` must outlive the emulator.
     pub fn new(
         target: Target,
-        space: &AddressSpace,
+        code: Range<u64>,
         memory: &GuestMemory,
-        gates: u64,
+        first_gate: u64,
     ) -> io::Result<Emulator> {
-        let model = Model::of(target);
-        let watch = Watch::new(model.clone(), space.clone(), memory.region(&arena::STACK));
-        let (mut engine, gates) =
-            (model.engine(watch).map_err(setup_failed)?, gates..gates + GATES * GATE_SIZE);
-        configure(&mut engine, &model, space, memory, &gates).map_err(setup_failed)?;
-        Ok(Emulator {
-            fresh: engine.context_init().map_err(setup_failed)?,
-            engine,
-            gates,
-            step_limit: None,
+        let gates = first_gate..first_gate + GATES * GATE_SIZE;
+        let set_up = || {
+            let emulation = &Isa::of(target).emulation;
+            let watch = Watch::new(target, code.clone(), memory.region(&arena::STACK));
+            let mut engine = Unicorn::new_with_data(emulation.arch, emulation.mode, watch)?;
+            if let Some(model) = emulation.cpu_model {
+                engine.ctl_set_cpu_model(model)?;
+            }
+            map_memory(&mut engine, &code, memory)?;
+            map_gates(&mut engine, emulation, &gates)?;
+            for &(register, value) in emulation.setup {
+                engine.reg_write(register, value)?;
+            }
+            add_hooks(&mut engine, &code, memory, &gates)?;
+            Ok(Emulator { fresh: engine.context_init()?, engine, gates, step_limit: None })
+        };
+        set_up().map_err(|error: uc_error| {
+            io::Error::other(format!("Unicorn cannot be set up: {error:?}"))
         })
     }
 
     /// Gets ready for a case. Another target takes a new engine.
-    pub fn reset(
-        &mut self,
-        target: Target,
-        is_foreign: bool,
-        memory: &GuestMemory,
-    ) -> io::Result<()> {
-        if self.engine.get_data().model.target != target {
-            let mut other =
-                Emulator::new(target, &self.engine.get_data().space, memory, self.gates.start)?;
-            self.step_limit.into_iter().for_each(|limit| other.record_steps(limit));
+    pub fn reset(&mut self, target: Target, memory: &GuestMemory) -> io::Result<()> {
+        let watch = self.engine.get_data();
+        if watch.target != target {
+            let mut other = Emulator::new(target, watch.code.clone(), memory, self.gates.start)?;
+            if let Some(limit) = self.step_limit {
+                other.record_steps(limit);
+            }
             *self = other;
         }
-        let watch = self.engine.get_data_mut();
-        (watch.is_foreign, watch.unemulable) = (is_foreign, None);
+        self.engine.get_data_mut().unemulable = None;
         Ok(())
     }
 
@@ -78,7 +78,7 @@ impl Emulator {
         self.engine.ctl_remove_cache(code.start, code.end).expect("the range is not empty");
     }
 
-    /// An instruction of another compiler's that this case has run, and that Unicorn may get wrong.
+    /// An instruction of opaque code that this case has reached, and that Unicorn may get wrong.
     pub fn unemulable(&self) -> Option<&str> {
         self.engine.get_data().unemulable.as_deref()
     }
@@ -88,134 +88,122 @@ impl Emulator {
         let record = move |engine: &mut Unicorn<'_, Watch>, pc: u64, _| {
             if engine.get_data().steps.len() < limit {
                 let mut registers = Registers { pc, ..Registers::default() };
-                engine.get_data().model.transfer(engine, &mut registers, false);
+                engine.get_data().registers.read_all(engine, &mut registers);
                 engine.get_data_mut().steps.push(registers);
             }
         };
-        let code = self.engine.get_data().space.code.clone();
+        let code = self.engine.get_data().code.clone();
         self.engine.add_code_hook(code.start, code.end, record).expect("the hook is valid");
         self.step_limit = Some(limit);
-    }
-
-    /// Where to start the engine so that it goes on at `pc`.
-    ///
-    /// Unicorn works out the exact program counter for each hooked access, which takes a sixth of its
-    /// time. It leaves that out once a hook has set the counter, so an interrupt's hook starts the code.
-    fn way_in(&mut self, pc: u64) -> u64 {
-        self.engine.get_data_mut().start = Some(pc);
-        self.gates.start - GATE_HEADER
     }
 
     pub fn take_steps(&mut self) -> Vec<Registers> {
         std::mem::take(&mut self.engine.get_data_mut().steps)
     }
+
+    /// Where to start the engine so that it goes on at `pc`.
+    ///
+    /// Unicorn works out the exact program counter for each hooked access, which takes a sixth of
+    /// its time. It leaves that out once a hook has set the counter, so an interrupt's hook starts
+    /// the code.
+    fn way_in(&mut self, pc: u64) -> u64 {
+        self.engine.get_data_mut().start = Some(pc);
+        self.gates.start - GATE_HEADER
+    }
 }
 
-fn configure(
+fn map_memory(engine: &mut Engine, code: &Range<u64>, memory: &GuestMemory) -> Result<(), uc_error> {
+    let own_context = memory.own_context.as_ref().expect("the emulator has its own context");
+    let set_buffer_size = ControlType(ControlType::TCG_BUFFER_SIZE.0 | ControlType::IO_WRITE.0);
+    // SAFETY: this control takes one u32.
+    let status =
+        unsafe { unicorn_engine::uc_ctl(engine.get_handle(), set_buffer_size, TRANSLATION_BUFFER) };
+    Result::from(status)?;
+    let data = Prot::READ | Prot::WRITE;
+    for (address, size, protection, backing) in [
+        (memory.base, arena::SIZE, data, memory.arena.address()),
+        (memory.context, context::SIZE, data, own_context.address()),
+        (code.start, code.end - code.start, Prot::READ | Prot::EXEC, code.start),
+    ] {
+        // SAFETY: each mapping has this size and outlives the engine, and the read-only one is
+        // never written.
+        unsafe { engine.mem_map_ptr(address, size, protection, backing as *mut c_void) }?;
+    }
+    Ok(())
+}
+
+/// A gate halts the engine, and the harness takes over from there.
+fn map_gates(
     engine: &mut Engine,
-    model: &Model,
-    space: &AddressSpace,
+    emulation: &Emulation,
+    gates: &Range<u64>,
+) -> Result<(), uc_error> {
+    let repeated = |instruction: &[u8], size: u64| instruction.repeat(size as usize / instruction.len());
+    let header = gates.start - GATE_HEADER;
+    engine.mem_map(header, gates.end - header, Prot::READ | Prot::EXEC)?;
+    engine.mem_write(header, &repeated(emulation.interrupt, GATE_HEADER))?;
+    engine.mem_write(gates.start, &repeated(emulation.halt, gates.end - gates.start))?;
+    engine.ctl_exits_enable()
+}
+
+fn add_hooks(
+    engine: &mut Engine,
+    code: &Range<u64>,
     memory: &GuestMemory,
     gates: &Range<u64>,
 ) -> Result<(), uc_error> {
-    let own_context = memory.own_context.as_ref().expect("the emulator has its own context");
-    let set_buffer_size = ControlType::TCG_BUFFER_SIZE.0 | ControlType::IO_WRITE.0;
-
-    // SAFETY: this control takes one u32. Each mapping has the size given and outlives the engine,
-    // and the read-only one is never written.
-    unsafe {
-        Result::from(unicorn_engine::uc_ctl(
-            engine.get_handle(),
-            ControlType(set_buffer_size),
-            TRANSLATION_BUFFER,
-        ))?;
-        let data = Prot::READ | Prot::WRITE;
-        engine.mem_map_ptr(
-            memory.base,
-            arena::SIZE,
-            data,
-            memory.arena.address() as *mut c_void,
-        )?;
-        engine.mem_map_ptr(
-            space.context,
-            context::SIZE,
-            data,
-            own_context.address() as *mut c_void,
-        )?;
-        engine.mem_map_ptr(
-            space.code.start,
-            space.code.end - space.code.start,
-            Prot::READ | Prot::EXEC,
-            space.code.start as *mut c_void,
-        )?;
-    }
-    // A gate halts the engine, and the harness takes over from there.
-    let header = gates.start - GATE_HEADER;
-    engine.mem_map(header, gates.end - header, Prot::READ | Prot::EXEC)?;
-    engine
-        .mem_write(header, &model.interrupt.repeat(GATE_HEADER as usize / model.interrupt.len()))?;
-    engine.mem_write(
-        gates.start,
-        &model.halt.repeat((gates.end - gates.start) as usize / model.halt.len()),
-    )?;
-    engine.ctl_exits_enable()?;
-    model.enable_floats(engine)?;
-
     // Pages that cannot be code need no check for self-modification, which makes stores fast.
-    let executable = [space.code.clone(), header..gates.end];
-    let writable =
-        [memory.region(&(PAGE..arena::SIZE)), space.context..space.context + context::SIZE];
+    let regions = [
+        (code.clone(), Prot::EXEC),
+        (gates.start - GATE_HEADER..gates.end, Prot::EXEC),
+        (memory.region(&(PAGE..arena::SIZE)), Prot::WRITE),
+        (memory.context..memory.context + context::SIZE, Prot::WRITE),
+    ];
     engine.ctl_set_tlb_type(TlbType::VIRTUAL)?;
     engine.add_tlb_hook(1, 0, move |_, page, _| {
-        let within =
-            |regions: &[Range<u64>; 2]| regions.iter().any(|region| region.contains(&page));
-        let perms = within(&executable)
-            .then_some(Prot::READ | Prot::EXEC)
-            .or(within(&writable).then_some(Prot::READ | Prot::WRITE))?;
-        Some(TlbEntry { paddr: page, perms })
+        let &(_, permission) = regions.iter().find(|(region, _)| region.contains(&page))?;
+        Some(TlbEntry { paddr: page, perms: Prot::READ | permission })
     })?;
-    // Unless a memory hook covers the code, each translation searches the whole TLB for stores to it.
-    // This one handles nothing, so such a store still faults.
-    engine.add_mem_hook(
-        HookType::MEM_WRITE_PROT,
-        space.code.start,
-        space.code.end - 1,
-        |_, _, _, _, _| false,
-    )?;
+    // Unless a memory hook covers the code, each translation searches the whole TLB for stores to
+    // it. This one handles nothing, so such a store still faults.
+    engine.add_mem_hook(HookType::MEM_WRITE_PROT, code.start, code.end - 1, |_, _, _, _, _| false)?;
     engine.add_intr_hook(on_interrupt)?;
-    engine.add_block_hook(space.code.start, space.code.end - 1, on_block)?;
-    engine.add_mem_hook(
-        HookType::MEM_READ | HookType::MEM_WRITE,
-        memory.base,
-        memory.base + arena::SIZE - 1,
-        on_access,
-    )?;
+    engine.add_block_hook(code.start, code.end - 1, on_block)?;
+    let accesses = HookType::MEM_READ | HookType::MEM_WRITE;
+    engine.add_mem_hook(accesses, memory.base, memory.base + arena::SIZE - 1, on_access)?;
     Ok(())
 }
 
 impl Processor for Emulator {
-    fn begin(&mut self, work: u64) {
-        // No step of the interpreter comes near this many blocks.
-        self.engine.get_data_mut().blocks_left = 1000 + 64 * work;
-        self.engine.get_data_mut().deepest = self.engine.get_data().stack.end;
-        self.engine.get_data_mut().steps.clear();
+    fn begin(&mut self, work: u64, style: CodeStyle) {
+        // No step of the interpreter comes near this many blocks, even with a branch for each lane.
+        let blocks_per_step = match style {
+            CodeStyle::Opaque => 1024,
+            CodeStyle::Described { .. } => 64,
+        };
+        let watch = self.engine.get_data_mut();
+        watch.blocks_left = 1000 + blocks_per_step * work;
+        watch.style = style;
+        watch.deepest = watch.stack.end;
+        watch.steps.clear();
     }
 
     fn resume(&mut self, registers: &mut Registers, access: Access<'_>) -> Result<(), Trap> {
         let watch = self.engine.get_data_mut();
+        let halt_size = Isa::of(watch.target).emulation.halt.len() as u64;
         watch.heap = access.heap;
         if watch.buffers != access.buffers {
             watch.buffers = access.buffers.to_vec();
         }
-        self.engine.get_data().model.transfer(&self.engine, registers, true);
+        self.engine.get_data().registers.write_all(&self.engine, registers);
         let start = self.way_in(registers.pc);
         let stopped = self.engine.emu_start(start, 0, 0, 0);
-        self.engine.get_data().model.transfer(&self.engine, registers, false);
+        self.engine.get_data().registers.read_all(&self.engine, registers);
         let pc = self.engine.pc_read().unwrap_or(0);
         let trap = match (self.engine.get_data_mut().trap.take(), stopped) {
             (Some(trap), _) => trap,
             (None, Ok(())) if self.gates.contains(&pc) => {
-                registers.pc = pc - self.engine.get_data().model.halt.len() as u64;
+                registers.pc = pc - halt_size;
                 return Ok(());
             }
             (None, Ok(())) => Trap::new(Symptom::Crash, "the code halts"),

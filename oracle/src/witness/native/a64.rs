@@ -5,12 +5,13 @@ use std::arch::naked_asm;
 use std::mem::offset_of;
 
 use super::Switch;
-use crate::witness::machine::Registers;
+use crate::isa::Registers;
 
 /// How far past a gate's start the saved program counter is.
 pub(super) const PAST_GATE: u64 = 0;
 
-/// The code that every gate leads to: `ldr x16, switch; str x17, [x16, pc]; ldr x17, target; br x17`.
+/// The code that every gate leads to:
+/// `ldr x16, switch; str x17, [x16, pc]; ldr x17, target; br x17`.
 pub(super) fn gate_header(switch: u64) -> Vec<u8> {
     let store_pc = 0xf900_0211 | (offset_of!(Registers, pc) as u32 / 8) << 10;
     let code = [0x5800_0090, store_pc, 0x5800_0091, 0xd61f_0220].map(u32::to_le_bytes).concat();
@@ -29,6 +30,11 @@ pub(super) fn abandon(context: &mut libc::mcontext_t, switch: *mut Switch) {
     context.pc = land as *const () as u64;
 }
 
+/// Whether vector registers have more than the 128 bits that are switched.
+pub(super) fn has_wide_vectors() -> bool {
+    false
+}
+
 /// Loads every register from `switch` and jumps to its `pc`. It returns through [`land`].
 #[unsafe(naked)]
 pub(super) unsafe extern "C" fn launch(switch: *mut Switch) {
@@ -39,7 +45,14 @@ pub(super) unsafe extern "C" fn launch(switch: *mut Switch) {
         "mov x16, x0",
         "mov x17, sp",
         "str x17, [x16, {host_sp}]",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
+        "mrs x17, fpcr",
+        "str x17, [x16, {host_control}]",
+        "ldr x17, [x16, {control}]",
+        "msr fpcr, x17",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+        "ldr q\\n, [x16, {float} + 16 * \\n]",
+        ".endr",
+        ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
         "ldr q\\n, [x16, {float} + 16 * \\n]",
         ".endr",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,18,19,20,21,22,23,24,25,26,27,28,29,30",
@@ -49,6 +62,8 @@ pub(super) unsafe extern "C" fn launch(switch: *mut Switch) {
         "mov sp, x17",
         "ldr x17, [x16, {pc}]",
         "br x17",
+        host_control = const offset_of!(Switch, host_control),
+        control = const offset_of!(Registers, control),
         host_sp = const offset_of!(Switch, host_sp),
         float = const offset_of!(Registers, float),
         pc = const offset_of!(Registers, pc),
@@ -59,7 +74,12 @@ pub(super) unsafe extern "C" fn launch(switch: *mut Switch) {
 #[unsafe(naked)]
 unsafe extern "C" fn save_and_land() {
     naked_asm!(
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
+        "mrs x17, fpcr",
+        "str x17, [x16, {control}]",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+        "str q\\n, [x16, {float} + 16 * \\n]",
+        ".endr",
+        ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
         "str q\\n, [x16, {float} + 16 * \\n]",
         ".endr",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,18,19,20,21,22,23,24,25,26,27,28,29,30",
@@ -69,6 +89,7 @@ unsafe extern "C" fn save_and_land() {
         "str x17, [x16, 8 * 31]",
         "b {land}",
         float = const offset_of!(Registers, float),
+        control = const offset_of!(Registers, control),
         land = sym land,
     )
 }
@@ -80,10 +101,13 @@ unsafe extern "C" fn land() {
         "ldr x17, [x16, {host_sp}]",
         "mov sp, x17",
         "str xzr, [x16, {host_sp}]",
+        "ldr x17, [x16, {host_control}]",
+        "msr fpcr, x17",
         ".irp n, 19,20,21,22,23,24,25,26,27,28,29,30", "ldr x\\n, [sp, 8 * \\n]", ".endr",
         ".irp n, 8,9,10,11,12,13,14,15", "ldr d\\n, [sp, 8 * \\n]", ".endr",
         "add sp, sp, 256",
         "ret",
+        host_control = const offset_of!(Switch, host_control),
         host_sp = const offset_of!(Switch, host_sp),
     )
 }

@@ -9,16 +9,17 @@ mod host;
 
 use std::cell::Cell;
 use std::io;
-use std::mem::zeroed;
+use std::mem::{transmute, zeroed};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGVTALRM, c_int, c_void};
 use rustix::mm::MprotectFlags;
 
-use super::arena::{PAGE, Pages};
-use super::machine::{Access, GATE_HEADER, GATE_SIZE, GATES, Processor, Registers, Trap};
-use crate::verdict::Symptom;
+use crate::isa::Registers;
+use crate::machine::arena::{PAGE, Pages};
+use crate::machine::{Access, CodeStyle, GATE_HEADER, GATE_SIZE, GATES, Processor};
+use crate::verdict::{Symptom, Trap};
 
 /// The watchdog counts ticks of this thread's CPU time, so a busy machine cannot trip it.
 const TICK_MS: u64 = 4;
@@ -30,6 +31,9 @@ struct Switch {
     registers: Registers,
     /// Our stack pointer while the code runs, and 0 otherwise.
     host_sp: u64,
+    /// Our MXCSR or FPCR while the code runs.
+    host_control: u64,
+    has_wide_vectors: bool,
     ticks_left: u64,
     signal: c_int,
 }
@@ -44,9 +48,10 @@ thread_local! {
 static PREVIOUS_HANDLERS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: `RUNNING` is null or the live `Switch` of this thread, and the kernel's context is valid.
-    let (running, saved) =
-        unsafe { (RUNNING.get().as_mut(), &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext) };
+    // SAFETY: `RUNNING` is null or the live `Switch` of this thread.
+    let running = unsafe { RUNNING.get().as_mut() };
+    // SAFETY: the kernel's context is valid while its handler runs.
+    let saved = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext };
     match running.filter(|switch| switch.host_sp != 0) {
         Some(switch) if signal == SIGVTALRM && switch.ticks_left > 0 => switch.ticks_left -= 1,
         Some(switch) => {
@@ -64,23 +69,22 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut
 
 /// Hands a fault that is not the code's to whoever had the signal before, such as libFuzzer.
 fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    type PlainHandler = extern "C" fn(c_int);
+    type InformedHandler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+    let position = SIGNALS.iter().position(|&known| known == signal);
     let previous = PREVIOUS_HANDLERS
         .get()
-        .zip(SIGNALS.iter().position(|&known| known == signal))
-        .map(|(handlers, at)| handlers[at]);
-    // SAFETY: the handler has the type that its flags say. Without one, the signal is raised anew under its default.
+        .zip(position)
+        .map(|(handlers, position)| handlers[position])
+        .filter(|previous| ![libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction));
+    // SAFETY: the handler has the type that its flags say. Without one, the signal is raised anew
+    // under its default.
     unsafe {
-        match previous
-            .filter(|previous| ![libc::SIG_DFL, libc::SIG_IGN].contains(&previous.sa_sigaction))
-        {
+        match previous {
             Some(previous) if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                std::mem::transmute::<usize, extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void)>(
-                    previous.sa_sigaction,
-                )(signal, info, context);
+                transmute::<usize, InformedHandler>(previous.sa_sigaction)(signal, info, context);
             }
-            Some(previous) => {
-                std::mem::transmute::<usize, extern "C" fn(c_int)>(previous.sa_sigaction)(signal)
-            }
+            Some(previous) => transmute::<usize, PlainHandler>(previous.sa_sigaction)(signal),
             None => {
                 libc::signal(signal, libc::SIG_DFL);
                 libc::raise(signal);
@@ -91,13 +95,13 @@ fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
 
 fn install_handlers() {
     PREVIOUS_HANDLERS.get_or_init(|| {
-        // SAFETY: zeros are a valid `sigaction`, and `on_signal` has the type that SA_SIGINFO asks for.
+        // SAFETY: zeros are a valid `sigaction`, and `on_signal` has the type for SA_SIGINFO.
         SIGNALS.map(|signal| unsafe {
-            let (mut action, mut previous): (libc::sigaction, libc::sigaction) =
-                (zeroed(), zeroed());
+            let mut action: libc::sigaction = zeroed();
             action.sa_sigaction = on_signal as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART;
             libc::sigaddset(&mut action.sa_mask, SIGVTALRM);
+            let mut previous = zeroed();
             libc::sigaction(signal, &action, &mut previous);
             previous
         })
@@ -116,27 +120,23 @@ impl ThreadSetup {
         install_handlers();
         let stack = Pages::new(STACK_SIZE)?;
         let tick = libc::timespec { tv_sec: 0, tv_nsec: TICK_MS as i64 * 1_000_000 };
+        let period = libc::itimerspec { it_interval: tick, it_value: tick };
+        let signal_stack = libc::stack_t {
+            ss_sp: stack.address() as *mut c_void,
+            ss_flags: 0,
+            ss_size: STACK_SIZE as usize,
+        };
         let mut timer = null_mut();
-        // SAFETY: plain system calls on valid structs; `drop` withdraws the stack before it is unmapped.
+        // SAFETY: these are system calls on valid structs, and `drop` withdraws the stack before
+        // it is unmapped.
         let failed = unsafe {
             let mut event: libc::sigevent = zeroed();
-            (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) =
-                (libc::SIGEV_THREAD_ID, SIGVTALRM, libc::gettid());
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_signo = SIGVTALRM;
+            event.sigev_notify_thread_id = libc::gettid();
             libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer) != 0
-                || libc::timer_settime(
-                    timer,
-                    0,
-                    &libc::itimerspec { it_interval: tick, it_value: tick },
-                    null_mut(),
-                ) != 0
-                || libc::sigaltstack(
-                    &libc::stack_t {
-                        ss_sp: stack.address() as *mut c_void,
-                        ss_flags: 0,
-                        ss_size: STACK_SIZE as usize,
-                    },
-                    null_mut(),
-                ) != 0
+                || libc::timer_settime(timer, 0, &period, null_mut()) != 0
+                || libc::sigaltstack(&signal_stack, null_mut()) != 0
         };
         if failed {
             Err(io::Error::last_os_error())
@@ -159,8 +159,8 @@ impl Drop for ThreadSetup {
     }
 }
 
-/// Runs `compile`, and ends the process with SIGXCPU if that takes more than `limit_ms` of CPU time.
-/// Rust code cannot be abandoned as compiled code can, so a hang there is for a parent to report.
+/// Runs `compile`, and ends the process with SIGXCPU if that takes over `limit_ms` of CPU time.
+/// A compiler cannot be abandoned as compiled code can, so a hang there is for a parent to report.
 pub(crate) fn with_compile_limit<T>(
     limit_ms: u64,
     compile: impl FnOnce() -> T + std::panic::UnwindSafe,
@@ -189,13 +189,14 @@ impl Cpu {
             return Err(io::Error::other("the harness needs a kernel with pages of 4 KiB"));
         }
         let size = GATE_HEADER + GATES * GATE_SIZE;
-        let mut cpu = Cpu { switch: Box::default(), gates: Pages::new(size)? };
+        let switch = Switch { has_wide_vectors: host::has_wide_vectors(), ..Switch::default() };
+        let mut cpu = Cpu { switch: Box::new(switch), gates: Pages::new(size)? };
         let header = host::gate_header(&raw mut *cpu.switch as u64);
         cpu.gates.bytes_mut(0..header.len() as u64).copy_from_slice(&header);
         let gates = cpu.gates.bytes_mut(GATE_HEADER..size).as_chunks_mut().0.iter_mut();
-        gates
-            .zip((GATE_HEADER..).step_by(GATE_SIZE as usize))
-            .for_each(|(gate, distance)| *gate = host::gate(distance));
+        for (gate, distance) in gates.zip((GATE_HEADER..).step_by(GATE_SIZE as usize)) {
+            *gate = host::gate(distance);
+        }
         // The kernel also flushes the instruction cache for pages that become executable.
         cpu.gates.protect(0..size, MprotectFlags::READ | MprotectFlags::EXEC)?;
         Ok(cpu)
@@ -208,13 +209,14 @@ impl Cpu {
 }
 
 impl Processor for Cpu {
-    fn begin(&mut self, work: u64) {
-        // A step takes about a nanosecond. This allows it 8 microseconds, and the run 3 ticks more.
+    fn begin(&mut self, work: u64, _: CodeStyle) {
+        // A step takes about a nanosecond. This allows 8 microseconds, and the run 3 ticks more.
         self.switch.ticks_left = 3 + work / (125 * TICK_MS);
     }
 
     fn resume(&mut self, registers: &mut Registers, _: Access<'_>) -> Result<(), Trap> {
-        (self.switch.registers, self.switch.signal) = (*registers, 0);
+        self.switch.registers = *registers;
+        self.switch.signal = 0;
         let switch = &raw mut *self.switch;
         RUNNING.set(switch);
         // SAFETY: none can be proved, since running code that may be wrong is the job. Faults and
@@ -222,16 +224,16 @@ impl Processor for Cpu {
         unsafe { host::launch(switch) };
         RUNNING.set(null_mut());
         *registers = self.switch.registers;
-        let (symptom, cause) = match self.switch.signal {
+        let cause = match self.switch.signal {
             0 => {
                 registers.pc -= host::PAST_GATE;
                 return Ok(());
             }
-            SIGVTALRM => (Symptom::Hang, "the code does not stop"),
-            SIGSEGV | SIGBUS => (Symptom::Crash, "the code touches memory that is not mapped"),
-            SIGFPE => (Symptom::Crash, "a division traps"),
-            _ => (Symptom::Crash, "the code reaches an illegal or trapping instruction"),
+            SIGVTALRM => return Err(Trap::hang()),
+            SIGSEGV | SIGBUS => "the code touches memory that is not mapped",
+            SIGFPE => "a division traps",
+            _ => "the code reaches an illegal or trapping instruction",
         };
-        Err(Trap::new(symptom, cause))
+        Err(Trap::new(Symptom::Crash, cause))
     }
 }

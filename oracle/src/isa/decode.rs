@@ -1,38 +1,51 @@
-//! Reads emitted code with decoders that owe nothing to our encoders.
-
-mod a64;
-mod x64;
+//! Reads emitted code with decoders that owe nothing to any compiler under test.
 
 use std::hash::BuildHasher;
+use std::mem::discriminant;
 
-use iced_x86::{Decoder, DecoderOptions};
 use rustc_hash::FxBuildHasher;
 use sidexit_ir::Target;
 
-use crate::coverage::Memory;
+use super::{Isa, a64, rv64, x64};
+
+/// Hands each instruction of the code at an address to a visitor. It lends them, since moving one
+/// costs about as much as decoding it.
+pub(super) type Decoder = fn(&[u8], u64, &mut dyn FnMut(&Instruction));
 
 #[derive(Clone, Copy, Debug)]
-enum Reading {
+pub(super) enum Reading {
     Invalid,
     /// A run of AArch64 `nop`s. It may be a megabyte long.
     Padding,
     X64(iced_x86::Instruction),
     A64(yaxpeax_arm::armv8::a64::Instruction),
+    Rv64(riscv_isa::Instruction),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Instruction {
     pub address: u64,
     pub len: usize,
-    reading: Reading,
+    pub(super) reading: Reading,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Jump {
     pub target: u64,
-    pub is_conditional: bool,
     /// It reaches too little of the code space to be emitted for a place outside its unit.
     pub is_short: bool,
+}
+
+/// Where an instruction's memory operand points. Spills, reloads and operands that are left in
+/// their slots all show as `Frame`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Memory {
+    None,
+    Frame,
+    Outgoing,
+    Context,
+    Based,
+    Indexed,
 }
 
 /// An instruction without its operands.
@@ -47,9 +60,7 @@ impl Encoding {
     pub fn key(self) -> u64 {
         match self {
             Encoding::X64(code) => code as u64,
-            Encoding::A64(opcode) => {
-                FxBuildHasher.hash_one(std::mem::discriminant(&opcode)) << 32 >> 32
-            }
+            Encoding::A64(opcode) => FxBuildHasher.hash_one(discriminant(&opcode)) << 32 >> 32,
         }
     }
 }
@@ -64,52 +75,22 @@ impl std::fmt::Display for Encoding {
     }
 }
 
-/// Decodes each instruction into one place. Moving one costs about as much as decoding it.
-struct Reader<'a> {
-    target: Target,
-    rest: &'a [u8],
-    x64: Decoder<'a>,
-    current: Instruction,
-}
-
-impl<'a> Reader<'a> {
-    fn new(target: Target, code: &'a [u8], address: u64) -> Reader<'a> {
-        let x64 = Decoder::with_ip(64, code, address, DecoderOptions::NONE);
-        Reader {
-            target,
-            rest: code,
-            x64,
-            current: Instruction { address, len: 0, reading: Reading::Invalid },
-        }
-    }
-
-    #[inline(always)]
-    fn advance(&mut self) -> Option<&Instruction> {
-        if self.rest.is_empty() {
-            return None;
-        }
-        let reading = &mut self.current.reading;
-        let len = if self.target == Target::X86_64 {
-            x64::decode(&mut self.x64, reading)
-        } else {
-            a64::decode(self.rest, reading)
-        };
-        (self.current.address, self.current.len) = (self.current.end(), len);
-        self.rest = self.rest.get(len..).unwrap_or_default();
-        Some(&self.current)
-    }
-}
-
 pub(crate) fn instructions(
     target: Target,
     code: &[u8],
     address: u64,
-) -> impl Iterator<Item = Instruction> {
-    let mut reader = Reader::new(target, code, address);
-    std::iter::from_fn(move || reader.advance().copied())
+) -> impl Iterator<Item = Instruction> + use<> {
+    let mut all = Vec::new();
+    (Isa::of(target).decode)(code, address, &mut |instruction| all.push(*instruction));
+    all.into_iter()
 }
 
 impl Instruction {
+    /// An empty one that ends at `address`, for a decoder to fill again and again.
+    pub(super) fn before(address: u64) -> Instruction {
+        Instruction { address, len: 0, reading: Reading::Invalid }
+    }
+
     pub fn end(&self) -> u64 {
         self.address + self.len as u64
     }
@@ -125,12 +106,11 @@ impl Instruction {
         }
     }
 
-    /// Whether Unicorn is known to get it right. No error is known in its scalar AArch64 instructions.
+    /// Whether Unicorn is trusted with it. Its known errors are all in x86-64.
     pub fn is_emulable(&self) -> bool {
-        if let Reading::X64(instruction) = &self.reading {
-            x64::is_emulable(instruction)
-        } else {
-            true
+        match &self.reading {
+            Reading::X64(instruction) => x64::is_emulable(instruction),
+            Reading::Invalid | Reading::Padding | Reading::A64(_) | Reading::Rv64(_) => true,
         }
     }
 
@@ -141,6 +121,7 @@ impl Instruction {
             Reading::Padding => "nop".into(),
             Reading::X64(instruction) => x64::text(instruction),
             Reading::A64(instruction) => a64::text(instruction, self.address),
+            Reading::Rv64(instruction) => rv64::text(instruction, self.address),
         }
     }
 
@@ -149,11 +130,21 @@ impl Instruction {
         match &self.reading {
             Reading::X64(instruction) => x64::jump(instruction),
             Reading::A64(instruction) => a64::jump(instruction, self.address),
+            Reading::Rv64(instruction) => rv64::jump(instruction, self.address),
             Reading::Invalid | Reading::Padding => None,
         }
     }
 
-    /// What it is, and where its memory operand points.
+    /// The bytes by which it lowers the stack pointer, if it also accesses the stack there.
+    /// An x86-64 push stays within the red zone, so it is not counted.
+    pub fn pushed_bytes(&self) -> Option<u64> {
+        match &self.reading {
+            Reading::A64(instruction) => a64::pushed_bytes(instruction),
+            Reading::Invalid | Reading::Padding | Reading::X64(_) | Reading::Rv64(_) => None,
+        }
+    }
+
+    /// What it is, and where its memory operand points. Coverage counts these for our back end.
     pub fn form(&self) -> Option<(Encoding, Memory)> {
         match &self.reading {
             Reading::X64(instruction) => {
@@ -162,15 +153,16 @@ impl Instruction {
             Reading::A64(instruction) => {
                 Some((Encoding::A64(instruction.opcode), a64::memory(instruction)))
             }
-            Reading::Invalid | Reading::Padding => None,
+            Reading::Invalid | Reading::Padding | Reading::Rv64(_) => None,
         }
     }
 
-    /// The registers that it names, as [`Reg::index`](sidexit_backend::mir::Reg::index) numbers them.
+    /// The registers that it names, as [`Reg::index`](sidexit_ir::Reg::index) numbers them.
     pub fn registers(&self) -> Vec<usize> {
         match &self.reading {
             Reading::X64(instruction) => x64::registers(instruction),
             Reading::A64(instruction) => a64::registers(instruction),
+            Reading::Rv64(instruction) => rv64::registers(instruction),
             Reading::Invalid | Reading::Padding => Vec::new(),
         }
     }
@@ -180,7 +172,7 @@ impl Instruction {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Decoded {
     Emulable,
-    /// It holds this instruction, which Unicorn is not known to get right.
+    /// It holds this instruction, which Unicorn is not trusted with.
     NotEmulable(String),
     /// The offset, and what is wrong there.
     Malformed(u64, &'static str),
@@ -190,6 +182,7 @@ pub(crate) enum Decoded {
 #[derive(Debug, Default)]
 pub(crate) struct Inspector {
     starts: Vec<u64>,
+    /// The offset of each jump within the unit, and of its target.
     jumps: Vec<(u64, u64)>,
 }
 
@@ -203,34 +196,44 @@ impl Inspector {
     ) -> Decoded {
         self.starts.clear();
         self.jumps.clear();
-        let (mut reader, mut verdict) = (Reader::new(target, code, 0), Decoded::Emulable);
-        while let Some(instruction) = reader.advance() {
-            if instruction.is_invalid() {
-                return Decoded::Malformed(instruction.address, "the bytes are no instruction");
+        let isa = Isa::of(target);
+        let mut verdict = Decoded::Emulable;
+        (isa.decode)(code, 0, &mut |instruction| {
+            if matches!(verdict, Decoded::Malformed(..)) {
+                return;
+            }
+            if let Err(cause) = self.note(instruction, code.len() as u64) {
+                verdict = Decoded::Malformed(instruction.address, cause);
+                return;
             }
             if !instruction.is_emulable() {
                 verdict = Decoded::NotEmulable(instruction.text());
             }
-            match instruction.jump() {
-                Some(jump) if jump.target < code.len() as u64 => {
-                    self.jumps.push((instruction.address, jump.target))
-                }
-                Some(jump) if jump.is_short => {
-                    return Decoded::Malformed(instruction.address, "a short jump leaves the unit");
-                }
-                _ => {}
-            }
-            self.starts.push(instruction.address);
             each(instruction);
+        });
+        // Where all instructions have one length, a jump cannot name a place inside one.
+        if matches!(verdict, Decoded::Malformed(..)) || isa.instruction_size.is_some() {
+            return verdict;
         }
-        // An AArch64 jump cannot name a place inside an instruction.
-        let is_astray = |&&(_, to): &&(u64, u64)| {
-            target == Target::X86_64 && self.starts.binary_search(&to).is_err()
-        };
-        let astray = self.jumps.iter().find(is_astray);
-        astray.map_or(verdict, |&(from, _)| {
-            Decoded::Malformed(from, "a jump lands inside an instruction")
-        })
+        match self.jumps.iter().find(|(_, to)| self.starts.binary_search(to).is_err()) {
+            Some(&(from, _)) => Decoded::Malformed(from, "a jump lands inside an instruction"),
+            None => verdict,
+        }
+    }
+
+    fn note(&mut self, instruction: &Instruction, unit_size: u64) -> Result<(), &'static str> {
+        if instruction.is_invalid() {
+            return Err("the bytes are no instruction");
+        }
+        match instruction.jump() {
+            Some(jump) if jump.target < unit_size => {
+                self.jumps.push((instruction.address, jump.target));
+            }
+            Some(jump) if jump.is_short => return Err("a short jump leaves the unit"),
+            _ => {}
+        }
+        self.starts.push(instruction.address);
+        Ok(())
     }
 }
 
@@ -269,10 +272,36 @@ mod tests {
     }
 
     #[test]
-    fn vex_floats_are_kept_from_unicorn() {
+    fn broken_riscv_code_is_caught() {
+        let inspect = |code: &[u8]| Inspector::default().inspect(Target::Riscv64, code, |_| {});
+        assert_eq!(inspect(&[0x01, 0x00, 0xfd, 0xbf]), Decoded::Emulable, "c.j to the c.nop");
         assert_eq!(
-            inspect(&[0xc5, 0xfb, 0x58, 0xc1]),
-            Decoded::NotEmulable("vaddsd xmm0, xmm0, xmm1".into())
+            inspect(&[0x13, 0, 0, 0, 0xfd, 0xbf]),
+            Decoded::Malformed(4, "a jump lands inside an instruction")
         );
+        assert_eq!(inspect(&[0, 0]), Decoded::Malformed(0, "the bytes are no instruction"));
+    }
+
+    #[test]
+    fn unicorn_is_kept_from_what_it_gets_wrong() {
+        let distrusted: [(&[u8], &str); 6] = [
+            (&[0xc5, 0xfb, 0x58, 0xc1], "vaddsd xmm0, xmm0, xmm1"),
+            (&[0xc4, 0xe2, 0x70, 0xf5, 0xc2], "bzhi eax, edx, ecx"),
+            (&[0x0f, 0xb1, 0x0f], "cmpxchg [rdi], ecx"),
+            (&[0x66, 0x0f, 0x3a, 0x0b, 0x07, 0x09], "roundsd xmm0, [rdi], 9"),
+            (&[0xc4, 0xe3, 0x7b, 0xf0, 0x05, 0, 0, 0, 0, 3], "rorx eax, [rip], 3"),
+            (&[0xd9, 0xe8], "fld1"),
+        ];
+        for (code, text) in distrusted {
+            assert_eq!(inspect(code), Decoded::NotEmulable(text.into()));
+        }
+        let trusted: [&[u8]; 3] = [
+            &[0x66, 0x0f, 0x3a, 0x0b, 0xc1, 0x09],
+            &[0x66, 0x0f, 0x38, 0x37, 0xc1],
+            &[0xc4, 0xe2, 0x70, 0xf2, 0xc2],
+        ];
+        for code in trusted {
+            assert_eq!(inspect(code), Decoded::Emulable);
+        }
     }
 }

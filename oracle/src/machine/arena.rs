@@ -9,8 +9,9 @@ use std::ptr::null_mut;
 use rustix::mm::{
     Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap_anonymous, mprotect, munmap,
 };
-use sidexit_backend::{Memory, context};
 use sidexit_ir::case::Case;
+
+use super::context;
 
 pub(crate) const PAGE: u64 = 4096;
 const MIB: u64 = 1 << 20;
@@ -35,8 +36,8 @@ pub(crate) struct Pages {
 
 impl Pages {
     pub fn new(len: u64) -> io::Result<Pages> {
-        let (protection, flags) =
-            (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+        let protection = ProtFlags::READ | ProtFlags::WRITE;
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         // SAFETY: the kernel picks an address that nothing uses.
         let start = unsafe { mmap_anonymous(null_mut(), len as usize, protection, flags) }?;
         Ok(Pages { start: start.cast(), len })
@@ -91,14 +92,14 @@ pub(crate) struct GuestMemory {
     /// The address that the arena has for compiled code.
     pub base: u64,
     pub context: u64,
-    /// This machine's own context. The CPU has none: it uses the back end's.
+    /// This machine's own context. The CPU has none: it uses the one before the code.
     pub own_context: Option<Pages>,
     /// The first address outside the stack, heap and context that a word was asked of.
     pub strayed: Cell<Option<u64>>,
 }
 
 impl GuestMemory {
-    /// The memory of the CPU. The back end that owns `context` must outlive it.
+    /// The memory of the CPU. The code memory that holds `context` must outlive it.
     pub fn native(context: u64) -> io::Result<GuestMemory> {
         let arena = Pages::new(SIZE)?;
         arena.protect(0..STACK.start, MprotectFlags::empty())?;
@@ -146,35 +147,33 @@ impl GuestMemory {
         self.write(self.context + offset, value);
     }
 
+    /// Where a word lies in this process. Addresses come from code under test, so each is checked.
     #[inline]
     fn word(&self, address: u64) -> Option<*mut u64> {
-        let (in_arena, in_context) =
-            (address.wrapping_sub(self.base), address.wrapping_sub(self.context));
+        let in_arena = address.wrapping_sub(self.base);
+        let in_context = address.wrapping_sub(self.context);
         if (STACK.start..=BUFFERS.start - 8).contains(&in_arena) {
             Some((self.arena.address() + in_arena) as *mut u64)
         } else if in_context <= context::SIZE - 8 {
-            Some(
-                (self.own_context.as_ref().map_or(self.context, Pages::address) + in_context)
-                    as *mut u64,
-            )
+            let context = self.own_context.as_ref().map_or(self.context, Pages::address);
+            Some((context + in_context) as *mut u64)
         } else {
             self.strayed.set(self.strayed.get().or(Some(address)));
             None
         }
     }
-}
 
-/// Addresses here come from code under test, so each is checked.
-impl Memory for GuestMemory {
     #[inline]
-    fn read(&self, address: u64) -> u64 {
+    pub fn read(&self, address: u64) -> u64 {
         // SAFETY: `word` gives only words of open pages.
         self.word(address).map_or(0, |word| unsafe { word.read_unaligned() })
     }
 
     #[inline]
-    fn write(&mut self, address: u64, value: u64) {
-        // SAFETY: as in `read`.
-        self.word(address).into_iter().for_each(|word| unsafe { word.write_unaligned(value) });
+    pub fn write(&mut self, address: u64, value: u64) {
+        if let Some(word) = self.word(address) {
+            // SAFETY: as in `read`.
+            unsafe { word.write_unaligned(value) };
+        }
     }
 }

@@ -7,15 +7,13 @@
 
 use std::ops::Range;
 
-use sidexit_backend::{Memory, context};
 use sidexit_ir::case::Settings;
 use sidexit_ir::layout::{FLAGS_OFFSET, ITEMS_OFFSET, LENGTH_OFFSET, NEEDS_BARRIER};
 use sidexit_ir::{Class, Item, Layouts};
 
-use super::Trap;
-use super::convention::POISON;
-use crate::verdict::Symptom;
-use crate::witness::arena::{self, GuestMemory, PAGE};
+use super::arena::{self, GuestMemory, PAGE};
+use super::{POISON, context};
+use crate::verdict::{Symptom, Trap};
 
 const DEFAULT_NURSERY: u32 = 4096;
 /// Anything larger is born old.
@@ -37,10 +35,13 @@ pub(super) struct Object {
 impl Object {
     /// The address and type of each field or item.
     pub fn slots(self, layouts: &Layouts) -> impl Iterator<Item = (u64, Item)> {
-        let (fields, records) = match self.class {
-            Class::Struct(id) => (&layouts[id].fields[..], &[][..]),
-            Class::Records(id) => (&[][..], &layouts[id].fields[..]),
-            _ => (&[][..], &[][..]),
+        let fields = match self.class {
+            Class::Struct(id) => &layouts[id].fields[..],
+            _ => &[],
+        };
+        let records = match self.class {
+            Class::Records(id) => &layouts[id].fields[..],
+            _ => &[],
         };
         let stride = u64::from(layouts.stride(self.class).unwrap_or(0));
         let items = (0..self.len).flat_map(move |index| {
@@ -59,7 +60,7 @@ impl Object {
 
 #[derive(Debug, Default)]
 pub(crate) struct Collector {
-    /// Another compiler gives no stack maps, so its objects are born old and stay where they are.
+    /// Under code that has no stack maps, objects are born old and stay where they are.
     is_off: bool,
     nursery_size: u64,
     /// The part of the nursery that compiled code allocates in.
@@ -84,16 +85,17 @@ fn dangling() -> Trap {
 }
 
 impl Collector {
-    pub fn reset(&mut self, memory: &mut GuestMemory, settings: &Settings) {
-        self.is_off = settings.subject.is_some();
+    pub fn reset(&mut self, memory: &mut GuestMemory, settings: &Settings, may_move: bool) {
+        self.is_off = !may_move;
         if self.high_water + (self.fixed.end - self.fixed.start) > 256 * PAGE {
             memory.arena.release(arena::STACK.start..arena::BUFFERS.start);
         }
         let empty_at = |region: &Range<u64>| memory.base + region.start..memory.base + region.start;
-        (self.chunk, self.old, self.fixed) =
-            (empty_at(&arena::NURSERY), empty_at(&arena::OLD[0]), empty_at(&arena::FIXED));
-        (self.nursery_size, self.high_water) =
-            (u64::from(settings.nursery.unwrap_or(DEFAULT_NURSERY)) & !7, 0);
+        self.chunk = empty_at(&arena::NURSERY);
+        self.old = empty_at(&arena::OLD[0]);
+        self.fixed = empty_at(&arena::FIXED);
+        self.nursery_size = u64::from(settings.nursery.unwrap_or(DEFAULT_NURSERY)) & !7;
+        self.high_water = 0;
         self.remembered.clear();
         self.open_chunk(memory, 0);
     }
@@ -131,7 +133,8 @@ impl Collector {
 
     /// Hands compiled code the next chunk of the nursery, of which `taken` bytes are gone already.
     fn open_chunk(&mut self, memory: &mut GuestMemory, taken: u64) {
-        let (nursery, size) = (memory.region(&arena::NURSERY), self.nursery_size.max(taken));
+        let nursery = memory.region(&arena::NURSERY);
+        let size = self.nursery_size.max(taken);
         let start =
             if self.chunk.end + size <= nursery.end { self.chunk.end } else { nursery.start };
         self.chunk = start..start + size;
@@ -285,10 +288,11 @@ impl Evacuation<'_> {
             self.collector.object(self.memory, self.layouts, address).ok_or_else(dangling)?;
         self.memory.write(address, self.memory.read(address) | BARRIER);
         if object.class.item().is_none_or(|item| item == Item::Ref) {
-            object
-                .slots(self.layouts)
-                .filter(|&(_, item)| item == Item::Ref)
-                .try_for_each(|(slot, _)| self.update(slot))?;
+            for (slot, item) in object.slots(self.layouts) {
+                if item == Item::Ref {
+                    self.update(slot)?;
+                }
+            }
         }
         Ok(object.size)
     }
@@ -307,11 +311,10 @@ impl Evacuation<'_> {
         {
             return Ok(reference);
         }
-        let header = self
-            .from
-            .contains(&reference)
-            .then(|| self.memory.read(reference))
-            .ok_or_else(dangling)?;
+        if !self.from.contains(&reference) {
+            return Err(dangling());
+        }
+        let header = self.memory.read(reference);
         if header & FORWARDED != 0 {
             return Some(header & !FORWARDED)
                 .filter(|moved| self.collector.old.contains(moved))
@@ -320,9 +323,9 @@ impl Evacuation<'_> {
         let object =
             object_in(&self.from, self.memory, self.layouts, reference).ok_or_else(dangling)?;
         let copy = self.collector.grow_old(object.size)?;
-        (0..object.size).step_by(8).for_each(|offset| {
-            self.memory.write(copy.start + offset, self.memory.read(reference + offset))
-        });
+        for offset in (0..object.size).step_by(8) {
+            self.memory.write(copy.start + offset, self.memory.read(reference + offset));
+        }
         self.memory.write(reference, copy.start | FORWARDED);
         Ok(copy.start)
     }

@@ -1,16 +1,78 @@
-//! AArch64 instructions as yaxpeax-arm reads them.
+//! AArch64: the standard procedure call convention, and instructions as yaxpeax-arm reads them.
 
+use unicorn_engine::{Arch, Arm64CpuModel, Mode, RegisterARM64};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
 
-use super::{Jump, Reading};
-use crate::coverage::Memory;
+use super::decode::{self, Jump, Memory, Reading};
+use super::{Control, Convention, Emulation, Isa};
+
+pub(super) static ISA: Isa = Isa {
+    convention: Convention {
+        names: &[
+            "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13",
+            "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25",
+            "x26", "x27", "x28", "x29", "x30", "sp",
+        ],
+        float_prefix: "d",
+        stack_pointer: 31,
+        frame_pointer: 29,
+        link: Some(30),
+        arguments: &[0, 1, 2, 3, 4, 5, 6, 7],
+        float_arguments: &[0, 1, 2, 3, 4, 5, 6, 7],
+        floats_overflow_to_integers: false,
+        boxes_singles: false,
+        results: [0, 1],
+        float_result: 0,
+        spoiled: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18],
+        kept: &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29],
+        kept_floats: &[8, 9, 10, 11, 12, 13, 14, 15],
+        controls: &[Control { name: "FPCR", initial: 0, kept_bits: u64::MAX }],
+        red_zone: 0,
+        stack_step: 16,
+        faults_on_misaligned_stack: true,
+        pushed_links: 16,
+        windows: None,
+    },
+    emulation: Emulation {
+        arch: Arch::ARM64,
+        mode: Mode::ARM,
+        // The default, a Cortex-A72, lacks the LSE atomics.
+        cpu_model: Some(Arm64CpuModel::MAX as i32),
+        setup: &[(RegisterARM64::CPACR_EL1 as i32, 3 << 20)],
+        // `wfi` and `svc 0`.
+        halt: &[0x7f, 0x20, 0x03, 0xd5],
+        interrupt: &[0x01, 0x00, 0x00, 0xd4],
+        int_ids,
+        float_ids: || (RegisterARM64::Q0 as i32..=RegisterARM64::Q31 as i32).collect(),
+        control_ids: &[RegisterARM64::FPCR as i32],
+    },
+    instruction_size: Some(4),
+    is_byte_coded: false,
+    longest_instruction: 4,
+    decode,
+};
+
+fn int_ids() -> Vec<i32> {
+    use RegisterARM64::*;
+    (X0 as i32..=X28 as i32).chain([X29 as i32, X30 as i32, SP as i32]).collect()
+}
 
 pub(super) const NOP: [u8; 4] = 0xd503_201fu32.to_le_bytes();
 
+fn decode(mut code: &[u8], address: u64, visit: &mut dyn FnMut(&decode::Instruction)) {
+    let mut current = decode::Instruction::before(address);
+    while !code.is_empty() {
+        current.address = current.end();
+        current.len = read(code, &mut current.reading);
+        visit(&current);
+        code = &code[current.len..];
+    }
+}
+
 /// Reads the start of `code` into `reading`, and gives its length.
 #[inline(always)]
-pub(super) fn decode(code: &[u8], reading: &mut Reading) -> usize {
+fn read(code: &[u8], reading: &mut Reading) -> usize {
     let nops = code.as_chunks().0.iter().take_while(|&&word| word == NOP).count();
     if nops > 0 {
         *reading = Reading::Padding;
@@ -50,7 +112,6 @@ pub(super) fn jump(instruction: &Instruction, address: u64) -> Option<Jump> {
     };
     Some(Jump {
         target: relative_target(instruction, address)?,
-        is_conditional,
         is_short: is_conditional,
     })
 }
@@ -79,4 +140,11 @@ pub(super) fn registers(instruction: &Instruction) -> Vec<usize> {
         _ => Vec::new(),
     };
     instruction.operands.iter().flat_map(named).map(usize::from).collect()
+}
+
+pub(super) fn pushed_bytes(instruction: &Instruction) -> Option<u64> {
+    instruction.operands.iter().find_map(|operand| match *operand {
+        Operand::RegPreIndex(31, offset, true) if offset < 0 => Some(offset.unsigned_abs().into()),
+        _ => None,
+    })
 }

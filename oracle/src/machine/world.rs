@@ -3,31 +3,14 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::{Jit, Memory, context};
 use sidexit_ir::case::{Answer, Data, Helper, Run, Settings};
 use sidexit_ir::layout::ITEMS_OFFSET;
-use sidexit_ir::{Const, ExitId, GlobalId, Item, Layouts, Operand, Type};
+use sidexit_ir::{Const, ExitId, GlobalId, Item, Layouts, Literal, Operand, Type};
 
-use super::convention::POISON;
-use super::linker::HelperCall;
-use super::{Collector, Placement, Trap, argument_word};
+use super::arena::{self, GuestMemory};
+use super::{Activation, Collector, HelperCall, Image, POISON, Placement, context};
 use crate::outcome::{Datum, Numbering, Outcome};
-use crate::verdict::Symptom;
-use crate::witness::arena::GuestMemory;
-
-pub(crate) type UpdateRoots<'a> = dyn FnMut(&mut GuestMemory, &mut [u64]) -> Result<(), Trap> + 'a;
-
-/// The frames of the code that has called out.
-pub(crate) trait Activation {
-    /// Lets `update` change every live reference.
-    fn update_roots(
-        &mut self,
-        memory: &mut GuestMemory,
-        update: &mut UpdateRoots<'_>,
-    ) -> Result<(), Trap>;
-    /// Forces the frame of `token`, and gives the values that it read there.
-    fn force(&mut self, memory: &mut GuestMemory, token: u64) -> Result<Vec<Option<Const>>, Trap>;
-}
+use crate::verdict::{Symptom, Trap};
 
 #[derive(Debug)]
 pub(crate) struct World {
@@ -48,10 +31,11 @@ impl World {
         }
     }
 
-    pub fn reset(&mut self, settings: &Settings) {
+    /// Objects may move only under code that has stack maps.
+    pub fn reset(&mut self, settings: &Settings, may_move: bool) {
         self.memory.strayed.set(None);
         self.answers.clear();
-        self.collector.reset(&mut self.memory, settings);
+        self.collector.reset(&mut self.memory, settings, may_move);
     }
 
     pub fn add_data(&mut self, place: Range<u64>, data: Data) {
@@ -82,23 +66,34 @@ impl World {
         }
     }
 
-    pub fn begin(&mut self, placement: &Placement, run: &Run, outcome: &mut Outcome) {
+    /// Starts a run, and gives the number of words that its inputs take. Above the bits of each
+    /// input lies poison, which the code must ignore.
+    pub fn begin(&mut self, placement: &Placement, run: &Run, outcome: &mut Outcome) -> usize {
         outcome.clear();
         self.memory.set_context_word(context::EXCEPTION, 0);
-        self.memory.set_context_word(context::FRAME, 0);
-        for (position, &arg) in run.args.iter().enumerate() {
-            self.memory
-                .set_context_word(context::argument(position), argument_word(placement, arg));
+        let mut position = 0;
+        for &arg in &run.args {
+            let input = match arg {
+                Operand::Wide(literal) => literal,
+                _ => Const::new(arg.ty(), placement.bits(arg)).into(),
+            };
+            let mut bits_left = arg.ty().bits();
+            for &word in input.words() {
+                let dirt = POISON & u64::MAX.unbounded_shl(bits_left);
+                self.memory.set_context_word(context::word(position), word | dirt);
+                position += 1;
+                bits_left = bits_left.saturating_sub(64);
+            }
         }
+        position
     }
 
     pub fn check_addresses(&self) -> Result<(), Trap> {
-        self.memory.strayed.take().map_or(Ok(()), |_| {
-            Err(Trap::new(
-                Symptom::Crash,
-                "the runtime is led to an address outside the case's memory",
-            ))
-        })
+        if self.memory.strayed.take().is_some() {
+            let cause = "the runtime is led to an address outside the case's memory";
+            return Err(Trap::new(Symptom::Crash, cause));
+        }
+        Ok(())
     }
 
     pub fn allocate(
@@ -118,37 +113,44 @@ impl World {
         self.collector.remember(&mut self.memory, layouts, object)
     }
 
-    /// A value as an outcome holds it. Only `numbered` references keep their identity.
-    fn datum(&mut self, layouts: &Layouts, value: Option<Const>, numbered: bool) -> Datum {
-        match value {
-            None => Datum::Hole,
-            Some(value) if value.ty != Type::Ref || value.bits == 0 => Datum::Bits(value),
-            Some(value)
-                if value.bits & 1 == 1
-                    && self.memory.region(&crate::witness::arena::STACK).contains(&value.bits) =>
-            {
-                Datum::Token
-            }
-            Some(value) => match self.collector.object(&self.memory, layouts, value.bits) {
-                None => Datum::Dangling,
-                Some(_) if numbered => self.numbering.number(value.bits),
-                Some(object) => Datum::SomeObject(object.class),
-            },
+    /// A value as an outcome holds it.
+    fn datum(&mut self, layouts: &Layouts, value: Const, identity: Identity) -> Datum {
+        if value.ty != Type::Ref || value.bits == 0 {
+            return Datum::Bits(value);
+        }
+        if value.bits & 1 == 1 && self.memory.region(&arena::STACK).contains(&value.bits) {
+            return Datum::Token;
+        }
+        match (self.collector.object(&self.memory, layouts, value.bits), identity) {
+            (None, _) => Datum::Dangling,
+            (Some(_), Identity::Kept) => self.numbering.number(value.bits),
+            (Some(object), Identity::Dropped) => Datum::SomeObject(object.class),
         }
     }
 
-    /// Runs a helper or an external function, and gives the word that it returns, with poison above a narrow result.
+    fn exit_datum(&mut self, layouts: &Layouts, value: Option<Literal>, identity: Identity) -> Datum {
+        let Some(literal) = value else { return Datum::Hole };
+        match literal.to_const() {
+            Some(constant) => self.datum(layouts, constant, identity),
+            None => literal.into(),
+        }
+    }
+
+    /// Runs a helper or an external function, and gives the word that it returns, with poison
+    /// above a narrow result.
     pub fn call_helper(
         &mut self,
-        jit: &Jit<Placement>,
+        image: &Image,
         call: &HelperCall,
         args: &[Const],
         frames: &mut dyn Activation,
         outcome: &mut Outcome,
     ) -> Result<u64, Trap> {
-        let (layouts, placement) = (jit.layouts(), jit.linker());
+        let Image { layouts, placement, .. } = image;
         outcome.start_call(call.function);
-        outcome.arguments.extend(args.iter().map(|&arg| self.datum(layouts, Some(arg), false)));
+        for &arg in args {
+ outcome.arguments.push(self.datum(layouts, arg, Identity::Dropped));
+}
         let Some(helper) = Helper::ALL.get(call.function.index()) else {
             frames.update_roots(&mut self.memory, &mut |memory, roots| {
                 self.collector.collect_young(memory, layouts, roots)
@@ -177,10 +179,9 @@ impl World {
                 })?;
             }
             Helper::Force if args[1].bits != 0 => {
-                let read = frames.force(&mut self.memory, args[0].bits)?;
-                outcome
-                    .arguments
-                    .extend(read.into_iter().map(|value| self.datum(layouts, value, false)));
+                for value in frames.force(&mut self.memory, args[0].bits)? {
+                    outcome.arguments.push(self.exit_datum(layouts, value, Identity::Dropped));
+                }
             }
             Helper::Raise | Helper::Force => {}
         }
@@ -190,71 +191,77 @@ impl World {
     /// Records how the run ended. A minor collection comes first, so that a missed barrier shows.
     pub fn end(
         &mut self,
-        jit: &Jit<Placement>,
+        image: &Image,
         exit: ExitId,
-        values: &[Option<Const>],
+        values: &[Option<Literal>],
         outcome: &mut Outcome,
     ) -> Result<(), Trap> {
-        let (layouts, placement) = (jit.layouts(), jit.linker());
-        let is_reference = |value: &Const| value.ty == Type::Ref;
-        let mut roots: Vec<u64> =
-            values.iter().flatten().copied().filter(is_reference).map(|root| root.bits).collect();
+        let Image { layouts, placement, .. } = image;
+        let references = values.iter().flatten().filter(|value| value.ty() == Type::Ref);
+        let mut roots: Vec<u64> = references.map(|root| root.words()[0]).collect();
         self.collector.collect_young(&mut self.memory, layouts, &mut roots)?;
-        let mut roots = roots.into_iter();
 
         self.numbering.clear();
-        placement.fixed.iter().for_each(|(_, place)| _ = self.numbering.number(place.start));
+        for (_, place) in &placement.fixed {
+            self.numbering.number(place.start);
+        }
         outcome.exit = Some(exit);
-        for value in values {
-            let moved = value.map(|value| {
-                if is_reference(&value) {
-                    Const { bits: roots.next().unwrap_or(0), ..value }
-                } else {
-                    value
-                }
-            });
-            outcome.values.push(self.datum(layouts, moved, true));
-        }
-        outcome.exception = self.datum(
-            layouts,
-            Some(Const::new(Type::Ref, self.memory.context_word(context::EXCEPTION))),
-            true,
-        );
-        while let Some(address) = self.numbering.next() {
-            let object =
-                self.collector.object(&self.memory, layouts, address).ok_or_else(|| {
-                    Trap::new(Symptom::BadAccess, "the header of a fixed object is overwritten")
-                })?;
-            if let Some(item) = object.class.item().filter(|item| item.value_type() == Type::I64) {
-                let items = address + u64::from(ITEMS_OFFSET);
-                outcome.bytes.extend_from_slice(
-                    self.memory.bytes(items..items + object.len * u64::from(item.size())),
-                );
-            } else {
-                outcome.cells.extend(object.slots(layouts).map(|(slot, item)| {
-                    self.datum(layouts, Some(extended(item, self.memory.read(slot))), true)
-                }));
+        let mut roots = roots.into_iter();
+        for &(mut value) in values {
+            if value.is_some_and(|value| value.ty() == Type::Ref) {
+                value = roots.next().map(|moved| Const::new(Type::Ref, moved).into());
             }
-            outcome.end_object(object.class);
+            outcome.values.push(self.exit_datum(layouts, value, Identity::Kept));
         }
-        placement.buffers.iter().for_each(|buffer| {
-            outcome.buffers.extend_from_slice(self.memory.bytes(buffer.clone()))
-        });
+        let exception = Const::new(Type::Ref, self.memory.context_word(context::EXCEPTION));
+        outcome.exception = self.datum(layouts, exception, Identity::Kept);
+        while let Some(address) = self.numbering.next() {
+            self.record_object(layouts, address, outcome)?;
+        }
+        for buffer in &placement.buffers {
+            outcome.buffers.extend_from_slice(self.memory.bytes(buffer.clone()));
+        }
         self.check_addresses()
     }
+
+    fn record_object(
+        &mut self,
+        layouts: &Layouts,
+        address: u64,
+        outcome: &mut Outcome,
+    ) -> Result<(), Trap> {
+        let Some(object) = self.collector.object(&self.memory, layouts, address) else {
+            let cause = "the header of a fixed object is overwritten";
+            return Err(Trap::new(Symptom::BadAccess, cause));
+        };
+        if let Some(item) = object.class.item().filter(|item| item.value_type() == Type::I64) {
+            let start = address + u64::from(ITEMS_OFFSET);
+            let end = start + object.len * u64::from(item.size());
+            outcome.bytes.extend_from_slice(self.memory.bytes(start..end));
+        } else {
+            for (slot, item) in object.slots(layouts) {
+                let value = extended(item, self.memory.read(slot));
+                outcome.cells.push(self.datum(layouts, value, Identity::Kept));
+            }
+        }
+        outcome.end_object(object.class);
+        Ok(())
+    }
+}
+
+/// Whether an outcome says which object a reference points to, or only its class.
+#[derive(Clone, Copy)]
+enum Identity {
+    Kept,
+    Dropped,
 }
 
 /// The item in the low bytes of `word`.
 fn extended(item: Item, word: u64) -> Const {
     let spare = 64 - 8 * item.size();
-    Const::new(
-        item.value_type(),
-        if item.is_signed() {
-            ((word << spare) as i64 >> spare) as u64
-        } else {
-            word << spare >> spare
-        },
-    )
+    let top = word << spare;
+    let bits = if item.is_signed() { (top as i64 >> spare) as u64 } else { top >> spare };
+    Const::new(item.value_type(), bits)
 }
 
 fn weigh(call: &HelperCall, args: &[Const]) -> u64 {
@@ -264,6 +271,7 @@ fn weigh(call: &HelperCall, args: &[Const]) -> u64 {
         Type::F64 => truncated(f64::from_bits(arg.bits)),
         Type::F32 => truncated(f32::from_bits(arg.bits as u32).into()),
         Type::Ref => (arg.bits != 0).into(),
+        Type::Wide(_) => unreachable!("no call passes a wide value"),
     };
     let sum = args
         .iter()

@@ -3,20 +3,19 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_backend::{Linker, Signature};
 use sidexit_ir::case::Data;
 use sidexit_ir::{Abi, GlobalId, Item, Operand, Type};
 use smallvec::SmallVec;
 
-use super::Foreign;
-use crate::witness::arena::{self, PAGE};
+use super::arena::{self, PAGE};
 
 pub(crate) const GATES: u64 = 65_536;
 pub(crate) const GATE_SIZE: u64 = 8;
 /// Room before the first gate for a processor's own code.
 pub(crate) const GATE_HEADER: u64 = PAGE;
 
-/// A helper or an external function as one call site sees it. As in C, each signature is a function of its own.
+/// A helper or an external function as one call site sees it. As in C, each signature is a
+/// function of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct HelperCall {
     pub function: GlobalId,
@@ -26,13 +25,16 @@ pub(crate) struct HelperCall {
     pub ret: Option<Item>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What compiled code asks for when it reaches a gate.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Gate {
     Return,
     Exit,
     Allocate,
     WriteBarrier,
     Helper(HelperCall),
+    /// A routine of the [library](super::library), by its position.
+    Library(usize),
 }
 
 const FIXED_GATES: [Gate; 4] = [Gate::Return, Gate::Exit, Gate::Allocate, Gate::WriteBarrier];
@@ -42,14 +44,12 @@ pub(crate) struct Placement {
     arena: u64,
     first_gate: u64,
     gates: Vec<Gate>,
-    gate_numbers: FxHashMap<HelperCall, u64>,
+    gate_numbers: FxHashMap<Gate, u64>,
     addresses: FxHashMap<GlobalId, u64>,
     /// In rising order. Each ends where an unmapped page starts.
     pub buffers: Vec<Range<u64>>,
     /// The fixed objects, in order of declaration.
     pub fixed: Vec<(GlobalId, Range<u64>)>,
-    /// `None` while our own back end is the subject.
-    pub foreign: Option<Foreign>,
 }
 
 impl Placement {
@@ -65,24 +65,20 @@ impl Placement {
         self.fixed.clear();
     }
 
-    /// Finds room for `data`. The case's limits make sure that there is some.
-    /// `size` is its size in bytes.
+    /// Finds room for `size` bytes of `data`. The case's limits make sure that there is some.
     pub fn place(&mut self, id: GlobalId, data: Data, size: u64) -> Range<u64> {
-        let range = if let Data::Buffer(_) = data {
-            let end = self
-                .buffers
-                .last()
-                .map_or(self.arena + arena::BUFFERS.start, |last| last.end + PAGE)
-                + size.max(1).next_multiple_of(PAGE);
-            end - size..end
+        let range;
+        if let Data::Buffer(_) = data {
+            let first = self.arena + arena::BUFFERS.start;
+            let free = self.buffers.last().map_or(first, |last| last.end + PAGE);
+            let end = free + size.max(1).next_multiple_of(PAGE);
+            range = end - size..end;
+            self.buffers.push(range.clone());
         } else {
-            let start =
-                self.fixed.last().map_or(self.arena + arena::FIXED.start, |(_, last)| last.end);
-            start..start + size
-        };
-        match data {
-            Data::Buffer(_) => self.buffers.push(range.clone()),
-            _ => self.fixed.push((id, range.clone())),
+            let first = self.arena + arena::FIXED.start;
+            let start = self.fixed.last().map_or(first, |(_, last)| last.end);
+            range = start..start + size;
+            self.fixed.push((id, range.clone()));
         }
         self.addresses.insert(id, range.start);
         range
@@ -101,24 +97,18 @@ impl Placement {
     }
 
     pub fn in_buffer(&self, addresses: &Range<u64>) -> bool {
-        let buffer = self.buffers
-            [..self.buffers.partition_point(|buffer| buffer.start <= addresses.start)]
-            .last();
-        buffer.is_some_and(|buffer| addresses.start <= addresses.end && addresses.end <= buffer.end)
+        in_one_of(&self.buffers, addresses)
     }
 
     pub fn fixed_gate(&self, gate: Gate) -> u64 {
-        self.first_gate
-            + GATE_SIZE
-                * FIXED_GATES
-                    .iter()
-                    .position(|fixed| *fixed == gate)
-                    .expect("the gate is a fixed one") as u64
+        let number = FIXED_GATES.iter().position(|fixed| *fixed == gate);
+        self.first_gate + GATE_SIZE * number.expect("the gate is a fixed one") as u64
     }
 
-    pub fn gate_for(&mut self, call: HelperCall) -> u64 {
-        let number = self.gate_numbers.entry(call).or_insert_with_key(|call| {
-            self.gates.push(Gate::Helper(call.clone()));
+    /// The address of a gate that is not a fixed one.
+    pub fn gate_for(&mut self, gate: Gate) -> u64 {
+        let number = self.gate_numbers.entry(gate).or_insert_with_key(|gate| {
+            self.gates.push(gate.clone());
             self.gates.len() as u64 - 1
         });
         self.first_gate + GATE_SIZE * *number
@@ -137,13 +127,12 @@ impl Placement {
     }
 }
 
-impl Linker for Placement {
-    fn data(&mut self, id: GlobalId) -> u64 {
-        self.addresses[&id]
-    }
+/// Whether one of `regions`, which are in rising order, holds all of `place`.
+pub(crate) fn in_one_of(regions: &[Range<u64>], place: &Range<u64>) -> bool {
+    let below = regions.partition_point(|region| region.start <= place.start);
+    regions[..below].last().is_some_and(|region| covers(region, place))
+}
 
-    fn function(&mut self, id: GlobalId, signature: &Signature<'_>) -> u64 {
-        let Signature { abi, args, result, ret, .. } = *signature;
-        self.gate_for(HelperCall { function: id, abi, args: args.into(), result, ret })
-    }
+pub(crate) fn covers(region: &Range<u64>, place: &Range<u64>) -> bool {
+    region.start <= place.start && place.start <= place.end && place.end <= region.end
 }

@@ -1,0 +1,106 @@
+//! The subjects that a harness knows, and the one that the present case names.
+
+use sidexit_ir::case::{Case, Settings};
+use sidexit_ir::{Line, Target};
+
+use crate::subject::{OWN_NAME, Subject, Support};
+use crate::witness::interpreter::Invalid;
+
+pub(crate) struct Subjects {
+    all: Vec<Box<dyn Subject>>,
+    present: usize,
+    /// What the present subject supports on `target`. A subject may load a compiler to find that
+    /// out, so only one that is in use is asked.
+    support: Support,
+    target: Target,
+}
+
+impl Subjects {
+    pub fn new(all: Vec<Box<dyn Subject>>) -> Subjects {
+        let support = all[0].support_for(Target::HOST);
+        Subjects { all, present: 0, support, target: Target::HOST }
+    }
+
+    pub fn add(&mut self, subject: Box<dyn Subject>) {
+        self.all.push(subject);
+    }
+
+    pub fn present(&self) -> &dyn Subject {
+        &*self.all[self.present]
+    }
+
+    pub fn present_mut(&mut self) -> &mut dyn Subject {
+        &mut *self.all[self.present]
+    }
+
+    pub fn all_mut(&mut self) -> &mut [Box<dyn Subject>] {
+        &mut self.all
+    }
+
+    pub fn support(&self) -> &Support {
+        &self.support
+    }
+
+    fn position(&self, settings: &Settings) -> Result<usize, String> {
+        let name = settings.subject.as_deref().unwrap_or(OWN_NAME);
+        self.all.iter().position(|subject| subject.name() == name).ok_or_else(|| {
+            let names: Vec<&str> = self.all.iter().map(|subject| subject.name()).collect();
+            format!("no subject is named {name}; there are {}", names.join(", "))
+        })
+    }
+
+    /// What the subject that `settings` name supports, if it takes them.
+    pub fn support_for(&self, settings: &Settings) -> Result<Support, String> {
+        let subject = &*self.all[self.position(settings)?];
+        let support = subject.support_for(settings.options.target);
+        self.check_settings(subject, &support, settings)?;
+        Ok(support)
+    }
+
+    /// Makes the subject of `case` the present one, if it can take the case.
+    pub fn choose(&mut self, case: &Case) -> Result<(), Invalid> {
+        let unplaced = |cause: String| Invalid { line: Line::default(), cause };
+        let position = self.position(&case.settings).map_err(unplaced)?;
+        let target = case.settings.options.target;
+        if position != self.present || target != self.target {
+            self.support = self.all[position].support_for(target);
+            self.present = position;
+            self.target = target;
+        }
+        self.check_settings(self.present(), &self.support, &case.settings).map_err(unplaced)?;
+        self.support.check_steps(case).map_err(|Invalid { line, cause }| {
+            let others = self.that_have(target, |support| support.check_steps(case).is_ok());
+            Invalid { line, cause: format!("the subject {} {cause}{others}", self.present().name()) }
+        })
+    }
+
+    fn check_settings(
+        &self,
+        subject: &dyn Subject,
+        support: &Support,
+        settings: &Settings,
+    ) -> Result<(), String> {
+        let target = settings.options.target;
+        support.check_settings(settings).map_err(|cause| {
+            let lacks_target = !support.targets.contains(&target);
+            let others = if lacks_target { self.that_have(target, |_| true) } else { String::new() };
+            format!("the subject {} {cause}{others}", subject.name())
+        })?;
+        subject.check_installed(settings)
+    }
+
+    /// The end of a message, which names the subjects that have `target` and are `able`.
+    fn that_have(&self, target: Target, able: impl Fn(&Support) -> bool) -> String {
+        let mut names = Vec::new();
+        for subject in &self.all {
+            let support = subject.support_for(target);
+            if support.targets.contains(&target) && able(&support) {
+                names.push(subject.name());
+            }
+        }
+        if names.is_empty() {
+            return String::new();
+        }
+        format!("; subjects that do: {}", names.join(", "))
+    }
+}

@@ -1,0 +1,172 @@
+//! Our own back end as a subject, with our allocator or one of regalloc2's.
+
+mod allocators;
+mod linkage;
+
+use std::cell::Cell;
+use std::io;
+use std::rc::Rc;
+
+use sidexit_backend::{CompileError, CompiledUnit, Jit};
+use sidexit_ir::case::Settings;
+use sidexit_ir::{
+    BlockId, EntryValue, ExitId, Features, Item, Layouts, LoopId, Options, StructId, Target, Unit,
+};
+
+use super::{Capabilities, OWN_NAME, Refusal, Runtime, Subject, Support};
+use crate::machine::{Image, Linkage, Placement};
+pub(crate) use allocators::ALLOCATOR;
+use allocators::Allocators;
+
+pub(crate) fn support() -> Support {
+    let mut support = Support::everything(Target::HOST);
+    support.targets = Target::ALL.into();
+    support.options = vec![ALLOCATOR];
+    support.osr = true;
+    support.capabilities = Capabilities {
+        exit_tables: true,
+        stack_maps: true,
+        counters: true,
+        stage_evidence: true,
+        tuning: true,
+        unreachable_blocks: true,
+        patches_in_place: true,
+        ..Capabilities::default()
+    };
+    support
+}
+
+pub(super) struct Own {
+    /// Its linker is empty, but for the time of a compile.
+    jit: Jit<Placement>,
+    /// A position in [`ALLOCATOR`].
+    allocator: Rc<Cell<usize>>,
+    /// How many of the case's structs the back end knows.
+    structs: u32,
+}
+
+/// Lends the back end the case's placement, and takes it back even if the back end panics.
+struct Linked<'a> {
+    jit: &'a mut Jit<Placement>,
+    home: &'a mut Placement,
+}
+
+impl<'a> Linked<'a> {
+    fn new(jit: &'a mut Jit<Placement>, home: &'a mut Placement) -> Linked<'a> {
+        std::mem::swap(jit.linker_mut(), home);
+        Linked { jit, home }
+    }
+}
+
+impl Drop for Linked<'_> {
+    fn drop(&mut self) {
+        std::mem::swap(self.jit.linker_mut(), self.home);
+    }
+}
+
+impl Own {
+    pub fn new(image: &Image) -> io::Result<Own> {
+        let memory = image.code.views.clone();
+        let mut jit = Jit::in_memory(Options::default(), Placement::default(), memory)?;
+        let allocator = Rc::<Cell<usize>>::default();
+        jit.set_allocator(Box::new(Allocators::new(allocator.clone())));
+        Ok(Own { jit, allocator, structs: 0 })
+    }
+
+    /// Declares the structs that are new since the last compile.
+    fn learn_structs(&mut self, layouts: &Layouts) {
+        while let Some(layout) = layouts.get(StructId(self.structs)) {
+            let inherited = layout.parent.map_or(0, |parent| layouts[parent].fields.len());
+            let own: Vec<Item> = layout.fields[inherited..].iter().map(|field| field.item).collect();
+            self.jit.declare_struct(layout.parent, &own);
+            self.structs += 1;
+        }
+    }
+
+    fn compile(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        compile: impl FnOnce(&mut Jit<Placement>) -> Result<CompiledUnit, CompileError>,
+    ) -> Result<(), Refusal> {
+        self.learn_structs(&runtime.image.layouts);
+        let compiled = compile(Linked::new(&mut self.jit, &mut runtime.image.placement).jit)?;
+        runtime.output.described = Some(compiled);
+        self.report_written(runtime);
+        Ok(())
+    }
+
+    fn report_written(&self, runtime: &mut Runtime<'_>) {
+        self.jit.drain_written(|range| runtime.image.code.note_written(range));
+    }
+}
+
+impl Subject for Own {
+    fn name(&self) -> &'static str {
+        OWN_NAME
+    }
+
+    fn support(&self) -> Support {
+        support()
+    }
+
+    fn reset(&mut self, settings: &Settings) {
+        let wanted = ALLOCATOR.value_in(settings);
+        let chosen = ALLOCATOR.values.iter().position(|&(name, _)| name == wanted);
+        self.allocator.set(chosen.expect("the settings have been checked"));
+        let mut options = settings.options.clone();
+        options.features.bmi2 &= Features::host().bmi2 || Target::HOST != Target::X86_64;
+        self.jit.reset(options).expect("a valid case has a valid register file");
+        self.structs = 0;
+    }
+
+    fn compile_loop(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        id: LoopId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
+        self.compile(runtime, |jit| jit.compile_loop(id, "", unit))
+    }
+
+    fn attach_bridge(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        guard: ExitId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
+        self.compile(runtime, |jit| jit.compile_bridge(guard, "", unit))
+    }
+
+    fn compile_osr(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        id: LoopId,
+        unit: &Unit,
+        block: BlockId,
+        values: &[EntryValue],
+    ) -> Result<(), Refusal> {
+        self.compile(runtime, |jit| jit.compile_osr(id, "", unit, block, values))
+    }
+
+    fn invalidate(&mut self, runtime: &mut Runtime<'_>, id: LoopId) -> Result<(), Refusal> {
+        self.jit.invalidate(id);
+        self.report_written(runtime);
+        Ok(())
+    }
+
+    #[allow(private_interfaces)]
+    fn linkage<'a>(&'a self, image: &'a Image) -> Box<dyn Linkage + 'a> {
+        Box::new(linkage::Tables { jit: &self.jit, placement: &image.placement, last_exit: None })
+    }
+
+    #[allow(private_interfaces)]
+    fn stages(&self) -> Option<&Jit<Placement>> {
+        Some(&self.jit)
+    }
+
+    #[allow(private_interfaces)]
+    fn stages_mut(&mut self, image: &Image) -> Option<&mut Jit<Placement>> {
+        self.learn_structs(&image.layouts);
+        Some(&mut self.jit)
+    }
+}
