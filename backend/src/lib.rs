@@ -54,6 +54,6 @@ pub use runtime::{
     AddressSpace, BadFrame, CompiledUnit, ExitValue, FreeError, Heap, HostMemory, InlinedFrame,
     Jit, Memory, NoHeap, PerfMap, ProfileAgent,
 };
-pub use sidexit_ir::{Counter, Features, Optimization, Options, Target, case};
 pub use runtime::{CODE_SIZE, CodeMemory};
+pub use sidexit_ir::{Counter, Features, Optimization, Options, Target, case};
 pub use stream::{Instruction, Stream};

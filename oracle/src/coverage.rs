@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Effect, Op, Opcode, Operand, Type};
 
-use crate::witness::decode::{Encoding, Instruction};
+use crate::isa::{Encoding, Instruction, Memory};
 use crate::witness::interpreter::{Observer, Position, Val};
 
 const EXECUTED: u8 = 1;
@@ -41,17 +41,6 @@ pub(crate) enum Form {
     Value,
     Constant,
     Repeat,
-}
-
-/// Spills, reloads and operands left in their slots all show as `Frame`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Memory {
-    None,
-    Frame,
-    Outgoing,
-    Context,
-    Based,
-    Indexed,
 }
 
 /// Campaign folders store features by these names.

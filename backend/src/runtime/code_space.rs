@@ -64,9 +64,7 @@ impl CodeSpace {
         assert!(offset as usize + into.len() <= CODE_SIZE as usize);
         // SAFETY: the range is in the mapping, and `into` cannot overlap it.
         unsafe {
-            self.writable
-                .add(offset as usize)
-                .copy_to_nonoverlapping(into.as_mut_ptr(), into.len())
+            self.writable.add(offset as usize).copy_to_nonoverlapping(into.as_mut_ptr(), into.len())
         }
     }
 

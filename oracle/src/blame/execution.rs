@@ -10,9 +10,9 @@ use super::simulation::{Simulated, Visit};
 use super::units::OpAt;
 use super::{Blame, Investigator, Lead, Stage};
 use crate::harness::Mode;
-use crate::verdict::{Finding, Symptom, Verdict};
-use crate::machine::arena;
 use crate::isa::Registers;
+use crate::machine::arena;
+use crate::verdict::{Finding, Symptom, Verdict};
 
 /// An option that changes where code and slots lie, and nothing that selection or allocation does.
 struct LayoutOption {

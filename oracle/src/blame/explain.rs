@@ -9,8 +9,8 @@ use super::execution::register_value;
 use super::listing::{entry_of, heading};
 use super::units::{OpAt, addresses};
 use super::{Blame, Investigator};
-use crate::verdict::Finding;
 use crate::isa::{Isa, Registers};
+use crate::verdict::Finding;
 
 impl Investigator {
     /// The blame for `finding`, and all the evidence as text.

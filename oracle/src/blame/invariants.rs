@@ -10,8 +10,8 @@ use sidexit_backend::mir::{Reg, RegSet};
 
 use super::execution::register_value;
 use super::{Investigator, Lead, Stage};
-use crate::verdict::{Evidence, Symptom, Trap};
 use crate::isa::{Isa, Registers};
+use crate::verdict::{Evidence, Symptom, Trap};
 
 /// No stub is this many instructions long.
 const STUB_STEPS: usize = 500;
@@ -30,7 +30,9 @@ impl Investigator {
         self.broken_stub_call().or_else(|| self.wrong_frame_size()).or_else(|| {
             let trap = trap?;
             let evidence = match trap.evidence {
-                _ if trap.symptom == Symptom::Convention => "the code breaks the calling convention",
+                _ if trap.symptom == Symptom::Convention => {
+                    "the code breaks the calling convention"
+                }
                 Evidence::OutsideFrame | Evidence::PastGuardPage => {
                     "the code reaches outside its frame"
                 }

@@ -28,8 +28,8 @@ use sidexit_backend::inspect::Inspected;
 use sidexit_ir::case::Case;
 
 use crate::harness::{Config, Harness, Mode};
-use crate::verdict::{Finding, Symptom, Witness};
 use crate::isa::Registers;
+use crate::verdict::{Finding, Symptom, Witness};
 pub(crate) use listing::{Listed, Listing, listing};
 use units::{OpAt, Source};
 
@@ -153,7 +153,8 @@ impl Investigator {
     }
 
     fn has_stage_evidence(&mut self, case: &Case) -> bool {
-        self.harness.subjects.choose(case).is_ok() && self.harness.support().capabilities.stage_evidence
+        self.harness.subjects.choose(case).is_ok()
+            && self.harness.support().capabilities.stage_evidence
     }
 
     /// Checks the case again, since the first check may have gone without the verifier or without

@@ -10,11 +10,11 @@ use sidexit_ir::case::{Case, Run, Step};
 use sidexit_ir::{Const, Entry, ExitId, Literal, LoopId, Unit};
 
 use super::{Investigator, MAX_TRACE};
-use crate::outcome::Outcome;
 use crate::machine::arena::{self, GuestMemory};
-use crate::witness::interpreter::Limits;
 use crate::machine::{Activation, Gate, Image, UpdateRoots, Values, World, context};
+use crate::outcome::Outcome;
 use crate::verdict::Trap;
+use crate::witness::interpreter::Limits;
 
 /// The simulator about to run one instruction.
 #[derive(Clone, Debug)]
@@ -114,9 +114,9 @@ impl Investigator {
             Simulator::new(units, &image.layouts, invalidated, world.memory.context, stack_top);
         let steps_left = 1000 + 100 * effort.work;
         let mut bench = Bench { image, world, outcome, units, visits, steps_left };
-        let ended = simulator
-            .run(run.target, &mut bench)
-            .and_then(|left| world.end(image, left.exit, &literals(left.values), outcome).map_err(refused));
+        let ended = simulator.run(run.target, &mut bench).and_then(|left| {
+            world.end(image, left.exit, &literals(left.values), outcome).map_err(refused)
+        });
         match ended {
             Ok(()) => reference.difference(outcome, &case.names).map(Parting::Differs),
             Err(stop) => Some(Parting::Stops(stop)),
@@ -199,9 +199,10 @@ impl Host for Bench<'_> {
 
     fn call(&mut self, address: u64, args: &[Const], frames: &mut Frames<'_>) -> Result<u64, Stop> {
         match self.image.placement.gate_at(address) {
-            Some(Gate::Helper(call)) if call.args.len() == args.len() => {
-                self.world.call_helper(self.image, call, args, frames, self.outcome).map_err(refused)
-            }
+            Some(Gate::Helper(call)) if call.args.len() == args.len() => self
+                .world
+                .call_helper(self.image, call, args, frames, self.outcome)
+                .map_err(refused),
             _ => Err(Stop::StrayCall),
         }
     }

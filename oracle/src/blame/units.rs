@@ -43,9 +43,11 @@ impl Investigator {
             _ => step.unit()?,
         };
         let unit = match step {
-            Step::Osr(osr) => {
-                self.harness.back_end_mut()?.osr_unit(osr.id, written, osr.block, &osr.values).ok()?
-            }
+            Step::Osr(osr) => self
+                .harness
+                .back_end_mut()?
+                .osr_unit(osr.id, written, osr.block, &osr.values)
+                .ok()?,
             _ => written.clone(),
         };
         let attempt = catch_unwind(AssertUnwindSafe(|| self.harness.compile_step(step, written)));

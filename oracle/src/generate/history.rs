@@ -63,7 +63,7 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
             let share = self.choose.between(left / 3, left);
             let share = share.clamp(left.min(8), Unit::MAX_OPS / 2);
             let entropy = self.choose.below(256) as u64;
-            self.sample = self.plan.limits.is_none().then(|| Sample::new(entropy));
+            self.sample = self.plan.osr.then(|| Sample::new(entropy));
 
             match self.guard_to_bridge() {
                 Some(position) if !self.choose.chance(12) => self.add_bridge(position, share)?,

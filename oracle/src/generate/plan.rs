@@ -68,8 +68,9 @@ impl Shape {
 
 #[derive(Debug)]
 pub(super) struct Plan {
-    /// What another compiler is limited to.
+    /// What the subject is limited to, unless it takes all that a statement can hold.
     pub limits: Option<Support>,
+    pub osr: bool,
     /// The ops that statements are drawn from.
     pub ops: Vec<Opcode>,
     pub guards: Vec<Opcode>,
@@ -205,7 +206,8 @@ impl Plan {
         let has_blocks =
             [Opcode::Block, Opcode::Goto, Opcode::Branch].iter().all(|&op| support.has(op));
         let mut plan = Plan {
-            limits: aim.is_foreign().then(|| support.clone()),
+            limits: (!support.has_all_of_version_1()).then(|| support.clone()),
+            osr: support.osr,
             items,
             result: result_is_number.then(|| Shape::Number(choose.pick(&number_types))),
             ops,

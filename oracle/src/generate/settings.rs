@@ -1,9 +1,13 @@
 //! What a generator writes for, and the settings that it draws for each case.
 
+use std::io;
+
 use sidexit_ir::case::Settings;
 use sidexit_ir::{Optimization, Options, Target};
 
+use super::Generator;
 use super::choices::Choices;
+use crate::harness::Harness;
 use crate::subject::{self, Support};
 
 /// The target and the subject that cases are written for.
@@ -22,11 +26,30 @@ impl Default for Aim {
     }
 }
 
-impl Aim {
-    pub fn is_foreign(&self) -> bool {
-        self.settings.subject.is_some()
+impl Harness {
+    /// A generator for the configured target and subject, if the subject exists and has that
+    /// target and those options.
+    pub fn generator(&self) -> io::Result<Generator> {
+        self.aim().map(Generator::aimed).map_err(invalid_input)
     }
 
+    /// What the configured subject supports on the configured target, on the same conditions.
+    pub fn configured_support(&self) -> io::Result<Support> {
+        Ok(self.aim().map_err(invalid_input)?.support)
+    }
+
+    pub(crate) fn aim(&self) -> Result<Aim, String> {
+        let settings = self.config.settings();
+        let support = self.subjects.support_for(&settings)?;
+        Ok(Aim { settings, support })
+    }
+}
+
+fn invalid_input(cause: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, cause)
+}
+
+impl Aim {
     pub fn draw_settings(&self, choose: &mut Choices<'_, '_>, allocates: bool) -> Settings {
         let mut settings = self.settings.clone();
         for choice in &self.support.options {
@@ -39,8 +62,10 @@ impl Aim {
                 settings.choices.entry(choice.name.into()).or_insert_with(|| value.into());
             }
         }
-        if !self.is_foreign() {
-            draw_own(choose, &mut settings.options);
+        if self.support.capabilities.tuning {
+            draw_tuning(choose, &mut settings.options);
+        }
+        if self.support.capabilities.stack_maps {
             settings.nursery =
                 (allocates && choose.chance(75)).then(|| choose.pick(&[0, 0, 32, 64, 256]));
         }
@@ -48,7 +73,7 @@ impl Aim {
     }
 }
 
-fn draw_own(choose: &mut Choices<'_, '_>, options: &mut Options) {
+fn draw_tuning(choose: &mut Choices<'_, '_>, options: &mut Options) {
     if choose.chance(85) {
         let mut registers = options.target.registers().to_vec();
         choose.shuffle(&mut registers);

@@ -52,7 +52,11 @@ fn expect(target: Target, subject: &str, table: &[Row<'_>]) {
         start_case(&mut harness, target, subject);
         let symptoms = results(&mut harness, code)
             .map(|ran| ran.map(|ran| ran.err().map(|trap| trap.symptom)));
-        assert_eq!(symptoms, [(target == Target::HOST).then_some(native), Some(emulated)], "{what}");
+        assert_eq!(
+            symptoms,
+            [(target == Target::HOST).then_some(native), Some(emulated)],
+            "{what}"
+        );
     }
 }
 

@@ -119,7 +119,10 @@ fn divergence(machines: &[Testimony], same_outcome: impl Fn() -> bool) -> Option
         }
     };
     Some(Finding {
-        machines: machines.iter().map(|machine| (machine.witness, machine.trap.is_none())).collect(),
+        machines: machines
+            .iter()
+            .map(|machine| (machine.witness, machine.trap.is_none()))
+            .collect(),
         evidence: telling.evidence,
         ..Finding::new(telling.symptom, message)
     })

@@ -40,7 +40,9 @@ impl Harness {
         }
         let output = runtime.output;
         if self.image.placement.is_overfull() {
-            return Err(Refusal::limit(format!("the case calls helpers in more than {GATES} ways")));
+            return Err(Refusal::limit(format!(
+                "the case calls helpers in more than {GATES} ways"
+            )));
         }
         Ok(output)
     }

@@ -65,6 +65,14 @@ impl Config {
         settings.choices.extend(self.options.clone());
     }
 
+    /// The settings of a case that sets nothing itself.
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.retarget(Target::HOST);
+        self.impose(&mut settings);
+        settings
+    }
+
     pub(crate) fn imposed_on<'a>(&self, case: &'a Case) -> Cow<'a, Case> {
         let mut settings = case.settings.clone();
         self.impose(&mut settings);

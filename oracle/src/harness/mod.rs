@@ -134,6 +134,11 @@ impl Harness {
         self.subjects.add(subject);
     }
 
+    /// Says what to install, if the configured subject lacks its compiler.
+    pub(crate) fn check_installed(&self) -> Result<(), String> {
+        self.subjects.check_installed(&self.config.settings())
+    }
+
     /// The subject of the case that was checked last.
     pub(crate) fn subject(&self) -> &dyn Subject {
         self.subjects.present()
@@ -257,8 +262,13 @@ impl Harness {
         line: Line,
     ) -> Result<Option<Finding>, Invalid> {
         let reference = play.is_undecided().then_some(&mut self.outcomes[0]);
-        let (_, effort) =
-            self.interpreter.run(&play.case.steps, run, play.limits, &mut self.recorder, reference)?;
+        let (_, effort) = self.interpreter.run(
+            &play.case.steps,
+            run,
+            play.limits,
+            &mut self.recorder,
+            reference,
+        )?;
         play.report.ops_executed += effort.ops;
         let frame_size = play.frame_size.unwrap_or(ASSUMED_FRAME);
         let mut stack = STACK_SLACK + (u64::from(frame_size) + 16) * effort.deepest as u64;

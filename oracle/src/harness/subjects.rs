@@ -57,6 +57,14 @@ impl Subjects {
         Ok(support)
     }
 
+    /// Says what to install, if the subject that `settings` name is known and lacks its compiler.
+    pub fn check_installed(&self, settings: &Settings) -> Result<(), String> {
+        match self.position(settings) {
+            Ok(position) => self.all[position].check_installed(settings),
+            Err(_) => Ok(()),
+        }
+    }
+
     /// Makes the subject of `case` the present one, if it can take the case.
     pub fn choose(&mut self, case: &Case) -> Result<(), Invalid> {
         let unplaced = |cause: String| Invalid { line: Line::default(), cause };
@@ -70,7 +78,10 @@ impl Subjects {
         self.check_settings(self.present(), &self.support, &case.settings).map_err(unplaced)?;
         self.support.check_steps(case).map_err(|Invalid { line, cause }| {
             let others = self.that_have(target, |support| support.check_steps(case).is_ok());
-            Invalid { line, cause: format!("the subject {} {cause}{others}", self.present().name()) }
+            Invalid {
+                line,
+                cause: format!("the subject {} {cause}{others}", self.present().name()),
+            }
         })
     }
 
@@ -83,7 +94,8 @@ impl Subjects {
         let target = settings.options.target;
         support.check_settings(settings).map_err(|cause| {
             let lacks_target = !support.targets.contains(&target);
-            let others = if lacks_target { self.that_have(target, |_| true) } else { String::new() };
+            let others =
+                if lacks_target { self.that_have(target, |_| true) } else { String::new() };
             format!("the subject {} {cause}{others}", subject.name())
         })?;
         subject.check_installed(settings)

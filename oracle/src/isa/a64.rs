@@ -110,10 +110,7 @@ pub(super) fn jump(instruction: &Instruction, address: u64) -> Option<Jump> {
         Opcode::Bcc(_) | Opcode::CBZ | Opcode::CBNZ | Opcode::TBZ | Opcode::TBNZ => true,
         _ => return None,
     };
-    Some(Jump {
-        target: relative_target(instruction, address)?,
-        is_short: is_conditional,
-    })
+    Some(Jump { target: relative_target(instruction, address)?, is_short: is_conditional })
 }
 
 pub(super) fn memory(instruction: &Instruction) -> Memory {

@@ -138,8 +138,9 @@ pub(super) fn is_emulable(instruction: &Instruction) -> bool {
 
 pub(super) fn jump(instruction: &Instruction) -> Option<Jump> {
     let flow = instruction.flow_control();
-    matches!(flow, FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch)
-        .then(|| Jump { target: instruction.near_branch_target(), is_short: instruction.len() == 2 })
+    matches!(flow, FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch).then(|| {
+        Jump { target: instruction.near_branch_target(), is_short: instruction.len() == 2 }
+    })
 }
 
 pub(super) fn memory(instruction: &Instruction) -> Memory {

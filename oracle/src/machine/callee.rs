@@ -78,7 +78,10 @@ impl Convention {
         on_return: &Registers,
     ) -> Result<(), Trap> {
         let changed = |name: &str| {
-            Err(Trap::convention(Evidence::NotRestored, format!("{name} is not restored on return")))
+            Err(Trap::convention(
+                Evidence::NotRestored,
+                format!("{name} is not restored on return"),
+            ))
         };
         for &number in self.kept {
             if on_entry.int[number] != on_return.int[number] {

@@ -128,7 +128,12 @@ impl World {
         }
     }
 
-    fn exit_datum(&mut self, layouts: &Layouts, value: Option<Literal>, identity: Identity) -> Datum {
+    fn exit_datum(
+        &mut self,
+        layouts: &Layouts,
+        value: Option<Literal>,
+        identity: Identity,
+    ) -> Datum {
         let Some(literal) = value else { return Datum::Hole };
         match literal.to_const() {
             Some(constant) => self.datum(layouts, constant, identity),
@@ -149,8 +154,8 @@ impl World {
         let Image { layouts, placement, .. } = image;
         outcome.start_call(call.function);
         for &arg in args {
- outcome.arguments.push(self.datum(layouts, arg, Identity::Dropped));
-}
+            outcome.arguments.push(self.datum(layouts, arg, Identity::Dropped));
+        }
         let Some(helper) = Helper::ALL.get(call.function.index()) else {
             frames.update_roots(&mut self.memory, &mut |memory, roots| {
                 self.collector.collect_young(memory, layouts, roots)

@@ -8,8 +8,9 @@ use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use sidexit_ir::case::{Case, Settings, Step};
-use sidexit_ir::{Abi, Descr, Op, Opcode, Promises, Signature, Target, Type, Unit};
+use sidexit_ir::{Abi, Descr, Line, Op, Opcode, Promises, Signature, Target, Type, Unit};
 
+use super::Capabilities;
 use crate::witness::interpreter::Invalid;
 
 /// What a subject can compile. The generator keeps to it, and a case that does not is invalid.
@@ -66,6 +67,10 @@ impl Choice {
     }
 }
 
+fn unsupported(line: Line, what: &str) -> Invalid {
+    Invalid { line, cause: format!("does not support {what}") }
+}
+
 fn describe(ty: Type) -> String {
     if ty.is_wide() { format!("the type {}", ty.name()) } else { ty.to_string() }
 }
@@ -89,6 +94,8 @@ impl Support {
             conventions: vec![Abi::SysV],
             targets: vec![target],
             options: Vec::new(),
+            osr: false,
+            capabilities: Capabilities::default(),
             version_2: None,
         }
     }
@@ -172,6 +179,12 @@ impl Support {
             && (is_in_its_place || Support::CORE.contains(&opcode) || self.ops.contains(&opcode))
     }
 
+    pub(crate) fn has_all_of_version_1(&self) -> bool {
+        Opcode::VERSION_1.iter().all(|&opcode| self.has(opcode))
+            && Type::ALL.iter().all(|&ty| self.holds(ty))
+            && Abi::ALL.iter().all(|abi| self.conventions.contains(abi))
+    }
+
     /// The names of the ops and the letters of the types of version 1 that it does not have.
     pub(crate) fn lacking(&self) -> Vec<String> {
         let ops = Opcode::VERSION_1.iter().filter(|&&opcode| !self.has(opcode));
@@ -196,7 +209,7 @@ impl Support {
             return Some(format!("abi={}", abi.name()));
         }
         let words = op.exit_args().iter().map(|arg| arg.map_or(1, |arg| arg.ty().words()));
-        if words.sum::<usize>() > Unit::MAX_INPUTS {
+        if !self.capabilities.exit_tables && words.sum::<usize>() > Unit::MAX_INPUTS {
             return Some(format!("an exit of over {} values", Unit::MAX_INPUTS));
         }
         match lacking {
@@ -240,19 +253,33 @@ impl Support {
         Ok(())
     }
 
-    /// For a subject other than our own. The error reads on from its name.
+    /// The error reads on from the subject's name.
     pub(crate) fn check_steps(&self, case: &Case) -> Result<(), Invalid> {
-        let lack = |step: &Step| match (step, step.unit()) {
-            (Step::Osr(_), _) => Some((step.line(), "on-stack replacement".into())),
-            (_, None) => None,
-            (_, Some((_, unit))) => {
-                let input = unit.inputs.iter().find(|input| !self.holds(input.ty()));
-                let in_op = || unit.ops.iter().find_map(|op| Some((op.line, self.lack(op)?)));
-                input.map(|input| (unit.line, describe(input.ty()))).or_else(in_op)
+        for step in &case.steps {
+            if matches!(step, Step::Osr(_)) && !self.osr {
+                return Err(unsupported(step.line(), "on-stack replacement"));
             }
-        };
-        case.steps.iter().find_map(lack).map_or(Ok(()), |(line, what)| {
-            Err(Invalid { line, cause: format!("does not support {what}") })
-        })
+            if let Some((_, unit)) = step.unit()
+                && self.check_unit(unit).is_err()
+            {
+                // A block that nothing reaches may hold anything, and is never compiled.
+                let mut reached = unit.clone();
+                _ = reached.drop_unreachable_blocks();
+                self.check_unit(&reached)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_unit(&self, unit: &Unit) -> Result<(), Invalid> {
+        if let Some(input) = unit.inputs.iter().find(|input| !self.holds(input.ty())) {
+            return Err(unsupported(unit.line, &describe(input.ty())));
+        }
+        for op in &unit.ops {
+            if let Some(what) = self.lack(op) {
+                return Err(unsupported(op.line, &what));
+            }
+        }
+        Ok(())
     }
 }

@@ -119,7 +119,11 @@ impl<L: Linker> Jit<L> {
     }
 
     #[doc(hidden)]
-    pub fn in_memory(options: Options, linker: L, memory: Rc<dyn CodeMemory>) -> io::Result<Jit<L>> {
+    pub fn in_memory(
+        options: Options,
+        linker: L,
+        memory: Rc<dyn CodeMemory>,
+    ) -> io::Result<Jit<L>> {
         let mut jit = Jit {
             options: options.clone(),
             linker,

@@ -23,7 +23,7 @@ impl<L: Linker> Jit<L> {
             match patch {
                 Patch::Jump(end) => {
                     let at = unit.range.start + end - 4;
-let mut field = [0; 4];
+                    let mut field = [0; 4];
                     self.space.read(at, &mut field);
                     match (description.aim)(u32::from_le_bytes(field), distance_from(end)) {
                         Some(aimed) => self.space.write(at, &aimed.to_le_bytes()),

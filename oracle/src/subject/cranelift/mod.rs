@@ -108,7 +108,7 @@ pub fn first_function(harness: &mut Harness, case: &Case) -> Option<Function> {
             let mut program = Program::default();
             let position = program.add(unit, *id);
             return Some(
-                translate::function(&program, position, &mut Runtime::new(&mut harness.jit))
+                translate::function(&program, position, &mut Runtime::new(&mut harness.image))
                     .ok()?
                     .0,
             );

@@ -77,7 +77,8 @@ impl Own {
     fn learn_structs(&mut self, layouts: &Layouts) {
         while let Some(layout) = layouts.get(StructId(self.structs)) {
             let inherited = layout.parent.map_or(0, |parent| layouts[parent].fields.len());
-            let own: Vec<Item> = layout.fields[inherited..].iter().map(|field| field.item).collect();
+            let own: Vec<Item> =
+                layout.fields[inherited..].iter().map(|field| field.item).collect();
             self.jit.declare_struct(layout.parent, &own);
             self.structs += 1;
         }

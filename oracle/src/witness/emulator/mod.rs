@@ -112,7 +112,11 @@ impl Emulator {
     }
 }
 
-fn map_memory(engine: &mut Engine, code: &Range<u64>, memory: &GuestMemory) -> Result<(), uc_error> {
+fn map_memory(
+    engine: &mut Engine,
+    code: &Range<u64>,
+    memory: &GuestMemory,
+) -> Result<(), uc_error> {
     let own_context = memory.own_context.as_ref().expect("the emulator has its own context");
     let set_buffer_size = ControlType(ControlType::TCG_BUFFER_SIZE.0 | ControlType::IO_WRITE.0);
     // SAFETY: this control takes one u32.
@@ -138,7 +142,8 @@ fn map_gates(
     emulation: &Emulation,
     gates: &Range<u64>,
 ) -> Result<(), uc_error> {
-    let repeated = |instruction: &[u8], size: u64| instruction.repeat(size as usize / instruction.len());
+    let repeated =
+        |instruction: &[u8], size: u64| instruction.repeat(size as usize / instruction.len());
     let header = gates.start - GATE_HEADER;
     engine.mem_map(header, gates.end - header, Prot::READ | Prot::EXEC)?;
     engine.mem_write(header, &repeated(emulation.interrupt, GATE_HEADER))?;
@@ -166,7 +171,8 @@ fn add_hooks(
     })?;
     // Unless a memory hook covers the code, each translation searches the whole TLB for stores to
     // it. This one handles nothing, so such a store still faults.
-    engine.add_mem_hook(HookType::MEM_WRITE_PROT, code.start, code.end - 1, |_, _, _, _, _| false)?;
+    engine
+        .add_mem_hook(HookType::MEM_WRITE_PROT, code.start, code.end - 1, |_, _, _, _, _| false)?;
     engine.add_intr_hook(on_interrupt)?;
     engine.add_block_hook(code.start, code.end - 1, on_block)?;
     let accesses = HookType::MEM_READ | HookType::MEM_WRITE;

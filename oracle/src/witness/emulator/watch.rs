@@ -200,7 +200,8 @@ fn check_stack_access(
         return outside_frame(convention.frame_pointer, frame);
     }
     if place.start + PAGE < watch.deepest {
-        let place = "so far below all that it has touched that it could miss the stack's guard page";
+        let place =
+            "so far below all that it has touched that it could miss the stack's guard page";
         return Err(Objection::bad_access(Evidence::PastGuardPage, place));
     }
     Ok(())
