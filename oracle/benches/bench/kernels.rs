@@ -5,6 +5,7 @@
 use std::time::Instant;
 
 use cranelift_codegen::Context;
+use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
 use sidexit::backend::NoHeap;
 use sidexit::backend::case::Case;
 use sidexit::{Config, Harness};
@@ -67,6 +68,19 @@ fn timed(kernel: impl FnOnce([u64; 2]) -> Vec<u64>) -> (f64, Vec<u64>) {
     (started.elapsed().as_secs_f64(), [values, data].concat())
 }
 
+/// Copies code to pages that stay executable until the process ends, and gives their address.
+fn executable(code: &[u8]) -> u64 {
+    let writable = ProtFlags::READ | ProtFlags::WRITE;
+    // SAFETY: the kernel picks pages that nothing uses, and they have room for the code.
+    unsafe {
+        let pages = mmap_anonymous(std::ptr::null_mut(), code.len(), writable, MapFlags::PRIVATE);
+        let pages = pages.unwrap();
+        pages.cast::<u8>().copy_from_nonoverlapping(code.as_ptr(), code.len());
+        mprotect(pages, code.len(), MprotectFlags::READ | MprotectFlags::EXEC).unwrap();
+        pages as u64
+    }
+}
+
 pub fn run() {
     let (mut harness, target) =
         (Harness::new(Config::default()).unwrap(), peers::theirs("speed", "backtracking"));
@@ -78,7 +92,7 @@ pub fn run() {
         kernel.prepare(&mut jit);
         kernel.prepare_context(&mut context);
         jit.compile_loop(id, name, unit).unwrap();
-        let address = jit.install_foreign(peers::compile_prepared(&mut context, &*target)).unwrap();
+        let address = executable(peers::compile_prepared(&mut context, &*target));
         // SAFETY: a subject's loop is a C function of this type.
         let function = unsafe {
             std::mem::transmute::<usize, extern "C" fn(*mut u64) -> u32>(address as usize)

@@ -272,7 +272,7 @@ fn extended(item: Item, word: u64) -> Const {
 fn weigh(call: &HelperCall, args: &[Const]) -> u64 {
     let truncated = |value: f64| if value.abs() < 2f64.powi(63) { value as i64 } else { i64::MIN };
     let weight = |arg: &Const| match arg.ty {
-        Type::I64 | Type::I32 | Type::Wide(_) => arg.signed(),
+        Type::I64 | Type::I32 => arg.signed(),
         Type::F64 => truncated(f64::from_bits(arg.bits)),
         Type::F32 => truncated(f32::from_bits(arg.bits as u32).into()),
         Type::Ref => (arg.bits != 0).into(),

@@ -25,6 +25,9 @@ pub struct Support {
     pub conventions: Vec<Abi>,
     pub targets: Vec<Target>,
     pub options: Vec<Choice>,
+    /// Whether it has [`Subject::compile_osr`](super::Subject::compile_osr).
+    pub osr: bool,
+    pub(crate) capabilities: Capabilities,
     pub(crate) version_2: Option<Version2>,
 }
 
