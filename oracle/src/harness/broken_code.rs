@@ -62,7 +62,7 @@ fn expect(target: Target, subject: &str, table: &[Row<'_>]) {
 
 #[test]
 fn broken_x86_code_is_caught_and_the_machines_live_on() {
-    let table: [(_, &[u8], _); 16] = [
+    let table: [(_, &[u8], _); 15] = [
         ("ret", &[0xc3], [None, None]),
         ("a read of the buffer's last byte", &[0x8a, 0x47, 0xff, 0xc3], [None, None]),
         ("a read past its end", &[0x8a, 0x07, 0xc3], [Some(Crash), Some(BadAccess)]),
@@ -81,12 +81,6 @@ fn broken_x86_code_is_caught_and_the_machines_live_on() {
             "a write to the code",
             &[0x88, 0x05, 0xfa, 0xff, 0xff, 0xff, 0xc3],
             [Some(Crash), Some(Crash)],
-        ),
-        // push 0x7f80; ldmxcsr [rsp]; pop rax
-        (
-            "MXCSR is not restored",
-            &[0x68, 0x80, 0x7f, 0, 0, 0x0f, 0xae, 0x14, 0x24, 0x58, 0xc3],
-            [Some(Unconventional), Some(Unconventional)],
         ),
         ("std", &[0xfd, 0xc3], [Some(Unconventional), Some(Unconventional)]),
         ("int3", &[0xcc, 0xc3], [Some(Crash), Some(Crash)]),
@@ -178,6 +172,16 @@ fn only_a_push_or_a_red_zone_reaches_below_the_stack_pointer() {
         ),
     ];
     expect(Target::X86_64, OPAQUE, &table);
+}
+
+#[test]
+fn a_changed_rounding_mode_is_caught() {
+    // push 0x7f80; ldmxcsr [rsp]; pop rax
+    let code = [0x68, 0x80, 0x7f, 0, 0, 0x0f, 0xae, 0x14, 0x24, 0x58, 0xc3];
+    let symptoms = [Some(Unconventional), Some(Unconventional)];
+    expect(Target::X86_64, OPAQUE, &[("MXCSR is not restored", &code, symptoms)]);
+    let third = std::hint::black_box(2.0f32) / std::hint::black_box(3.0);
+    assert_eq!(third.to_bits(), 0x3f2a_aaab, "the harness still rounds to nearest");
 }
 
 #[test]
