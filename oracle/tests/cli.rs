@@ -191,7 +191,7 @@ fn unreadable_text_is_refused_with_its_place_by_every_command() {
         (b"[i0]\ni1 = int_add(i0,", "2:17", "expected an operand"),
         (b"[i0]\ni1 = int_add(i0, 1)\n", "2:1", "the unit ends without"),
         (b"", "1:1", "no steps"),
-        (b"version 2\n", "1:9", "version `2`"),
+        (b"version 3\n", "1:9", "version `3`"),
         (b"[i0]\n# \xc3\xa9 caf\xe9\n", "2:8", "not UTF-8"),
         (b"[i0]\r\n\r# caf\xe9\r", "3:6", "not UTF-8"),
         (b"\xef\xbb\xbf# caf\xe9\n", "1:6", "not UTF-8"),

@@ -182,6 +182,9 @@ impl<'a> Cursor<'a> {
         };
         let len = match rest.as_bytes() {
             [b'n', b'a', b'n', b'(', ..] => through(')'),
+            [b'<', ..] if !rest.contains('>') => {
+                return Err(self.take(1).error("the vector lacks its `>`"));
+            }
             [b'<', ..] => through('>'),
             _ => stop(rest),
         };

@@ -10,6 +10,8 @@ mod heap;
 mod integers;
 mod lanes;
 mod memory;
+#[cfg(test)]
+mod tests;
 mod wide;
 
 use rustc_hash::{FxHashMap, FxHashSet};
