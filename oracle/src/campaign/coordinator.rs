@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::epoch::{Done, Hits, Task};
-use super::folder::{Folder, write_atomically};
-use super::minimize::minimize;
+use super::epoch::{CorpusPlace, Done, Task};
+use super::findings::{Entered, Sorter};
+use super::folder::Folder;
 use super::state::{Bucket, Part, Recipe, Shard, State};
-use super::worker::{Crew, Stopped, Worker, own_cpu_micros};
+use super::worker::{Crew, Stopped, own_cpu_micros};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 
@@ -34,14 +34,12 @@ pub(crate) struct Plan {
 }
 
 fn open(folder: &Folder, plan: &Plan) -> Result<State> {
-    let Some(state) = folder.state()? else {
-        return Ok(State::new(
-            plan.recipe.clone(),
-            vec![Part { seed: plan.seed.unwrap_or(plan.fresh_seed), shard: plan.shard, done: 0 }],
-        ));
+    let Some(mut state) = folder.state()? else {
+        let part = Part { seed: plan.seed.unwrap_or(plan.fresh_seed), shard: plan.shard, done: 0 };
+        return Ok(State::new(plan.recipe.clone(), vec![part]));
     };
-    let (path, advice) =
-        (folder.path.display(), "give the same options to resume it, or another --out");
+    let path = folder.path.display();
+    let advice = "give the same options to resume it, or another --out";
     let [part] = state.parts[..] else {
         bail!("{path} is a merge of several campaigns; resume those and merge them again")
     };
@@ -63,22 +61,69 @@ fn open(folder: &Folder, plan: &Plan) -> Result<State> {
         plan.recipe.origin()
     );
     ensure!(
-        plan.recipe == state.recipe,
+        plan.recipe.has_options_of(&state.recipe),
         "{path} holds a campaign with the options {}; {advice}",
-        serde_json::to_string(&state.recipe)?
+        serde_json::to_string(&Recipe { lacking: Vec::new(), ..state.recipe })?
     );
+    state.recipe.lacking.clone_from(&plan.recipe.lacking);
     Ok(state)
 }
 
+/// An epoch's result, and how many of the shard's cases come before it.
+struct Delivery {
+    position: u64,
+    done: Result<Done>,
+}
+
+/// Hands the shard's epochs to the threads that wait on workers.
+struct Dealer<'a> {
+    plan: &'a Plan,
+    seed: u64,
+    started: Instant,
+    /// How many of the shard's cases are done or dealt out.
+    dealt: Mutex<u64>,
+}
+
+impl Dealer<'_> {
+    fn next_task(&self) -> Option<(u64, Task)> {
+        let plan = self.plan;
+        if plan.time.is_some_and(|time| self.started.elapsed() >= time) {
+            return None;
+        }
+        let mut dealt = self.dealt.lock().ok()?;
+        let position = *dealt;
+        let cases = plan.shard.next_cases(position, plan.end)?;
+        *dealt += cases.end - cases.start;
+        let corpus = plan.corpus.clone().zip(plan.recipe.corpus.clone());
+        let task = Task {
+            seed: self.seed,
+            corpus: corpus.map(|(folder, digest)| CorpusPlace { folder: folder.into(), digest }),
+            cases,
+            emulate_every: plan.recipe.emulate_every,
+            stop_at_finding: plan.stop_at_finding,
+        };
+        Some((position, task))
+    }
+
+    fn keep_a_worker_busy(&self, crew: &Crew, results: &SyncSender<Delivery>) {
+        let mut worker = crew.worker();
+        while let Some((position, task)) = self.next_task() {
+            if results.send(Delivery { position, done: worker.epoch(&task) }).is_err() {
+                return;
+            }
+        }
+    }
+}
+
 struct Coordinator<'a> {
-    folder: &'a Folder,
     plan: &'a Plan,
     crew: &'a Crew,
-    minimizer: Worker<'a>,
+    sorter: Sorter<'a>,
     state: State,
     started: Instant,
-    /// The seconds and CPU seconds of earlier sittings.
-    earlier: (f64, f64),
+    /// What earlier runs in this folder took.
+    earlier_seconds: f64,
+    earlier_cpu_seconds: f64,
     progress: &'a mut dyn FnMut(&State, Option<&Bucket>),
 }
 
@@ -91,75 +136,52 @@ pub(crate) fn run(
     progress: &mut dyn FnMut(&State, Option<&Bucket>),
 ) -> Result<State> {
     let state = open(folder, plan)?;
-    let (part, started) = (state.parts[0], Instant::now());
-    let earlier = (state.seconds, state.cpu_seconds);
+    let started = Instant::now();
+    let part = state.parts[0];
+    let dealer = &Dealer { plan, seed: part.seed, started, dealt: Mutex::new(part.done) };
     let mut coordinator = Coordinator {
-        folder,
         plan,
         crew,
-        minimizer: crew.worker(),
+        sorter: Sorter { folder, worker: crew.worker() },
+        earlier_seconds: state.seconds,
+        earlier_cpu_seconds: state.cpu_seconds,
         state,
         started,
-        earlier,
         progress,
     };
     coordinator.save()?;
-    let dealt = Mutex::new(part.done);
-    let next_task = || {
-        let mut dealt =
-            dealt.lock().ok().filter(|_| plan.time.is_none_or(|time| started.elapsed() < time))?;
-        let (position, cases) = (*dealt, plan.shard.next_cases(*dealt, plan.end)?);
-        *dealt += cases.end - cases.start;
-        let emulate_every = plan.recipe.emulate_every;
-        Some((
-            position,
-            Task {
-                seed: part.seed,
-                corpus: plan
-                    .corpus
-                    .clone()
-                    .map(PathBuf::into_os_string)
-                    .zip(plan.recipe.corpus.clone()),
-                cases,
-                emulate_every,
-                stop_at_finding: plan.stop_at_finding,
-                announce: false,
-                skip: Vec::new(),
-            },
-        ))
-    };
     let ended = std::thread::scope(|scope| {
         let (sender, results) = sync_channel(4 * plan.jobs);
         for sender in vec![sender; plan.jobs] {
-            let next_task = &next_task;
-            scope.spawn(move || {
-                let mut worker = crew.worker();
-                std::iter::from_fn(next_task).try_for_each(|(position, task)| {
-                    sender.send((position, worker.epoch(task))).ok()
-                })
-            });
+            scope.spawn(move || dealer.keep_a_worker_busy(crew, &sender));
         }
         let ended = coordinator.collect(results);
-        crew.stop.store(true, Relaxed);
+        crew.shared.stop.store(true, Relaxed);
         ended
     });
-    match ended {
-        Err(error) if !error.is::<Stopped>() => Err(error),
-        _ => coordinator.save().map(|()| coordinator.state),
+    if let Err(error) = ended
+        && !error.is::<Stopped>()
+    {
+        return Err(error);
     }
+    coordinator.save()?;
+    Ok(coordinator.state)
 }
 
 impl Coordinator<'_> {
-    fn collect(&mut self, results: Receiver<(u64, Result<Done>)>) -> Result<()> {
-        let (mut waiting, mut saved) = (BTreeMap::new(), Instant::now());
+    fn collect(&mut self, results: Receiver<Delivery>) -> Result<()> {
+        let mut waiting = BTreeMap::new();
+        let mut saved = Instant::now();
         self.minimize_new()?;
         while !self.plan.stop_at_finding || self.state.findings.is_empty() {
             if let Some(done) = waiting.remove(&self.state.parts[0].done) {
-                self.enter(done)?;
+                self.enter(&done)?;
                 continue;
             }
             match results.recv_timeout(Duration::from_millis(100)) {
-                Ok((position, done)) => _ = waiting.insert(position, done?),
+                Ok(Delivery { position, done }) => {
+                    waiting.insert(position, done?);
+                }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
@@ -174,50 +196,33 @@ impl Coordinator<'_> {
     }
 
     fn account(&mut self) {
-        self.state.seconds = self.earlier.0 + self.started.elapsed().as_secs_f64();
-        self.state.cpu_seconds =
-            self.earlier.1 + (self.crew.cpu_micros.load(Relaxed) + own_cpu_micros()) as f64 / 1e6;
-        self.state.worker_peak_bytes =
-            self.state.worker_peak_bytes.max(self.crew.peak_bytes.load(Relaxed));
+        let shared = &self.crew.shared;
+        let cpu_micros = shared.cpu_micros.load(Relaxed) + own_cpu_micros();
+        let state = &mut self.state;
+        state.seconds = self.earlier_seconds + self.started.elapsed().as_secs_f64();
+        state.cpu_seconds = self.earlier_cpu_seconds + cpu_micros as f64 / 1e6;
+        state.worker_peak_bytes = state.worker_peak_bytes.max(shared.peak_bytes.load(Relaxed));
     }
 
     fn save(&mut self) -> Result<()> {
         self.account();
         self.state.sample();
-        self.folder.save(&self.state)
+        self.sorter.folder.save(&self.state)
     }
 
-    /// A case is written before the state that counts it, so a kill in between only repeats the epoch.
-    fn enter(&mut self, done: Done) -> Result<()> {
+    /// A case is written before the state that counts it, so a kill in between only repeats the
+    /// epoch.
+    fn enter(&mut self, done: &Done) -> Result<()> {
         let mut is_news = false;
-        for Hits { blame, first_case, count, text, ops } in done.hits {
-            if let Some(bucket) =
-                self.state.findings.iter_mut().find(|bucket| bucket.blame == blame)
-            {
-                bucket.hits += count;
-                let path = self.folder.path.join(bucket.file());
-                // A file that the user has moved away comes back with the next hit.
-                if ops >= bucket.ops && path.exists() {
-                    continue;
-                }
-                (bucket.ops, bucket.minimize_seconds) = (ops, None);
-                write_atomically(&path, &text)?;
-            } else {
-                let bucket = Bucket {
-                    blame,
-                    seed: self.state.parts[0].seed,
-                    first_case,
-                    hits: count,
-                    ops,
-                    minimize_seconds: None,
-                    explanation: String::new(),
-                };
-                write_atomically(&self.folder.path.join(bucket.file()), &text)?;
-                self.state.findings.push(bucket);
+        for hits in &done.hits {
+            let entered = self.sorter.enter(&mut self.state, hits)?;
+            is_news |= entered != Entered::Counted;
+            if let Entered::Minimized(position) = entered {
+                (self.progress)(&self.state, Some(&self.state.findings[position]));
             }
-            is_news = true;
         }
         self.state.totals.add(&done.totals);
+        self.state.compile_seconds += done.compile_micros as f64 / 1e6;
         self.state.parts[0].done += done.totals.cases;
         if is_news {
             self.save()?;
@@ -227,27 +232,12 @@ impl Coordinator<'_> {
     }
 
     fn minimize_new(&mut self) -> Result<()> {
-        while let Some(position) =
-            self.state.findings.iter().position(|bucket| bucket.minimize_seconds.is_none())
-        {
-            let (bucket, started) = (&mut self.state.findings[position], Instant::now());
-            let path = self.folder.path.join(bucket.file());
-            let text = std::fs::read_to_string(&path)
-                .with_context(|| format!("cannot read {}", path.display()))?;
-            match minimize(&mut self.minimizer, &text)? {
-                Ok(minimized) => {
-                    write_atomically(&path, &minimized.text)?;
-                    (bucket.ops, bucket.explanation) =
-                        (minimized.ops, minimized.checked.explanation);
-                }
-                Err(verdict) => {
-                    bucket.explanation =
-                        format!("It is kept as it was found. On a second check, {verdict}.")
-                }
+        for position in 0..self.state.findings.len() {
+            if self.state.findings[position].minimize_seconds.is_none() {
+                self.sorter.minimize(&mut self.state.findings[position])?;
+                self.save()?;
+                (self.progress)(&self.state, Some(&self.state.findings[position]));
             }
-            bucket.minimize_seconds = Some(started.elapsed().as_secs_f64());
-            self.save()?;
-            (self.progress)(&self.state, Some(&self.state.findings[position]));
         }
         Ok(())
     }

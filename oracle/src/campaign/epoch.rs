@@ -8,26 +8,80 @@ use serde::{Deserialize, Serialize};
 use sidexit_ir::case::Case;
 
 use super::state::Totals;
-use super::worker::Bench;
-use crate::blame::Blame;
+use super::workbench::Workbench;
+use crate::blame::{Blame, Stage};
 use crate::corpus::{Corpus, Mutator};
 use crate::coverage::Counts;
 use crate::generate::Generator;
-use crate::harness::Mode;
+use crate::harness::{Harness, Mode};
 use crate::verdict::{Finding, Symptom, Verdict};
 
+/// The cases to mutate.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Task {
+pub(super) struct CorpusPlace {
+    /// A path would have to be UTF-8 to be sent.
+    pub folder: OsString,
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Task {
     pub seed: u64,
-    /// The folder and the digest of the corpus to mutate. A path would have to be UTF-8 to be sent.
-    pub corpus: Option<(OsString, String)>,
+    pub corpus: Option<CorpusPlace>,
     pub cases: Range<u64>,
     pub emulate_every: u64,
     pub stop_at_finding: bool,
-    /// Whether to announce each case before it runs, to learn which one kills the worker.
-    pub announce: bool,
-    /// Cases that have killed a worker.
-    pub skip: Vec<u64>,
+}
+
+/// The findings of one epoch that share a blame.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Hits {
+    pub blame: Blame,
+    /// The blame would fit many bugs. Such hits are kept one by one, to be told apart later.
+    pub is_coarse: bool,
+    pub first_case: u64,
+    pub count: u64,
+    /// The smallest of them.
+    pub text: String,
+    pub ops: usize,
+}
+
+impl Hits {
+    pub fn one(blame: Blame, is_coarse: bool, index: u64, case: &Case) -> Hits {
+        let text = case.to_string();
+        Hits { blame, is_coarse, first_case: index, count: 1, text, ops: case.op_count() }
+    }
+}
+
+/// What some consecutive cases came to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Done {
+    pub totals: Totals,
+    pub compile_micros: u64,
+    pub hits: Vec<Hits>,
+}
+
+impl Done {
+    /// `later` come from later cases than all that are here.
+    pub fn add_hits(&mut self, later: Hits) {
+        let is_alike = |hits: &&mut Hits| !hits.is_coarse && hits.blame == later.blame;
+        let Some(hits) = self.hits.iter_mut().find(is_alike) else {
+            return self.hits.push(later);
+        };
+        hits.count += later.count;
+        if later.ops < hits.ops {
+            hits.text = later.text;
+            hits.ops = later.ops;
+        }
+    }
+
+    pub fn add(&mut self, later: Done) {
+        self.totals.add(&later.totals);
+        self.compile_micros += later.compile_micros;
+        for hits in later.hits {
+            self.add_hits(hits);
+        }
+    }
 }
 
 /// Where a campaign's cases come from.
@@ -36,41 +90,77 @@ pub(super) enum Source {
     Corpus(Mutator),
 }
 
-/// The findings of one epoch that share a blame.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Hits {
-    pub blame: Blame,
-    pub first_case: u64,
-    pub count: u64,
-    /// The smallest of them.
-    pub text: String,
-    pub ops: usize,
+impl Source {
+    pub fn open(harness: &mut Harness, corpus: Option<&CorpusPlace>) -> Result<Source> {
+        let aim = harness.aim().map_err(anyhow::Error::msg)?;
+        Ok(match corpus {
+            Some(CorpusPlace { folder, digest }) => {
+                Source::Corpus(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?, aim))
+            }
+            None => Source::Generated(Generator::aimed(aim)),
+        })
+    }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Done {
-    pub totals: Totals,
-    pub hits: Vec<Hits>,
-    /// Wild code or a panic may have damaged the worker.
-    pub tainted: bool,
+/// An epoch under way.
+pub(super) struct Epoch<'a> {
+    task: &'a Task,
+    done: Done,
+    features: Counts,
+    /// Wild code or a panic may have damaged the process.
+    pub is_tainted: bool,
 }
 
-impl Done {
-    pub fn add_hit(&mut self, blame: Blame, index: u64, case: &Case) {
-        let ops = case.op_count();
-        let Some(hits) = self.hits.iter_mut().find(|hits| hits.blame == blame) else {
-            return self.hits.push(Hits {
-                blame,
-                first_case: index,
-                count: 1,
-                text: case.to_string(),
-                ops,
-            });
-        };
-        (hits.count, hits.first_case) = (hits.count + 1, hits.first_case.min(index));
-        if ops < hits.ops {
-            (hits.text, hits.ops) = (case.to_string(), ops);
+impl Epoch<'_> {
+    pub fn new(task: &Task) -> Epoch<'_> {
+        Epoch { task, done: Done::default(), features: Counts::default(), is_tainted: false }
+    }
+
+    pub fn make_case(&mut self, source: &mut Source, index: u64) -> Case {
+        match source {
+            Source::Corpus(mutator) => mutator.numbered(self.task.seed, index),
+            Source::Generated(generator) => generator.numbered(self.task.seed, index, None),
         }
+    }
+
+    /// Checks and counts a case, and says whether it is a finding.
+    pub fn check(&mut self, bench: &mut Workbench, index: u64, case: &Case) -> Result<bool> {
+        let every = self.task.emulate_every;
+        let emulate = every != 0 && index.is_multiple_of(every);
+        let mode =
+            Mode { emulate, portable: true, validate: false, keep_results: false, ..Mode::REPLAY };
+        let report = bench.harness.check_in(case, mode);
+
+        let totals = &mut self.done.totals;
+        totals.cases += 1;
+        totals.runs += report.machine_runs;
+        if report.machine_runs > 0 {
+            totals.native += u64::from(report.native);
+            totals.unicorn += u64::from(report.emulated);
+            totals.not_emulated += u64::from(emulate && !report.emulated);
+        }
+        totals.ops_compiled += report.ops_compiled;
+        totals.ops_executed += report.ops_executed;
+        if matches!(report.verdict, Verdict::Invalid { .. }) {
+            totals.invalid += 1;
+            return Ok(false);
+        }
+        // After a finding the interpreter goes on, through units that are no longer compiled.
+        totals.ops_reached += bench.harness.recorder.ops_reached().min(report.ops_compiled);
+        bench.harness.recorder.count_features(case, &mut self.features);
+
+        let Some(finding) = report.verdict.finding() else { return Ok(false) };
+        self.is_tainted |= may_have_done_damage(finding);
+        let blame = bench.investigator()?.blame(case, finding);
+        let is_coarse = blame.stage == Stage::Unknown && finding.symptom.shows_in_the_code(); //STAGE
+        self.done.add_hits(Hits::one(blame, is_coarse, index, case));
+        Ok(true)
+    }
+
+    /// What the cases have come to since this was last called.
+    pub fn take_done(&mut self) -> Done {
+        self.done.totals.features = std::mem::take(&mut self.features).by_name();
+        std::mem::take(&mut self.done)
     }
 }
 
@@ -79,60 +169,4 @@ fn may_have_done_damage(finding: &Finding) -> bool {
         finding.symptom,
         Symptom::Crash | Symptom::Hang | Symptom::BadAccess | Symptom::CompilerPanic
     )
-}
-
-pub(super) fn run(
-    bench: &mut Bench,
-    task: &Task,
-    mut announce: impl FnMut(u64, &Case),
-) -> Result<Done> {
-    if bench.source.is_none() {
-        let aim = bench.harness.aim().map_err(anyhow::Error::msg)?;
-        bench.source = Some(match &task.corpus {
-            Some((folder, digest)) => {
-                Source::Corpus(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?, aim))
-            }
-            None => Source::Generated(Generator::aimed(aim)),
-        });
-    }
-    let (mut done, mut counts) = (Done::default(), Counts::default());
-    for index in task.cases.clone() {
-        done.totals.cases += 1;
-        if task.skip.contains(&index) {
-            continue;
-        }
-        let case = match bench.source.as_mut().expect("it was just made") {
-            Source::Corpus(mutator) => mutator.numbered(task.seed, index),
-            Source::Generated(generator) => generator.numbered(task.seed, index, None),
-        };
-        if task.announce {
-            announce(index, &case);
-        }
-        let emulate = task.emulate_every != 0 && index.is_multiple_of(task.emulate_every);
-        let mode =
-            Mode { emulate, portable: true, validate: false, keep_results: false, ..Mode::REPLAY };
-        let report = bench.harness.check_in(&case, mode);
-        let totals = &mut done.totals;
-        totals.runs += report.machine_runs;
-        totals.native += u64::from(report.machine_runs > 0 && report.native);
-        totals.unicorn += u64::from(report.machine_runs > 0 && report.emulated);
-        totals.ops_compiled += report.ops_compiled;
-        totals.ops_executed += report.ops_executed;
-        if matches!(report.verdict, Verdict::Invalid { .. }) {
-            totals.invalid += 1;
-            continue;
-        }
-        // After a finding the interpreter goes on, through units that are no longer compiled.
-        totals.ops_reached += bench.harness.recorder.ops_reached().min(report.ops_compiled);
-        bench.harness.recorder.count_features(&case, &mut counts);
-        if let Some(finding) = report.verdict.finding() {
-            done.tainted |= may_have_done_damage(finding);
-            done.add_hit(bench.investigator()?.blame(&case, finding), index, &case);
-            if task.stop_at_finding {
-                break;
-            }
-        }
-    }
-    done.totals.features = counts.by_name();
-    Ok(done)
 }

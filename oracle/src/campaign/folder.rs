@@ -1,7 +1,7 @@
 //! A campaign folder on disk. Every file in it is replaced whole or not at all.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -13,24 +13,38 @@ const STATE_FILE: &str = "campaign.json";
 const TEMPORARY: &str = ".sidexit-part";
 
 pub(crate) fn write_atomically(path: &Path, text: &str) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        // A rename would replace a device, a pipe or a link itself.
-        if path.metadata().is_ok_and(|present| !present.is_file()) {
-            return fs::write(path, text);
+    replace(path, text).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    // A rename would replace a device, a pipe or a link itself.
+    if path.metadata().is_ok_and(|present| !present.is_file()) {
+        return fs::write(path, text);
+    }
+    let path = path.canonicalize().unwrap_or(path.into());
+    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let folder = parent.unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(TEMPORARY)
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    file.as_file_mut().write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    Ok(())
+}
+
+/// A kill in the middle of a write leaves its temporary file behind.
+fn remove_temporary_files(folder: &Path) -> Result<()> {
+    let Ok(entries) = fs::read_dir(folder) else { return Ok(()) };
+    for entry in entries.flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(TEMPORARY.as_bytes()) {
+            let path = entry.path();
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         }
-        let path = &path.canonicalize().unwrap_or(path.into());
-        let folder =
-            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .prefix(TEMPORARY)
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
-        file.as_file_mut().write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    }
+    Ok(())
 }
 
 /// Reads a folder's state. A campaign may be running in it.
@@ -74,18 +88,8 @@ impl Folder {
                 return Err(error).with_context(|| format!("cannot lock {}", path.display()));
             }
         }
-        // A kill in the middle of a write leaves its temporary file behind.
-        for entry in [path.to_path_buf(), path.join("findings")]
-            .iter()
-            .flat_map(fs::read_dir)
-            .flatten()
-            .flatten()
-        {
-            if entry.file_name().as_encoded_bytes().starts_with(TEMPORARY.as_bytes()) {
-                fs::remove_file(entry.path())
-                    .with_context(|| format!("cannot remove {}", entry.path().display()))?;
-            }
-        }
+        remove_temporary_files(path)?;
+        remove_temporary_files(&path.join("findings"))?;
         Ok(Folder { path: path.into(), _lock: lock })
     }
 

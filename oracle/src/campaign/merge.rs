@@ -5,106 +5,132 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::folder::{Folder, read_state, write_atomically};
-use super::state::{Part, Sample, State};
+use super::state::{Bucket, Part, Sample, State};
 
-/// Shards of one seed are apart only if they cut it in the same number.
-fn may_overlap(a: &Part, b: &Part) -> bool {
-    a.seed == b.seed && (a.shard.count != b.shard.count || a.shard.index == b.shard.index)
+/// A bucket of the merge, and the folder that has its case.
+struct Kept<'a> {
+    bucket: Bucket,
+    source: &'a Path,
 }
 
 pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
-    let states = sources.iter().map(|source| read_state(source)).collect::<Result<Vec<State>>>()?;
-    let mut merged =
-        State::new(states.first().context("there is nothing to merge")?.recipe.clone(), Vec::new());
-    let mut kept_from: Vec<&Path> = Vec::new();
+    let states: Vec<State> =
+        sources.iter().map(|source| read_state(source)).collect::<Result<_>>()?;
+    let first = states.first().context("there is nothing to merge")?;
+    let mut merged = State::new(first.recipe.clone(), Vec::new());
+    let mut kept = Vec::new();
     for (source, state) in sources.iter().zip(&states) {
         ensure!(
             state.parts.len() > 1 || out.canonicalize().ok() != Some(source.canonicalize()?),
             "{} could not be resumed after the merge; give another --out",
             out.display()
         );
-        ensure!(
-            state.recipe.corpus == merged.recipe.corpus,
-            "{} holds {}, and {} holds {}",
-            source.display(),
-            state.recipe.origin(),
-            sources[0].display(),
-            merged.recipe.origin()
-        );
-        ensure!(
-            state.recipe == merged.recipe,
-            "{} was run with other options than {}",
-            source.display(),
-            sources[0].display()
-        );
-        let repeats = state
-            .parts
-            .iter()
-            .any(|part| merged.parts.iter().any(|other| may_overlap(part, other)));
-        ensure!(!repeats, "{} holds cases that an earlier folder holds too", source.display());
-        merged.parts.extend(&state.parts);
-        merged.totals.add(&state.totals);
-        merged.seconds = merged.seconds.max(state.seconds);
-        merged.cpu_seconds += state.cpu_seconds;
-        merged.worker_peak_bytes = merged.worker_peak_bytes.max(state.worker_peak_bytes);
+        check_fit(&merged, &sources[0], state, source)?;
+        add_counts(&mut merged, state);
         for bucket in &state.findings {
-            let Some(position) =
-                merged.findings.iter().position(|known| known.blame == bucket.blame)
-            else {
-                merged.findings.push(bucket.clone());
-                kept_from.push(source);
-                continue;
-            };
-            let known = &mut merged.findings[position];
-            let (hits, (first_case, seed)) = (
-                known.hits + bucket.hits,
-                (known.first_case, known.seed).min((bucket.first_case, bucket.seed)),
-            );
-            if (bucket.ops, bucket.first_case) < (known.ops, known.first_case) {
-                (*known, kept_from[position]) = (bucket.clone(), source);
-            }
-            (known.hits, known.first_case, known.seed) = (hits, first_case, seed);
+            add_bucket(&mut kept, bucket, source);
         }
     }
-    merged.history = side_by_side(&states, merged.seconds);
-    merged.sample();
 
     let folder = Folder::lock(out)?;
-    // An earlier merge of the same campaigns may be brought up to date. Anything else would be lost.
-    let is_superseded = |old: &Part| {
-        merged
-            .parts
-            .iter()
-            .any(|new| (new.seed, new.shard) == (old.seed, old.shard) && new.done >= old.done)
-    };
-    let replaceable =
-        |old: State| old.recipe == merged.recipe && old.parts.iter().all(is_superseded);
-    ensure!(folder.state()?.is_none_or(replaceable), "{} holds another campaign", out.display());
-    for (bucket, source) in merged.findings.iter().zip(kept_from) {
+    ensure!(
+        folder.state()?.is_none_or(|old| supersedes(&merged, &old)),
+        "{} holds another campaign",
+        out.display()
+    );
+    for Kept { bucket, source } in kept {
         let path = source.join(bucket.file());
-        write_atomically(
-            &out.join(bucket.file()),
-            &std::fs::read_to_string(&path)
-                .with_context(|| format!("cannot read {}", path.display()))?,
-        )?;
+        let text = std::fs::read_to_string(&path)
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        write_atomically(&out.join(bucket.file()), &text)?;
+        merged.findings.push(bucket);
     }
     merged.findings.sort_by_key(|bucket| bucket.first_case);
+    merged.history = side_by_side(&states, merged.seconds);
+    merged.sample();
     folder.save(&merged)?;
     Ok(merged)
 }
 
+/// Shards of one seed are apart only if they cut it in the same number.
+fn may_overlap(a: &Part, b: &Part) -> bool {
+    a.seed == b.seed && (a.shard.count != b.shard.count || a.shard.index == b.shard.index)
+}
+
+fn check_fit(merged: &State, first_source: &Path, state: &State, source: &Path) -> Result<()> {
+    let first_source = first_source.display();
+    let source = source.display();
+    ensure!(
+        state.recipe.corpus == merged.recipe.corpus,
+        "{source} holds {}, and {first_source} holds {}",
+        state.recipe.origin(),
+        merged.recipe.origin()
+    );
+    ensure!(
+        state.recipe.has_options_of(&merged.recipe),
+        "{source} was run with other options than {first_source}"
+    );
+    let is_repeat = |part: &Part| merged.parts.iter().any(|other| may_overlap(part, other));
+    ensure!(
+        !state.parts.iter().any(is_repeat),
+        "{source} holds cases that an earlier folder holds too"
+    );
+    Ok(())
+}
+
+fn add_counts(merged: &mut State, state: &State) {
+    for name in &state.recipe.lacking {
+        if !merged.recipe.lacking.contains(name) {
+            merged.recipe.lacking.push(name.clone());
+        }
+    }
+    merged.parts.extend(&state.parts);
+    merged.totals.add(&state.totals);
+    merged.seconds = merged.seconds.max(state.seconds);
+    merged.cpu_seconds += state.cpu_seconds;
+    merged.compile_seconds += state.compile_seconds;
+    merged.worker_peak_bytes = merged.worker_peak_bytes.max(state.worker_peak_bytes);
+    merged.sorted_hits += state.sorted_hits;
+}
+
+/// Of two buckets with one key, the smaller case and the earlier first hit are kept.
+fn add_bucket<'a>(kept: &mut Vec<Kept<'a>>, bucket: &Bucket, source: &'a Path) {
+    let new = Kept { bucket: bucket.clone(), source };
+    let Some(known) = kept.iter_mut().find(|known| known.bucket.key() == bucket.key()) else {
+        return kept.push(new);
+    };
+    let old = &known.bucket;
+    let hits = old.hits + bucket.hits;
+    let (first_case, seed) = (old.first_case, old.seed).min((bucket.first_case, bucket.seed));
+    if (bucket.ops, bucket.first_case) < (old.ops, old.first_case) {
+        *known = new;
+    }
+    known.bucket.hits = hits;
+    known.bucket.first_case = first_case;
+    known.bucket.seed = seed;
+}
+
+/// An earlier merge of the same campaigns may be brought up to date. Anything else would be lost.
+fn supersedes(merged: &State, old: &State) -> bool {
+    let is_covered = |old: &Part| {
+        let covers = |new: &Part| new.seed == old.seed && new.shard == old.shard;
+        merged.parts.iter().any(|new| covers(new) && new.done >= old.done)
+    };
+    old.recipe.has_options_of(&merged.recipe) && old.parts.iter().all(is_covered)
+}
+
 /// The history as if all had started together. Features and findings are those of the best part.
 fn side_by_side(states: &[State], seconds: f64) -> Vec<Sample> {
-    let at = |seconds: f64| {
-        let samples = states
-            .iter()
-            .filter_map(|state| state.history.iter().rfind(|sample| sample.seconds <= seconds));
-        samples.fold(Sample { seconds, ..Sample::default() }, |sum, sample| Sample {
-            seconds,
-            cases: sum.cases + sample.cases,
-            features: sum.features.max(sample.features),
-            findings: sum.findings.max(sample.findings),
-        })
+    let sum_at = |seconds: f64| {
+        let mut sum = Sample { seconds, ..Sample::default() };
+        for state in states {
+            if let Some(sample) = state.history.iter().rfind(|sample| sample.seconds <= seconds) {
+                sum.cases += sample.cases;
+                sum.features = sum.features.max(sample.features);
+                sum.findings = sum.findings.max(sample.findings);
+            }
+        }
+        sum
     };
-    (0..100).map(|step| at(seconds * f64::from(step) / 100.0)).collect()
+    (0..100).map(|step| sum_at(seconds * f64::from(step) / 100.0)).collect()
 }

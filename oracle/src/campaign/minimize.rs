@@ -4,93 +4,138 @@ use anyhow::Result;
 use sidexit_ir::case::Case;
 
 use super::worker::{Checked, Inquiry, Worker};
+use crate::blame::Blame;
 use crate::harness::Mode;
 use crate::reduce::reduce;
-use crate::verdict::{Symptom, Verdict};
+use crate::verdict::{Finding, Symptom, Verdict};
 
 /// Wrong code can fail at one address and not at another, and each process has its own. A reduction
 /// that holds in one process alone is done again in so many others.
 const RETRIES: u32 = 5;
 
+const PORTABLE: Mode = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
+
 #[derive(Debug)]
 pub(crate) struct Minimized {
+    pub case: Case,
     /// The case, under a comment that says what is wrong with it.
     pub text: String,
-    pub ops: usize,
-    pub checked: Checked,
+    pub blame: Option<Blame>,
+    pub explanation: String,
 }
 
-/// Gives a verdict if `text` is no finding, or if what is left of it depends on where a buffer lies.
-pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Result<Minimized, Verdict>> {
-    attempt(worker, text, RETRIES)
+#[derive(Debug)]
+pub(crate) enum Minimizing {
+    Done(Box<Minimized>),
+    /// The case is no finding, or what is left of it depends on where a buffer lies.
+    Refused(Verdict),
 }
 
-fn attempt(
-    worker: &mut Worker<'_>,
-    text: &str,
-    retries: u32,
-) -> Result<Result<Minimized, Verdict>> {
-    let portable = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
-    let mut original = worker.check(text, portable, Inquiry::Explain)?;
-    let refusal = Some(original.report.verdict.clone())
-        .filter(|verdict| matches!(verdict, Verdict::Invalid { .. }));
-    let mut mode = Mode { portable: refusal.is_none(), ..portable };
-    if refusal.is_some() {
-        original = worker.check(text, mode, Inquiry::Explain)?;
+pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Minimizing> {
+    let mut retries = RETRIES;
+    loop {
+        let mut mode = PORTABLE;
+        let mut original = worker.check(text, mode, Inquiry::Blame)?;
+        let mut unportable = None;
+        if let Verdict::Invalid { .. } = original.report.verdict {
+            unportable = Some(original.report.verdict);
+            mode.portable = false;
+            original = worker.check(text, mode, Inquiry::Blame)?;
+        }
+        let Some(finding) = original.report.verdict.finding() else {
+            return Ok(Minimizing::Refused(original.report.verdict));
+        };
+        let whole = Case::parse(text)?;
+        let mut case = shrink(worker, &whole, mode, finding, &original)?;
+        if let Some(verdict) = unportable
+            && let Verdict::Invalid { .. } = verdict_on(worker, &case, PORTABLE)?
+        {
+            // The lines in the first verdict are the file's.
+            return Ok(Minimizing::Refused(verdict));
+        }
+        // It has to fail in a new process too, not only after all that this one has run.
+        worker.restart();
+        let mut verdict = verdict_on(worker, &case, Mode::REPLAY)?;
+        if verdict.finding().is_none() {
+            if retries > 0 {
+                retries -= 1;
+                continue;
+            }
+            case = whole;
+            verdict = original.report.verdict;
+        }
+        worker.config().impose(&mut case.settings);
+        let minimized = write_up(worker, case, &verdict, original.blame)?;
+        return Ok(Minimizing::Done(Box::new(minimized)));
     }
-    let Verdict::Finding(finding) = original.report.verdict else {
-        return Ok(Err(original.report.verdict));
-    };
-    let mut case = Case::parse(text)?;
+}
+
+fn verdict_on(worker: &mut Worker<'_>, case: &Case, mode: Mode) -> Result<Verdict> {
+    Ok(worker.check(&case.to_string(), mode, Inquiry::None)?.report.verdict)
+}
+
+fn shrink(
+    worker: &mut Worker<'_>,
+    case: &Case,
+    mut mode: Mode,
+    finding: &Finding,
+    original: &Checked,
+) -> Result<Case> {
+    // The reducer must see the subject and the options that the case is checked with.
+    let mut case = worker.config().imposed_on(case).into_owned();
     if finding.symptom == Symptom::UnmetExpectation {
         // Any edit would fail to meet it too, so only the steps behind it can go.
         case.steps.truncate(finding.step + 1);
-    } else {
-        mode.max_steps = 10_000 + 40 * original.report.ops_executed;
-        let mut error = None;
-        case = reduce(&case, mode.max_steps, |candidate| {
-            let checked =
-                worker.check(&candidate.to_string(), mode, Inquiry::BlameIfLike(finding.clone()));
-            checked
-                .map(|checked| checked.blame == original.blame)
-                .map_err(|failure| error = Some(failure))
-                .ok()
-        });
-        error.map_or(Ok(()), Err)?;
+        return Ok(case);
     }
-    if let Some(refusal) = refusal {
-        let left = worker.check(&case.to_string(), portable, Inquiry::None)?.report.verdict;
-        if matches!(left, Verdict::Invalid { .. }) {
-            // The lines of this one are the file's.
-            return Ok(Err(refusal));
+    let is_same_bug = |checked: &Checked| match finding.symptom {
+        Symptom::WorkerDied => checked.report.verdict.finding().is_some_and(|other| {
+            other.symptom == Symptom::WorkerDied && other.detail == finding.detail
+        }),
+        _ => checked.blame == original.blame,
+    };
+    mode.max_steps = 10_000 + 40 * original.report.ops_executed;
+    let mut failure = None;
+    let reduced = reduce(&case, mode.max_steps, |candidate| {
+        let inquiry = Inquiry::BlameIfLike(finding.clone());
+        match worker.check(&candidate.to_string(), mode, inquiry) {
+            Ok(checked) => Some(is_same_bug(&checked)),
+            Err(error) => {
+                failure = Some(error);
+                None
+            }
         }
-    }
-    worker.config().impose(&mut case.settings);
-    // It has to fail in a new process too, not only after all that this one has run.
-    worker.restart();
-    let mut verdict = worker.check(&case.to_string(), Mode::REPLAY, Inquiry::None)?.report.verdict;
-    if verdict.finding().is_none() {
-        if retries > 0 {
-            return attempt(worker, text, retries - 1);
+    });
+    failure.map_or(Ok(reduced), Err)
+}
+
+/// Explaining may gather more evidence than blaming did, such as a second emulator's, so its blame
+/// is the one that is written down.
+fn write_up(
+    worker: &mut Worker<'_>,
+    case: Case,
+    verdict: &Verdict,
+    blame: Option<Blame>,
+) -> Result<Minimized> {
+    let headed = |blame: &Option<Blame>| {
+        let mut text = commented(&verdict.to_string());
+        if let Some(Blame { stage, evidence }) = blame {
+            text += &commented(&format!("Blame: {stage}, because {evidence}"));
         }
-        (case, verdict) = (
-            worker.config().imposed_on(&Case::parse(text)?).into_owned(),
-            Verdict::Finding(finding),
-        );
+        format!("{text}{case}")
+    };
+    // The explanation names lines, so it is made from a text that has its heading.
+    let explained = worker.check(&headed(&blame), Mode::REPLAY, Inquiry::Explain)?;
+    let blame = explained.blame.or(blame);
+    let mut text = headed(&blame);
+    if !explained.listing.is_empty() {
+        text.push('\n');
+        text.extend(explained.listing.lines().map(commented));
     }
-    let blame = original
-        .blame
-        .iter()
-        .map(|blame| format!("Blame: {}, because {}", blame.stage, blame.evidence));
-    let comment: String =
-        [verdict.to_string()].into_iter().chain(blame).map(|line| commented(&line)).collect();
-    let text = format!("{comment}{case}");
-    let checked = worker.check(&text, Mode::REPLAY, Inquiry::Explain)?;
-    let listing: String = checked.listing.lines().map(commented).collect();
-    let text = if listing.is_empty() { text } else { format!("{text}\n{listing}") };
-    Ok(Ok(Minimized { ops: case.op_count(), checked, text }))
+    Ok(Minimized { case, text, blame, explanation: explained.explanation })
 }
 
 fn commented(line: &str) -> String {
-    format!("# {}", line.replace(char::is_control, " ")).trim_end().to_string() + "\n"
+    let comment = format!("# {}", line.replace(char::is_control, " "));
+    format!("{}\n", comment.trim_end())
 }

@@ -2,17 +2,24 @@
 //!
 //! Case indices are dealt out in [epochs](epoch). Workers finish them in any order, and they are
 //! entered into the folder in order, so a campaign's state is the same for any number of jobs.
+//!
+//! Imports run one way: pattern, state, folder, merge, workbench, epoch, worker, minimize,
+//! findings, coordinator.
 
 mod coordinator;
 mod epoch;
+mod findings;
 mod folder;
 mod merge;
 mod minimize;
+mod pattern;
 mod state;
+mod workbench;
 pub(crate) mod worker;
 
 pub(crate) use coordinator::{Plan, run};
 pub(crate) use folder::{Folder, read_state, write_atomically};
 pub(crate) use merge::merge;
-pub(crate) use minimize::minimize;
-pub(crate) use state::{Recipe, Sample, Shard, State};
+pub(crate) use minimize::{Minimizing, minimize};
+pub(crate) use state::{Bucket, Recipe, Sample, Shard, State};
+pub(crate) use workbench::Customize;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::pattern::Pattern;
 use crate::blame::Blame;
 use crate::harness::Config;
 
@@ -25,10 +26,10 @@ impl std::str::FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Shard, &'static str> {
-        let parts = text.split_once('/').and_then(|(index, count)| {
+        let shard = text.split_once('/').and_then(|(index, count)| {
             Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? })
         });
-        parts
+        shard
             .filter(|shard| shard.index < shard.count && shard.count <= 1 << 32)
             .ok_or("expected K/N, with K from 0 to N-1")
     }
@@ -39,15 +40,16 @@ impl Shard {
 
     /// The shard's next cases below `end`, after its first `done`, up to the end of their epoch.
     pub(super) fn next_cases(self, done: u64, end: u64) -> Option<Range<u64>> {
-        let epoch =
-            (done / EPOCH).checked_mul(self.count)?.checked_add(self.index)?.checked_mul(EPOCH)?;
-        Some(epoch + done % EPOCH..end.min(epoch.checked_add(EPOCH)?))
-            .filter(|cases| !cases.is_empty())
+        let epoch = (done / EPOCH).checked_mul(self.count)?.checked_add(self.index)?;
+        let first = epoch.checked_mul(EPOCH)?;
+        let end = end.min(first.checked_add(EPOCH)?);
+        let cases = first + done % EPOCH..end;
+        (!cases.is_empty()).then_some(cases)
     }
 }
 
 /// All that decides what a campaign's cases are and how they are checked, but for the seed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Recipe {
     #[serde(flatten)]
     pub config: Config,
@@ -61,18 +63,27 @@ pub(crate) struct Recipe {
 }
 
 impl Recipe {
+    /// What a subject lacks changes from release to release, and is no option of the user's.
+    pub fn has_options_of(&self, other: &Recipe) -> bool {
+        self.config == other.config
+            && self.emulate_every == other.emulate_every
+            && self.corpus == other.corpus
+    }
+
     /// Says so if the campaign's code is not for this CPU.
     pub fn absent_cpu(&self, totals: &Totals) -> Option<String> {
         let target = self.config.target.filter(|_| totals.native == 0 && totals.unicorn > 0)?;
         Some(format!(
-            "The CPU did not run: the code is for {target}, so the witnesses are the interpreter and Unicorn."
+            "The CPU did not run: the code is for {target}, \
+             so the witnesses are the interpreter and Unicorn."
         ))
     }
 
     pub fn origin(&self) -> String {
-        self.corpus
-            .as_ref()
-            .map_or("generated cases".into(), |digest| format!("mutants of the corpus {digest}"))
+        match &self.corpus {
+            Some(digest) => format!("mutants of the corpus {digest}"),
+            None => "generated cases".into(),
+        }
     }
 }
 
@@ -85,6 +96,7 @@ pub(crate) struct Part {
     pub done: u64,
 }
 
+/// Counts that depend on the cases, and not on how fast they ran.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub cases: u64,
@@ -97,6 +109,15 @@ pub(crate) struct Totals {
     /// The cases that the CPU ran, and those that Unicorn did.
     pub native: u64,
     pub unicorn: u64,
+    /// The cases that were meant for Unicorn, with code that it cannot be trusted with.
+    #[serde(default)]
+    pub not_emulated: u64,
+    /// The runs that the generator wrote and took out again, as invalid or too long.
+    #[serde(default)]
+    pub dropped_runs: u64,
+    /// What the subject has [counted](crate::subject::Runtime::count).
+    #[serde(default)]
+    pub counts: BTreeMap<String, u64>,
     pub features: BTreeMap<String, u64>,
 }
 
@@ -110,20 +131,53 @@ impl Totals {
         self.ops_reached += other.ops_reached;
         self.native += other.native;
         self.unicorn += other.unicorn;
-        for (feature, count) in &other.features {
-            match self.features.get_mut(feature) {
-                Some(total) => *total += count,
-                None => _ = self.features.insert(feature.clone(), *count),
-            }
+        self.not_emulated += other.not_emulated;
+        self.dropped_runs += other.dropped_runs;
+        add_counts(&mut self.counts, &other.counts);
+        add_counts(&mut self.features, &other.features);
+    }
+}
+
+pub(super) fn add_counts<'a>(
+    totals: &mut BTreeMap<String, u64>,
+    counts: impl IntoIterator<Item = (&'a String, &'a u64)>,
+) {
+    for (name, &count) in counts {
+        if let Some(total) = totals.get_mut(name) {
+            *total += count;
+        } else {
+            totals.insert(name.clone(), count);
         }
     }
 }
 
-/// The findings that share one blame.
+/// What the findings in one bucket have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Key {
+    pub blame: Blame,
+    /// Tells apart findings whose blame would fit many bugs.
+    pub pattern: Option<Pattern>,
+}
+
+impl Key {
+    /// The blame, with the pattern in its evidence.
+    pub fn described(&self) -> Blame {
+        let mut blame = self.blame.clone();
+        if let Some(pattern) = &self.pattern {
+            blame.evidence += &format!(": {pattern}");
+        }
+        blame
+    }
+}
+
+/// The findings that are taken for one bug.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Bucket {
     #[serde(flatten)]
     pub blame: Blame,
+    /// `None` if the blame is the whole key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    key: Option<Key>,
     pub seed: u64,
     pub first_case: u64,
     pub hits: u64,
@@ -135,11 +189,39 @@ pub(crate) struct Bucket {
 }
 
 impl Bucket {
-    /// Relative to the folder. It depends on the blame alone, so that shards agree on it.
+    /// One with no hit and no case so far.
+    pub(super) fn new(key: Key, seed: u64, first_case: u64) -> Bucket {
+        Bucket {
+            blame: key.described(),
+            key: key.pattern.is_some().then_some(key),
+            seed,
+            first_case,
+            hits: 0,
+            ops: usize::MAX,
+            minimize_seconds: None,
+            explanation: String::new(),
+        }
+    }
+
+    pub(super) fn key(&self) -> Key {
+        self.key.clone().unwrap_or_else(|| Key { blame: self.blame.clone(), pattern: None })
+    }
+
+    /// Changes the blame that is reported, and not which hits belong here.
+    pub(super) fn show_as(&mut self, blame: Blame) {
+        if blame != self.blame {
+            self.key = Some(self.key());
+            self.blame = blame;
+        }
+    }
+
+    /// Relative to the folder. It depends on no case, so that shards agree on it.
     pub fn file(&self) -> String {
-        let digest = self.blame.evidence.bytes().fold(0x811c_9dc5u32, |digest, byte| {
-            (digest ^ u32::from(byte)).wrapping_mul(0x100_0193)
-        });
+        // FNV-1a, which is part of the folder's format.
+        let mut digest: u32 = 0x811c_9dc5;
+        for byte in self.key().described().evidence.bytes() {
+            digest = (digest ^ u32::from(byte)).wrapping_mul(0x100_0193);
+        }
         format!("findings/{}-{digest:08x}.trace", self.blame.stage)
     }
 }
@@ -152,16 +234,22 @@ pub(crate) struct Sample {
     pub findings: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct State {
     pub version: u64,
     pub recipe: Recipe,
     pub parts: Vec<Part>,
     pub totals: Totals,
-    /// Over all sittings.
+    /// Including earlier runs in the same folder.
     pub seconds: f64,
     pub cpu_seconds: f64,
+    /// The part of the CPU time that the compiler under test took to compile the cases once.
+    #[serde(default)]
+    pub compile_seconds: f64,
     pub worker_peak_bytes: u64,
+    /// How many hits have been minimized to find their bucket.
+    #[serde(default)]
+    pub sorted_hits: u64,
     pub findings: Vec<Bucket>,
     pub history: Vec<Sample>,
 }
@@ -175,7 +263,9 @@ impl State {
             totals: Totals::default(),
             seconds: 0.0,
             cpu_seconds: 0.0,
+            compile_seconds: 0.0,
             worker_peak_bytes: 0,
+            sorted_hits: 0,
             findings: Vec::new(),
             history: Vec::new(),
         }
@@ -183,21 +273,22 @@ impl State {
 
     /// Adds the present to the history, whose samples thin out evenly as it grows.
     pub(super) fn sample(&mut self) {
-        let spacing = self.seconds / MAX_SAMPLES as f64;
-        let mut kept_until = f64::MIN;
         if self.history.len() >= 2 * MAX_SAMPLES {
+            let spacing = self.seconds / MAX_SAMPLES as f64;
+            let mut next_kept = f64::MIN;
             self.history.retain(|sample| {
-                let keep = sample.seconds >= kept_until;
-                kept_until = if keep { sample.seconds + spacing } else { kept_until };
-                keep
+                let is_kept = sample.seconds >= next_kept;
+                if is_kept {
+                    next_kept = sample.seconds + spacing;
+                }
+                is_kept
             });
         }
-        let (features, findings) = (self.totals.features.len() as u64, self.findings.len() as u64);
         self.history.push(Sample {
             seconds: self.seconds,
             cases: self.totals.cases,
-            features,
-            findings,
+            features: self.totals.features.len() as u64,
+            findings: self.findings.len() as u64,
         });
     }
 }

@@ -4,14 +4,19 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use anyhow::ensure;
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use sidexit_ir::Target;
 use sidexit_ir::faults::CATALOGUE;
 
 use crate::blame::Listing;
 use crate::campaign::Shard;
+use crate::campaign::worker::Crew;
 use crate::harness::Config;
+
+const NONE_NAME: &str = "none";
+const LLVM_LIBRARY: &str = "SIDEXIT_LLVM_LIBRARY";
 
 /// Fuzzes a JIT back end against an interpreter, the CPU and Unicorn.
 #[derive(Debug, Parser)]
@@ -22,6 +27,7 @@ use crate::harness::Config;
 Examples:
   sidexit fuzz --time 60                     a one-minute campaign
   sidexit fuzz --fault nan-parity --first    plant a bug, find it and minimize it
+  sidexit fuzz --subject llvm --time 600     fuzz the newest LLVM that is installed
   sidexit run regressions                    replay a folder of cases
   sidexit explain finding.trace              see which stage is to blame
 
@@ -46,10 +52,14 @@ Examples:
   sidexit fuzz --time 600 --corpus imported  mutate the cases in a folder
   sidexit fuzz --time 600 --target aarch64   in Unicorn, on any host
   sidexit fuzz --time 600 --subject cranelift
+  sidexit fuzz --time 600 --subject llvm --target riscv64 --option version=19
   sidexit fuzz --fault stale-flags --first")]
     Fuzz(Fuzz),
     /// Replay files or folders of cases on every witness
-    #[command(after_help = "Example:\n  sidexit run regressions my.trace")]
+    #[command(after_help = "\
+Examples:
+  sidexit run regressions my.trace
+  sidexit run my.trace --subject none        on the interpreter alone")]
     Run {
         #[arg(required = true)]
         paths: Vec<PathBuf>,
@@ -57,9 +67,10 @@ Examples:
         checking: Checking,
     },
     /// Minimize a failing case, or a libFuzzer crash file
-    #[command(
-        after_help = "Examples:\n  sidexit min big.trace -o small.trace\n  sidexit min fuzz_targets/artifacts/differential/crash-1f0c"
-    )]
+    #[command(after_help = "\
+Examples:
+  sidexit min big.trace -o small.trace
+  sidexit min fuzz_targets/artifacts/differential/crash-1f0c")]
     Min {
         file: PathBuf,
         /// Where to write it [default: FILE with the ending .min.trace]
@@ -69,24 +80,10 @@ Examples:
         checking: Checking,
     },
     /// Print one generated case
-    #[command(
-        after_help = "Example:\n  sidexit gen --seed 7 --index 1234    the case that a campaign calls 1234"
-    )]
-    Gen {
-        #[arg(long)]
-        seed: u64,
-        /// Its index in a campaign with that seed
-        #[arg(long, default_value_t = 0)]
-        index: u64,
-        /// About how many ops it has [default: as in a campaign]
-        #[arg(long, value_parser = clap::value_parser!(u32).range(1..=100_000))]
-        ops: Option<u32>,
-        /// Print a mutant of the cases in this folder, as `fuzz --corpus` makes it
-        #[arg(long, value_name = "DIR", conflicts_with = "ops")]
-        corpus: Option<PathBuf>,
-        #[command(flatten)]
-        aiming: Aiming,
-    },
+    #[command(after_help = "\
+Example:
+  sidexit gen --seed 7 --index 1234    the case that a campaign calls 1234")]
+    Gen(Gen),
     /// Print what a stage of the back end makes of a case
     #[command(after_help = "Example:\n  sidexit show my.trace --stage alloc")]
     Show {
@@ -106,9 +103,9 @@ Examples:
     /// List the planted faults
     Faults,
     /// Add a finding to the regressions, with the interpreter's results as expectations
-    #[command(
-        after_help = "Example:\n  sidexit promote week/findings/select-5c1d22aa.trace --name folded-load-past-call"
-    )]
+    #[command(after_help = "\
+Example:
+  sidexit promote week/findings/select-5c1d22aa.trace --name folded-load-past-call")]
     Promote {
         finding: PathBuf,
         /// The folder of regressions
@@ -153,11 +150,28 @@ Example:
 }
 
 #[derive(Debug, Args)]
+pub(super) struct Gen {
+    #[arg(long)]
+    pub seed: u64,
+    /// Its index in a campaign with that seed
+    #[arg(long, default_value_t = 0)]
+    pub index: u64,
+    /// About how many ops it has [default: as in a campaign]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub ops: Option<u32>,
+    /// Print a mutant of the cases in this folder, as `fuzz --corpus` makes it
+    #[arg(long, value_name = "DIR", conflicts_with = "ops")]
+    pub corpus: Option<PathBuf>,
+    #[command(flatten)]
+    pub aiming: Aiming,
+}
+
+#[derive(Debug, Args)]
 pub(super) struct Fuzz {
     /// Stop after so many seconds [default: run until Ctrl-C]
     #[arg(long, value_name = "SECS", value_parser = seconds)]
     pub time: Option<Duration>,
-    /// Stop before the case with this index, counting all shards and earlier sittings
+    /// Stop before the case with this index, counting all shards and earlier runs in the folder
     #[arg(long, value_name = "N")]
     pub cases: Option<u64>,
     /// [default: the folder's; else 0 for a shard and a random one otherwise]
@@ -191,7 +205,8 @@ pub(super) struct Aiming {
     /// The instruction set [default: the case's; for new cases, this CPU's]
     #[arg(long, value_parser = target())]
     target: Option<Target>,
-    /// The compiler under test: sidexit or cranelift [default: the case's; for new cases, sidexit]
+    /// The compiler under test: sidexit, cranelift or llvm; for `run` also none, which is the
+    /// interpreter alone [default: the case's; for new cases, sidexit]
     #[arg(long, value_name = "NAME")]
     subject: Option<String>,
     /// Fix an option of the subject that varies by case, such as allocator=ion; may be repeated
@@ -204,6 +219,14 @@ impl Aiming {
         let options = self.option.iter().cloned().collect();
         Config { target: self.target, subject: self.subject.clone(), options, ..Config::default() }
     }
+
+    pub fn require_compiler(&self) -> anyhow::Result<()> {
+        ensure!(
+            self.subject.as_deref() != Some(NONE_NAME),
+            "--subject {NONE_NAME} compiles nothing, so only `sidexit run` takes it"
+        );
+        Ok(())
+    }
 }
 
 #[derive(Debug, Args)]
@@ -215,14 +238,29 @@ pub(super) struct Checking {
     #[arg(long)]
     no_verify: bool,
     /// A run that takes the interpreter more steps makes its case invalid
-    #[arg(long, value_name = "N", default_value_t = Config::default().max_steps, value_parser = clap::value_parser!(u64).range(1..1 << 48))]
+    #[arg(long, value_name = "N", default_value_t = Config::default().max_steps)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..1 << 48))]
     max_steps: u64,
     #[command(flatten)]
     aiming: Aiming,
+    /// Load this build of LLVM's shared library [default: $SIDEXIT_LLVM_LIBRARY, or the system's]
+    #[arg(long, value_name = "FILE", value_parser = existing_file())]
+    pub llvm_library: Option<PathBuf>,
 }
 
 impl Checking {
-    pub fn config(&self) -> Config {
+    pub fn crew(&self) -> Crew {
+        let library = self.llvm_library.iter().map(|path| (LLVM_LIBRARY, path.into()));
+        Crew::new(self.config(), library.collect())
+    }
+
+    /// For a command that has no use for the interpreter alone.
+    pub fn compiling_crew(&self) -> anyhow::Result<Crew> {
+        self.aiming.require_compiler()?;
+        Ok(self.crew())
+    }
+
+    fn config(&self) -> Config {
         let mut faults = self.fault.clone();
         faults.sort();
         faults.dedup();
@@ -238,6 +276,11 @@ impl Checking {
 fn target() -> impl TypedValueParser<Value = Target> {
     PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name()))
         .map(|name| Target::named(&name).expect("it is listed"))
+}
+
+/// The path is made absolute, since the loader would look elsewhere for a bare name.
+fn existing_file() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| path.canonicalize())
 }
 
 fn option(text: &str) -> Result<(String, String), &'static str> {

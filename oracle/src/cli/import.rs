@@ -9,8 +9,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::cases::{counted, is_free_for};
-use super::{Output, Status, note};
+use super::output::{Output, Status, counted, is_free_for, note};
 use crate::campaign::write_atomically;
 use crate::import::{Import, MAX_BYTES};
 
@@ -23,8 +22,9 @@ fn read(path: &Path) -> Result<Vec<u8>> {
             MAX_BYTES >> 30
         )
     };
-    let (file, mut bytes) = (File::open(path).with_context(unreadable)?, Vec::new());
+    let file = File::open(path).with_context(unreadable)?;
     ensure!(file.metadata().with_context(unreadable)?.len() <= MAX_BYTES, too_large());
+    let mut bytes = Vec::new();
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(unreadable)?;
     ensure!(bytes.len() as u64 <= MAX_BYTES, too_large());
     Ok(bytes)
@@ -56,11 +56,13 @@ pub(super) fn pypy(log: &Path, out: &Path) -> Result<Output> {
     };
     ensure!(
         import.summary.units > 0,
-        "{}:1:1: the file holds no optimized trace; {advice} with PYPYLOG=jit-log-opt:FILE, once a loop is hot",
+        "{}:1:1: the file holds no optimized trace; \
+         {advice} with PYPYLOG=jit-log-opt:FILE, once a loop is hot",
         log.display()
     );
 
-    let (bar, mut paths) = (ProgressBar::new(import.loops_left() as u64), Vec::new());
+    let bar = ProgressBar::new(import.loops_left() as u64);
+    let mut paths = Vec::new();
     while let Some((name, text)) = import.next_case() {
         let path = place_for(log, &name, &text, out);
         write_atomically(&path, &text)?;

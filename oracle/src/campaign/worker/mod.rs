@@ -1,157 +1,82 @@
 //! Worker processes. All compiling and running happens in one, so that nothing the code under test
-//! does can take the command down. This is the parent's side.
+//! does can take the command down. This is the parent's side, which turns a death into a finding.
 
+mod death;
+mod process;
 mod protocol;
 mod serve;
+mod usage;
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
-use anyhow::{Context, Result, bail};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use sidexit_ir::case::Case;
+use anyhow::{Result, bail, ensure};
+use sidexit_ir::case::{Case, Step};
 
-use super::epoch::{Done, Task};
+use super::epoch::{Done, Hits, Task};
 use crate::blame::{Blame, Listed, Listing, Stage};
 use crate::harness::{Config, Mode, Report};
-use crate::verdict::{Finding, Symptom, Verdict};
-use protocol::{Answer, Reply, Request};
+use crate::verdict::Verdict;
+use death::Death;
+pub(crate) use process::Stopped;
+use process::{Process, Reply, Shared};
+use protocol::{Answer, Notice, Request};
 pub(crate) use protocol::{Checked, Inquiry};
-pub(super) use serve::{Bench, own_cpu_micros};
-pub(crate) use serve::{Customize, serve};
+pub(crate) use serve::serve;
+pub(super) use usage::own_cpu_micros;
 
-/// Unicorn's memory creeps up with the code that it has translated, so a worker is retired in time.
-const EPOCHS_PER_PROCESS: u32 = 40;
+/// An epoch is given up after so many deaths that no case repeats.
+const MOST_UNEXPLAINED_DEATHS: u32 = 10;
 
-/// What all workers of one command share.
+/// What all workers of one command have in common.
 #[derive(Debug)]
 pub(crate) struct Crew {
     pub config: Config,
-    /// Once this is set, every request ends in [`Stopped`].
-    pub stop: std::sync::Arc<AtomicBool>,
-    pub cpu_micros: AtomicU64,
-    pub peak_bytes: AtomicU64,
+    /// Variables for the workers' environment. Unlike the configuration, they are never stored.
+    pub environment: Vec<(&'static str, OsString)>,
+    pub shared: Shared,
 }
 
 impl Crew {
-    pub fn new(config: Config) -> Crew {
-        Crew {
-            config,
-            stop: Default::default(),
-            cpu_micros: AtomicU64::new(0),
-            peak_bytes: AtomicU64::new(0),
-        }
+    pub fn new(config: Config, environment: Vec<(&'static str, OsString)>) -> Crew {
+        Crew { config, environment, shared: Shared::default() }
     }
 
     pub fn worker(&self) -> Worker<'_> {
-        Worker { crew: self, process: None }
+        Worker { crew: self, process: None, known_deaths: HashMap::new() }
+    }
+
+    fn start_process(&self) -> Result<Process<'_>> {
+        // This path names the running program even after a rebuild has replaced its file.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("sidexit").arg("worker").arg(serde_json::to_string(&self.config)?);
+        command.envs(self.environment.iter().cloned());
+        Process::start(command, &self.shared)
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("stopped")]
-pub(crate) struct Stopped;
-
+/// What `show` comes to.
 #[derive(Debug)]
-struct Process {
-    child: Child,
-    input: ChildStdin,
-    output: BufReader<ChildStdout>,
-    epochs: u32,
-    cpu_micros: u64,
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
-    }
+pub(crate) enum Shown {
+    Listed(Listed),
+    Refused(Verdict),
+    Died { message: String },
 }
 
 /// The parent's side. The process starts when it is needed, and again after each death.
 #[derive(Debug)]
 pub(crate) struct Worker<'a> {
     crew: &'a Crew,
-    process: Option<Process>,
-}
-
-fn death(status: ExitStatus) -> (Finding, Blame) {
-    let message = match status.signal() {
-        Some(libc::SIGXCPU) => "the compiler does not return".into(),
-        Some(signal) => format!("the worker dies of signal {signal}"),
-        None => format!("the worker ends with {status}"),
-    };
-    (Finding::new(Symptom::WorkerDied, &message), Blame::new(Stage::Unknown, message))
+    process: Option<Process<'a>>,
+    /// The deaths that a case of an epoch has repeated in a fresh process, by their evidence.
+    known_deaths: HashMap<String, Blame>,
 }
 
 impl Worker<'_> {
-    fn start(&self) -> Result<Process> {
-        // This path names the running program even after a rebuild has replaced its file.
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("sidexit").arg("worker").arg(serde_json::to_string(&self.crew.config)?);
-        // In a group of its own, a worker does not get the terminal's Ctrl-C.
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .process_group(0)
-            .spawn()
-            .context("cannot start a worker")?;
-        let (input, output) =
-            child.stdin.take().zip(child.stdout.take()).context("the worker has no pipes")?;
-        Ok(Process { child, input, output: BufReader::new(output), epochs: 0, cpu_micros: 0 })
-    }
-
-    /// Gives the answer, or how the worker died. `starting` hears of each case that it announces.
-    fn ask(
-        &mut self,
-        request: &Request,
-        mut starting: impl FnMut(u64, String),
-    ) -> Result<Result<Answer, ExitStatus>> {
-        let mut process = self.process.take().map_or_else(|| self.start(), Ok)?;
-        // If this fails the worker is dead, and its output ends too.
-        _ = process.input.write_all((serde_json::to_string(request)? + "\n").as_bytes());
-        loop {
-            if self.crew.stop.load(Relaxed) {
-                bail!(Stopped);
-            }
-            let wait = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-            if process.output.buffer().is_empty()
-                && poll(&mut [PollFd::new(process.output.get_ref(), PollFlags::IN)], Some(&wait))
-                    .unwrap_or(0)
-                    == 0
-            {
-                continue;
-            }
-            let mut line = Vec::new();
-            process.output.read_until(b'\n', &mut line)?;
-            let Ok(Reply { answer, cpu_micros, peak_bytes }) = serde_json::from_slice(&line) else {
-                if !line.is_empty() {
-                    process.child.kill()?;
-                }
-                return Ok(Err(process.child.wait()?));
-            };
-            self.crew.cpu_micros.fetch_add(
-                cpu_micros - std::mem::replace(&mut process.cpu_micros, cpu_micros),
-                Relaxed,
-            );
-            self.crew.peak_bytes.fetch_max(peak_bytes, Relaxed);
-            match answer {
-                Answer::Starting(index, text) => starting(index, text),
-                Answer::Failed(message) => bail!(message),
-                _ => {
-                    self.process = Some(process);
-                    return Ok(Ok(answer));
-                }
-            }
-        }
-    }
-
-    /// A worker may be killed from outside, so a death counts only if a fresh one dies of the request too.
-    fn ask_twice(&mut self, request: &Request) -> Result<Result<Answer, ExitStatus>> {
-        let first = self.ask(request, |_, _| {})?;
-        if first.is_ok() { Ok(first) } else { self.ask(request, |_, _| {}) }
+    pub fn config(&self) -> &Config {
+        &self.crew.config
     }
 
     /// Makes the next request go to a new process.
@@ -159,96 +84,192 @@ impl Worker<'_> {
         self.process = None;
     }
 
+    fn ask(&mut self, request: &Request, hear: impl FnMut(Notice)) -> Result<Reply> {
+        let mut process = match self.process.take() {
+            Some(process) => process,
+            None => self.crew.start_process()?,
+        };
+        let reply = process.ask(request, hear)?;
+        if !process.is_spent {
+            self.process = Some(process);
+        }
+        Ok(reply)
+    }
+
+    /// A worker may be killed from outside, or by what an earlier request did to it. So unless its
+    /// death has the `expected` evidence, the request goes to a fresh one.
+    fn ask_firmly(
+        &mut self,
+        request: &Request,
+        expected: Option<&str>,
+        mut hear: impl FnMut(Notice),
+    ) -> Result<Reply> {
+        let is_certain = |death: &Death| {
+            death.is_its_own_doing() && (death.was_fresh || expected == Some(&death.evidence()))
+        };
+        match self.ask(request, &mut hear)? {
+            Reply::Died(death) if !is_certain(&death) => self.ask(request, hear),
+            reply => Ok(reply),
+        }
+    }
+
+    /// For a request that compiles nothing, so that a death is an error.
+    fn inquire(&mut self, request: &Request) -> Result<Answer> {
+        match self.ask_firmly(request, None, drop)? {
+            Reply::Answered(answer) => Ok(*answer),
+            Reply::Died(death) => bail!(death.finding().message),
+        }
+    }
+
+    /// Fails, and says what to install, if the configured subject needs something that is missing.
+    pub fn check_installed(&mut self) -> Result<()> {
+        self.inquire(&Request::Installed).map(drop)
+    }
+
+    /// What the configured subject [lacks](crate::subject::Support::lacking).
+    pub fn lacking(&mut self) -> Result<Vec<String>> {
+        match self.inquire(&Request::Lacking)? {
+            Answer::Lacking(names) => Ok(names),
+            other => bail!("a worker describes its subject with {other:?}"),
+        }
+    }
+
+    pub fn list(&mut self, text: &str, stage: Listing) -> Result<Shown> {
+        let answer =
+            match self.ask_firmly(&Request::List { text: text.into(), stage }, None, drop)? {
+                Reply::Answered(answer) => *answer,
+                Reply::Died(death) => return Ok(Shown::Died { message: death.finding().message }),
+            };
+        match answer {
+            Answer::Listed(listed) => Ok(Shown::Listed(listed)),
+            Answer::Checked(checked) => Ok(Shown::Refused(checked.report.verdict)),
+            other => bail!("a worker answers a listing with {other:?}"),
+        }
+    }
+
     /// Checks a case. A death is a finding.
     pub fn check(&mut self, text: &str, mode: Mode, inquiry: Inquiry) -> Result<Checked> {
-        match self.ask_twice(&Request::Check { text: text.into(), mode, inquiry })? {
-            Ok(Answer::Checked(checked)) => Ok(checked),
-            Ok(other) => bail!("a worker answers a check with {other:?}"),
-            Err(status) => {
-                let (finding, blame) = death(status);
-                let explanation = format!("{}\n\nBlame: {}\n", finding.message, blame.stage);
-                Ok(Checked {
-                    blame: Some(blame),
-                    explanation,
-                    ..Checked::of(Report::of(Verdict::Finding(finding)))
-                })
+        let wants_blame = matches!(inquiry, Inquiry::Blame | Inquiry::Explain);
+        let expected = match &inquiry {
+            Inquiry::BlameIfLike(finding) => Some(finding.detail.clone()),
+            _ => None,
+        };
+        let mut investigated = None;
+        let request = Request::Check { text: text.into(), mode, inquiry };
+        let reply = self.ask_firmly(&request, expected.as_deref(), |notice| {
+            if let Notice::Investigating(report) = notice {
+                investigated = Some(report);
             }
-        }
+        })?;
+        let death = match reply {
+            Reply::Died(death) => death,
+            Reply::Answered(answer) => match *answer {
+                Answer::Checked(checked) => return Ok(checked),
+                other => bail!("a worker answers a check with {other:?}"),
+            },
+        };
+        let (report, blame) = match investigated {
+            Some(report) => {
+                let evidence = format!("while the finding is investigated, {}", death.evidence());
+                (report, Blame::new(Stage::Unknown, evidence))
+            }
+            None => {
+                let stage = if wants_blame { self.stage_of_death(text)? } else { Stage::Unknown };
+                (Report::of(Verdict::Finding(death.finding())), Blame::new(stage, death.evidence()))
+            }
+        };
+        let explanation = format!(
+            "{}\n{}\nBlame: {}, because {}\n",
+            report.verdict,
+            death.quotation(),
+            blame.stage,
+            blame.evidence
+        );
+        Ok(Checked { blame: Some(blame), explanation, ..Checked::of(report) })
     }
 
-    /// Gives the verdict instead if the case is invalid.
-    pub fn list(&mut self, text: &str, stage: Listing) -> Result<Result<Listed, Verdict>> {
-        match self.ask_twice(&Request::List { text: text.into(), stage })? {
-            Ok(Answer::Listed(listed)) => Ok(Ok(listed)),
-            Ok(Answer::Checked(checked)) => Ok(Err(checked.report.verdict)),
-            Ok(other) => bail!("a worker answers a listing with {other:?}"),
-            Err(status) => Ok(Ok((Vec::new(), Some(death(status).0.message)))),
-        }
+    /// The compiler is to blame only if the case kills a worker without its runs too.
+    fn stage_of_death(&mut self, text: &str) -> Result<Stage> {
+        let stage = match self.inquire(&Request::StageOfDeath { text: text.into() })? {
+            Answer::Stage(Stage::Unknown) => return Ok(Stage::Unknown),
+            Answer::Stage(stage) => stage,
+            other => bail!("a worker names a stage with {other:?}"),
+        };
+        let mut case = Case::parse(text)?;
+        case.steps.retain(|step| !matches!(step, Step::Run(_)));
+        let request =
+            Request::Check { text: case.to_string(), mode: Mode::REPLAY, inquiry: Inquiry::None };
+        Ok(match self.ask(&request, drop)? {
+            Reply::Died(_) => stage,
+            Reply::Answered(_) => Stage::Unknown,
+        })
     }
 
-    /// What the configured subject [lacks](crate::subject::Support::lacking), if there is one like that.
-    pub fn lacking(&mut self) -> Result<Vec<String>> {
-        if self.config().subject.is_none() && self.config().options.is_empty() {
-            return Ok(Vec::new());
-        }
-        match self.ask_twice(&Request::Support)? {
-            Ok(Answer::Lacking(names)) => Ok(names),
-            Ok(other) => bail!("a worker describes its subject with {other:?}"),
-            Err(status) => bail!(death(status).0.message),
-        }
-    }
-
-    pub fn config(&self) -> &Config {
-        &self.crew.config
-    }
-
-    /// Runs an epoch. After a death it runs it again, case by case, to learn which one is to blame.
-    pub(super) fn epoch(&mut self, mut task: Task) -> Result<Done> {
-        let (mut fatal, mut unexplained) = (Vec::new(), 0);
+    /// Runs an epoch, in as many processes as it takes.
+    ///
+    /// Reporting each case costs time, so a worker does not until one has died. The first death
+    /// repeats the epoch so far, and each later one loses only the case that caused it.
+    pub(super) fn epoch(&mut self, task: &Task) -> Result<Done> {
+        let mut done = Done::default();
+        let mut unexplained = 0;
         loop {
-            let mut last = None;
-            match (
-                self.ask(&Request::Epoch(task.clone()), |index, text| last = Some((index, text)))?,
-                last,
-            ) {
-                (Ok(Answer::Done(mut done)), _) => {
-                    fatal
-                        .into_iter()
-                        .for_each(|(blame, index, case)| done.add_hit(blame, index, &case));
-                    self.process.take_if(|process| {
-                        process.epochs += 1;
-                        done.tainted || process.epochs == EPOCHS_PER_PROCESS
-                    });
-                    return Ok(done);
-                }
-                (Ok(other), _) => bail!("a worker answers an epoch with {other:?}"),
-                (Err(status), last) => {
-                    let confirmed = last
-                        .map(|(index, text)| {
-                            Ok::<_, anyhow::Error>((
-                                index,
-                                self.check(&text, Mode::REPLAY, Inquiry::Explain)?.blame,
-                                text,
-                            ))
-                        })
-                        .transpose()?;
-                    if let Some((index, Some(blame), text)) = confirmed {
-                        fatal.push((blame, index, Case::parse(&text)?));
-                        task.skip.push(index);
-                        task.cases.end =
-                            if task.stop_at_finding { index + 1 } else { task.cases.end };
-                    } else {
-                        unexplained += 1;
-                        tracing::warn!(%status, "a worker died; its epoch is run again");
-                        anyhow::ensure!(
-                            unexplained < 10,
-                            "workers keep dying in cases {:?}, and no one case is the cause ({status})",
-                            task.cases
-                        );
-                    }
-                    task.announce = true;
-                }
+            let cases = task.cases.start + done.totals.cases..task.cases.end;
+            if cases.is_empty() || (task.stop_at_finding && !done.hits.is_empty()) {
+                return Ok(done);
             }
+            let request = Request::Epoch {
+                task: Task { cases, ..task.clone() },
+                case_by_case: unexplained > 0 || !self.known_deaths.is_empty(),
+            };
+            let mut running = None;
+            let reply = self.ask(&request, |notice| match notice {
+                Notice::Starting { index, text } => running = Some((index, text)),
+                Notice::Finished(more) => {
+                    running = None;
+                    done.add(more);
+                }
+                Notice::Investigating(_) => {}
+            })?;
+            let death = match reply {
+                Reply::Died(death) => death,
+                Reply::Answered(answer) => {
+                    let Answer::Done(more) = *answer else {
+                        bail!("a worker answers an epoch with {answer:?}")
+                    };
+                    done.add(more);
+                    continue;
+                }
+            };
+            if let Some((index, text)) = running
+                && let Some(blame) = self.confirm(&death, &text)?
+            {
+                let is_coarse = blame.stage != Stage::Unknown && death.is_silent_crash();
+                done.totals.cases += 1;
+                done.add_hits(Hits::one(blame, is_coarse, index, &Case::parse(&text)?));
+                continue;
+            }
+            unexplained += 1;
+            tracing::warn!(cause = death.evidence(), "a worker died; its cases are run again");
+            ensure!(
+                unexplained < MOST_UNEXPLAINED_DEATHS,
+                "workers keep dying in cases {:?}, and no one case is the cause ({})",
+                task.cases,
+                death.finding().message
+            );
         }
+    }
+
+    /// The blame for a death during the case `text`, if that case is its cause.
+    fn confirm(&mut self, death: &Death, text: &str) -> Result<Option<Blame>> {
+        if let Some(blame) = self.known_deaths.get(&death.evidence()) {
+            return Ok(Some(blame.clone()));
+        }
+        let blame = self.check(text, Mode::REPLAY, Inquiry::Blame)?.blame;
+        if let Some(blame) = &blame
+            && death.is_its_own_doing()
+        {
+            self.known_deaths.insert(blame.evidence.clone(), blame.clone());
+        }
+        Ok(blame)
     }
 }

@@ -1,8 +1,8 @@
-//! What a parent and its worker say to each other: JSON, a line at a time, over the worker's standard streams.
+//! What a parent and its worker say to each other: JSON, a line at a time, over a socket.
 
 use serde::{Deserialize, Serialize};
 
-use crate::blame::{Blame, Listed, Listing};
+use crate::blame::{Blame, Listed, Listing, Stage};
 use crate::campaign::epoch::{Done, Task};
 use crate::harness::{Mode, Report};
 use crate::verdict::Finding;
@@ -13,13 +13,20 @@ pub(crate) enum Inquiry {
     None,
     /// Blame it, if it could be the bug that gave this finding.
     BlameIfLike(Finding),
+    Blame,
     Explain,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Request {
+    /// Fails if the configured subject is not installed.
+    Installed,
     /// Fails if the configuration names what the harness does not have.
-    Support,
+    Lacking,
+    /// Asks which stage is to blame if compiling this case kills the worker.
+    StageOfDeath {
+        text: String,
+    },
     Check {
         text: String,
         mode: Mode,
@@ -29,7 +36,12 @@ pub(super) enum Request {
         text: String,
         stage: Listing,
     },
-    Epoch(Task),
+    /// The worker may stop before the task's end, when it has grown too large.
+    Epoch {
+        task: Task,
+        /// Asks for a notice before and after each case, so that a death loses only one.
+        case_by_case: bool,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -47,21 +59,44 @@ impl Checked {
     }
 }
 
+/// What a worker says on the way to an answer, in case it does not get there.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Answer {
-    /// The ops and types that the subject lacks, by their names.
-    Lacking(Vec<String>),
-    Checked(Checked),
-    Listed(Listed),
-    /// A case that is about to run. The answer proper follows.
-    Starting(u64, String),
-    Done(Done),
-    Failed(String),
+pub(super) enum Notice {
+    Starting {
+        index: u64,
+        text: String,
+    },
+    Finished(Done),
+    /// The check is over, and its finding is being looked into.
+    Investigating(Report),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Reply {
-    pub answer: Answer,
+pub(super) enum Answer {
+    Installed,
+    /// The ops and types that the subject lacks, by their names.
+    Lacking(Vec<String>),
+    Stage(Stage),
+    Checked(Checked),
+    Listed(Listed),
+    Done(Done),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Content {
+    Notice(Notice),
+    Answer {
+        answer: Answer,
+        /// The next request should go to a new process.
+        is_spent: bool,
+    },
+    Error(String),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Message {
+    pub content: Content,
+    /// Since the process started.
     pub cpu_micros: u64,
     pub peak_bytes: u64,
 }

@@ -1,142 +1,194 @@
 //! The worker's side: it answers each request with its own harness.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
 
 use anyhow::Result;
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
 use sidexit_ir::case::{Case, ParseError};
 
-use super::protocol::{Answer, Checked, Inquiry, Reply, Request};
-use crate::blame::{Investigator, listing};
-use crate::campaign::epoch;
-use crate::harness::{Harness, Report};
+use super::protocol::{Answer, Checked, Content, Inquiry, Message, Notice, Request};
+use super::usage::{MemoryGauge, own_cpu_micros, own_peak_bytes};
+use crate::blame::{Listing, Stage, listing};
+use crate::campaign::epoch::{Done, Epoch, Source, Task};
+use crate::campaign::workbench::{Customize, Workbench};
+use crate::harness::{Mode, Report};
 use crate::verdict::{Symptom, Verdict};
-use crate::witness::interpreter::Invalid;
 
-/// Changes each harness that a worker makes.
-pub type Customize = fn(&mut Harness);
+/// Unicorn's memory creeps up with the code that it has translated, so a worker is retired in time.
+const EPOCHS_PER_PROCESS: u32 = 40;
 
-/// What a worker works with.
-pub(in crate::campaign) struct Bench {
-    pub harness: Harness,
+/// The text of the last panic. One in the compiler is caught, and travels in its finding.
+static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+
+struct Server<'a> {
+    parent: &'a File,
+    bench: Workbench,
     /// Made for the first epoch.
-    pub source: Option<epoch::Source>,
-    investigator: Option<Investigator>,
-    customize: Customize,
+    source: Option<Source>,
+    memory: MemoryGauge,
+    epochs: u32,
+    is_spent: bool,
 }
 
-impl Bench {
-    pub fn investigator(&mut self) -> io::Result<&mut Investigator> {
-        if self.investigator.is_none() {
-            (self.customize)(
-                self.investigator
-                    .insert(Investigator::new(self.harness.config.clone())?)
-                    .harness_mut(),
-            );
-        }
-        Ok(self.investigator.as_mut().expect("it was just made"))
+fn send(mut parent: &File, content: Content, peak_bytes: u64) -> io::Result<()> {
+    let message = Message { content, cpu_micros: own_cpu_micros(), peak_bytes };
+    let line = serde_json::to_string(&message)? + "\n";
+    parent.write_all(line.as_bytes())
+}
+
+fn invalid(line: u32, cause: String) -> Checked {
+    Checked::of(Report::of(Verdict::Invalid { line, cause }))
+}
+
+fn could_be_one_bug(a: Symptom, b: Symptom) -> bool {
+    a == b || (a.shows_in_the_code() && b.shows_in_the_code())
+}
+
+impl Server<'_> {
+    fn notify(&self, notice: Notice) -> io::Result<()> {
+        send(self.parent, Content::Notice(notice), self.memory.resident_bytes)
     }
 
     fn parse(&self, text: &str) -> Result<Case, ParseError> {
         let mut case = Case::parse(text)?;
-        self.harness.config.impose(&mut case.settings);
+        self.bench.harness.config.impose(&mut case.settings);
         Ok(case)
     }
 
-    fn answer(&mut self, request: Request, parent: &File) -> Result<Answer> {
+    fn answer(&mut self, request: Request) -> Result<Answer> {
         Ok(match request {
-            Request::Epoch(task) => Answer::Done(epoch::run(self, &task, |index, case| {
-                _ = reply(parent, Answer::Starting(index, case.to_string()))
-            })?),
-            Request::Support => {
-                Answer::Lacking(self.harness.aim().map_err(anyhow::Error::msg)?.support.lacking())
+            Request::Installed => Answer::Installed, //INSTALLED
+            Request::Lacking => {
+                let aim = self.bench.harness.aim().map_err(anyhow::Error::msg)?;
+                Answer::Lacking(aim.support.lacking())
             }
-            Request::List { text, stage } => {
-                let case = self.parse(&text)?;
-                match listing(self.investigator()?, &case, stage) {
-                    Ok(listed) => Answer::Listed(listed),
-                    Err(Invalid { line, cause }) => {
-                        Answer::Checked(Checked::of(Report::of(Verdict::Invalid {
-                            line: line.0,
-                            cause,
-                        })))
-                    }
-                }
-            }
+            Request::StageOfDeath { text } => Answer::Stage(self.stage_of_death(&text)?),
             Request::Check { text, mode, inquiry } => {
-                let case = match self.parse(&text) {
-                    Ok(case) => case,
-                    Err(ParseError { line, cause, .. }) => {
-                        return Ok(Answer::Checked(Checked::of(Report::of(Verdict::Invalid {
-                            line,
-                            cause,
-                        }))));
-                    }
-                };
-                let report = self.harness.check_in(&case, mode);
-                let alike = |a: Symptom, b: Symptom| {
-                    a == b || (a.shows_in_the_code() && b.shows_in_the_code())
-                };
-                let (blame, explanation) = match (report.verdict.finding(), inquiry) {
-                    (Some(finding), Inquiry::Explain) => {
-                        Some(self.investigator()?.explain(&case, finding)).unzip()
-                    }
-                    (Some(finding), Inquiry::BlameIfLike(other))
-                        if alike(finding.symptom, other.symptom) =>
-                    {
-                        (Some(self.investigator()?.blame(&case, finding)), None)
-                    }
-                    _ => (None, None),
-                };
-                let listing = explanation
-                    .as_ref()
-                    .and(self.investigator.as_ref())
-                    .map(Investigator::subject_listing);
-                let [explanation, listing] = [explanation, listing].map(Option::unwrap_or_default);
-                Answer::Checked(Checked { report, blame, explanation, listing })
+                Answer::Checked(self.check(&text, mode, inquiry)?)
             }
+            Request::List { text, stage } => self.list(&text, stage)?,
+            Request::Epoch { task, case_by_case } => Answer::Done(self.epoch(&task, case_by_case)?),
         })
     }
+
+    fn stage_of_death(&mut self, text: &str) -> Result<Stage> {
+        self.parse(text)?; //STAGE
+        Ok(Stage::Unknown)
+    }
+
+    fn list(&mut self, text: &str, stage: Listing) -> Result<Answer> {
+        let case = self.parse(text)?;
+        Ok(match listing(self.bench.investigator()?, &case, stage) {
+            Ok(listed) => Answer::Listed(listed),
+            Err(error) => Answer::Checked(invalid(error.line.0, error.cause)),
+        })
+    }
+
+    fn check(&mut self, text: &str, mode: Mode, inquiry: Inquiry) -> Result<Checked> {
+        let case = match self.parse(text) {
+            Ok(case) => case,
+            Err(error) => return Ok(invalid(error.line, error.cause)),
+        };
+        let mut checked = Checked::of(self.bench.harness.check_in(&case, mode));
+        let Some(finding) = checked.report.verdict.finding() else { return Ok(checked) };
+        let is_wanted = match &inquiry {
+            Inquiry::None => false,
+            Inquiry::BlameIfLike(other) => could_be_one_bug(finding.symptom, other.symptom),
+            Inquiry::Blame | Inquiry::Explain => true,
+        };
+        if !is_wanted {
+            return Ok(checked);
+        }
+        self.notify(Notice::Investigating(checked.report.clone()))?;
+        let investigator = self.bench.investigator()?;
+        if let Inquiry::Explain = inquiry {
+            let (blame, explanation) = investigator.explain(&case, finding);
+            checked.blame = Some(blame);
+            checked.explanation = explanation;
+            checked.listing = investigator.subject_listing();
+        } else {
+            checked.blame = Some(investigator.blame(&case, finding));
+        }
+        Ok(checked)
+    }
+
+    fn epoch(&mut self, task: &Task, case_by_case: bool) -> Result<Done> {
+        let mut source = match self.source.take() {
+            Some(source) => source,
+            None => Source::open(&mut self.bench.harness, task.corpus.as_ref())?,
+        };
+        let mut epoch = Epoch::new(task);
+        for index in task.cases.clone() {
+            let case = epoch.make_case(&mut source, index);
+            if case_by_case {
+                self.notify(Notice::Starting { index, text: case.to_string() })?;
+            }
+            let is_finding = epoch.check(&mut self.bench, index, &case)?;
+            if case_by_case {
+                self.notify(Notice::Finished(epoch.take_done()))?;
+            }
+            if self.memory.has_grown_too_large() || (is_finding && task.stop_at_finding) {
+                break;
+            }
+        }
+        self.source = Some(source);
+        self.epochs += 1;
+        self.is_spent |= epoch.is_tainted || self.epochs == EPOCHS_PER_PROCESS;
+        Ok(epoch.take_done())
+    }
+
+    fn serve(&mut self) -> Result<()> {
+        for line in BufReader::new(self.parent).lines() {
+            let answer = self.answer(serde_json::from_str(&line?)?)?;
+            let is_spent = self.memory.has_grown_too_large() || self.is_spent;
+            // The exact peak costs more to read than a small check does.
+            let exact_peak = matches!(answer, Answer::Done(_)).then(own_peak_bytes).flatten();
+            let peak_bytes = exact_peak.unwrap_or(self.memory.resident_bytes);
+            send(self.parent, Content::Answer { answer, is_spent }, peak_bytes)?;
+        }
+        Ok(())
+    }
 }
 
-pub(in crate::campaign) fn own_cpu_micros() -> u64 {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
-    time.tv_sec as u64 * 1_000_000 + time.tv_nsec as u64 / 1000
+/// Takes the socket away from a subject, and sends all that it prints into the parent's pipe.
+fn take_over_streams() -> io::Result<File> {
+    let socket = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    rustix::stdio::dup2_stderr(io::stdout())?;
+    Ok(socket)
 }
 
-fn peak_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+fn start_serving(parent: &File, config: &str, customize: Customize) -> Result<()> {
+    let bench = Workbench::new(serde_json::from_str(config)?, customize)?;
+    let memory = MemoryGauge::new()?;
+    Server { parent, bench, source: None, memory, epochs: 0, is_spent: false }.serve()
 }
 
-fn reply(mut parent: &File, answer: Answer) -> io::Result<()> {
-    let peak_bytes = matches!(answer, Answer::Done(_)).then(peak_bytes).flatten().unwrap_or(0);
-    let line =
-        serde_json::to_string(&Reply { answer, cpu_micros: own_cpu_micros(), peak_bytes })? + "\n";
-    parent.write_all(line.as_bytes())
-}
-
-/// Answers requests until its input ends or its parent dies.
+/// Answers requests until one fails, its input ends or its parent dies.
 pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
     set_parent_process_death_signal(Some(Signal::KILL))?;
-    // What a subject prints must not get among the replies.
-    let parent = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    rustix::stdio::dup2_stdout(io::stderr())?;
-    // A panic of the compiler is a finding, and its text travels in that.
-    std::panic::set_hook(Box::new(|panic| tracing::info!(%panic)));
-    let mut bench = Harness::new(serde_json::from_str(config)?).map(|mut harness| {
-        customize(&mut harness);
-        Bench { harness, source: None, investigator: None, customize }
-    });
-    for line in io::stdin().lines() {
-        let request = serde_json::from_str(&line?)?;
-        let answer = bench
-            .as_mut()
-            .map_err(|error| anyhow::anyhow!("{error}"))
-            .and_then(|bench| bench.answer(request, &parent));
-        reply(&parent, answer.unwrap_or_else(|error| Answer::Failed(format!("{error:#}"))))?;
+    // A compiler may crash thousands of times in a campaign.
+    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    let parent = take_over_streams()?;
+    panic::set_hook(Box::new(|panic| {
+        tracing::info!(%panic);
+        if let Ok(mut last) = LAST_PANIC.lock() {
+            *last = panic.to_string().replace('\n', " ");
+        }
+    }));
+    match panic::catch_unwind(AssertUnwindSafe(|| start_serving(&parent, config, customize))) {
+        Ok(Ok(())) => Ok(()),
+        Ok(Err(error)) => Ok(send(&parent, Content::Error(format!("{error:#}")), 0)?),
+        Err(_) => {
+            if let Ok(last) = LAST_PANIC.lock() {
+                eprintln!("{last}");
+            }
+            // The socket must stay open until the process has its status.
+            std::process::exit(101)
+        }
     }
-    Ok(())
 }

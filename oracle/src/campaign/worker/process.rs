@@ -1,0 +1,198 @@
+//! One worker process, from the outside: its socket, what it prints, and how it ends.
+//!
+//! The worker's standard input is a socket that carries requests and messages. Its standard output
+//! is a pipe that takes all that it prints. That is passed on once the worker has answered, and
+//! else it is kept as the worker's last words.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use anyhow::{Context, Result, bail};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::death::{Death, Ending};
+use super::protocol::{Answer, Content, Message, Notice, Request};
+use super::usage::Activity;
+
+const POLL_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// A silent worker is looked at once a second.
+const POLLS_PER_LOOK: u32 = 20;
+/// It is stuck if so many looks in a row find it idle, with no more CPU time used.
+const IDLE_LOOKS: u32 = 3;
+const KEPT_OUTPUT_BYTES: usize = 1 << 20;
+
+/// What the processes of one command share.
+#[derive(Debug, Default)]
+pub(crate) struct Shared {
+    /// Once this is set, every request ends in [`Stopped`].
+    pub stop: Arc<AtomicBool>,
+    pub cpu_micros: AtomicU64,
+    pub peak_bytes: AtomicU64,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("stopped")]
+pub(crate) struct Stopped;
+
+#[derive(Debug)]
+pub(super) enum Reply {
+    Answered(Box<Answer>),
+    Died(Death),
+}
+
+#[derive(Debug)]
+pub(super) struct Process<'a> {
+    shared: &'a Shared,
+    child: Child,
+    socket: BufReader<UnixStream>,
+    /// `None` once the worker has closed it.
+    printing: Option<ChildStdout>,
+    printed: Vec<u8>,
+    /// The part of its CPU time that has been added to the shared count.
+    cpu_micros: u64,
+    is_fresh: bool,
+    /// It is dead, or should take no more requests.
+    pub is_spent: bool,
+}
+
+impl Drop for Process<'_> {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+impl Process<'_> {
+    pub fn start(mut command: Command, shared: &Shared) -> Result<Process<'_>> {
+        let (ours, theirs) = UnixStream::pair().context("cannot make a socket for a worker")?;
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped());
+        // In a group of its own, a worker does not get the terminal's Ctrl-C.
+        command.process_group(0);
+        let mut child = command.spawn().context("cannot start a worker")?;
+        let printing = child.stdout.take().context("the worker has no pipe")?;
+        rustix::io::ioctl_fionbio(&printing, true)?;
+        Ok(Process {
+            shared,
+            child,
+            socket: BufReader::new(ours),
+            printing: Some(printing),
+            printed: Vec::new(),
+            cpu_micros: 0,
+            is_fresh: true,
+            is_spent: false,
+        })
+    }
+
+    pub fn ask(&mut self, request: &Request, mut hear: impl FnMut(Notice)) -> Result<Reply> {
+        let line = serde_json::to_string(request)? + "\n";
+        // If this fails the worker is dead, and its messages end too.
+        _ = self.socket.get_ref().write_all(line.as_bytes());
+        loop {
+            if !self.wait_for_message()? {
+                let death = self.bury()?;
+                return Ok(Reply::Died(Death { ending: Ending::Stuck, ..death }));
+            }
+            let Some(message) = self.read_message() else {
+                return Ok(Reply::Died(self.bury()?));
+            };
+            self.count_cpu(message.cpu_micros);
+            self.shared.peak_bytes.fetch_max(message.peak_bytes, Relaxed);
+            match message.content {
+                Content::Notice(notice) => hear(notice),
+                Content::Error(error) => {
+                    self.pass_on_output();
+                    bail!(error);
+                }
+                Content::Answer { answer, is_spent } => {
+                    self.pass_on_output();
+                    self.is_fresh = false;
+                    self.is_spent = is_spent;
+                    return Ok(Reply::Answered(Box::new(answer)));
+                }
+            }
+        }
+    }
+
+    /// Gives `false` if the worker is stuck. One that spins is stopped by its own limit on CPU time.
+    fn wait_for_message(&mut self) -> Result<bool> {
+        let mut silent_polls = 0;
+        let mut idle_looks = 0;
+        let mut last_seen = None;
+        while idle_looks < IDLE_LOOKS {
+            if self.shared.stop.load(Relaxed) {
+                bail!(Stopped);
+            }
+            if !self.socket.buffer().is_empty() {
+                return Ok(true);
+            }
+            let mut watched = vec![PollFd::new(self.socket.get_ref(), PollFlags::IN)];
+            watched.extend(self.printing.iter().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
+            let ready = poll(&mut watched, Some(&POLL_WAIT)).unwrap_or(0);
+            if !watched[0].revents().is_empty() {
+                return Ok(true);
+            }
+            if ready > 0 {
+                self.collect_output();
+                continue;
+            }
+            silent_polls += 1;
+            if silent_polls % POLLS_PER_LOOK == 0 {
+                let seen = Activity::of(self.child.id()).filter(|activity| activity.is_idle);
+                idle_looks = if seen.is_some() && seen == last_seen { idle_looks + 1 } else { 0 };
+                last_seen = seen;
+            }
+        }
+        Ok(false)
+    }
+
+    /// Gives `None` if the worker has died, or talks nonsense.
+    fn read_message(&mut self) -> Option<Message> {
+        let mut line = Vec::new();
+        self.socket.read_until(b'\n', &mut line).ok()?;
+        serde_json::from_slice(&line).ok()
+    }
+
+    fn collect_output(&mut self) {
+        let Some(pipe) = &mut self.printing else { return };
+        // While the pipe is open, this ends in an error as soon as it is empty.
+        let read = pipe.take(KEPT_OUTPUT_BYTES as u64).read_to_end(&mut self.printed);
+        if read.is_ok_and(|length| length < KEPT_OUTPUT_BYTES) {
+            self.printing = None;
+        }
+        if self.printed.len() > 2 * KEPT_OUTPUT_BYTES {
+            self.printed.drain(..self.printed.len() - KEPT_OUTPUT_BYTES);
+        }
+    }
+
+    fn pass_on_output(&mut self) {
+        self.collect_output();
+        _ = io::stderr().write_all(&self.printed);
+        self.printed.clear();
+    }
+
+    fn count_cpu(&mut self, since_start: u64) {
+        self.shared.cpu_micros.fetch_add(since_start.saturating_sub(self.cpu_micros), Relaxed);
+        self.cpu_micros = self.cpu_micros.max(since_start);
+    }
+
+    /// A process that is dying already keeps its own status.
+    fn bury(&mut self) -> io::Result<Death> {
+        self.is_spent = true;
+        self.child.kill()?;
+        if let Some(activity) = Activity::of(self.child.id()) {
+            self.count_cpu(activity.cpu_micros);
+        }
+        let status = self.child.wait()?;
+        self.collect_output();
+        Ok(Death {
+            ending: Ending::Status(status),
+            output: String::from_utf8_lossy(&self.printed).into_owned(),
+            was_fresh: self.is_fresh,
+        })
+    }
+}
