@@ -51,7 +51,8 @@ impl Machine {
     }
 
     fn step(&mut self) {
-        let (bytecode, registers) = (PROGRAM[self.pc], &mut self.registers);
+        let bytecode = PROGRAM[self.pc];
+        let registers = &mut self.registers;
         self.pc += 1;
         match bytecode {
             Bytecode::Add(to, from) => registers[to] = registers[to].wrapping_add(registers[from]),
@@ -121,10 +122,19 @@ fn record(machine: &mut Machine, header: usize, exits: &mut Vec<SideExit>) -> Op
     }
 }
 
-/// Runs the machine to its end, and gives the number of units compiled and of exits taken.
-fn run_with_jit(machine: &mut Machine) -> Result<(u32, u32), Box<dyn Error>> {
+/// How many units were compiled, and how many exits were taken.
+struct Tally {
+    units: u32,
+    exits: u32,
+}
+
+/// Runs the machine to its end.
+fn run_with_jit(machine: &mut Machine) -> Result<Tally, Box<dyn Error>> {
     let mut jit = Jit::new(Options::default())?;
-    let (mut exits, mut header, mut back_jumps, mut units) = (Vec::<SideExit>::new(), None, 0, 0);
+    let mut exits: Vec<SideExit> = Vec::new();
+    let mut header = None;
+    let mut back_jumps = 0;
+    let mut units = 0;
     while !machine.is_halted() {
         if header != Some(machine.pc) {
             let from = machine.pc;
@@ -137,7 +147,8 @@ fn run_with_jit(machine: &mut Machine) -> Result<(u32, u32), Box<dyn Error>> {
             {
                 let compiled = jit.compile_loop(LOOP, "loop", &unit)?;
                 println!("loop at pc {target}: {} ops, {} bytes", unit.ops.len(), compiled.size);
-                (header, units) = (Some(target), units + 1);
+                header = Some(target);
+                units += 1;
             }
             continue;
         }
@@ -163,19 +174,21 @@ fn run_with_jit(machine: &mut Machine) -> Result<(u32, u32), Box<dyn Error>> {
             units += 1;
         }
     }
-    Ok((units, exits.iter().map(|exit| exit.failures).sum()))
+    Ok(Tally { units, exits: exits.iter().map(|exit| exit.failures).sum() })
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     let start = Machine { pc: 0, registers: [0, 1_000_000, 0] };
-    let (mut interpreted, mut compiled) = (start, start);
+    let mut interpreted = start;
     while !interpreted.is_halted() {
         interpreted.step();
     }
-    let (units, exits) = run_with_jit(&mut compiled)?;
+    let mut compiled = start;
+    let Tally { units, exits } = run_with_jit(&mut compiled)?;
     assert_eq!(compiled, interpreted);
     // Once the bridge is in, only the end of the loop leaves compiled code.
-    assert_eq!((units, exits), (2, HOT + 1));
+    assert_eq!(units, 2);
+    assert_eq!(exits, HOT + 1);
     println!("sum {} after {exits} exits, the same as the interpreter's", compiled.registers[SUM]);
     Ok(())
 }

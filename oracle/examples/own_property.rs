@@ -1,7 +1,7 @@
 //! A property of your own, from sidexit's strategies: switching an optimization off never changes
 //! what a comparison and its guard do.
 //!
-//! Run it with `cargo run --release --example own_property`. In a test, use the `proptest!` macro.
+//! Run it with `cargo run --release --example own_property`. In a test, use `proptest!`.
 
 use std::cell::RefCell;
 

@@ -3,7 +3,7 @@
 mod common;
 
 use std::fs;
-use std::io::Read;
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
@@ -30,11 +30,8 @@ fn state(dir: &TempDir, out: &str) -> Value {
 }
 
 fn cases_done(dir: &TempDir, out: &str) -> Option<u64> {
-    dir.path()
-        .join(out)
-        .join("campaign.json")
-        .exists()
-        .then(|| state(dir, out)["totals"]["cases"].as_u64().unwrap())
+    let is_started = dir.path().join(out).join("campaign.json").exists();
+    is_started.then(|| state(dir, out)["totals"]["cases"].as_u64().unwrap())
 }
 
 fn buckets(state: &Value) -> Vec<Value> {
@@ -112,9 +109,8 @@ impl Running {
     fn interrupt(mut self) -> Ran {
         kill_process_group(self.pid(), Signal::INT).unwrap();
         let status = wait_for("the campaign to end", || self.0.try_wait().unwrap());
-        let (mut out, mut err) = (String::new(), String::new());
-        self.0.stdout.take().unwrap().read_to_string(&mut out).unwrap();
-        self.0.stderr.take().unwrap().read_to_string(&mut err).unwrap();
+        let out = io::read_to_string(self.0.stdout.take().unwrap()).unwrap();
+        let err = io::read_to_string(self.0.stderr.take().unwrap()).unwrap();
         Ran { status: status.code().unwrap_or_else(|| panic!("{status}: {err}")), out, err }
     }
 }
@@ -192,7 +188,9 @@ fn a_resumed_campaign_equals_an_uninterrupted_one() {
 fn twenty_kills_lose_nothing_and_leave_no_worker() {
     let dir = TempDir::new().unwrap();
     let options = format!("{FAULTY} --fault nan-parity --fault shift-mask-5 --jobs 2");
-    let (mut random, mut seen, mut done) = (fastrand::Rng::with_seed(20), Vec::new(), 0);
+    let mut random = fastrand::Rng::with_seed(20);
+    let mut seen: Vec<Value> = Vec::new();
+    let mut done = 0;
     for round in 0..20 {
         // With no end, it cannot finish before the kill.
         let mut campaign = Running::start(&dir, &format!("{options} --out killed"));
@@ -210,7 +208,8 @@ fn twenty_kills_lose_nothing_and_leave_no_worker() {
         );
         wait_for("the workers to die", || processes_in(&dir).is_empty().then_some(()));
 
-        let (now, texts) = (buckets(&state(&dir, "killed")), finding_texts(&dir, "killed"));
+        let now = buckets(&state(&dir, "killed"));
+        let texts = finding_texts(&dir, "killed");
         assert!(
             texts.len() >= now.len() && now.len() >= seen.len(),
             "a finding is lost in round {round}"
@@ -219,7 +218,8 @@ fn twenty_kills_lose_nothing_and_leave_no_worker() {
             Case::parse(text).unwrap_or_else(|error| panic!("{error}\n{text}"));
         }
         for (before, after) in seen.iter().zip(&now) {
-            let [before, after] = [before, after].map(|bucket: &Value| bucket.as_array().unwrap());
+            let before = before.as_array().unwrap();
+            let after = after.as_array().unwrap();
             assert!(
                 before[..3] == after[..3] && before[3].as_u64() <= after[3].as_u64(),
                 "{before:?} {after:?}"
@@ -227,7 +227,8 @@ fn twenty_kills_lose_nothing_and_leave_no_worker() {
         }
         let cases = cases_done(&dir, "killed").unwrap();
         assert!(cases >= done);
-        (seen, done) = (now, cases);
+        seen = now;
+        done = cases;
     }
     assert!(!seen.is_empty());
     for out in ["killed", "whole"] {
@@ -301,7 +302,8 @@ fn a_removed_finding_comes_back_with_the_next_hit() {
     expect(&dir, "run out/findings --fault cdq-for-cqo", 1);
 }
 
-/// Misencoded code runs on into the bytes of an address, so some reductions fail in one process alone.
+/// Misencoded code runs on into the bytes of an address, so some reductions fail in one process
+/// alone.
 #[test]
 fn a_failure_that_varies_with_addresses_is_minimized_each_time() {
     for _ in 0..12 {
@@ -364,7 +366,8 @@ fn other_options_do_not_resume_a_campaign() {
 fn a_damaged_or_newer_state_is_refused_and_left_alone() {
     let dir = TempDir::new().unwrap();
     expect(&dir, "fuzz --seed 1 --cases 3 --out c", 0);
-    let (path, whole) = (dir.path().join("c/campaign.json"), state(&dir, "c").to_string());
+    let path = dir.path().join("c/campaign.json");
+    let whole = state(&dir, "c").to_string();
     for (text, cause) in [
         (&whole[..whole.len() / 2], "c/campaign.json is damaged"),
         ("", "c/campaign.json is damaged"),
@@ -398,6 +401,7 @@ fn a_failing_write_is_an_error_and_spoils_nothing() {
 fn a_worker_killed_from_outside_is_no_finding() {
     let dir = TempDir::new().unwrap();
     let campaign = Running::start(&dir, &format!("{CLEAN} --jobs 1 --out c"));
+    wait_for("a state", || cases_done(&dir, "c"));
     let worker = wait_for("a worker", || campaign.workers(&dir).pop());
     kill_process(worker, Signal::KILL).unwrap();
     wait_for("another worker", || {
@@ -410,32 +414,4 @@ fn a_worker_killed_from_outside_is_no_finding() {
 
     expect(&dir, &format!("{CLEAN} --cases {} --out whole", json["cases"]), 0);
     assert_eq!(result(&dir, "c"), result(&dir, "whole"));
-}
-
-/// The fixture stands for folders that users already have, so it is never written again.
-#[test]
-fn a_version_1_folder_resumes_merges_and_reports() {
-    let dir = TempDir::new().unwrap();
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/campaign-v1");
-    assert!(command_of("cp", dir.path(), "-R").arg(fixture).arg("old").status().unwrap().success());
-    let (options, stored) =
-        ("fuzz --json --fault cdq-for-cqo --cases 270", buckets(&state(&dir, "old")));
-    let reports_it = |out: &str| {
-        expect(&dir, &format!("report {out}"), 0);
-        let page = fs::read_to_string(dir.path().join(out).join("report.html")).unwrap();
-        assert!(
-            page.contains("the machine code for div is wrong") && !page.contains("cannot be read"),
-            "{page}"
-        );
-    };
-    reports_it("old");
-    expect(&dir, "run old/findings --fault cdq-for-cqo", 1);
-
-    let resumed = expect(&dir, &format!("{options} --shard 0/2 --out old"), 1).json();
-    assert_eq!(json!([resumed["seed"], resumed["cases"]]), json!([1, 250]));
-    assert_eq!(buckets(&resumed)[0].as_array().unwrap()[..3], stored[0].as_array().unwrap()[..3]);
-
-    assert!(sidexit(dir.path(), &format!("{options} --seed 1 --shard 1/2 --out new")).status < 2);
-    assert_eq!(expect(&dir, "merge old new --out all --json", 0).json()["cases"], 270);
-    reports_it("all");
 }

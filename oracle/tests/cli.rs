@@ -4,7 +4,7 @@ mod common;
 
 use std::fs;
 
-use common::{command, expect, finish};
+use common::{assert_holds, command, expect, finish};
 use serde_json::json;
 use sidexit::backend::case::Case;
 use sidexit::backend::faults::CATALOGUE;
@@ -60,13 +60,6 @@ fn folder() -> TempDir {
     dir
 }
 
-#[track_caller]
-fn assert_holds(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in:\n{text}");
-    }
-}
-
 fn read(dir: &TempDir, name: &str) -> String {
     fs::read_to_string(dir.path().join(name)).unwrap()
 }
@@ -74,8 +67,10 @@ fn read(dir: &TempDir, name: &str) -> String {
 #[test]
 fn run_gives_each_exit_its_values_and_its_witnesses() {
     let case = &expect(&folder(), "run count.trace --json", 0).json()["cases"][0];
-    let run = |exit, value| json!({ "exit": exit, "values": [value], "witnesses": ["interpreter", "native", "unicorn"] });
-    assert_eq!((&case["path"], &case["status"]), (&json!("count.trace"), &json!("ok")));
+    let witnesses = ["interpreter", "native", "unicorn"];
+    let run = |exit, value| json!({ "exit": exit, "values": [value], "witnesses": witnesses });
+    assert_eq!(case["path"], "count.trace");
+    assert_eq!(case["status"], "ok");
     assert_eq!(case["runs"], json!([run("g1", "10"), run("g2", "20")]));
 }
 
@@ -316,7 +311,8 @@ fn min_refuses_a_case_that_passes() {
 fn min_turns_a_libfuzzer_input_into_a_case() {
     let mut config = Config::default();
     config.faults.push("cdq-for-cqo".into());
-    let (mut harness, mut random) = (Harness::new(config).unwrap(), fastrand::Rng::with_seed(1));
+    let mut harness = Harness::new(config).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
     let crash = std::iter::repeat_with(|| (0..2000).map(|_| random.u8(..)).collect::<Vec<u8>>())
         .take(5000)
         .find(|bytes| {
@@ -397,8 +393,10 @@ fn explain_names_the_op_its_instructions_the_registers_and_the_stage() {
 #[test]
 fn faults_lists_the_catalogue() {
     let dir = folder();
-    let (text, json) = (expect(&dir, "faults", 0).out, expect(&dir, "faults --json", 0).json());
-    let (faults, names) = (json.as_array().unwrap(), || CATALOGUE.iter().map(|fault| fault.name));
+    let text = expect(&dir, "faults", 0).out;
+    let json = expect(&dir, "faults --json", 0).json();
+    let faults = json.as_array().unwrap();
+    let names = || CATALOGUE.iter().map(|fault| fault.name);
     assert!(faults.iter().map(|fault| fault["name"].as_str().unwrap()).eq(names()));
     assert!(text.lines().map(|line| line.split(' ').next().unwrap()).eq(names()));
     for fault in faults {
@@ -438,7 +436,8 @@ fn spans_go_to_stderr_and_leave_the_json_whole() {
     let dir = folder();
     let quiet = expect(&dir, "run count.trace --json", 0);
     let loud = finish(command(dir.path(), "run count.trace --json").env("RUST_LOG", "debug"));
-    assert_eq!((loud.status, loud.json()), (0, quiet.json()));
+    assert_eq!(loud.status, 0);
+    assert_eq!(loud.json(), quiet.json());
     assert_holds(
         &loud.err,
         &[":compile{", ":select:", ":allocate:", ":verify:", ":emit:", ":native:", ":unicorn:"],

@@ -1,6 +1,7 @@
 //! A compiler from outside gets campaigns, minimizing and reports, and a wrong one is caught.
 //!
-//! Workers are the running program, so with [`AS_COMMAND`] set this test is `sidexit` with two more subjects.
+//! Workers are the running program, so with [`AS_COMMAND`] set this test is `sidexit` with more
+//! subjects.
 
 mod common;
 #[path = "../examples/template_jit/compiler.rs"]
@@ -17,6 +18,20 @@ use sidexit::backend::ir::{ExitId, LoopId, Opcode, Unit};
 use sidexit::subject::{Refusal, Runtime, Subject, Support};
 
 const AS_COMMAND: &str = "SIDEXIT_TEST_AS_COMMAND";
+
+/// The additions that no edge or label leads to lack an operand.
+const DEAD_BLOCKS: &str = "\
+[i0]
+finish(i0)
+block a()
+i1 = int_add(i0)
+label(i1, descr=L)
+i3 = int_add(i1, 1)
+finish(i3)
+block b()
+i2 = int_add(i0)
+finish()
+run main(2)";
 
 /// Takes `uint_le` for a signed comparison, in bridges only. It also prints, which is no bug.
 #[derive(Default)]
@@ -52,10 +67,11 @@ impl Subject for Wrong {
     ) -> Result<(), Refusal> {
         println!("a bridge");
         let mut unit = unit.clone();
-        unit.ops
-            .iter_mut()
-            .filter(|op| op.opcode == Opcode::UintLe)
-            .for_each(|op| op.opcode = Opcode::IntLe);
+        for op in &mut unit.ops {
+            if op.opcode == Opcode::UintLe {
+                op.opcode = Opcode::IntLe;
+            }
+        }
         self.0.attach_bridge(runtime, guard, &unit)
     }
 
@@ -155,8 +171,7 @@ fn main() -> ExitCode {
     );
     println!("an op that a subject lacks is bad input ... ok");
 
-    let dead = "[i0]\nfinish(i0)\nblock a()\ni1 = int_add(i0)\nlabel(i1, descr=L)\ni3 = int_add(i1, 1)\nfinish(i3)\nblock b()\ni2 = int_add(i0)\nfinish()";
-    fs::write(dir.path().join("dead.trace"), format!("{dead}\nrun main(2)")).unwrap();
+    fs::write(dir.path().join("dead.trace"), DEAD_BLOCKS).unwrap();
     let refused = expect("run dead.trace --subject counting", 2).err;
     assert!(refused.contains("operands [2]"), "{refused}");
     println!("a subject gets no unchecked op ... ok");

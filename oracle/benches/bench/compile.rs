@@ -2,43 +2,54 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
-
 use std::rc::Rc;
 use std::time::Instant;
 
 use cranelift_codegen::Context;
-use cranelift_codegen::isa::TargetIsa;
-use sidexit::backend::case::Case;
+use cranelift_codegen::isa::OwnedTargetIsa;
+use sidexit::backend::case::{Case, Settings};
 use sidexit::backend::faults::Faults;
-use sidexit::backend::ir::{Descr, Effect, Exit, ExitId, Op, Opcode, Operand, Type, Unit};
+use sidexit::backend::ir::{
+    Abi, Descr, Effect, Exit, ExitId, LoopId, Op, Opcode, Operand, Type, Unit,
+};
 use sidexit::backend::mir::{Allocation, Code, Location, Policy, RegisterFile};
-use sidexit::backend::{Allocator, Jit, LinearScan};
-use sidexit::subject::Regalloc2;
-use sidexit::{Config, Harness};
+use sidexit::backend::{Allocator, Jit, LinearScan, Target};
+use sidexit::subject::{Refusal, Regalloc2, Runtime, Subject, Support};
+use sidexit::{Config, Generator, Harness};
 
 use crate::peers::{self, Anywhere, Workload};
 use crate::{import, kernels};
 
 const ROUNDS: usize = 8;
 
-/// Gives each result that nothing reads to the next exit in its block, which gets a guard if it has none.
+/// A guard that takes `values` to an exit. It is compiled and never run, so it may well fail.
+fn guard_keeping(values: &[Operand], exit: ExitId) -> Op {
+    let first = values[0];
+    let guard = if first.ty() == Type::Ref {
+        Op::new(Opcode::GuardNonnull, None, &[first], Descr::None)
+    } else {
+        Op::new(Opcode::GuardValue, None, &[first, first], Descr::None)
+    };
+    guard.with_exit(Exit::new(exit, values.iter().copied().map(Some)))
+}
+
+/// Gives each result that nothing reads to the next exit in its block, which gets a guard if it
+/// has none.
 fn keep_results_live(unit: &mut Unit) {
     let mut read = HashSet::new();
-    unit.ops.iter().for_each(|op| op.for_each_use(|operand| read.extend(operand.value())));
+    for op in &unit.ops {
+        op.for_each_use(|operand| read.extend(operand.value()));
+    }
     let mut unread: Vec<Operand> = Vec::new();
     for (at, mut op) in std::mem::take(&mut unit.ops).into_iter().enumerate() {
         let has_code = !matches!(op.opcode, Opcode::GuardNotInvalidated | Opcode::GuardNotForced);
+        let ends_block = matches!(op.opcode.effect(), Effect::Terminator | Effect::Header);
         if let Some(exit) = op.exit.as_mut().filter(|_| has_code) {
             exit.frames.clear();
             exit.args.extend(unread.drain(..).map(Some));
-        } else if let (Some(&first), Effect::Terminator | Effect::Header) =
-            (unread.first(), op.opcode.effect())
-        {
-            let exit = Exit::new(ExitId(1_000_000 + at as u32), unread.drain(..).map(Some));
-            let is_reference = first.ty() == Type::Ref;
-            let (opcode, args) =
-                if is_reference { (Opcode::GuardNonnull, 1) } else { (Opcode::GuardValue, 2) };
-            unit.ops.push(Op::new(opcode, None, &[first; 2][..args], Descr::None).with_exit(exit));
+        } else if ends_block && !unread.is_empty() {
+            unit.ops.push(guard_keeping(&unread, ExitId(1_000_000 + at as u32)));
+            unread.clear();
         }
         unread.extend(op.result.filter(|result| !read.contains(result)).map(Operand::from));
         unit.ops.push(op);
@@ -50,53 +61,119 @@ fn workload(harness: &mut Harness, mut case: Case) -> Workload {
     Workload::of(harness, case)
 }
 
+/// A subject that only says what both compilers take: version 1, without `callee_pops`.
+struct CommonGround;
+
+impl Subject for CommonGround {
+    fn name(&self) -> &'static str {
+        "common_ground"
+    }
+
+    fn support(&self) -> Support {
+        let mut support = Support::everything(Target::X86_64);
+        support.conventions = vec![Abi::SysV, Abi::Win64];
+        support
+    }
+
+    fn reset(&mut self, _: &Settings) {}
+
+    fn compile_loop(&mut self, _: &mut Runtime<'_>, _: LoopId, _: &Unit) -> Result<(), Refusal> {
+        Err(Refusal::limit("it compiles nothing"))
+    }
+
+    fn attach_bridge(&mut self, _: &mut Runtime<'_>, _: ExitId, _: &Unit) -> Result<(), Refusal> {
+        Err(Refusal::limit("it compiles nothing"))
+    }
+}
+
+fn shared_generator() -> Generator {
+    let mut config = Config::default();
+    config.subject = Some(CommonGround.name().into());
+    let mut harness = Harness::new(config).unwrap();
+    harness.add_subject(Box::new(CommonGround));
+    harness.generator().unwrap()
+}
+
 /// Loops of `ops` ops, give or take a fifth, with 20,000 ops in all.
 fn generated(harness: &mut Harness, ops: usize) -> Vec<Workload> {
-    let mut generator = harness.generator().unwrap();
+    let mut generator = shared_generator();
     let cases = (0..).map(|index| generator.numbered(1, index, Some(3 * ops / 2)));
-    let fitting =
-        cases.filter(|case| case.units().next().unwrap().1.ops.len().abs_diff(ops) <= ops / 5);
-    fitting.take(20_000 / ops).map(|case| workload(harness, case)).collect()
+    let fits = |case: &Case| {
+        let (_, first) = case.units().next().unwrap();
+        first.ops.len().abs_diff(ops) <= ops / 5
+    };
+    cases.filter(fits).take(20_000 / ops).map(|case| workload(harness, case)).collect()
 }
 
 fn imported(harness: &mut Harness) -> Vec<Workload> {
     let dir = tempfile::tempdir().unwrap();
     import::programs(dir.path());
-    let cases = import::files_in(dir.path(), "trace")
-        .into_iter()
-        .map(|path| std::fs::read_to_string(path).unwrap());
-    let mut loops: Vec<Workload> =
-        cases.map(|text| workload(harness, Case::parse(&text).unwrap())).collect();
+    let mut loops = Vec::new();
     let mut seen = HashSet::new();
-    loops.retain(|each| seen.insert(each.unit().1.checksum()));
+    for path in import::files_in(dir.path(), "trace") {
+        let case = Case::parse(&std::fs::read_to_string(path).unwrap()).unwrap();
+        let each = workload(harness, case);
+        if seen.insert(each.unit().checksum()) {
+            loops.push(each);
+        }
+    }
     loops
 }
 
-/// The seconds and the bytes of code for all of `units`.
-fn our_round(jit: &mut Jit<Anywhere>, units: &[Workload]) -> (f64, usize) {
-    let costs = units.iter().map(|each| {
-        each.prepare(jit);
-        // Each side gets a fresh copy, so that its input is in the cache, as a JIT's would be.
-        let (id, unit) = (each.unit().0, each.unit().1.clone());
-        let started = Instant::now();
-        let size = jit.compile_loop(id, "", &unit).unwrap().size;
-        (started.elapsed().as_secs_f64(), size as usize)
-    });
-    costs.fold((0.0, 0), |sum, cost| (sum.0 + cost.0, sum.1 + cost.1))
+/// What compiling a set of units took.
+#[derive(Clone, Copy, Default)]
+struct Cost {
+    seconds: f64,
+    code_bytes: usize,
 }
 
-fn their_round(context: &mut Context, target: &dyn TargetIsa, units: &[Workload]) -> (f64, usize) {
-    let costs = units.iter().map(|each| {
-        each.prepare_context(context);
-        let started = Instant::now();
-        let size = peers::compile_prepared(context, target).len();
-        (started.elapsed().as_secs_f64(), size)
-    });
-    costs.fold((0.0, 0), |sum, cost| (sum.0 + cost.0, sum.1 + cost.1))
+enum Compiler {
+    Ours(Box<Jit<Anywhere>>),
+    Theirs(Box<Context>, OwnedTargetIsa),
 }
 
-/// Counts the stores to slots, and the moves and instructions that read one.
-struct Counting(Box<dyn Allocator>, Rc<Cell<[usize; 2]>>);
+impl Compiler {
+    fn cranelift(opt_level: &str, allocator: &str) -> Compiler {
+        Compiler::Theirs(Box::new(Context::new()), peers::theirs(opt_level, allocator))
+    }
+
+    /// Each side gets a fresh copy of a unit, so that its input is in the cache, as a JIT's is.
+    fn compile(&mut self, units: &[Workload]) -> Cost {
+        let mut cost = Cost::default();
+        for each in units {
+            match self {
+                Compiler::Ours(jit) => {
+                    each.prepare(jit);
+                    let unit = each.unit().clone();
+                    let started = Instant::now();
+                    cost.code_bytes +=
+                        jit.compile_loop(each.id(), "", &unit).unwrap().size as usize;
+                    cost.seconds += started.elapsed().as_secs_f64();
+                }
+                Compiler::Theirs(context, target) => {
+                    each.prepare_context(context);
+                    let started = Instant::now();
+                    cost.code_bytes += peers::compile_prepared(context, &**target).len();
+                    cost.seconds += started.elapsed().as_secs_f64();
+                }
+            }
+        }
+        cost
+    }
+}
+
+#[derive(Default)]
+struct Spills {
+    /// To slots.
+    stores: Cell<usize>,
+    /// The moves and the instructions that read a slot.
+    loads: Cell<usize>,
+}
+
+struct Counting {
+    allocator: Box<dyn Allocator>,
+    spills: Rc<Spills>,
+}
 
 impl Allocator for Counting {
     fn allocate(
@@ -106,29 +183,44 @@ impl Allocator for Counting {
         faults: Faults,
         allocation: &mut Allocation,
     ) {
-        self.0.allocate(code, registers, faults, allocation);
-        let is_slot = |location: &Location| matches!(location, Location::Slot(_));
-        let operands = code.operands.iter().zip(&allocation.locations);
-        let read = operands
-            .filter(|(operand, _)| operand.is_read() && operand.policy == Policy::Any)
-            .map(|pair| pair.1);
-        let stores = allocation.moves.iter().filter(|step| is_slot(&step.to)).count();
-        let loads = allocation
-            .moves
-            .iter()
-            .map(|step| &step.from)
-            .chain(read)
-            .filter(|from| is_slot(from))
-            .count();
-        self.1.update(|before| [before[0] + stores, before[1] + loads]);
+        self.allocator.allocate(code, registers, faults, allocation);
+        let is_slot = |location: Location| usize::from(matches!(location, Location::Slot(_)));
+        let Spills { stores, loads } = &*self.spills;
+        for step in &allocation.moves {
+            stores.update(|count| count + is_slot(step.to));
+            loads.update(|count| count + is_slot(step.from));
+        }
+        for (operand, &location) in code.operands.iter().zip(&allocation.locations) {
+            if operand.is_read() && operand.policy == Policy::Any {
+                loads.update(|count| count + is_slot(location));
+            }
+        }
     }
 }
 
 fn spills(allocator: Box<dyn Allocator>, units: &[Workload]) -> String {
-    let (mut jit, counts) = (peers::ours(), Rc::<Cell<[usize; 2]>>::default());
-    jit.set_allocator(Box::new(Counting(allocator, counts.clone())));
-    our_round(&mut jit, units);
-    format!("{} / {}", counts.get()[0], counts.get()[1])
+    let spills = Rc::new(Spills::default());
+    let mut jit = peers::ours();
+    jit.set_allocator(Box::new(Counting { allocator, spills: spills.clone() }));
+    Compiler::Ours(Box::new(jit)).compile(units);
+    format!("{} / {}", spills.stores.get(), spills.loads.get())
+}
+
+/// The compilers take turns, so that a slow spell of the machine falls on all of them.
+fn best_costs(compilers: &mut [Compiler; 4], units: &[Workload]) -> [Cost; 4] {
+    let mut best = [Cost { seconds: f64::MAX, code_bytes: 0 }; 4];
+    for _ in 0..ROUNDS {
+        for (compiler, best) in compilers.iter_mut().zip(&mut best) {
+            // The second pass finds the compiler's own code in the cache.
+            for _ in 0..2 {
+                let cost = compiler.compile(units);
+                if cost.seconds < best.seconds {
+                    *best = cost;
+                }
+            }
+        }
+    }
+    best
 }
 
 pub fn run() {
@@ -144,43 +236,33 @@ pub fn run() {
             kernels::all().into_iter().map(|(_, case)| Workload::of(harness, case)).collect(),
         ),
     ];
-    let targets = [("none", "single_pass"), ("none", "backtracking"), ("speed", "backtracking")];
-    let targets = targets.map(|(level, allocator)| peers::theirs(level, allocator));
-    let (mut jit, mut context) = (peers::ours(), Context::new());
+    let mut compilers = [
+        Compiler::cranelift("none", "single_pass"),
+        Compiler::cranelift("none", "backtracking"),
+        Compiler::cranelift("speed", "backtracking"),
+        Compiler::Ours(Box::new(peers::ours())),
+    ];
     println!(
-        "| Units | Count | Ours, ns an op | Cranelift's fastest, to ours | Its `speed`, to ours | Our code size, to `speed` |"
+        "| Units | Count | Ours, ns an op | Cranelift's fastest, to ours | Its `speed`, to ours \
+         | Our code size, to `speed` |"
     );
     println!("|---|--:|--:|--:|--:|--:|");
     for (name, units) in &sets {
-        let mut best = [(f64::MAX, 0); 4];
-        // The second pass of each turn finds the compiler's own code in the cache.
-        for which in (0..4).flat_map(|which| [which; 2]).cycle().take(8 * ROUNDS) {
-            let cost = match targets.get(which) {
-                Some(target) => their_round(&mut context, &**target, units),
-                None => our_round(&mut jit, units),
-            };
-            best[which] = (best[which].0.min(cost.0), cost.1);
-        }
-        let ([single_pass, backtracking, speed, ours], count) = (best, units.len());
-        let per_op =
-            1e9 * ours.0 / units.iter().map(|each| each.unit().1.ops.len()).sum::<usize>() as f64;
-        let [fastest, optimizing] =
-            [single_pass.0.min(backtracking.0), speed.0].map(|seconds| seconds / ours.0);
-        let size = ours.1 as f64 / speed.1 as f64;
+        let [single_pass, backtracking, speed, ours] = best_costs(&mut compilers, units);
+        let count = units.len();
+        let ops: usize = units.iter().map(|each| each.unit().ops.len()).sum();
+        let per_op = 1e9 * ours.seconds / ops as f64;
+        let fastest = single_pass.seconds.min(backtracking.seconds) / ours.seconds;
+        let optimizing = speed.seconds / ours.seconds;
+        let size = ours.code_bytes as f64 / speed.code_bytes as f64;
         println!("| {name} | {count} | {per_op:.0} | {fastest:.1} | {optimizing:.1} | {size:.2} |");
     }
-    println!(
-        "\n| Stores / loads of slots | Ours | regalloc2's `ion` | Its `fastalloc` |\n|---|--:|--:|--:|"
-    );
+    println!("\n| Stores / loads of slots | Ours | regalloc2's `ion` | Its `fastalloc` |");
+    println!("|---|--:|--:|--:|");
     for (name, units) in &sets {
-        let allocators: [Box<dyn Allocator>; 3] = [
-            Box::<LinearScan>::default(),
-            Box::new(Regalloc2::ion()),
-            Box::new(Regalloc2::fastalloc()),
-        ];
-        println!(
-            "| {name} | {} |",
-            allocators.map(|allocator| spills(allocator, units)).join(" | ")
-        );
+        let ours = spills(Box::<LinearScan>::default(), units);
+        let ion = spills(Box::new(Regalloc2::ion()), units);
+        let fastalloc = spills(Box::new(Regalloc2::fastalloc()), units);
+        println!("| {name} | {ours} | {ion} | {fastalloc} |");
     }
 }

@@ -18,28 +18,26 @@ pub fn files_in(folder: &Path, ending: &str) -> Vec<PathBuf> {
 
 /// Leaves each program's log and cases in `dir`, and gives its name and the importer's summary.
 pub fn programs(dir: &Path) -> Vec<(String, Value)> {
-    let import = |program: PathBuf| {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/programs");
+    let mut summaries = Vec::new();
+    for program in files_in(&folder, "py") {
         let name = program.file_stem().unwrap().to_string_lossy().into_owned();
         let mut pypy = Command::new("pypy3");
         pypy.arg(&program).current_dir(dir).env("PYPYLOG", format!("jit-log-opt:{name}.log"));
         assert_eq!(common::finish(&mut pypy).status, 0);
-        let summary =
-            common::sidexit(dir, &format!("import pypy {name}.log --out . --json")).json();
-        (name, summary)
-    };
-    files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/programs"), "py")
-        .into_iter()
-        .map(import)
-        .collect()
+        let imported = common::sidexit(dir, &format!("import pypy {name}.log --out . --json"));
+        summaries.push((name, imported.json()));
+    }
+    summaries
 }
 
 pub fn run() {
     let dir = tempfile::tempdir().unwrap();
     println!("| Program | Units imported | Ops that run |\n|---|--:|--:|");
     for (name, summary) in programs(dir.path()) {
-        let [units, imported, ops, reached] =
-            ["units", "units_imported", "ops", "ops_reached"].map(|key| &summary[key]);
-        println!("| {name} | {imported} of {units} | {reached} of {ops} |");
+        let units = format!("{} of {}", summary["units_imported"], summary["units"]);
+        let ops = format!("{} of {}", summary["ops_reached"], summary["ops"]);
+        println!("| {name} | {units} | {ops} |");
     }
     let started = Instant::now();
     assert_eq!(common::sidexit(dir.path(), "run .").status, 0);

@@ -24,7 +24,9 @@ impl Linker for Anywhere {
 
 fn options() -> Options {
     let mut options = Options::default();
-    (options.check, options.verify, options.features) = (false, false, Features::host());
+    options.check = false;
+    options.verify = false;
+    options.features = Features::host();
     options
 }
 
@@ -32,6 +34,7 @@ pub fn ours() -> Jit<Anywhere> {
     Jit::with_linker(options(), Anywhere).unwrap()
 }
 
+/// With its verifier and its allocation checker off. `scripts/bench` turns its assertions off.
 pub fn theirs(opt_level: &str, allocator: &str) -> OwnedTargetIsa {
     #[cfg(target_arch = "x86_64")]
     let is_recent = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
@@ -48,17 +51,23 @@ pub struct Workload {
 
 impl Workload {
     pub fn of(harness: &mut sidexit::Harness, mut case: Case) -> Workload {
-        case.steps.truncate(case.steps.iter().position(|step| step.unit().is_some()).unwrap() + 1);
+        let first_unit = case.steps.iter().position(|step| step.unit().is_some()).unwrap();
+        case.steps.truncate(first_unit + 1);
         case.settings = Default::default();
         case.validate().unwrap();
         Workload { function: cranelift::first_function(harness, &case).unwrap(), case }
     }
 
-    pub fn unit(&self) -> (LoopId, &Unit) {
-        let Some(Step::Loop { id, unit }) = self.case.steps.last() else {
+    pub fn id(&self) -> LoopId {
+        let Some(Step::Loop { id, .. }) = self.case.steps.last() else {
             panic!("the first unit is a loop")
         };
-        (*id, unit)
+        *id
+    }
+
+    pub fn unit(&self) -> &Unit {
+        let (_, unit) = self.case.units().next().unwrap();
+        unit
     }
 
     /// Leaves `jit` with no code, and with the structs that the loop needs.

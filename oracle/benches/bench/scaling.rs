@@ -1,7 +1,6 @@
 //! How the time and memory to check, compile and verify grow with a unit's size.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::fmt::Write;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 use std::time::Instant;
 
@@ -52,70 +51,107 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+/// A few lines that read `i{a}` and `i{b}`, and define `i{n}`.
+fn snippet(rng: &mut fastrand::Rng, branchy: bool, n: usize, a: usize, b: usize) -> Vec<String> {
+    let inner = n + 1;
+    let kinds = if branchy { 8 } else { 5 };
+    match rng.u8(..kinds) {
+        0 => vec![format!("i{n} = int_lt(i{a}, i{b})"), format!("guard_true(i{n}) [i{a}, i{b}]")],
+        1..=4 => {
+            let op = ["int_add", "int_mul", "int_xor", "int_sub"][rng.usize(..4)];
+            vec![format!("i{n} = {op}(i{a}, i{b})")]
+        }
+        5 | 6 => vec![
+            format!("branch i{a} ? then{n}() : join{n}(i{b})"),
+            format!("block then{n}()"),
+            format!("i{inner} = int_neg(i{b})"),
+            format!("goto join{n}(i{inner})"),
+            format!("block join{n}(i{n})"),
+        ],
+        _ => vec![
+            format!("goto head{n}(i{a})"),
+            format!("block head{n}(i{inner})"),
+            format!("i{n} = int_sub(i{inner}, i{b})"),
+            format!("branch i{n} ? head{n}(i{n}) : end{n}()"),
+            format!("block end{n}()"),
+        ],
+    }
+}
+
 /// A unit of about `ops` ops. Operands come from the last `reach` values, so that so many are live.
 fn unit(ops: usize, branchy: bool, reach: usize, seed: u64) -> Unit {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let (mut text, mut values) = (String::from("[i0, i1]\n"), vec![0, 1]);
-    let mut lines = 0;
-    while lines < ops {
-        let [a, b] =
-            [0; 2].map(|_| values[rng.usize(values.len().saturating_sub(reach)..values.len())]);
-        let (n, start) = (10 * (lines + 1), text.len());
-        match rng.u8(..if branchy { 8 } else { 5 }) {
-            0 => write!(text, "i{n} = int_lt(i{a}, i{b})\nguard_true(i{n}) [i{a}, i{b}]\n"),
-            1..=4 => writeln!(text, "i{n} = {}(i{a}, i{b})", ["int_add", "int_mul", "int_xor", "int_sub"][rng.usize(..4)]),
-            5 | 6 => write!(text, "branch i{a} ? t{n}() : j{n}(i{b})\nblock t{n}()\ni{0} = int_neg(i{b})\ngoto j{n}(i{0})\nblock j{n}(i{n})\n", n + 1),
-            _ => write!(text, "goto h{n}(i{a})\nblock h{n}(i{0})\ni{n} = int_sub(i{0}, i{b})\nbranch i{n} ? h{n}(i{n}) : e{n}()\nblock e{n}()\n", n + 1),
-        }
-        .unwrap();
-        lines += text[start..].lines().count();
-        values.push(n);
+    let mut lines: Vec<String> = Vec::new();
+    let mut values = vec![0, 1];
+    while lines.len() < ops {
+        let in_reach = values.len().saturating_sub(reach)..values.len();
+        let a = values[rng.usize(in_reach.clone())];
+        let b = values[rng.usize(in_reach)];
+        let result = 10 * (lines.len() + 1);
+        lines.extend(snippet(&mut rng, branchy, result, a, b));
+        values.push(result);
     }
-    let sums = values
-        .iter()
-        .rev()
-        .take(reach)
-        .map(|value| format!("i{value}"))
-        .collect::<Vec<_>>()
-        .join(", ");
-    Case::parse(&format!("{text}finish({sums})")).unwrap().units().next().unwrap().1.clone()
+    let live: Vec<String> = values.iter().rev().take(reach).map(|n| format!("i{n}")).collect();
+    let text = format!("[i0, i1]\n{}\nfinish({})", lines.join("\n"), live.join(", "));
+    let case = Case::parse(&text).unwrap();
+    let (_, unit) = case.units().next().unwrap();
+    unit.clone()
 }
 
-/// The mean seconds and peak heap bytes of a compile, each by a new back end.
-fn round(units: &[Unit]) -> (f64, f64) {
-    let costs = units.iter().map(|unit| {
+/// The mean cost of a compile.
+#[derive(Clone, Copy)]
+struct Cost {
+    seconds: f64,
+    peak_heap_bytes: f64,
+}
+
+/// Each unit is compiled by a new back end.
+fn round(units: &[Unit]) -> Cost {
+    let mut seconds = 0.0;
+    let mut bytes = 0;
+    for unit in units {
         let mut jit = Jit::new(Options::default()).unwrap();
-        let (before, started) = (IN_USE.load(Relaxed), Instant::now());
+        let before = IN_USE.load(Relaxed);
         PEAK.store(before, Relaxed);
+        let started = Instant::now();
         jit.compile_loop(LoopId(0), "", unit).unwrap();
-        (started.elapsed().as_secs_f64(), (PEAK.load(Relaxed) - before) as f64)
-    });
-    costs.fold((0.0, 0.0), |sum, cost| {
-        (sum.0 + cost.0 / units.len() as f64, sum.1 + cost.1 / units.len() as f64)
-    })
+        seconds += started.elapsed().as_secs_f64();
+        bytes += PEAK.load(Relaxed) - before;
+    }
+    let count = units.len() as f64;
+    Cost { seconds: seconds / count, peak_heap_bytes: bytes as f64 / count }
 }
 
-/// The best round of each size. There are ten times as many small units, so that neither size gets to train the
-/// branch predictor more, and the sizes take turns, so that a slow spell of the machine falls on both.
-fn measure(branchy: bool, reach: usize) -> [(f64, f64); 2] {
-    let sizes = [1000, 10_000].map(|ops| {
-        (0..100_000 / ops as u64).map(|seed| unit(ops, branchy, reach, seed)).collect::<Vec<_>>()
-    });
-    let rounds = [0; 15].map(|_| sizes.each_ref().map(|units| round(units)));
-    [0, 1].map(|size| {
-        rounds.iter().map(|costs| costs[size]).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
-    })
+/// The best round of each size. There are ten times as many small units, so that neither size gets
+/// to train the branch predictor more. The sizes take turns, so that a slow spell of the machine
+/// falls on both.
+fn measure(branchy: bool, reach: usize) -> [Cost; 2] {
+    let units_of = |ops: usize| -> Vec<Unit> {
+        (0..100_000 / ops as u64).map(|seed| unit(ops, branchy, reach, seed)).collect()
+    };
+    let sizes = [units_of(1000), units_of(10_000)];
+    let mut best = [Cost { seconds: f64::MAX, peak_heap_bytes: 0.0 }; 2];
+    for _ in 0..15 {
+        for (units, best) in sizes.iter().zip(&mut best) {
+            let cost = round(units);
+            if cost.seconds < best.seconds {
+                *best = cost;
+            }
+        }
+    }
+    best
 }
 
 pub fn run() {
     IS_COUNTING.store(true, Relaxed);
-    println!(
-        "| Unit | Live values | Time, 10,000 ops to 1,000 | Memory, 10,000 ops to 1,000 |\n|---|---|--:|--:|"
-    );
+    println!("| Unit | Live values | Time, 10,000 ops to 1,000 | Memory, 10,000 ops to 1,000 |");
+    println!("|---|---|--:|--:|");
     for (shape, branchy) in [("straight", false), ("branchy", true)] {
         for (live, reach) in [("40", 40), ("all", usize::MAX)] {
             let [small, large] = measure(branchy, reach);
-            println!("| {shape} | {live} | {:.1} | {:.1} |", large.0 / small.0, large.1 / small.1);
+            let time = large.seconds / small.seconds;
+            let memory = large.peak_heap_bytes / small.peak_heap_bytes;
+            println!("| {shape} | {live} | {time:.1} | {memory:.1} |");
         }
     }
     IS_COUNTING.store(false, Relaxed);

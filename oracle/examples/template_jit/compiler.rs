@@ -59,16 +59,17 @@ impl Code {
 
     /// A `mov` between a register and the word so many steps from a base, both named by `modrm`.
     fn word(&mut self, opcode: u8, modrm: u8, steps: i32) {
-        self.bytes
-            .extend([0x48, opcode, 0x80 | modrm].into_iter().chain((8 * steps).to_le_bytes()));
+        self.bytes.extend([0x48, opcode, 0x80 | modrm]);
+        self.bytes.extend((8 * steps).to_le_bytes());
     }
 
     fn read(&mut self, runtime: &Runtime<'_>, reg: u8, operand: Operand) {
-        match (operand.value(), runtime.bits(operand)) {
-            (Some(value), _) => self.word(0x8b, reg << 3 | 5, -1 - value.index() as i32),
-            (_, bits) => self
-                .bytes
-                .extend([0x48, 0xb8 | reg].into_iter().chain(bits.unwrap_or(0).to_le_bytes())),
+        if let Some(value) = operand.value() {
+            self.word(0x8b, reg << 3 | 5, -1 - value.index() as i32);
+        } else {
+            let bits = runtime.bits(operand).expect("what is no value has bits");
+            self.bytes.extend([0x48, 0xb8 | reg]);
+            self.bytes.extend(bits.to_le_bytes());
         }
     }
 
@@ -114,18 +115,11 @@ impl Code {
             }
             (Opcode::GuardTrue | Opcode::GuardFalse, _) => {
                 self.read(runtime, RAX, op.args[0]);
-                // test rax, rax; jnz or jz past the exit
-                self.bytes.extend([
-                    0x48,
-                    0x85,
-                    0xc0,
-                    0x0f,
-                    0x84 | u8::from(op.opcode == Opcode::GuardTrue),
-                    0,
-                    0,
-                    0,
-                    0,
-                ]);
+                // test rax, rax
+                self.bytes.extend([0x48, 0x85, 0xc0]);
+                // jnz or jz past the exit
+                let jump = if op.opcode == Opcode::GuardTrue { 0x85 } else { 0x84 };
+                self.bytes.extend([0x0f, jump, 0, 0, 0, 0]);
                 let start = self.bytes.len();
                 self.leave(runtime, op);
                 let distance = (self.bytes.len() - start) as u32;
@@ -138,20 +132,16 @@ impl Code {
                     Opcode::IntAdd => self.bytes.extend([0x48, 0x01, 0xc8]),
                     Opcode::IntSub => self.bytes.extend([0x48, 0x29, 0xc8]),
                     Opcode::IntMul => self.bytes.extend([0x48, 0x0f, 0xaf, 0xc1]),
-                    // cmp rax, rcx; setcc al; movzx eax, al
-                    _ => self.bytes.extend([
-                        0x48,
-                        0x39,
-                        0xc8,
-                        0x0f,
-                        0x90 | condition(opcode),
-                        0xc0,
-                        0x0f,
-                        0xb6,
-                        0xc0,
-                    ]),
+                    _ => {
+                        // cmp rax, rcx; setcc al; movzx eax, al
+                        self.bytes.extend([0x48, 0x39, 0xc8]);
+                        self.bytes.extend([0x0f, 0x90 | condition(opcode), 0xc0]);
+                        self.bytes.extend([0x0f, 0xb6, 0xc0]);
+                    }
                 }
-                op.result.into_iter().for_each(|result| self.write(result));
+                if let Some(result) = op.result {
+                    self.write(result);
+                }
             }
         }
     }
@@ -169,13 +159,15 @@ impl TemplateJit {
         }
         let mut code = Code { bytes: prologue, ..Code::default() };
         code.receive(unit.inputs.iter().copied());
-        unit.ops.iter().for_each(|op| code.op(runtime, op));
+        for op in &unit.ops {
+            code.op(runtime, op);
+        }
         let address = runtime.install(&code.bytes)?;
         self.labels.extend(code.labels.iter().map(|&(label, offset)| (label, address + offset)));
         self.exits.extend(code.exits.iter().map(|&(exit, offset)| (exit, address + offset)));
-        code.jumps.iter().for_each(|(label, offset)| {
-            runtime.patch(address + offset, &jump_to(self.labels[label]))
-        });
+        for (label, offset) in code.jumps {
+            runtime.patch(address + offset, &jump_to(self.labels[&label]));
+        }
         Ok(address)
     }
 }

@@ -1,10 +1,11 @@
 //! Mutation testing of the allocation verifier: an allocator that spoils its own valid result.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use sidexit::backend::faults::Faults;
-use sidexit::backend::mir::{Allocation, Code, Location, RegisterFile};
+use sidexit::backend::mir::{Allocation, Code, Location, Move, RegisterFile};
 use sidexit::backend::{Allocator, LinearScan};
 use sidexit::{Config, Generator, Harness, Symptom, Verdict};
 
@@ -38,56 +39,58 @@ fn corrupt(rng: &mut fastrand::Rng, code: &Code, file: &RegisterFile, allocation
     let register =
         |rng: &mut fastrand::Rng| Location::Reg(file.preferred[rng.usize(..file.preferred.len())]);
     let slot = |rng: &mut fastrand::Rng| Location::Slot(rng.u32(..=allocation.slots));
-    let (some_move, some_root) =
-        (rng.usize(..allocation.moves.len().max(1)), rng.usize(..allocation.roots.len().max(1)));
-    let (a, b) = match rng.u8(..7) {
-        0 | 1 => (register(rng), register(rng)),
-        2 => (slot(rng), slot(rng)),
-        3 => (slot(rng), register(rng)),
-        4 => {
-            return allocation.moves.retain({
-                let mut positions = 0..;
-                move |_| positions.next() != Some(some_move)
-            });
+    let some_move = rng.usize(..allocation.moves.len().max(1));
+    let some_root = rng.usize(..allocation.roots.len().max(1));
+    match rng.u8(..7) {
+        0 | 1 => exchange(register(rng), register(rng), from..to, code, allocation),
+        2 => exchange(slot(rng), slot(rng), from..to, code, allocation),
+        3 => exchange(slot(rng), register(rng), from..to, code, allocation),
+        4 if some_move < allocation.moves.len() => {
+            allocation.moves.remove(some_move);
         }
         5 if some_move + 1 < allocation.moves.len() => {
-            let [first, second] = [allocation.moves[some_move], allocation.moves[some_move + 1]];
-            allocation.moves[some_move] =
-                sidexit::backend::mir::Move { before: first.before, ..second };
-            allocation.moves[some_move + 1] =
-                sidexit::backend::mir::Move { before: second.before, ..first };
-            return;
+            let first = allocation.moves[some_move];
+            let second = allocation.moves[some_move + 1];
+            allocation.moves[some_move] = Move { before: first.before, ..second };
+            allocation.moves[some_move + 1] = Move { before: second.before, ..first };
         }
-        _ => {
-            return allocation
-                .roots
-                .iter_mut()
-                .skip(some_root)
-                .take(1)
-                .for_each(|root| *root = slot(rng));
-        }
-    };
-    // The two places change roles over a stretch of the code. Over the right stretch that is harmless.
-    let swap = |location: &mut Location| {
-        *location = if *location == a {
-            b
-        } else if *location == b {
-            a
-        } else {
-            *location
-        }
-    };
-    code.insts[from..to]
-        .iter()
-        .for_each(|inst| allocation.locations[inst.operand_range()].iter_mut().for_each(swap));
-    for step in
-        allocation.moves.iter_mut().filter(|step| (from..to).contains(&(step.before as usize)))
-    {
-        [&mut step.from, &mut step.to].into_iter().for_each(swap);
+        _ if some_root < allocation.roots.len() => allocation.roots[some_root] = slot(rng),
+        _ => {}
     }
-    for map in allocation.stack_maps.iter().filter(|map| (from..to).contains(&(map.inst as usize)))
-    {
-        allocation.roots[map.roots.clone()].iter_mut().for_each(swap);
+}
+
+/// Two places change roles over a stretch of the code. Over the right stretch that is harmless.
+fn exchange(
+    a: Location,
+    b: Location,
+    stretch: Range<usize>,
+    code: &Code,
+    allocation: &mut Allocation,
+) {
+    let swap = |location: &mut Location| {
+        if *location == a {
+            *location = b;
+        } else if *location == b {
+            *location = a;
+        }
+    };
+    for inst in &code.insts[stretch.clone()] {
+        for location in &mut allocation.locations[inst.operand_range()] {
+            swap(location);
+        }
+    }
+    for step in &mut allocation.moves {
+        if stretch.contains(&(step.before as usize)) {
+            swap(&mut step.from);
+            swap(&mut step.to);
+        }
+    }
+    for map in &allocation.stack_maps {
+        if stretch.contains(&(map.inst as usize)) {
+            for root in &mut allocation.roots[map.roots.clone()] {
+                swap(root);
+            }
+        }
     }
 }
 
@@ -104,22 +107,21 @@ pub struct Tally {
 pub fn corrupt_allocations(mutants: u64, verify: bool) -> Tally {
     let mut config = Config::default();
     config.verify = verify;
-    let (mut harness, mut generator, armed) =
-        (Harness::new(config).unwrap(), Generator::new(), Rc::new(Cell::new(false)));
+    let mut harness = Harness::new(config).unwrap();
+    let mut generator = Generator::new();
+    let armed = Rc::new(Cell::new(false));
     harness.set_allocator(Box::new(Corrupting {
         honest: LinearScan::default(),
         rng: fastrand::Rng::with_seed(1),
         armed: armed.clone(),
     }));
-    let (mut tally, mut index) = (Tally::default(), 0);
+    let mut tally = Tally::default();
+    let mut index = 0;
     while tally.rejected + tally.harmless + (tally.escaped.len() as u64) < mutants {
         let mut case = generator.numbered(1, index, None);
         // Later units only cost time.
-        case.steps.truncate(
-            case.steps.iter().position(|step| step.unit().is_some()).unwrap()
-                + 4
-                + 4 * (index % 3) as usize,
-        );
+        let first_unit = case.steps.iter().position(|step| step.unit().is_some()).unwrap();
+        case.steps.truncate(first_unit + 4 + 4 * (index % 3) as usize);
         index += 1;
         armed.set(true);
         match harness.check(&case).verdict {

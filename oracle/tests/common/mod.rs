@@ -36,7 +36,8 @@ pub fn command(dir: &Path, args: &str) -> Command {
 
 pub fn finish(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let out = String::from_utf8(output.stdout).unwrap();
+    let err = String::from_utf8(output.stderr).unwrap();
     Ran {
         status: output.status.code().unwrap_or_else(|| panic!("{}: {err}", output.status)),
         out,
@@ -46,6 +47,13 @@ pub fn finish(command: &mut Command) -> Ran {
 
 pub fn sidexit(dir: &Path, args: &str) -> Ran {
     finish(&mut command(dir, args))
+}
+
+#[track_caller]
+pub fn assert_holds(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
 }
 
 /// Runs the command, which must end with `status`.

@@ -1,0 +1,90 @@
+//! Campaign folders that earlier versions wrote still resume, report and merge.
+//!
+//! The fixtures stand for folders that users already have, so they are never written again. Each
+//! holds the first cases of shard 0/2 with seed 1.
+
+mod common;
+
+use std::fs;
+use std::path::Path;
+
+use common::{assert_holds, command_of, expect, sidexit};
+use serde_json::Value;
+use tempfile::TempDir;
+
+fn state(dir: &TempDir, folder: &str) -> Value {
+    serde_json::from_slice(&fs::read(dir.path().join(folder).join("campaign.json")).unwrap())
+        .unwrap()
+}
+
+/// Copies a fixture to `old` in a new folder.
+fn copy_of(fixture: &str) -> TempDir {
+    let dir = TempDir::new().unwrap();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture);
+    assert!(command_of("cp", dir.path(), "-R").arg(source).arg("old").status().unwrap().success());
+    dir
+}
+
+#[track_caller]
+fn assert_reports(dir: &TempDir, folder: &str, parts: &[&str]) {
+    expect(dir, &format!("report {folder}"), 0);
+    let page = fs::read_to_string(dir.path().join(folder).join("report.html")).unwrap();
+    assert_holds(&page, parts);
+    assert!(!page.contains("cannot be read"), "{page}");
+}
+
+/// `shown` is what each report must hold.
+#[track_caller]
+fn assert_resumes_reports_and_merges(dir: &TempDir, options: &str, shown: &[&str]) {
+    let stored = state(dir, "old");
+    let stored_cases = stored["totals"]["cases"].as_u64().unwrap();
+    assert_reports(dir, "old", shown);
+
+    // Shard 1 starts at case 250.
+    let new = format!("fuzz --json {options} --seed 1 --shard 1/2 --cases 255 --out new");
+    assert_eq!(sidexit(dir.path(), &new).json()["cases"], 5);
+    for folders in ["old new", "new old"] {
+        let merged = expect(dir, &format!("merge {folders} --out all --json"), 0).json();
+        assert_eq!(merged["cases"], stored_cases + 5);
+    }
+
+    let resume = format!("fuzz --json {options} --shard 0/2 --cases 40 --out old");
+    let resumed = sidexit(dir.path(), &resume).json();
+    assert_eq!(resumed["seed"], 1, "{resumed}");
+    assert_eq!(resumed["cases"], 40);
+    assert!(resumed["runs"].as_u64() > stored["totals"]["runs"].as_u64());
+    for (position, finding) in stored["findings"].as_array().unwrap().iter().enumerate() {
+        for key in ["stage", "evidence", "first_case"] {
+            assert_eq!(resumed["findings"][position][key], finding[key]);
+        }
+    }
+
+    assert_eq!(expect(dir, "merge old new --out all --json", 0).json()["cases"], 45);
+    assert_reports(dir, "all", shown);
+}
+
+#[test]
+fn a_folder_of_our_back_end_with_a_finding_still_works() {
+    for fixture in ["campaign-v1", "release-1-sidexit"] {
+        let dir = copy_of(fixture);
+        expect(&dir, "run old/findings --fault cdq-for-cqo", 1);
+        let shown = ["the machine code for div is wrong"];
+        assert_resumes_reports_and_merges(&dir, "--fault cdq-for-cqo", &shown);
+    }
+}
+
+#[test]
+fn a_folder_of_cranelift_still_works_though_what_it_lacks_has_changed() {
+    let dir = copy_of("release-1-cranelift");
+    assert_resumes_reports_and_merges(&dir, "--subject cranelift", &["Subject cranelift"]);
+}
+
+#[test]
+fn what_a_subject_lacked_is_no_option_that_must_match() {
+    let dir = copy_of("release-1-cranelift");
+    let mut stored = state(&dir, "old");
+    stored["recipe"]["lacking"] = ["int_add", "no_such_op"].as_slice().into();
+    fs::write(dir.path().join("old/campaign.json"), stored.to_string()).unwrap();
+    assert_resumes_reports_and_merges(&dir, "--subject cranelift", &[]);
+    assert_ne!(state(&dir, "old")["recipe"]["lacking"], stored["recipe"]["lacking"]);
+}
