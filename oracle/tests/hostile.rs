@@ -10,15 +10,17 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use common::{Ran, command_of, finish};
-use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::{Value, json};
 use sidexit::backend::case::Case;
 use sidexit::backend::faults::Faults;
 use sidexit::backend::mir::{Allocation, Code, RegisterFile};
 use sidexit::backend::{Allocator, LinearScan};
+use tempfile::TempDir;
 
 const MISDEED: &str = "SIDEXIT_TEST_MISDEED";
 const CASES: u64 = 60;
+const PANIC: &str = "the compiler panics: no singles here";
+const ABORT: &str = "the worker dies of signal 6";
 
 #[derive(Default)]
 struct Hostile(LinearScan);
@@ -82,30 +84,24 @@ fn fuzz_minimizes_it_and_completes(dir: &Path, misdeed: &str, message: &str) -> 
     json!([found["first_case"], hits])
 }
 
+fn run_outlives_each_misdeed(dir: &TempDir) {
+    run_reports_it_and_goes_on(dir.path(), "panic", PANIC);
+    run_reports_it_and_goes_on(dir.path(), "abort", ABORT);
+    run_reports_it_and_goes_on(dir.path(), "spin", "the compiler does not return");
+}
+
+fn a_campaign_counts_panics_and_aborts_alike(dir: &TempDir) {
+    let panics = fuzz_minimizes_it_and_completes(dir.path(), "panic", PANIC);
+    let aborts = fuzz_minimizes_it_and_completes(dir.path(), "abort", ABORT);
+    assert_eq!(panics, aborts, "the same cases set off both");
+}
+
 fn main() -> ExitCode {
     if std::env::var_os(MISDEED).is_some() {
-        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) }).unwrap();
         return sidexit::cli::main(|harness| harness.set_allocator(Box::<Hostile>::default()));
     }
-    if std::env::args().any(|arg| arg == "--list") {
-        return ExitCode::SUCCESS;
-    }
-    let dir = tempfile::tempdir().unwrap();
-    let misdeeds = [
-        ("panic", "the compiler panics: no singles here"),
-        ("abort", "the worker dies of signal 6"),
-        ("spin", "the compiler does not return"),
-    ];
-    for (misdeed, message) in misdeeds {
-        run_reports_it_and_goes_on(dir.path(), misdeed, message);
-        println!("run with {misdeed} ... ok");
-    }
-    // A hang takes seconds to notice, which is too slow for minimizing here.
-    let [panics, aborts] = [misdeeds[0], misdeeds[1]].map(|(misdeed, message)| {
-        let found = fuzz_minimizes_it_and_completes(dir.path(), misdeed, message);
-        println!("fuzz with {misdeed} ... ok");
-        found
-    });
-    assert_eq!(panics, aborts, "the same cases set off both");
-    ExitCode::SUCCESS
+    common::run_scenarios(&[
+        ("run_outlives_each_misdeed", run_outlives_each_misdeed),
+        ("a_campaign_counts_panics_and_aborts_alike", a_campaign_counts_panics_and_aborts_alike),
+    ])
 }

@@ -10,12 +10,14 @@ mod compiler;
 use std::fs;
 use std::process::ExitCode;
 
+use common::{Ran, assert_holds};
 use compiler::TemplateJit;
 use serde_json::json;
 use sidexit::backend::Target;
 use sidexit::backend::case::Settings;
 use sidexit::backend::ir::{ExitId, LoopId, Opcode, Unit};
 use sidexit::subject::{Refusal, Runtime, Subject, Support};
+use tempfile::TempDir;
 
 const AS_COMMAND: &str = "SIDEXIT_TEST_AS_COMMAND";
 
@@ -107,6 +109,54 @@ impl Subject for Counting {
     }
 }
 
+#[track_caller]
+fn expect(dir: &TempDir, args: &str, status: i32) -> Ran {
+    let mut command = common::command_of(std::env::current_exe().unwrap(), dir.path(), args);
+    let ran = common::finish(command.env(AS_COMMAND, "1"));
+    assert_eq!(ran.status, status, "sidexit {args}\n{}{}", ran.out, ran.err);
+    ran
+}
+
+fn a_right_subject_has_no_finding(dir: &TempDir) {
+    let args = "fuzz --json --subject template --target x86_64 --seed 1 --cases 1000";
+    let summary = expect(dir, args, 0).json();
+    assert_eq!(summary["invalid"], 0);
+    assert_eq!(summary["witnesses"]["unicorn"], 1000);
+    assert_eq!(summary["never_reached"], json!([]));
+    assert!(summary["ops_compiled"].as_u64().unwrap() > 30_000, "{summary}");
+}
+
+fn a_wrong_subject_is_caught_and_minimized(dir: &TempDir) {
+    let args = "fuzz --json --subject wrong --target x86_64 --seed 1 --cases 1000 --out found";
+    let ran = expect(dir, args, 1);
+    assert_holds(&ran.err, &["a bridge"]);
+    let summary = ran.json();
+    let [finding] = &summary["findings"].as_array().unwrap()[..] else { panic!("{summary}") };
+    let path = finding["path"].as_str().unwrap();
+    let text = fs::read_to_string(dir.path().join(path)).unwrap();
+    assert!(finding["ops"].as_u64().unwrap() <= 5, "{text}");
+    assert_holds(&text, &["set subject wrong", "bridge", "uint_le", "# in its own words"]);
+    expect(dir, &format!("run {path}"), 1);
+    expect(dir, &format!("run {path} --subject template"), 0);
+    expect(dir, "report found", 0);
+    let page = fs::read_to_string(dir.path().join("found/report.html")).unwrap();
+    assert_holds(&page, &["the code from wrong is wrong"]);
+    let without_it = common::expect(dir, &format!("run {path}"), 2);
+    assert_holds(&without_it.err, &["no subject is named wrong"]);
+}
+
+fn an_op_that_a_subject_lacks_is_bad_input(dir: &TempDir) {
+    let case = "[i0]\ni1 = int_xor(i0, 1)\nfinish(i1)\nrun main(2)\n";
+    fs::write(dir.path().join("xor.trace"), case).unwrap();
+    let error = "xor.trace:2:1: the case is invalid: the subject template does not support int_xor";
+    assert_holds(&expect(dir, "run xor.trace --subject template", 2).err, &[error]);
+}
+
+fn a_subject_gets_no_unchecked_op(dir: &TempDir) {
+    fs::write(dir.path().join("dead.trace"), DEAD_BLOCKS).unwrap();
+    assert_holds(&expect(dir, "run dead.trace --subject counting", 2).err, &["operands [2]"]);
+}
+
 fn main() -> ExitCode {
     if std::env::var_os(AS_COMMAND).is_some() {
         return sidexit::cli::main(|harness| {
@@ -115,65 +165,10 @@ fn main() -> ExitCode {
             harness.add_subject(Box::new(Counting));
         });
     }
-    if std::env::args().any(|arg| arg == "--list") {
-        return ExitCode::SUCCESS;
-    }
-    let dir = tempfile::tempdir().unwrap();
-    let expect = |args: &str, status: i32| {
-        let mut command = common::command_of(std::env::current_exe().unwrap(), dir.path(), args);
-        let ran = common::finish(command.env(AS_COMMAND, "1"));
-        assert_eq!(ran.status, status, "sidexit {args}\n{}{}", ran.out, ran.err);
-        ran
-    };
-
-    let clean =
-        expect("fuzz --json --subject template --target x86_64 --seed 1 --cases 1000", 0).json();
-    assert_eq!(
-        json!([clean["invalid"], clean["witnesses"]["unicorn"], clean["never_reached"]]),
-        json!([0, 1000, []])
-    );
-    assert!(clean["ops_compiled"].as_u64().unwrap() > 30_000, "{clean}");
-    println!("a right subject has no finding ... ok");
-
-    let summary =
-        expect("fuzz --json --subject wrong --target x86_64 --seed 1 --cases 1000 --out found", 1)
-            .json();
-    let [finding] = &summary["findings"].as_array().unwrap()[..] else { panic!("{summary}") };
-    let path = finding["path"].as_str().unwrap();
-    let text = fs::read_to_string(dir.path().join(path)).unwrap();
-    assert!(finding["ops"].as_u64().unwrap() <= 5, "{text}");
-    for part in ["set subject wrong", "bridge", "uint_le", "# in its own words"] {
-        assert!(text.contains(part), "{text}");
-    }
-    expect(&format!("run {path}"), 1);
-    expect(&format!("run {path} --subject template"), 0);
-    expect("report found", 0);
-    assert!(
-        fs::read_to_string(dir.path().join("found/report.html"))
-            .unwrap()
-            .contains("the code from wrong is wrong")
-    );
-    assert!(
-        common::sidexit(dir.path(), &format!("run {path}"))
-            .err
-            .contains("no subject is named wrong")
-    );
-    println!("a wrong subject is caught and minimized ... ok");
-
-    fs::write(dir.path().join("xor.trace"), "[i0]\ni1 = int_xor(i0, 1)\nfinish(i1)\nrun main(2)\n")
-        .unwrap();
-    let refused = expect("run xor.trace --subject template", 2).err;
-    assert!(
-        refused.contains(
-            "xor.trace:2:1: the case is invalid: the subject template does not support int_xor"
-        ),
-        "{refused}"
-    );
-    println!("an op that a subject lacks is bad input ... ok");
-
-    fs::write(dir.path().join("dead.trace"), DEAD_BLOCKS).unwrap();
-    let refused = expect("run dead.trace --subject counting", 2).err;
-    assert!(refused.contains("operands [2]"), "{refused}");
-    println!("a subject gets no unchecked op ... ok");
-    ExitCode::SUCCESS
+    common::run_scenarios(&[
+        ("a_right_subject_has_no_finding", a_right_subject_has_no_finding),
+        ("a_wrong_subject_is_caught_and_minimized", a_wrong_subject_is_caught_and_minimized),
+        ("an_op_that_a_subject_lacks_is_bad_input", an_op_that_a_subject_lacks_is_bad_input),
+        ("a_subject_gets_no_unchecked_op", a_subject_gets_no_unchecked_op),
+    ])
 }

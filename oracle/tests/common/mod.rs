@@ -5,7 +5,7 @@ pub mod corrupt;
 
 use std::ffi::OsStr;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -62,4 +62,25 @@ pub fn expect(dir: &TempDir, args: &str, status: i32) -> Ran {
     let ran = sidexit(dir.path(), args);
     assert_eq!(ran.status, status, "sidexit {args}\n{}{}", ran.out, ran.err);
     ran
+}
+
+/// A test's name, and its body, which gets an empty folder.
+pub type Scenario = (&'static str, fn(&TempDir));
+
+/// Stands in for the test harness in a test that is its own command. Arguments pick by name.
+pub fn run_scenarios(scenarios: &[Scenario]) -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let filters: Vec<&String> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
+    for (name, scenario) in scenarios {
+        if !filters.is_empty() && !filters.iter().any(|filter| name.contains(filter.as_str())) {
+            continue;
+        }
+        if args.iter().any(|arg| arg == "--list") {
+            println!("{name}: test");
+        } else {
+            scenario(&TempDir::new().unwrap());
+            println!("test {name} ... ok");
+        }
+    }
+    ExitCode::SUCCESS
 }

@@ -1,0 +1,248 @@
+//! A campaign goes on past a compiler that crashes, aborts, exits, hangs, leaks or miscompiles.
+//!
+//! Workers are the running program, so this test is its own command: with [`MISDEED`] set, it is
+//! `sidexit` with a subject that misbehaves in that way.
+
+mod common;
+#[path = "../examples/template_jit/compiler.rs"]
+mod compiler;
+
+use std::fs::{self, OpenOptions};
+use std::hint::black_box;
+use std::io::Write;
+use std::process::{ExitCode, abort, exit};
+
+use common::{Ran, assert_holds, command_of, finish};
+use compiler::TemplateJit;
+use serde_json::{Value, json};
+use sidexit::backend::case::Settings;
+use sidexit::backend::ir::{ExitId, LoopId, Opcode, Unit};
+use sidexit::subject::{Refusal, Runtime, Subject, Support};
+use tempfile::TempDir;
+
+const MISDEED: &str = "SIDEXIT_TEST_MISDEED";
+/// The subject adds a byte to this file for each case that it starts.
+const LOG: &str = "cases.log";
+const MULTIPLY: &str = "[i0]\ni1 = int_mul(i0, i0)\nfinish(i1)\nrun main(3)\n";
+
+struct Misbehaving {
+    honest: TemplateJit,
+    misdeed: String,
+}
+
+impl Misbehaving {
+    /// Gives the unit to compile in place of `unit`, if it returns at all.
+    fn misbehave(&self, unit: &Unit) -> Unit {
+        let has = |opcode: Opcode| unit.ops.iter().any(|op| op.opcode == opcode);
+        let mut unit = unit.clone();
+        let size = unit.ops.len();
+        match self.misdeed.as_str() {
+            "die" if has(Opcode::UintGe) => {
+                eprintln!("a line before\nfold.c:12: Assertion `size != {size}' failed.");
+                abort()
+            }
+            "die" if has(Opcode::UintGt) => {
+                eprintln!("out of slots at op {size}");
+                exit(3)
+            }
+            "abort" if has(Opcode::UintGe) => abort(),
+            "crash" if has(Opcode::IntMul) => {
+                println!("this is not why");
+                // SAFETY: none; the store is meant to fault, and nothing runs after it.
+                unsafe { black_box(std::ptr::dangling_mut::<u64>()).write_volatile(0) }
+            }
+            "spin" if has(Opcode::IntMul) => loop {
+                std::hint::spin_loop();
+            },
+            "wait" if has(Opcode::IntMul) => loop {
+                std::thread::park();
+            },
+            "leak" => {
+                black_box(vec![1u8; 4 << 20].leak());
+            }
+            "miscompile" => {
+                for op in &mut unit.ops {
+                    op.opcode = match op.opcode {
+                        Opcode::IntMul => Opcode::IntAdd,
+                        Opcode::UintLe => Opcode::IntLe,
+                        right => right,
+                    };
+                }
+            }
+            _ => {}
+        }
+        unit
+    }
+}
+
+impl Subject for Misbehaving {
+    fn name(&self) -> &'static str {
+        "misbehaving"
+    }
+
+    fn support(&self) -> Support {
+        self.honest.support()
+    }
+
+    fn reset(&mut self, settings: &Settings) {
+        let mut log = OpenOptions::new().create(true).append(true).open(LOG).unwrap();
+        log.write_all(b".").unwrap();
+        self.honest.reset(settings);
+    }
+
+    fn compile_loop(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        id: LoopId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
+        let unit = self.misbehave(unit);
+        self.honest.compile_loop(runtime, id, &unit)
+    }
+
+    fn attach_bridge(
+        &mut self,
+        runtime: &mut Runtime<'_>,
+        guard: ExitId,
+        unit: &Unit,
+    ) -> Result<(), Refusal> {
+        self.honest.attach_bridge(runtime, guard, unit)
+    }
+}
+
+#[track_caller]
+fn expect(dir: &TempDir, misdeed: &str, args: &str, status: i32) -> Ran {
+    let args = format!("{args} --subject misbehaving --target x86_64 --json");
+    let mut command = command_of(std::env::current_exe().unwrap(), dir.path(), &args);
+    let ran = finish(command.env(MISDEED, misdeed));
+    assert_eq!(ran.status, status, "{misdeed}: sidexit {args}\n{}{}", ran.out, ran.err);
+    ran
+}
+
+fn findings(summary: &Value) -> &[Value] {
+    summary["findings"].as_array().unwrap()
+}
+
+fn text_of<'a>(value: &'a Value, key: &str) -> &'a str {
+    value[key].as_str().unwrap()
+}
+
+fn deaths_are_told_apart_by_their_messages(dir: &TempDir) {
+    let ran = expect(dir, "die", "fuzz --seed 1 --cases 60 --jobs 1", 1);
+    let summary = ran.json();
+    assert_eq!(summary["cases"], 60);
+    assert!(!ran.err.contains("a line before"), "last words are printed:\n{}", ran.err);
+    let mut evidence: Vec<&str> =
+        findings(&summary).iter().map(|finding| text_of(finding, "evidence")).collect();
+    evidence.sort();
+    let expected = [
+        "the worker dies of signal 6: fold.c:12: Assertion `size != N' failed.",
+        "the worker ends with exit status: 3: out of slots at op N",
+    ];
+    assert_eq!(evidence, expected);
+    for finding in findings(&summary) {
+        assert_eq!(finding["stage"], "compiler");
+        assert!(finding["ops"].as_u64().unwrap() <= 2, "{finding}");
+        assert!(finding["hits"].as_u64().unwrap() > 1, "{finding}");
+        let path = text_of(finding, "path");
+        expect(dir, "none", &format!("run {path}"), 0);
+        let explained = expect(dir, "die", &format!("explain {path}"), 1).json();
+        let file = fs::read_to_string(dir.path().join(path)).unwrap();
+        assert_holds(&file, &[text_of(&explained, "message")]);
+        if text_of(finding, "evidence").contains("Assertion") {
+            assert_holds(text_of(&explained, "explanation"), &["a line before", "size != 2"]);
+        }
+    }
+}
+
+fn a_death_costs_one_case_and_not_an_epoch(dir: &TempDir) {
+    // Minimizing is over by the end of the first run.
+    let first = expect(dir, "abort", "fuzz --seed 1 --cases 40 --jobs 1 --out c", 1).json();
+    fs::remove_file(dir.path().join(LOG)).unwrap();
+    let second = expect(dir, "abort", "fuzz --cases 140 --jobs 1 --out c", 1).json();
+    let hits = |summary: &Value| -> u64 {
+        findings(summary).iter().map(|finding| finding["hits"].as_u64().unwrap()).sum()
+    };
+    assert!(hits(&second) >= hits(&first) + 10, "{second}");
+    assert_eq!(hits(&second) + second["witnesses"]["unicorn"].as_u64().unwrap(), 140);
+    let started = fs::metadata(dir.path().join(LOG)).unwrap().len();
+    assert!((100..150).contains(&started), "100 cases were started {started} times");
+}
+
+fn a_silent_crash_and_a_deadlock_are_findings(dir: &TempDir) {
+    fs::write(dir.path().join("multiply.trace"), MULTIPLY).unwrap();
+    for (misdeed, message) in [
+        ("crash", "the worker dies of signal 11"),
+        ("wait", "the compiler waits and does not return"),
+    ] {
+        let replayed = expect(dir, misdeed, "run multiply.trace", 1).json();
+        assert!(text_of(&replayed["cases"][0], "message").ends_with(message), "{replayed}");
+    }
+    let crashed = expect(dir, "crash", "fuzz --seed 1 --first --jobs 1", 1).json();
+    assert_eq!(
+        crashed["findings"][0]["evidence"],
+        "the worker dies of signal 11: int_mul on x86_64"
+    );
+}
+
+/// A hang takes seconds to notice, so the cases are mutants of a tiny one.
+fn a_campaign_goes_on_past_a_hang(dir: &TempDir) {
+    fs::create_dir(dir.path().join("corpus")).unwrap();
+    fs::write(dir.path().join("corpus/multiply.trace"), MULTIPLY).unwrap();
+    let summary = expect(dir, "spin", "fuzz --seed 1 --cases 2 --corpus corpus", 1).json();
+    let [finding] = findings(&summary) else { panic!("{summary}") };
+    assert_eq!(summary["cases"], 2);
+    assert_eq!(finding["evidence"], "the compiler does not return");
+    assert_eq!(finding["ops"], 2);
+}
+
+fn a_worker_that_grows_is_replaced(dir: &TempDir) {
+    // All of these loops together leak over 800 MB.
+    let args = "fuzz --seed 1 --cases 200 --jobs 1";
+    let leaking = expect(dir, "leak", args, 0).json();
+    let peak = leaking["worker_peak_bytes"].as_u64().unwrap();
+    assert!((300_000_000..500_000_000).contains(&peak), "{peak}");
+    let honest = expect(dir, "none", args, 0).json();
+    for key in ["cases", "runs", "ops_compiled", "witnesses"] {
+        assert_eq!(leaking[key], honest[key]);
+    }
+}
+
+fn two_miscompiles_get_a_file_each(dir: &TempDir) {
+    let buckets = |args: &str| -> Vec<Value> {
+        let summary = expect(dir, "miscompile", &format!("fuzz --seed 1 {args}"), 1).json();
+        let bucket = |found: &Value| json!([found["evidence"], found["first_case"], found["hits"]]);
+        findings(&summary).iter().map(bucket).collect()
+    };
+    let whole = buckets("--cases 300 --jobs 2 --out whole");
+    for op in ["int_mul", "uint_le"] {
+        let ending = format!(": {op} on x86_64");
+        let is_its_own = |bucket: &Value| bucket[0].as_str().unwrap().ends_with(&ending);
+        assert!(whole.iter().any(is_its_own), "no file for {op}: {whole:#?}");
+    }
+    assert!(whole.len() <= 4, "{whole:#?}");
+    let state = fs::read(dir.path().join("whole/campaign.json")).unwrap();
+    let state: Value = serde_json::from_slice(&state).unwrap();
+    let hits: u64 = whole.iter().map(|bucket| bucket[2].as_u64().unwrap()).sum();
+    assert!(hits > 50 && state["sorted_hits"].as_u64().unwrap() <= 8, "{whole:#?}");
+
+    buckets("--cases 70 --jobs 1 --out steps");
+    assert_eq!(buckets("--cases 300 --jobs 1 --out steps"), whole);
+}
+
+fn main() -> ExitCode {
+    if std::env::var_os(MISDEED).is_some() {
+        return sidexit::cli::main(|harness| {
+            let misdeed = std::env::var(MISDEED).unwrap();
+            harness.add_subject(Box::new(Misbehaving { honest: TemplateJit::default(), misdeed }));
+        });
+    }
+    common::run_scenarios(&[
+        ("deaths_are_told_apart_by_their_messages", deaths_are_told_apart_by_their_messages),
+        ("a_death_costs_one_case_and_not_an_epoch", a_death_costs_one_case_and_not_an_epoch),
+        ("a_silent_crash_and_a_deadlock_are_findings", a_silent_crash_and_a_deadlock_are_findings),
+        ("a_campaign_goes_on_past_a_hang", a_campaign_goes_on_past_a_hang),
+        ("a_worker_that_grows_is_replaced", a_worker_that_grows_is_replaced),
+        ("two_miscompiles_get_a_file_each", two_miscompiles_get_a_file_each),
+    ])
+}
