@@ -152,7 +152,7 @@ impl Epoch<'_> {
         let Some(finding) = report.verdict.finding() else { return Ok(false) };
         self.is_tainted |= may_have_done_damage(finding);
         let blame = bench.investigator()?.blame(case, finding);
-        let is_coarse = blame.stage == Stage::Unknown && finding.symptom.shows_in_the_code(); //STAGE
+        let is_coarse = blame.stage == Stage::Compiler && finding.symptom.shows_in_the_code();
         self.done.add_hits(Hits::one(blame, is_coarse, index, case));
         Ok(true)
     }

@@ -243,7 +243,7 @@ impl Worker<'_> {
             if let Some((index, text)) = running
                 && let Some(blame) = self.confirm(&death, &text)?
             {
-                let is_coarse = blame.stage != Stage::Unknown && death.is_silent_crash();
+                let is_coarse = blame.stage == Stage::Compiler && death.is_silent_crash();
                 done.totals.cases += 1;
                 done.add_hits(Hits::one(blame, is_coarse, index, &Case::parse(&text)?));
                 continue;

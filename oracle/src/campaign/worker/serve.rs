@@ -16,7 +16,7 @@ use crate::blame::{Listing, Stage, listing};
 use crate::campaign::epoch::{Done, Epoch, Source, Task};
 use crate::campaign::workbench::{Customize, Workbench};
 use crate::harness::{Mode, Report};
-use crate::verdict::{Symptom, Verdict};
+use crate::verdict::{Finding, Symptom, Verdict};
 
 /// Unicorn's memory creeps up with the code that it has translated, so a worker is retired in time.
 const EPOCHS_PER_PROCESS: u32 = 40;
@@ -61,7 +61,7 @@ impl Server<'_> {
 
     fn answer(&mut self, request: Request) -> Result<Answer> {
         Ok(match request {
-            Request::Installed => Answer::Installed, //INSTALLED
+            Request::Installed => Answer::Installed,
             Request::Lacking => {
                 let aim = self.bench.harness.aim().map_err(anyhow::Error::msg)?;
                 Answer::Lacking(aim.support.lacking())
@@ -76,8 +76,9 @@ impl Server<'_> {
     }
 
     fn stage_of_death(&mut self, text: &str) -> Result<Stage> {
-        self.parse(text)?; //STAGE
-        Ok(Stage::Unknown)
+        let case = self.parse(text)?;
+        let death = Finding::new(Symptom::WorkerDied, "");
+        Ok(self.bench.investigator()?.blame(&case, &death).stage)
     }
 
     fn list(&mut self, text: &str, stage: Listing) -> Result<Answer> {
