@@ -1,8 +1,8 @@
 //! Every public path of the first release, with the types that it had there.
 //!
 //! The compiler does the checking: this file stops building if one of them goes or changes. Its
-//! functions are never called. Add what a later release makes public, and take nothing out.
-#![allow(dead_code, clippy::let_unit_value, clippy::type_complexity)]
+//! lists are never run. Add what a later release makes public, and take nothing out.
+#![allow(dead_code, clippy::type_complexity)]
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -695,7 +695,7 @@ fn paths_in_backend_ir() {
     implements!(ir::Op: Clone + Debug + Eq);
     let _: ir::Opcode = a::<ir::Op>().opcode;
     let _: Option<ir::Value> = a::<ir::Op>().result;
-    let _: _ = a::<ir::Op>().args;
+    let _ = a::<ir::Op>().args;
     let _: ir::Descr = a::<ir::Op>().descr;
     let _: Option<Box<ir::Exit>> = a::<ir::Op>().exit;
     let _: ir::Line = a::<ir::Op>().line;
@@ -902,4 +902,54 @@ fn paths_in_backend_osr() {
     let _: (ir::Value, Option<ir::Operand>) = a::<osr::EntryValue>();
     let _: Result<Vec<ir::Value>, ir::IrError> =
         osr::values_at(a::<&ir::Unit>(), a::<ir::BlockId>());
+}
+
+/// No trait has gained a method that must be written. The released example covers `Subject`.
+struct Outside;
+
+impl Allocator for Outside {
+    fn allocate(
+        &mut self,
+        _: &mir::Code,
+        _: &mir::RegisterFile,
+        _: faults::Faults,
+        _: &mut mir::Allocation,
+    ) {
+    }
+}
+
+impl Heap for Outside {
+    fn allocate(&self, _: u64) -> u64 {
+        a()
+    }
+
+    fn write_barrier(&self, _: u64) {}
+}
+
+impl Linker for Outside {
+    fn data(&mut self, _: ir::GlobalId) -> u64 {
+        a()
+    }
+
+    fn function(&mut self, _: ir::GlobalId, _: &Signature<'_>) -> u64 {
+        a()
+    }
+}
+
+impl Memory for Outside {
+    fn read(&self, _: u64) -> u64 {
+        a()
+    }
+
+    fn write(&mut self, _: u64, _: u64) {}
+}
+
+impl ProfileAgent for Outside {
+    fn code_written(&mut self, _: &str, _: u64, _: u64) {}
+}
+
+#[test]
+fn the_released_lists_have_not_grown() {
+    assert_eq!(Target::ALL, [Target::X86_64, Target::Aarch64]);
+    assert_eq!(ir::Type::ALL.map(ir::Type::letter), ['i', 'w', 'f', 's', 'p']);
 }
