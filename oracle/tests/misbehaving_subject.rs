@@ -7,7 +7,7 @@ mod common;
 #[path = "../examples/template_jit/compiler.rs"]
 mod compiler;
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::hint::black_box;
 use std::io::Write;
 use std::process::{ExitCode, abort, exit};
@@ -51,9 +51,16 @@ impl Misbehaving {
                 // SAFETY: none; the store is meant to fault, and nothing runs after it.
                 unsafe { black_box(std::ptr::dangling_mut::<u64>()).write_volatile(0) }
             }
-            "spin" if has(Opcode::IntMul) => loop {
-                std::hint::spin_loop();
-            },
+            "spin" if has(Opcode::IntMul) => {
+                // A hang takes seconds to notice, so only the first runs into the limit. The
+                // others get the signal for it at once.
+                if File::create_new("has-spun").is_err() {
+                    signal_hook::low_level::raise(libc::SIGXCPU).unwrap();
+                }
+                loop {
+                    std::hint::spin_loop();
+                }
+            }
             "wait" if has(Opcode::IntMul) => loop {
                 std::thread::park();
             },
@@ -185,13 +192,10 @@ fn a_silent_crash_and_a_deadlock_are_findings(dir: &TempDir) {
     );
 }
 
-/// A hang takes seconds to notice, so the cases are mutants of a tiny one.
 fn a_campaign_goes_on_past_a_hang(dir: &TempDir) {
-    fs::create_dir(dir.path().join("corpus")).unwrap();
-    fs::write(dir.path().join("corpus/multiply.trace"), MULTIPLY).unwrap();
-    let summary = expect(dir, "spin", "fuzz --seed 1 --cases 2 --corpus corpus", 1).json();
+    let summary = expect(dir, "spin", "fuzz --seed 1 --cases 30 --jobs 1", 1).json();
     let [finding] = findings(&summary) else { panic!("{summary}") };
-    assert_eq!(summary["cases"], 2);
+    assert_eq!(summary["cases"], 30);
     assert_eq!(finding["evidence"], "the compiler does not return");
     assert_eq!(finding["ops"], 2);
 }
