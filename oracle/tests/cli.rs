@@ -49,6 +49,15 @@ loop load [p0]
 run load(null)
 ";
 
+const WIDE: &str = "\
+loop wide [v0: i16x4, v1: i128]
+v2: i16x4 = int_add_sat(v0, <1, -2, 3, 0x7fff>)
+v3: i128 = int_mul(v1, v1)
+v4: i1 = int_lt(v1, 0)
+finish(v2, v3, v4, descr=done)
+run wide(<5, 1, -9, 9>, -0x100000000)
+";
+
 fn folder() -> TempDir {
     let dir = TempDir::new().unwrap();
     let unmet = COUNT.replace("[20]", "[21]");
@@ -512,17 +521,56 @@ fn cranelift_runs_on_three_witnesses_and_shows_its_own_ir() {
 }
 
 #[test]
+fn the_subject_none_checks_a_case_on_the_interpreter_alone() {
+    let dir = folder();
+    let out = expect(&dir, "run count.trace --subject none", 0).out;
+    assert_holds(&out, &["(2 runs on interpreter)"]);
+    expect(&dir, "run unmet.trace --subject none", 1);
+    expect(&dir, "run null.trace --subject none", 2);
+    for command in [
+        "fuzz --cases 1",
+        "gen --seed 1",
+        "min unmet.trace",
+        "show count.trace --stage ir",
+        "explain unmet.trace",
+    ] {
+        let error = expect(&dir, &format!("{command} --subject none"), 2).err;
+        assert_holds(&error, &["only `sidexit run` takes it"]);
+    }
+}
+
+#[test]
+fn wide_values_are_signed_in_json() {
+    let dir = folder();
+    fs::write(dir.path().join("wide.trace"), WIDE).unwrap();
+    let json = expect(&dir, "run wide.trace --subject none --json", 0).json();
+    let values = json!(["<6, -1, -6, 32767>", "18446744073709551616", "-1"]);
+    let run = json!({ "exit": "done", "values": values, "witnesses": ["interpreter"] });
+    assert_eq!(json["cases"][0]["runs"], json!([run]));
+}
+
+#[test]
+fn a_case_that_its_subject_lacks_names_the_subjects_that_have_it() {
+    let dir = folder();
+    fs::write(dir.path().join("wide.trace"), WIDE).unwrap();
+    for command in ["run", "min", "explain", "show --stage asm"] {
+        let error = expect(&dir, &format!("{command} wide.trace"), 2).err;
+        assert_holds(&error, &["wide.trace:1:1: ", "sidexit does not support i16x4", "none"]);
+    }
+}
+
+#[test]
 fn what_a_subject_or_a_target_lacks_is_bad_usage() {
     let dir = folder();
     for (args, cause) in [
-        ("fuzz --subject llvm", "no subject is named llvm; there are sidexit, cranelift"),
-        ("fuzz --subject cranelift --target aarch64", "does not compile for aarch64"),
+        ("fuzz --subject gcc", "no subject is named gcc; there are sidexit, cranelift"),
         ("fuzz --subject cranelift --fault stale-flags", "is in the subject sidexit alone"),
         ("fuzz --option allocator=greedy", "has no allocator greedy"),
         ("gen --seed 1 --option speed=high", "has no option speed"),
         ("fuzz --target aarch64 --fault cdq-for-cqo", "is not in the code for aarch64"),
         ("fuzz --target aarch64 --emulate-every 0", "Unicorn must run every case"),
-        ("run count.trace --target riscv64", "possible values"),
+        ("run count.trace --target riscv64", "the subject sidexit does not compile for riscv64"),
+        ("fuzz --target riscv64", "the subject sidexit does not compile for riscv64"),
     ] {
         assert_holds(&expect(&dir, args, 2).err, &[cause]);
     }

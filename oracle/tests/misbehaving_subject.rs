@@ -91,6 +91,10 @@ impl Subject for Misbehaving {
         self.honest.support()
     }
 
+    fn check_installed(&self, _: &Settings) -> Result<(), String> {
+        if self.misdeed == "absent" { Err("install the package libfoo".into()) } else { Ok(()) }
+    }
+
     fn reset(&mut self, settings: &Settings) {
         let mut log = OpenOptions::new().create(true).append(true).open(LOG).unwrap();
         log.write_all(b".").unwrap();
@@ -113,6 +117,7 @@ impl Subject for Misbehaving {
         guard: ExitId,
         unit: &Unit,
     ) -> Result<(), Refusal> {
+        runtime.count("bridges attached");
         self.honest.attach_bridge(runtime, guard, unit)
     }
 }
@@ -234,6 +239,31 @@ fn two_miscompiles_get_a_file_each(dir: &TempDir) {
     assert_eq!(buckets("--cases 300 --jobs 1 --out steps"), whole);
 }
 
+fn a_missing_compiler_stops_the_command(dir: &TempDir) {
+    fs::write(dir.path().join("multiply.trace"), MULTIPLY).unwrap();
+    for args in ["fuzz --cases 1", "run multiply.trace multiply.trace", "explain multiply.trace"] {
+        let ran = expect(dir, "absent", args, 2);
+        assert_eq!(ran.err.matches("install the package libfoo").count(), 1, "{}", ran.err);
+    }
+    assert!(!dir.path().join("campaigns").exists());
+}
+
+fn the_counts_of_a_subject_add_up(dir: &TempDir) {
+    let bridges = |summary: &Value| summary["counts"]["bridges attached"].as_u64().unwrap();
+    let first = expect(dir, "none", "fuzz --seed 1 --cases 20 --out a", 0).json();
+    let resumed = expect(dir, "none", "fuzz --seed 1 --cases 40 --out a", 0).json();
+    let whole = expect(dir, "none", "fuzz --seed 1 --cases 40 --out whole", 0).json();
+    assert!(bridges(&first) < bridges(&resumed));
+    assert_eq!(bridges(&resumed), bridges(&whole));
+    let compile_seconds = resumed["compile_seconds"].as_f64().unwrap();
+    assert!(compile_seconds > first["compile_seconds"].as_f64().unwrap());
+    assert!(compile_seconds < resumed["cpu_seconds"].as_f64().unwrap());
+
+    let other = expect(dir, "none", "fuzz --seed 2 --cases 20 --out b", 0).json();
+    let line = format!("bridges attached: {}", bridges(&resumed) + bridges(&other));
+    assert_holds(&common::expect(dir, "merge a b --out all", 0).out, &[&line]);
+}
+
 fn main() -> ExitCode {
     if std::env::var_os(MISDEED).is_some() {
         return sidexit::cli::main(|harness| {
@@ -248,5 +278,7 @@ fn main() -> ExitCode {
         ("a_campaign_goes_on_past_a_hang", a_campaign_goes_on_past_a_hang),
         ("a_worker_that_grows_is_replaced", a_worker_that_grows_is_replaced),
         ("two_miscompiles_get_a_file_each", two_miscompiles_get_a_file_each),
+        ("a_missing_compiler_stops_the_command", a_missing_compiler_stops_the_command),
+        ("the_counts_of_a_subject_add_up", the_counts_of_a_subject_add_up),
     ])
 }

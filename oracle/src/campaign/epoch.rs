@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sidexit_ir::case::Case;
 
-use super::state::Totals;
+use super::state::{Totals, add_counts};
 use super::workbench::Workbench;
 use crate::blame::{Blame, Stage};
 use crate::corpus::{Corpus, Mutator};
@@ -119,7 +119,11 @@ impl Epoch<'_> {
     pub fn make_case(&mut self, source: &mut Source, index: u64) -> Case {
         match source {
             Source::Corpus(mutator) => mutator.numbered(self.task.seed, index),
-            Source::Generated(generator) => generator.numbered(self.task.seed, index, None),
+            Source::Generated(generator) => {
+                let case = generator.numbered(self.task.seed, index, None);
+                self.done.totals.dropped_runs += generator.dropped_runs();
+                case
+            }
         }
     }
 
@@ -131,7 +135,9 @@ impl Epoch<'_> {
             Mode { emulate, portable: true, validate: false, keep_results: false, ..Mode::REPLAY };
         let report = bench.harness.check_in(case, mode);
 
+        self.done.compile_micros += report.compile_micros;
         let totals = &mut self.done.totals;
+        add_counts(&mut totals.counts, &report.counts);
         totals.cases += 1;
         totals.runs += report.machine_runs;
         if report.machine_runs > 0 {

@@ -138,10 +138,7 @@ impl Totals {
     }
 }
 
-pub(super) fn add_counts<'a>(
-    totals: &mut BTreeMap<String, u64>,
-    counts: impl IntoIterator<Item = (&'a String, &'a u64)>,
-) {
+pub(super) fn add_counts(totals: &mut BTreeMap<String, u64>, counts: &BTreeMap<String, u64>) {
     for (name, &count) in counts {
         if let Some(total) = totals.get_mut(name) {
             *total += count;

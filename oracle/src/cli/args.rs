@@ -14,8 +14,8 @@ use crate::blame::Listing;
 use crate::campaign::Shard;
 use crate::campaign::worker::Crew;
 use crate::harness::Config;
+use crate::subject::NONE_NAME;
 
-const NONE_NAME: &str = "none";
 const LLVM_LIBRARY: &str = "SIDEXIT_LLVM_LIBRARY";
 
 /// Fuzzes a JIT back end against an interpreter, the CPU and Unicorn.
@@ -274,7 +274,7 @@ impl Checking {
 }
 
 fn target() -> impl TypedValueParser<Value = Target> {
-    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name()))
+    PossibleValuesParser::new(Target::EVERY.iter().map(|target| target.name()))
         .map(|name| Target::named(&name).expect("it is listed"))
 }
 

@@ -61,7 +61,10 @@ impl Server<'_> {
 
     fn answer(&mut self, request: Request) -> Result<Answer> {
         Ok(match request {
-            Request::Installed => Answer::Installed,
+            Request::Installed => {
+                self.bench.harness.check_installed().map_err(anyhow::Error::msg)?;
+                Answer::Installed
+            }
             Request::Lacking => {
                 let aim = self.bench.harness.aim().map_err(anyhow::Error::msg)?;
                 Answer::Lacking(aim.support.lacking())
