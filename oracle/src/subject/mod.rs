@@ -18,7 +18,8 @@ mod capabilities;
 #[cfg(feature = "cranelift")]
 #[doc(hidden)]
 pub mod cranelift;
-mod none;
+mod extensions;
+mod function;
 mod own;
 mod refusal;
 mod regalloc2;

@@ -1,183 +1,259 @@
-//! The ops that only compute.
+//! The operations that compute, and their spellings for scalars.
 
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value, types};
-use sidexit_ir::{Op, Opcode, Type};
+use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
+use cranelift_codegen::ir::{self as clif, InstBuilder, TrapCode, Value, types};
+use sidexit_ir::{Promises, Target};
 
-use super::translate::{Translator, clif_type};
+use super::emit::{Emitter, clif_type};
+use crate::subject::function::Operation::{self, *};
+use crate::subject::function::Sign::{self, Signed, Unsigned};
+use crate::subject::function::{Checked, Compute, Relation, Spelling, Var};
 
-fn integer_condition(opcode: Opcode) -> Option<IntCC> {
-    Some(match opcode {
-        Opcode::IntLt => IntCC::SignedLessThan,
-        Opcode::IntLe => IntCC::SignedLessThanOrEqual,
-        Opcode::IntGt => IntCC::SignedGreaterThan,
-        Opcode::IntGe => IntCC::SignedGreaterThanOrEqual,
-        Opcode::UintLt => IntCC::UnsignedLessThan,
-        Opcode::UintLe => IntCC::UnsignedLessThanOrEqual,
-        Opcode::UintGt => IntCC::UnsignedGreaterThan,
-        Opcode::UintGe => IntCC::UnsignedGreaterThanOrEqual,
-        Opcode::IntEq | Opcode::PtrEq | Opcode::IntIsZero => IntCC::Equal,
-        Opcode::IntNe | Opcode::PtrNe | Opcode::IntIsTrue => IntCC::NotEqual,
-        _ => return None,
-    })
+/// For a trap that no run reaches.
+const NEVER: TrapCode = TrapCode::unwrap_user(1);
+
+fn integer_condition(relation: Relation, sign: Sign) -> IntCC {
+    let signed = match relation {
+        Relation::Equal => IntCC::Equal,
+        Relation::NotEqual => IntCC::NotEqual,
+        Relation::Less => IntCC::SignedLessThan,
+        Relation::LessOrEqual => IntCC::SignedLessThanOrEqual,
+        Relation::Greater => IntCC::SignedGreaterThan,
+        Relation::GreaterOrEqual => IntCC::SignedGreaterThanOrEqual,
+    };
+    if sign == Signed { signed } else { signed.unsigned() }
 }
 
-fn float_condition(opcode: Opcode) -> Option<FloatCC> {
-    Some(match opcode {
-        Opcode::FloatLt => FloatCC::LessThan,
-        Opcode::FloatLe => FloatCC::LessThanOrEqual,
-        Opcode::FloatGt => FloatCC::GreaterThan,
-        Opcode::FloatGe => FloatCC::GreaterThanOrEqual,
-        Opcode::FloatEq => FloatCC::Equal,
-        Opcode::FloatNe => FloatCC::NotEqual,
-        _ => return None,
-    })
+fn float_condition(relation: Relation) -> FloatCC {
+    match relation {
+        Relation::Equal => FloatCC::Equal,
+        Relation::NotEqual => FloatCC::NotEqual,
+        Relation::Less => FloatCC::LessThan,
+        Relation::LessOrEqual => FloatCC::LessThanOrEqual,
+        Relation::Greater => FloatCC::GreaterThan,
+        Relation::GreaterOrEqual => FloatCC::GreaterThanOrEqual,
+    }
 }
 
-impl Translator<'_, '_> {
-    pub fn compute(&mut self, op: &Op) {
-        let Some(result) = op.result else { return };
-        if op.opcode == Opcode::ForceToken {
-            let token = self.record_address(1);
-            return self.define(op.result, token);
-        }
-        let a = self.read(op.args[0]);
-        let b = match op.opcode {
-            Opcode::IntIsTrue | Opcode::IntIsZero | Opcode::IntForceGeZero => {
-                self.constant(op.args[0].ty(), 0)
-            }
-            _ => op.args.get(1).map_or(a, |&second| self.read(second)),
+impl Emitter<'_> {
+    pub fn compute(&mut self, compute: &Compute) -> Value {
+        let own = if compute.result.ty.is_vector() || compute.args[0].ty.is_vector() {
+            self.on_vectors(compute)
+        } else {
+            self.on_scalars(compute)
         };
-        let holds =
-            integer_condition(op.opcode).map(|condition| self.cursor.ins().icmp(condition, a, b));
-        let holds = holds.or_else(|| {
-            float_condition(op.opcode).map(|condition| self.cursor.ins().fcmp(condition, a, b))
-        });
-        let value = match holds {
-            Some(holds) => self.cursor.ins().uextend(types::I64, holds),
-            None => self.arithmetic(op, result.ty(), a, b),
-        };
-        self.define(op.result, value);
+        own.unwrap_or_else(|| {
+            let args: Vec<Value> = compute.args.iter().map(|&arg| self.value(arg)).collect();
+            self.plain(compute.operation, &args, clif_type(compute.result.ty))
+        })
     }
 
-    fn arithmetic(&mut self, op: &Op, result: Type, a: Value, b: Value) -> Value {
-        use Opcode::*;
-        let (ins, ty) = (self.cursor.ins(), clif_type(result));
-        match op.opcode {
-            IntAdd => ins.iadd(a, b),
-            IntSub => ins.isub(a, b),
-            IntMul => ins.imul(a, b),
-            IntAnd => ins.band(a, b),
-            IntOr => ins.bor(a, b),
-            IntXor => ins.bxor(a, b),
-            IntNeg => ins.ineg(a),
-            IntInvert => ins.bnot(a),
-            UintMulHigh => ins.umulhi(a, b),
-            IntLshift => ins.ishl(a, b),
-            IntRshift => ins.sshr(a, b),
-            UintRshift => ins.ushr(a, b),
-            IntForceGeZero => ins.smax(a, b),
-            IntTrunc => ins.ireduce(ty, a),
-            IntSext => ins.sextend(ty, a),
-            IntZext => ins.uextend(ty, a),
+    /// The one instruction that does `operation`.
+    pub fn plain(&mut self, operation: Operation, args: &[Value], ty: clif::Type) -> Value {
+        let a = args[0];
+        let b = args.get(1).copied().unwrap_or(a);
+        let ins = self.cursor.ins();
+        match operation {
+            Add => ins.iadd(a, b),
+            Sub => ins.isub(a, b),
+            Mul => ins.imul(a, b),
+            And => ins.band(a, b),
+            Or => ins.bor(a, b),
+            Xor => ins.bxor(a, b),
+            Neg => ins.ineg(a),
+            Not => ins.bnot(a),
+            Abs => ins.iabs(a),
+            Min(Signed) => ins.smin(a, b),
+            Min(Unsigned) => ins.umin(a, b),
+            Max(Signed) => ins.smax(a, b),
+            Max(Unsigned) => ins.umax(a, b),
+            MulHigh(Signed) => ins.smulhi(a, b),
+            MulHigh(Unsigned) => ins.umulhi(a, b),
+            Div(Signed) => ins.sdiv(a, b),
+            Div(Unsigned) => ins.udiv(a, b),
+            Rem(Signed) => ins.srem(a, b),
+            Rem(Unsigned) => ins.urem(a, b),
+            AddSat(Signed) => ins.sadd_sat(a, b),
+            AddSat(Unsigned) => ins.uadd_sat(a, b),
+            SubSat(Signed) => ins.ssub_sat(a, b),
+            SubSat(Unsigned) => ins.usub_sat(a, b),
+            ShiftLeft => ins.ishl(a, b),
+            ShiftRight(Signed) => ins.sshr(a, b),
+            ShiftRight(Unsigned) => ins.ushr(a, b),
+            RotateLeft => ins.rotl(a, b),
+            RotateRight => ins.rotr(a, b),
+            Clz => ins.clz(a),
+            Ctz => ins.ctz(a),
+            Popcount => ins.popcnt(a),
+            Bitreverse => ins.bitrev(a),
+            Bswap => ins.bswap(a),
+            Trunc => ins.ireduce(ty, a),
+            Extend(Signed) => ins.sextend(ty, a),
+            Extend(Unsigned) => ins.uextend(ty, a),
+            Bitcast => self.bitcast(ty, a),
+            Copy => a,
+
+            Compare(relation, sign) => ins.icmp(integer_condition(relation, sign), a, b),
+            FloatCompare(relation) => ins.fcmp(float_condition(relation), a, b),
+            Select => ins.select(a, b, args[2]),
+
             FloatAdd => ins.fadd(a, b),
             FloatSub => ins.fsub(a, b),
             FloatMul => ins.fmul(a, b),
-            FloatTruediv => ins.fdiv(a, b),
+            FloatDiv => ins.fdiv(a, b),
             FloatSqrt => ins.sqrt(a),
             FloatNeg => ins.fneg(a),
             FloatAbs => ins.fabs(a),
-            CastIntToFloat => ins.fcvt_from_sint(ty, a),
-            FloatDemote => ins.fdemote(ty, a),
-            FloatPromote => ins.fpromote(ty, a),
-            FloatToBits | FloatFromBits => ins.bitcast(ty, MemFlagsData::new(), a),
-            SameAs | FinishRegion => a,
-            IntAddOvf | IntSubOvf | IntMulOvf => {
-                let (value, overflowed) = match op.opcode {
-                    IntAddOvf => ins.sadd_overflow(a, b),
-                    IntSubOvf => ins.ssub_overflow(a, b),
-                    _ => ins.smul_overflow(a, b),
-                };
-                self.overflowed = Some(overflowed);
-                value
+            FloatMin => ins.fmin(a, b),
+            FloatMax => ins.fmax(a, b),
+            Copysign => ins.fcopysign(a, b),
+            Floor => ins.floor(a),
+            Ceil => ins.ceil(a),
+            FloatTrunc => ins.trunc(a),
+            Nearest => ins.nearest(a),
+            Fma => ins.fma(a, b, args[2]),
+            Demote => ins.fdemote(ty, a),
+            Promote => ins.fpromote(ty, a),
+            ToFloat(Signed) => ins.fcvt_from_sint(ty, a),
+            ToFloat(Unsigned) => ins.fcvt_from_uint(ty, a),
+            ToInt(Signed) => ins.fcvt_to_sint_sat(ty, a),
+            ToInt(Unsigned) => ins.fcvt_to_uint_sat(ty, a),
+            Splat => ins.splat(ty, a),
+
+            FunnelLeft | FunnelRight | ThreeWay(_) | NonZero | Truth | GetLane | SetLane
+            | Shuffle | ReduceAdd | ReduceAnd | ReduceOr | ReduceXor => {
+                unreachable!("{operation:?} is no single instruction")
             }
-            IntSignext => {
-                match op.args[1]
-                    .constant()
-                    .and_then(|bytes| types::Type::int_with_byte_size(bytes.bits as u16))
-                {
-                    Some(narrow) if narrow != ty => {
-                        let low = ins.ireduce(narrow, a);
-                        self.cursor.ins().sextend(ty, low)
-                    }
-                    _ => a,
+        }
+    }
+
+    /// Gives `None` where the plain instruction is wanted.
+    fn on_scalars(&mut self, compute: &Compute) -> Option<Value> {
+        let Compute { operation, spelling, promises, .. } = *compute;
+        let ty = clif_type(compute.result.ty);
+        let a = self.value(compute.args[0]);
+        let b = compute.args.get(1).map_or(a, |&second| self.value(second));
+        let is_respelled = spelling.pick(2) == 1;
+        Some(match operation {
+            NonZero => {
+                self.loose_conditions.insert(compute.result);
+                a
+            }
+            Truth => self.truth(compute.args[0], ty, is_respelled),
+            ToInt(Signed) if promises.contains(Promises::IN_RANGE) => {
+                self.cursor.ins().fcvt_to_sint(ty, a)
+            }
+            ToInt(Unsigned) if promises.contains(Promises::IN_RANGE) => {
+                self.cursor.ins().fcvt_to_uint(ty, a)
+            }
+            _ if !is_respelled => return None,
+
+            Add if promises.contains(Promises::NUW) && matches!(ty, types::I32 | types::I64) => {
+                self.cursor.ins().uadd_overflow_trap(a, b, NEVER)
+            }
+            And | Or | Xor if ty == types::I128 => {
+                let (a_low, a_high) = self.cursor.ins().isplit(a);
+                let (b_low, b_high) = self.cursor.ins().isplit(b);
+                let low = self.plain(operation, &[a_low, b_low], types::I64);
+                let high = self.plain(operation, &[a_high, b_high], types::I64);
+                self.cursor.ins().iconcat(low, high)
+            }
+            Div(_) => {
+                self.cursor.ins().trapz(b, NEVER);
+                return None;
+            }
+            Rem(_) => {
+                let is_zero = self.cursor.ins().icmp_imm_u(IntCC::Equal, b, 0);
+                self.cursor.ins().trapnz(is_zero, NEVER);
+                return None;
+            }
+            // A count may have any type, and only its low bits matter.
+            ShiftLeft | ShiftRight(_) | RotateLeft | RotateRight => {
+                let widths = [types::I8, types::I16, types::I32, types::I64, types::I128];
+                let count = self.resize(widths[spelling.pick(widths.len() + 1) - 1], Signed, b);
+                self.plain(operation, &[a, count], ty)
+            }
+            Clz if ty != types::I128 || self.target() != Target::X86_64 => {
+                let signs = self.cursor.ins().cls(a);
+                let [zero, one] = [0, 1].map(|bits| self.number(ty, bits));
+                let zeros = self.cursor.ins().iadd(signs, one);
+                let is_negative = self.cursor.ins().icmp(IntCC::SignedLessThan, a, zero);
+                self.cursor.ins().select(is_negative, zero, zeros)
+            }
+            Select if ty.is_int() => {
+                let no = self.value(compute.args[2]);
+                if spelling.pick(3) == 1 || ty == types::I128 {
+                    self.cursor.ins().select_spectre_guard(a, b, no)
+                } else {
+                    let mask = self.cursor.ins().bmask(ty, a);
+                    self.cursor.ins().bitselect(mask, b, no)
                 }
             }
-            IntDiv | IntMod | UintDiv | UintMod => self.divide(op, result, a, b),
-            CastFloatToInt => {
-                let otherwise = self.constant(Type::I64, i64::MIN as u64);
-                self.truncate_or(a, otherwise)
+            FloatCompare(relation) => {
+                let opposite = self.cursor.ins().fcmp(float_condition(relation).complement(), a, b);
+                self.cursor.ins().bxor_imm_u(opposite, 1)
             }
-            FloatToWord32 => self.float_to_word32(a),
-            other => unreachable!("{} does more than compute", other.name()),
-        }
+            // AArch64 has no bit operations on scalar floats.
+            FloatNeg | FloatAbs | Copysign if self.target() != Target::Aarch64 => {
+                self.change_sign(operation, a, b)
+            }
+            Demote | Promote if self.target() != Target::Riscv64 => {
+                self.convert_in_a_vector(operation, a)
+            }
+            _ => return None,
+        })
     }
 
-    /// Cranelift's division traps on 0 and on MIN / -1, so those divisors give way to 1.
-    fn divide(&mut self, op: &Op, ty: Type, dividend: Value, divisor: Value) -> Value {
-        let is_signed = matches!(op.opcode, Opcode::IntDiv | Opcode::IntMod);
-        let plain = |this: &mut Self, divisor: Value| match op.opcode {
-            Opcode::IntDiv => this.cursor.ins().sdiv(dividend, divisor),
-            Opcode::IntMod => this.cursor.ins().srem(dividend, divisor),
-            Opcode::UintDiv => this.cursor.ins().udiv(dividend, divisor),
-            _ => this.cursor.ins().urem(dividend, divisor),
+    fn truth(&mut self, condition: Var, ty: clif::Type, is_respelled: bool) -> Value {
+        let mut holds = self.value(condition);
+        if is_respelled {
+            let mask = self.cursor.ins().bmask(ty, holds);
+            return self.cursor.ins().ineg(mask);
+        }
+        if self.loose_conditions.contains(&condition) {
+            let zero = self.number(self.type_of(holds), 0);
+            holds = self.cursor.ins().icmp(IntCC::NotEqual, holds, zero);
+        }
+        self.resize(ty, Unsigned, holds)
+    }
+
+    /// With bit operations on the floats themselves.
+    pub fn change_sign(&mut self, operation: Operation, value: Value, source: Value) -> Value {
+        let ty = self.type_of(value);
+        let sign = self.number(ty, 1 << (ty.lane_bits() - 1));
+        if operation == FloatNeg {
+            return self.cursor.ins().bxor(value, sign);
+        }
+        let others = self.cursor.ins().bnot(sign);
+        let magnitude = self.cursor.ins().band(value, others);
+        if operation == FloatAbs {
+            return magnitude;
+        }
+        let source_sign = self.cursor.ins().band(source, sign);
+        self.cursor.ins().bor(magnitude, source_sign)
+    }
+
+    /// The value, and whether it overflowed.
+    pub fn checked(
+        &mut self,
+        operation: Checked,
+        sign: Sign,
+        args: [Var; 2],
+        spelling: Spelling,
+    ) -> [Value; 2] {
+        let [mut a, mut b] = args.map(|arg| self.value(arg));
+        if operation != Checked::Sub && spelling.pick(2) == 1 {
+            std::mem::swap(&mut a, &mut b);
+        }
+        let ins = self.cursor.ins();
+        let results = match (operation, sign) {
+            (Checked::Add, Signed) => ins.sadd_overflow(a, b),
+            (Checked::Add, Unsigned) => ins.uadd_overflow(a, b),
+            (Checked::Sub, Signed) => ins.ssub_overflow(a, b),
+            (Checked::Sub, Unsigned) => ins.usub_overflow(a, b),
+            (Checked::Mul, Signed) => ins.smul_overflow(a, b),
+            (Checked::Mul, Unsigned) => ins.umul_overflow(a, b),
         };
-        if op.args[1]
-            .constant()
-            .is_some_and(|known| known.bits != 0 && !(is_signed && known.signed() == -1))
-        {
-            return plain(self, divisor);
-        }
-        let [zero, one, minus_one] = [0, 1, u64::MAX].map(|bits| self.constant(ty, bits));
-        let mut safe = self.cursor.ins().select(divisor, divisor, one);
-        let is_minus_one = self.cursor.ins().icmp(IntCC::Equal, divisor, minus_one);
-        if is_signed {
-            safe = self.cursor.ins().select(is_minus_one, one, safe);
-        }
-        let mut answer = plain(self, safe);
-        if op.opcode == Opcode::IntDiv {
-            let negated = self.cursor.ins().ineg(dividend);
-            answer = self.cursor.ins().select(is_minus_one, negated, answer);
-        }
-        let by_zero =
-            if matches!(op.opcode, Opcode::IntMod | Opcode::UintMod) { dividend } else { zero };
-        self.cursor.ins().select(divisor, answer, by_zero)
-    }
-
-    /// A double as a 64-bit integer if it fits one.
-    fn truncate_or(&mut self, value: Value, otherwise: Value) -> Value {
-        let (magnitude, limit) =
-            (self.cursor.ins().fabs(value), self.constant(Type::F64, 2f64.powi(63).to_bits()));
-        let fits = self.cursor.ins().fcmp(FloatCC::LessThan, magnitude, limit);
-        let truncated = self.cursor.ins().fcvt_to_sint_sat(types::I64, value);
-        self.cursor.ins().select(fits, truncated, otherwise)
-    }
-
-    /// The low bits of a large double are those of its mantissa, shifted by its exponent.
-    fn float_to_word32(&mut self, value: Value) -> Value {
-        let bits = self.cursor.ins().bitcast(types::I64, MemFlagsData::new(), value);
-        let signed_exponent = self.cursor.ins().ushr_imm_u(bits, 52);
-        let exponent = self.cursor.ins().band_imm_u(signed_exponent, 0x7ff);
-        let count = self.cursor.ins().iadd_imm_s(exponent, -1075);
-        let (shifted, zero) = (self.cursor.ins().ishl(bits, count), self.constant(Type::I64, 0));
-        let has_low_bits = self.cursor.ins().icmp_imm_s(IntCC::SignedLessThan, count, 32);
-        let magnitude = self.cursor.ins().select(has_low_bits, shifted, zero);
-        let (is_negative, negated) = (
-            self.cursor.ins().icmp(IntCC::SignedLessThan, bits, zero),
-            self.cursor.ins().ineg(magnitude),
-        );
-        let large = self.cursor.ins().select(is_negative, negated, magnitude);
-        let wide = self.truncate_or(value, large);
-        self.cursor.ins().ireduce(types::I32, wide)
+        results.into()
     }
 }

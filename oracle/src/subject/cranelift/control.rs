@@ -1,197 +1,87 @@
-//! Guards, exits, jumps and branches.
+//! The ends of blocks.
 
-use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{
-    Block, BlockArg, InstBuilder, JumpTableData, MemFlagsData, Value, types,
-};
-use sidexit_ir::{Class, Descr, Edge, Exit, Item, Op, Opcode, Operand, StructId, Type};
+use cranelift_codegen::ir::{BlockArg, BlockCall, InstBuilder, JumpTableData, Value, types};
 
-use super::translate::{ACCESS, Start, Translator};
+use super::emit::Emitter;
+use crate::subject::function::{End, Jump, Sign};
 
-/// A block and its arguments.
-type Call = (Block, Vec<BlockArg>);
-
-impl Translator<'_, '_> {
-    fn call_to(&mut self, start: Start, args: impl IntoIterator<Item = Operand>) -> Call {
-        (self.block_for(start), args.into_iter().map(|arg| self.read(arg).into()).collect())
-    }
-
-    fn jump(&mut self, (block, args): Call) {
-        self.cursor.ins().jump(block, &args);
-    }
-
-    fn leave(&mut self, exit: &Exit) {
-        self.store_words(self.words, exit.args.iter().flatten().copied());
-        let number = self.constant(Type::I32, exit.id.0.into());
-        self.cursor.ins().return_(&[number]);
-    }
-
-    /// Goes on if `value` is not zero, or with `passes_on_zero` if it is.
-    fn require(&mut self, value: Value, passes_on_zero: bool, failed: Block) {
-        let passed = self.new_block(&[]);
-        let [nonzero, zero] = if passes_on_zero { [failed, passed] } else { [passed, failed] };
-        self.cursor.ins().brif(value, nonzero, &[], zero, &[]);
-        self.switch_to(passed);
-    }
-
-    pub fn guard(&mut self, op: &Op) {
-        use Opcode::*;
-        let exit = op.exit.as_deref().expect("a guard has an exit");
-        self.guards.insert(exit.id);
-        if op.opcode == GuardNotInvalidated && !self.program.invalidated.contains(&exit.id) {
-            return;
-        }
-        let failed = self.new_block(&[]);
-        let tested = match op.opcode {
-            GuardNoException | GuardException => self.pending_exception(),
-            GuardOverflow | GuardNoOverflow => self.overflowed.expect("an `_ovf` op comes first"),
-            GuardNotInvalidated | GuardAlwaysFails => self.constant(Type::I64, 0),
-            GuardNotForced => {
-                let forced = self.record_address(8);
-                self.load(Item::I64, forced, 0)
+impl Emitter<'_> {
+    pub fn end(&mut self, end: &End) {
+        match end {
+            End::Jump(jump) => self.jump(jump),
+            End::Branch { condition, yes, no } => {
+                let condition = self.value(*condition);
+                let [yes_args, no_args] = [yes, no].map(|jump| self.block_args(jump));
+                let [yes, no] = [yes, no].map(|jump| self.blocks[jump.to]);
+                self.cursor.ins().brif(condition, yes, &yes_args, no, &no_args);
             }
-            _ => self.read(op.args[0]),
-        };
-        if matches!(op.opcode, GuardNonnullClass | GuardException) {
-            self.require(tested, false, failed);
-        }
-        let condition = self.condition(op, tested);
-        self.require(
-            condition,
-            matches!(
-                op.opcode,
-                GuardFalse | GuardIsnull | GuardNoOverflow | GuardNoException | GuardNotForced
-            ),
-            failed,
-        );
-        let passed = self.cursor.layout().last_block().expect("the block was just started");
-        self.switch_to(failed);
-        if let Some(&bridge) = self.program.bridges.get(&exit.id) {
-            let bridge = self.call_to((bridge, None), exit.args.iter().flatten().copied());
-            self.jump(bridge);
-        } else {
-            self.cursor.func.layout.set_cold(failed);
-            self.leave(exit);
-        }
-        self.cursor.goto_bottom(passed);
-        if op.opcode == GuardException {
-            self.define(op.result, tested);
-            self.set_exception(None);
-        }
-    }
-
-    /// What decides a guard, given the value that it looks at.
-    fn condition(&mut self, op: &Op, tested: Value) -> Value {
-        let (comparison, class) = match (op.opcode, &op.descr) {
-            (Opcode::GuardValue, _) => {
-                let expected = self.read(op.args[1]);
-                let [a, b] = [tested, expected].map(|value| self.bits_of(value));
-                return self.cursor.ins().icmp(IntCC::Equal, a, b);
+            End::Switch { tested, cases, default, spelling } => {
+                let tested = self.value(*tested);
+                let spread = cases[cases.len() - 1].0.abs_diff(cases[0].0);
+                let is_dense = match spelling.pick(2) {
+                    0 => cases.len() >= 3 && spread < 3 * cases.len() as u64,
+                    _ => spread < 64,
+                };
+                if is_dense {
+                    self.switch_by_table(tested, cases, default);
+                } else {
+                    self.switch_by_comparing(tested, cases, default);
+                }
             }
-            (Opcode::GuardIsObject, _) => {
-                (IntCC::SignedGreaterThanOrEqual, Class::Struct(StructId(0)))
+            End::Return(value) => {
+                let value = self.value(*value);
+                self.cursor.ins().return_(&[value]);
             }
-            (Opcode::GuardGcType, _) => (IntCC::Equal, op.array_class()),
-            (_, &Descr::Struct(id)) => (IntCC::Equal, Class::Struct(id)),
-            _ => return tested,
-        };
-        let (mut seen, wanted) = (
-            self.cursor.ins().load(types::I32, ACCESS, tested, 0),
-            self.constant(Type::I32, class.number().into()),
-        );
-        if op.opcode == Opcode::GuardSubclass {
-            seen = self.ancestor_at_most(seen, wanted);
-        }
-        self.cursor.ins().icmp(comparison, seen, wanted)
-    }
-
-    fn bits_of(&mut self, value: Value) -> Value {
-        let ty = self.cursor.func.dfg.value_type(value);
-        if ty.is_float() {
-            self.cursor.ins().bitcast(ty.as_int(), MemFlagsData::new(), value)
-        } else {
-            value
         }
     }
 
-    /// A parent has a lower number than its extensions.
-    fn ancestor_at_most(&mut self, class: Value, bound: Value) -> Value {
-        let (head, body, done) =
-            (self.new_block(&[types::I32]), self.new_block(&[]), self.new_block(&[]));
-        self.cursor.ins().jump(head, &[class.into()]);
-        let current = self.switch_to(head).expect("the block has a parameter");
-        let is_above = self.cursor.ins().icmp(IntCC::UnsignedGreaterThan, current, bound);
-        self.cursor.ins().brif(is_above, body, &[], done, &[]);
-        self.switch_to(body);
-        let (table, index) = (
-            self.constant(Type::I64, self.runtime.parents()),
-            self.cursor.ins().uextend(types::I64, current),
-        );
-        let entry = self.indexed(table, index, 4);
-        let parent = self.cursor.ins().load(types::I32, ACCESS, entry, 0);
-        self.cursor.ins().jump(head, &[parent.into()]);
-        self.switch_to(done);
-        current
+    fn block_args(&self, jump: &Jump) -> Vec<BlockArg> {
+        jump.args.iter().map(|&arg| self.value(arg).into()).collect()
     }
 
-    /// Ends a block with a terminator, or by falling into a label.
-    pub fn transfer(&mut self, unit: usize, op: &Op) {
-        if let Descr::Label(label) = op.descr {
-            let (unit, at) = self.program.labels[&label];
-            let label = self.call_to((unit, Some(at)), op.args.iter().copied());
-            return self.jump(label);
-        }
-        let call = |edge: &Edge| {
-            self.call_to(
-                (unit, Some(self.program.blocks[&(unit, edge.block)])),
-                edge.args.iter().copied(),
-            )
-        };
-        let mut calls: Vec<Call> = op.edges().iter().map(call).collect();
-        match (calls.pop(), op.opcode) {
-            (None, _) => self.leave(op.exit.as_deref().expect("a finish has an exit")),
-            (Some(only), _) if calls.is_empty() => self.jump(only),
-            (Some(no), Opcode::Branch) => {
-                let [tested] = self.args(op);
-                self.cursor.ins().brif(tested, calls[0].0, &calls[0].1, no.0, &no.1);
-            }
-            (Some(default), _) => self.switch(
-                op.args[0],
-                op.edges().iter().filter_map(|edge| edge.key).zip(calls).collect(),
-                default,
-            ),
-        }
+    fn block_call(&mut self, jump: &Jump) -> BlockCall {
+        let args = self.block_args(jump);
+        self.cursor.func.dfg.block_call(self.blocks[jump.to], &args)
     }
 
-    /// A table if the keys are dense, and else a row of comparisons.
-    fn switch(&mut self, tested: Operand, mut cases: Vec<(i64, Call)>, default: Call) {
-        cases.sort_by_key(|case| case.0);
-        let (value, ty, lowest) = (self.read(tested), tested.ty(), cases[0].0);
-        let spread = cases[cases.len() - 1].0.abs_diff(lowest);
-        if cases.len() < 3 || spread >= 3 * cases.len() as u64 {
-            for (key, (block, args)) in cases {
-                let (key, next) = (self.constant(ty, key as u64), self.new_block(&[]));
-                let matches = self.cursor.ins().icmp(IntCC::Equal, value, key);
-                self.cursor.ins().brif(matches, block, &args, next, &[]);
-                self.switch_to(next);
-            }
-            return self.jump(default);
+    fn jump(&mut self, jump: &Jump) {
+        let args = self.block_args(jump);
+        self.cursor.ins().jump(self.blocks[jump.to], &args);
+    }
+
+    fn key(&mut self, tested: Value, key: i64) -> Value {
+        self.number(self.type_of(tested), i128::from(key) as u128)
+    }
+
+    fn switch_by_comparing(&mut self, tested: Value, cases: &[(i64, Jump)], default: &Jump) {
+        for (key, jump) in cases {
+            let key = self.key(tested, *key);
+            let matches = self.cursor.ins().icmp(IntCC::Equal, tested, key);
+            let args = self.block_args(jump);
+            let next = self.cursor.func.dfg.make_block();
+            self.cursor.ins().brif(matches, self.blocks[jump.to], &args, next, &[]);
+            self.switch_to(next);
         }
-        let (first, past_the_end) =
-            (self.constant(ty, lowest as u64), self.constant(ty, spread + 1));
-        let mut position = self.cursor.ins().isub(value, first);
-        if ty == Type::I64 {
-            let bounded = self.cursor.ins().umin(position, past_the_end);
-            position = self.cursor.ins().ireduce(types::I32, bounded);
+        self.jump(default);
+    }
+
+    fn switch_by_table(&mut self, tested: Value, cases: &[(i64, Jump)], default: &Jump) {
+        let lowest = cases[0].0;
+        let mut jumps = Vec::new();
+        for (key, jump) in cases {
+            jumps.resize(key.abs_diff(lowest) as usize, default);
+            jumps.push(jump);
         }
-        let mut entries = vec![&default; spread as usize + 1];
-        cases.iter().for_each(|(key, call)| entries[key.abs_diff(lowest) as usize] = call);
-        let mut block_call = |(block, args): &Call| self.cursor.func.dfg.block_call(*block, args);
-        let table = JumpTableData::new(
-            block_call(&default),
-            &entries.into_iter().map(block_call).collect::<Vec<_>>(),
-        );
+        let first = self.key(tested, lowest);
+        let mut position = self.cursor.ins().isub(tested, first);
+        if self.type_of(tested).bits() > 32 {
+            let past_the_end = self.key(tested, jumps.len() as i64);
+            position = self.cursor.ins().umin(position, past_the_end);
+        }
+        let position = self.resize(types::I32, Sign::Unsigned, position);
+        let entries: Vec<BlockCall> = jumps.into_iter().map(|jump| self.block_call(jump)).collect();
+        let table = JumpTableData::new(self.block_call(default), &entries);
         let table = self.cursor.func.create_jump_table(table);
         self.cursor.ins().br_table(position, table);
     }

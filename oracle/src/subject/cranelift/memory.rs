@@ -1,172 +1,161 @@
-//! Loads, stores and allocation.
+//! Loads, stores and atomics, with each flag that is true of them.
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{InstBuilder, Value, types};
-use sidexit_ir::layout::{ITEMS_OFFSET, LENGTH_OFFSET};
-use sidexit_ir::{Abi, Class, Descr, Effect, Item, Op, Opcode, Type};
+use cranelift_codegen::ir::{
+    self as clif, AliasRegionData, AtomicRmwOp, InstBuilder, MemFlagsData, Value, types,
+};
+use sidexit_ir::Item;
 
-use super::translate::{ACCESS, Translator, clif_type};
+use super::emit::{Emitter, Habit};
+use super::vectors::bytes_of;
+use crate::subject::function::Sign::{self, Signed, Unsigned};
+use crate::subject::function::{Access, Atomic, Var};
 
-impl Translator<'_, '_> {
-    pub fn access(&mut self, op: &Op) {
-        match op.opcode {
-            Opcode::Copystrcontent | Opcode::Copyunicodecontent => self.copy_string(op),
-            Opcode::SaveException => {
-                let exception = self.pending_exception();
-                self.define(op.result, exception);
-                self.set_exception(None);
-            }
-            Opcode::RestoreException => {
-                let [exception] = self.args(op);
-                self.set_exception(Some(exception));
-            }
-            _ if op.opcode.effect() == Effect::Allocate => self.allocate(op),
-            _ if op.opcode.effect() == Effect::Read => {
-                let (address, offset, item) = self.place(op);
-                let loaded = self.load(item, address, offset);
-                self.define(op.result, loaded);
-            }
-            _ => {
-                let (address, offset, item) = self.place(op);
-                let value = self.read(op.args[if op.opcode == Opcode::SetfieldGc { 1 } else { 2 }]);
-                self.store(item, value, address, offset);
-            }
+pub(super) fn item_type(item: Item) -> clif::Type {
+    clif::Type::int_with_byte_size(item.size() as u16).expect("an item has up to 8 bytes")
+}
+
+pub(super) fn item_sign(item: Item) -> Sign {
+    if item.is_signed() { Signed } else { Unsigned }
+}
+
+/// Whether an atomic load or store can stand for this one.
+fn can_be_atomic(ty: clif::Type, access: Access) -> bool {
+    ty.is_int() && ty != types::I128 && access.alignment >= ty.bytes()
+}
+
+impl Emitter<'_> {
+    fn flags(&mut self, access: Access, ty: clif::Type) -> MemFlagsData {
+        let mut flags = MemFlagsData::new();
+        if access.spelling.derive(0).pick(2) == 0 {
+            flags.set_notrap();
+        }
+        if access.alignment >= ty.bytes() {
+            flags.set_aligned();
+        }
+        // An access with a region never aliases one without, so all have one or none has.
+        if self.habit(Habit::AliasRegions, 2) == 0 {
+            let regions = &mut self.cursor.func.dfg.alias_regions;
+            let user_id = access.region as u32;
+            let region = regions.get(user_id).unwrap_or_else(|| {
+                let description = format!("{:?}", access.region).into();
+                regions.insert(AliasRegionData { user_id, description })
+            });
+            flags.set_alias_region(Some(region));
+        }
+        flags
+    }
+
+    fn address(&mut self, access: Access) -> Value {
+        let base = self.value(access.base);
+        match access.offset {
+            0 => base,
+            offset => self.cursor.ins().iadd_imm_u(base, i64::from(offset)),
         }
     }
 
-    pub fn pending_exception(&mut self) -> Value {
-        let address = self.constant(Type::I64, self.runtime.exception());
-        self.load(Item::Ref, address, 0)
-    }
-
-    pub fn set_exception(&mut self, exception: Option<Value>) {
-        let exception = exception.unwrap_or_else(|| self.constant(Type::Ref, 0));
-        let address = self.constant(Type::I64, self.runtime.exception());
-        self.store(Item::Ref, exception, address, 0);
-    }
-
-    pub fn load(&mut self, item: Item, address: Value, offset: u32) -> Value {
-        let (ins, offset) = (self.cursor.ins(), offset as i32);
-        match item {
-            Item::I8 => ins.sload8(types::I64, ACCESS, address, offset),
-            Item::U8 => ins.uload8(types::I64, ACCESS, address, offset),
-            Item::I16 => ins.sload16(types::I64, ACCESS, address, offset),
-            Item::U16 => ins.uload16(types::I64, ACCESS, address, offset),
-            Item::I32 => ins.sload32(ACCESS, address, offset),
-            Item::U32 => ins.uload32(ACCESS, address, offset),
-            _ => ins.load(clif_type(item.value_type()), ACCESS, address, offset),
-        }
-    }
-
-    fn store(&mut self, item: Item, value: Value, address: Value, offset: u32) {
-        let (ins, offset) = (self.cursor.ins(), offset as i32);
-        match item {
-            Item::I8 | Item::U8 => ins.istore8(ACCESS, value, address, offset),
-            Item::I16 | Item::U16 => ins.istore16(ACCESS, value, address, offset),
-            Item::I32 | Item::U32 => ins.istore32(ACCESS, value, address, offset),
-            _ => ins.store(ACCESS, value, address, offset),
+    pub fn load(&mut self, ty: clif::Type, from: Access, narrow: Option<Item>) -> Value {
+        let stored = narrow.map_or(ty, item_type);
+        let flags = self.flags(from, stored);
+        let base = self.value(from.base);
+        let offset = from.offset as i32;
+        let loaded = match (from.spelling.pick(3), narrow) {
+            (0, Some(item)) => return self.load_extended(item, flags, base, offset),
+            (2, _) if can_be_atomic(stored, from) => {
+                let address = self.address(from);
+                self.cursor.ins().atomic_load(stored, flags, address)
+            }
+            (2, _) if ty.is_vector() && ty.lane_bits() < 64 => self.load_widened(ty, from),
+            _ => self.cursor.ins().load(stored, flags, base, offset),
         };
+        narrow.map_or(loaded, |item| self.resize(ty, item_sign(item), loaded))
     }
 
-    fn scaled(&mut self, index: Value, stride: u64) -> Value {
-        match stride {
-            1 => index,
-            _ if stride.is_power_of_two() => {
-                self.cursor.ins().ishl_imm_u(index, i64::from(stride.ilog2()))
-            }
-            _ => self.cursor.ins().imul_imm_u(index, stride as i64),
+    fn load_extended(
+        &mut self,
+        item: Item,
+        flags: MemFlagsData,
+        base: Value,
+        offset: i32,
+    ) -> Value {
+        let ins = self.cursor.ins();
+        match (item.size(), item_sign(item)) {
+            (1, Signed) => ins.sload8(types::I64, flags, base, offset),
+            (1, Unsigned) => ins.uload8(types::I64, flags, base, offset),
+            (2, Signed) => ins.sload16(types::I64, flags, base, offset),
+            (2, Unsigned) => ins.uload16(types::I64, flags, base, offset),
+            (_, Signed) => ins.sload32(flags, base, offset),
+            (_, Unsigned) => ins.uload32(flags, base, offset),
         }
     }
 
-    pub fn indexed(&mut self, base: Value, index: Value, stride: u64) -> Value {
-        let scaled = self.scaled(index, stride);
-        self.cursor.ins().iadd(base, scaled)
+    /// Loads each half of a vector into lanes twice as wide, and packs them again.
+    fn load_widened(&mut self, ty: clif::Type, from: Access) -> Value {
+        let flags = self.flags(from, types::I64);
+        let base = self.address(from);
+        let halves = [(Signed, 0), (Unsigned, 8)].map(|(sign, offset)| {
+            let ins = self.cursor.ins();
+            match (ty.lane_bits(), sign) {
+                (8, Signed) => ins.sload8x8(flags, base, offset),
+                (8, Unsigned) => ins.uload8x8(flags, base, offset),
+                (16, Signed) => ins.sload16x4(flags, base, offset),
+                (16, Unsigned) => ins.uload16x4(flags, base, offset),
+                (_, Signed) => ins.sload32x2(flags, base, offset),
+                (_, Unsigned) => ins.uload32x2(flags, base, offset),
+            }
+        });
+        let even_lanes = (0..ty.lane_count()).map(|lane| 2 * lane);
+        self.shuffle(ty, halves, bytes_of(even_lanes, ty.lane_type().bytes()))
     }
 
-    fn stride(&self, op: &Op) -> u64 {
-        self.runtime.layouts().stride(op.array_class()).expect("an array has items").into()
-    }
-
-    /// The address, the offset from it and the type of what `op` reads or writes.
-    fn place(&mut self, op: &Op) -> (Value, u32, Item) {
-        use Opcode::*;
-        let ([base], layouts) = (self.args(op), self.runtime.layouts());
-        let field = if let Descr::Field(owner, index) = op.descr {
-            layouts.field(owner, index)
+    pub fn store(&mut self, value: Value, to: Access, narrow: Option<Item>) {
+        let stored = narrow.map_or(self.type_of(value), item_type);
+        let flags = self.flags(to, stored);
+        let base = self.value(to.base);
+        let offset = to.offset as i32;
+        let form = to.spelling.pick(3);
+        if form == 0 && narrow.is_some() {
+            let ins = self.cursor.ins();
+            match stored {
+                types::I8 => ins.istore8(flags, value, base, offset),
+                types::I16 => ins.istore16(flags, value, base, offset),
+                _ => ins.istore32(flags, value, base, offset),
+            };
+            return;
+        }
+        let value = self.resize(stored, Unsigned, value);
+        if form == 2 && can_be_atomic(stored, to) {
+            let address = self.address(to);
+            self.cursor.ins().atomic_store(flags, value, address);
         } else {
-            None
-        };
-        let item = op.item(layouts).or(op.array_class().item());
-        let (address, offset) = match (op.opcode, field) {
-            (ArraylenGc | Strlen | Unicodelen, _) => return (base, LENGTH_OFFSET, Item::I64),
-            (GetfieldGc | SetfieldGc, Some(field)) => (base, field.offset),
-            (RawLoad | RawStore, _) => {
-                let offset = self.read(op.args[1]);
-                (self.indexed(base, offset, 1), 0)
-            }
-            (GcLoadIndexed | GcStoreIndexed, _) => {
-                let [_, index, .., scale, offset] = op.args[..] else {
-                    unreachable!("the op has been checked")
-                };
-                let (index, offset) = (self.read(index), self.read(offset));
-                let indexed = self.indexed(
-                    base,
-                    index,
-                    scale.constant().expect("a scale is a constant").bits,
-                );
-                (self.indexed(indexed, offset, 1), ITEMS_OFFSET)
-            }
-            _ => {
-                let index = self.read(op.args[1]);
-                (
-                    self.indexed(base, index, self.stride(op)),
-                    field.map_or(ITEMS_OFFSET, |field| field.offset_in_array()),
-                )
-            }
-        };
-        (address, offset, item.expect("the op has a field or an item"))
+            self.cursor.ins().store(flags, value, base, offset);
+        }
     }
 
-    fn allocate(&mut self, op: &Op) {
-        let length = op.args.first().map(|&length| self.read(length));
-        let (class, size) = match (length, &op.descr) {
-            (None, &Descr::Struct(id)) => (
-                Class::Struct(id),
-                self.constant(Type::I64, self.runtime.layouts()[id].size.into()),
-            ),
-            _ => {
-                let items = self.scaled(length.expect("an array has a length"), self.stride(op));
-                let unrounded = self.cursor.ins().iadd_imm_u(items, i64::from(ITEMS_OFFSET) + 7);
-                (op.array_class(), self.cursor.ins().band_imm_s(unrounded, -8))
+    pub fn atomic(&mut self, operation: Atomic, at: Access, args: &[Var]) -> Value {
+        let operand = self.value(args[0]);
+        let ty = self.type_of(operand);
+        let flags = self.flags(at, ty);
+        let address = self.address(at);
+        if at.spelling.pick(2) == 1 {
+            self.cursor.ins().fence();
+        }
+        let operation = match operation {
+            Atomic::Add => AtomicRmwOp::Add,
+            Atomic::Sub => AtomicRmwOp::Sub,
+            Atomic::And => AtomicRmwOp::And,
+            Atomic::Or => AtomicRmwOp::Or,
+            Atomic::Xor => AtomicRmwOp::Xor,
+            Atomic::Nand => AtomicRmwOp::Nand,
+            Atomic::Swap => AtomicRmwOp::Xchg,
+            Atomic::Min(Signed) => AtomicRmwOp::Smin,
+            Atomic::Min(Unsigned) => AtomicRmwOp::Umin,
+            Atomic::Max(Signed) => AtomicRmwOp::Smax,
+            Atomic::Max(Unsigned) => AtomicRmwOp::Umax,
+            Atomic::CompareAndSwap => {
+                let new = self.value(args[1]);
+                return self.cursor.ins().atomic_cas(flags, address, operand, new);
             }
         };
-        let object = self
-            .call_address(self.runtime.allocator(), Abi::SysV, &[size], Some(types::I64))
-            .expect("it has a result");
-        let number = self.constant(Type::I64, class.number().into());
-        self.store(Item::U32, number, object, 0);
-        length.into_iter().for_each(|length| self.store(Item::I64, length, object, LENGTH_OFFSET));
-        self.define(op.result, object);
-    }
-
-    fn copy_string(&mut self, op: &Op) {
-        let ([from, to, from_at, to_at, count], stride) = (self.args(op), self.stride(op));
-        let [from, to] =
-            [(from, from_at), (to, to_at)].map(|(string, at)| self.indexed(string, at, stride));
-        let (head, body, done) =
-            (self.new_block(&[types::I64]), self.new_block(&[]), self.new_block(&[]));
-        let (zero, item) =
-            (self.constant(Type::I64, 0), op.array_class().item().expect("a string has items"));
-        self.cursor.ins().jump(head, &[zero.into()]);
-        let at = self.switch_to(head).expect("the block has a parameter");
-        let goes_on = self.cursor.ins().icmp(IntCC::SignedLessThan, at, count);
-        self.cursor.ins().brif(goes_on, body, &[], done, &[]);
-        self.switch_to(body);
-        let [from, to] = [from, to].map(|string| self.indexed(string, at, stride));
-        let copied = self.load(item, from, ITEMS_OFFSET);
-        self.store(item, copied, to, ITEMS_OFFSET);
-        let next = self.cursor.ins().iadd_imm_u(at, 1);
-        self.cursor.ins().jump(head, &[next.into()]);
-        self.switch_to(done);
+        self.cursor.ins().atomic_rmw(ty, flags, operation, address, operand)
     }
 }

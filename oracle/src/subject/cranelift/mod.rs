@@ -1,164 +1,88 @@
 //! Cranelift as a subject.
 //!
-//! Each loop is one function that holds all the code that it can reach: its own, that of bridges,
-//! and that behind other units' labels. A guard without a bridge is a cold block that returns. A
-//! new bridge or an invalidation compiles again every function that it touches.
-//!
-//! The target is plain x86-64 with SSE2, all of which Unicorn gets right.
+//! The [shared translator](super::function) makes a function of each loop. `emit` spells it in
+//! CLIF, with the instructions that `repertoire` says the target has, and `link` installs the code.
 
 mod arithmetic;
 mod calls;
 mod control;
+mod emit;
+mod link;
 mod memory;
-mod translate;
+mod options;
+mod repertoire;
+mod vectors;
 
 use std::collections::BTreeMap;
+use std::fmt::Write;
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::Function;
-use cranelift_codegen::isa::{self, OwnedTargetIsa};
-use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::{CodegenError, Context};
-use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_ir::Target;
-use sidexit_ir::case::{Case, Settings, Step};
-use sidexit_ir::{Abi, BlockId, Descr, ExitId, LabelId, LoopId, Opcode, Unit};
+use rustc_hash::FxHashMap;
+use sidexit_ir::case::Settings;
+use sidexit_ir::{Abi, ExitId, LoopId, Promises, Target, Unit};
 
-use super::{Choice, Refusal, Runtime, Subject, Support};
-use crate::Harness;
+use super::extensions::{self, EXTENSIONS};
+use super::function::{Program, SPELLING, Spellings};
+use super::{Refusal, Runtime, Subject, Support};
+use options::{ALLOCATOR, LSE, OPT_LEVEL, Options};
+use repertoire::Repertoire;
 
-const OPT_LEVEL: Choice =
-    Choice { name: "opt_level", values: &[("speed", 2), ("none", 1), ("speed_and_size", 1)] };
-const ALLOCATOR: Choice =
-    Choice { name: "regalloc_algorithm", values: &[("backtracking", 1), ("single_pass", 1)] };
-
-/// The units of a case so far. They are named by their positions.
-#[derive(Debug, Default)]
-struct Program {
-    /// Each with the loop that it belongs to.
-    units: Vec<(Unit, LoopId)>,
-    loops: BTreeMap<LoopId, usize>,
-    bridges: FxHashMap<ExitId, usize>,
-    guards: FxHashMap<ExitId, usize>,
-    /// The unit and the index of the op.
-    labels: FxHashMap<LabelId, (usize, usize)>,
-    /// The index of each block's header.
-    blocks: FxHashMap<(usize, BlockId), usize>,
-    invalidated: FxHashSet<ExitId>,
-}
-
-impl Program {
-    fn add(&mut self, unit: &Unit, owner: LoopId) -> usize {
-        let position = self.units.len();
-        for (at, op) in unit.ops.iter().enumerate() {
-            self.guards.extend(op.exit.as_ref().map(|exit| (exit.id, position)));
-            match (op.opcode, &op.descr) {
-                (Opcode::Label, &Descr::Label(label)) => {
-                    _ = self.labels.insert(label, (position, at))
-                }
-                (_, &Descr::Block(block)) => _ = self.blocks.insert((position, block), at),
-                _ => {}
-            }
-        }
-        self.units.push((unit.clone(), owner));
-        position
-    }
-}
+pub use options::target;
 
 #[derive(Default)]
 pub(super) struct Cranelift {
     program: Program,
-    /// Each loop's function as Cranelift was given it, and the guards in it.
-    functions: BTreeMap<LoopId, (Function, FxHashSet<ExitId>)>,
-    /// The values of [`OPT_LEVEL`] and [`ALLOCATOR`].
-    options: [String; 2],
-    targets: BTreeMap<[String; 2], OwnedTargetIsa>,
+    options: Options,
+    spellings: Spellings,
+    /// Each loop's function as Cranelift was given it.
+    functions: BTreeMap<LoopId, Function>,
+    targets: FxHashMap<Options, OwnedTargetIsa>,
     context: Option<Context>,
 }
 
-/// A target with these values for `opt_level` and `regalloc_algorithm`, and with the extensions of `cpu`.
-pub fn target(
-    opt_level: &str,
-    allocator: &str,
-    verifies: bool,
-    cpu: Option<&str>,
-) -> OwnedTargetIsa {
-    let (mut flags, verifies) = (settings::builder(), verifies.to_string());
-    let chosen = [
-        (OPT_LEVEL.name, opt_level),
-        (ALLOCATOR.name, allocator),
-        ("enable_verifier", &verifies),
-        ("unwind_info", "false"),
-    ];
-    chosen
-        .into_iter()
-        .for_each(|(name, value)| flags.set(name, value).expect("Cranelift has the setting"));
-    let mut builder =
-        isa::lookup_by_name("x86_64-unknown-linux-gnu").expect("Cranelift is built for x86-64");
-    cpu.into_iter().for_each(|cpu| builder.enable(cpu).expect("Cranelift knows the CPU"));
-    builder.finish(settings::Flags::new(flags)).expect("the settings go together")
-}
-
-/// The function for the first loop of `case`, for a benchmark to compile.
-pub fn first_function(harness: &mut Harness, case: &Case) -> Option<Function> {
-    harness.reset(case).ok()?;
-    for step in &case.steps {
-        harness.declare(step).ok()?;
-        if let Step::Loop { id, unit } = step {
-            let mut program = Program::default();
-            let position = program.add(unit, *id);
-            return Some(
-                translate::function(&program, position, &mut Runtime::new(&mut harness.image))
-                    .ok()?
-                    .0,
-            );
-        }
-    }
-    None
+/// The plainest function for a loop that stands alone, for a benchmark to compile.
+pub fn translate(runtime: &mut Runtime<'_>, id: LoopId, unit: &Unit) -> Result<Function, Refusal> {
+    let mut subject = Cranelift::default();
+    subject.program.add_loop(id, unit);
+    subject.translate(runtime, id)
 }
 
 impl Cranelift {
-    fn compile(&mut self, runtime: &mut Runtime<'_>, id: LoopId) -> Result<(), Refusal> {
-        let (function, guards) =
-            translate::function(&self.program, self.program.loops[&id], runtime)?;
-        let context = self.context.get_or_insert_with(Context::new);
-        context.clear();
-        context.func.clone_from(&function);
-        self.functions.insert(id, (function, guards));
-        let target = self
-            .targets
-            .entry(self.options.clone())
-            .or_insert_with_key(|[level, allocator]| target(level, allocator, true, None));
-        let code =
-            context.compile(&**target, &mut ControlPlane::default()).map_err(
-                |error| match error.inner {
-                    error @ (CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge) => {
-                        Refusal::limit(error)
-                    }
-                    error => Refusal::bug(format!("{error:?}")),
-                },
-            )?;
-        if !code.buffer.relocs().is_empty() {
-            return Err(Refusal::bug("the code needs a function from outside"));
-        }
-        let address = runtime.install(code.code_buffer())?;
-        runtime.set_entry(id, address)
+    fn translate(&mut self, runtime: &mut Runtime<'_>, id: LoopId) -> Result<Function, Refusal> {
+        let function = Repertoire(self.options.target)
+            .with_dialect(self.spellings, |dialect| self.program.function(id, runtime, dialect))?;
+        Ok(emit::function(&function, &self.options))
     }
 
-    fn compile_again(
-        &mut self,
-        runtime: &mut Runtime<'_>,
-        changed: &[ExitId],
-    ) -> Result<(), Refusal> {
-        let touched = self
-            .functions
-            .iter()
-            .filter(|(_, (_, guards))| changed.iter().any(|guard| guards.contains(guard)));
-        touched
-            .map(|(&id, _)| id)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .try_for_each(|id| self.compile(runtime, id))
+    fn compile(&mut self, runtime: &mut Runtime<'_>, loops: Vec<LoopId>) -> Result<(), Refusal> {
+        extensions::keep_usable(&mut self.options.extensions, runtime);
+        for id in loops {
+            let function = self.translate(runtime, id)?;
+            // After a panic the context is in no state to be used again, and is gone.
+            let mut context = self.context.take().unwrap_or_else(Context::new);
+            context.clear();
+            context.func.clone_from(&function);
+            self.functions.insert(id, function);
+            let target = self.targets.entry(self.options.clone()).or_insert_with_key(Options::isa);
+            runtime.in_compiler(|| {
+                let compiled = context.compile(&**target, &mut ControlPlane::default());
+                compiled.map(drop).map_err(|error| refusal(error.inner))
+            })?;
+            let address = link::install(&context, runtime)?;
+            runtime.set_entry(id, address)?;
+            self.context = Some(context);
+        }
+        Ok(())
+    }
+}
+
+fn refusal(error: CodegenError) -> Refusal {
+    match error {
+        CodegenError::ImplLimitExceeded | CodegenError::CodeTooLarge => Refusal::limit(error),
+        _ => Refusal::bug(format!("{error:?}")),
     }
 }
 
@@ -168,13 +92,30 @@ impl Subject for Cranelift {
     }
 
     fn support(&self) -> Support {
-        let (conventions, options) = (vec![Abi::SysV, Abi::Win64], vec![OPT_LEVEL, ALLOCATOR]);
-        Support { conventions, options, ..Support::everything(Target::X86_64) }
+        self.support_for(Target::X86_64)
+    }
+
+    fn support_for(&self, target: Target) -> Support {
+        let repertoire = Repertoire(target);
+        let mut support = Support::everything(target).with_version_2(
+            move |ty| repertoire.holds(ty),
+            move |signature| repertoire.takes(signature).then_some(Promises::NONE),
+        );
+        support.targets = Target::EVERY.into();
+        support.conventions = match target {
+            Target::X86_64 => vec![Abi::SysV, Abi::Win64],
+            _ => vec![Abi::SysV],
+        };
+        support.options = vec![OPT_LEVEL, ALLOCATOR, SPELLING, EXTENSIONS, LSE];
+        support.capabilities.compiles_slowly = true;
+        support
     }
 
     fn reset(&mut self, settings: &Settings) {
-        (self.program, self.functions) = Default::default();
-        self.options = [OPT_LEVEL, ALLOCATOR].map(|choice| choice.value_in(settings).into());
+        self.program = Program::default();
+        self.functions.clear();
+        self.options = Options::of(settings);
+        self.spellings = Spellings::of(settings);
     }
 
     fn compile_loop(
@@ -183,9 +124,8 @@ impl Subject for Cranelift {
         id: LoopId,
         unit: &Unit,
     ) -> Result<(), Refusal> {
-        let position = self.program.add(unit, id);
-        self.program.loops.insert(id, position);
-        self.compile(runtime, id)
+        let loops = self.program.add_loop(id, unit);
+        self.compile(runtime, loops)
     }
 
     fn attach_bridge(
@@ -194,33 +134,22 @@ impl Subject for Cranelift {
         guard: ExitId,
         unit: &Unit,
     ) -> Result<(), Refusal> {
-        let position = self.program.add(unit, self.program.units[self.program.guards[&guard]].1);
-        self.program.bridges.insert(guard, position);
-        self.compile_again(runtime, &[guard])
+        let loops = self.program.add_bridge(guard, unit);
+        self.compile(runtime, loops)
     }
 
     fn invalidate(&mut self, runtime: &mut Runtime<'_>, id: LoopId) -> Result<(), Refusal> {
-        let ops =
-            self.program.units.iter().filter(|unit| unit.1 == id).flat_map(|unit| &unit.0.ops);
-        let guards = ops
-            .filter(|op| op.opcode == Opcode::GuardNotInvalidated)
-            .filter_map(|op| Some(op.exit.as_ref()?.id));
-        let changed: Vec<ExitId> =
-            guards.filter(|&guard| self.program.invalidated.insert(guard)).collect();
-        self.compile_again(runtime, &changed)
+        let loops = self.program.invalidate(id);
+        self.compile(runtime, loops)
     }
 
     /// A file for `clif-util`.
     fn listing(&self) -> String {
-        let [level, allocator] = &self.options;
-        let functions: String = self
-            .functions
-            .values()
-            .map(|(function, _)| format!("\n{}", function.display()))
-            .collect();
-        let version = cranelift_codegen::VERSION;
-        format!(
-            "; Cranelift {version}\ntest compile\nset opt_level={level}\nset regalloc_algorithm={allocator}\ntarget x86_64\n{functions}"
-        )
+        let mut listing = format!("; Cranelift {}\ntest compile\n", cranelift_codegen::VERSION);
+        listing += &self.options.to_string();
+        for function in self.functions.values() {
+            write!(listing, "\n{}", function.display()).expect("a string takes any text");
+        }
+        listing
     }
 }
