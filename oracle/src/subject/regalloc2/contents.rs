@@ -1,4 +1,5 @@
-//! Follows values through their locations, to give each move its width and each safepoint its roots.
+//! Follows values through their locations, to give each move its width and each safepoint its
+//! roots.
 
 use rustc_hash::FxHashMap;
 use sidexit_backend::mir::{
@@ -9,22 +10,22 @@ use sidexit_ir::Type;
 type Contents = FxHashMap<Location, VReg>;
 
 pub(super) fn complete(code: &Code, file: &RegisterFile, allocation: &mut Allocation) {
-    let starts_empty = |(index, block): (usize, &sidexit_backend::mir::Block)| {
-        (index == 0 || block.is_label).then(Contents::default)
-    };
-    let mut entries: Vec<Option<Contents>> =
-        code.blocks.iter().enumerate().map(starts_empty).collect();
-    // Each round writes all widths and maps anew, so the last one, which changes no entry, leaves the right ones.
+    let mut entries: Vec<Option<Contents>> = Vec::new();
+    for (index, block) in code.blocks.iter().enumerate() {
+        entries.push((index == 0 || block.is_label).then(Contents::default));
+    }
+    // Each round writes all widths and maps anew. The last one changes no entry, so it leaves the
+    // right ones.
     let mut goes_on = true;
     while std::mem::take(&mut goes_on) {
         allocation.stack_maps.clear();
         allocation.roots.clear();
         for block in 0..code.blocks.len() {
             let mut contents = entries[block].clone().expect("a predecessor comes first");
-            code.blocks[block]
-                .insts
-                .clone()
-                .for_each(|inst| step(code, file, inst, &mut contents, allocation));
+            for inst in code.blocks[block].insts.clone() {
+                follow_moves(code, inst, &mut contents, allocation);
+                follow_instruction(code, file, inst, &mut contents, allocation);
+            }
             for &succ in code.succs(block) {
                 let entry = entries[succ].get_or_insert_with(|| contents.clone());
                 let known = entry.len();
@@ -35,20 +36,14 @@ pub(super) fn complete(code: &Code, file: &RegisterFile, allocation: &mut Alloca
     }
 }
 
-fn step(
-    code: &Code,
-    file: &RegisterFile,
-    inst: usize,
-    contents: &mut Contents,
-    allocation: &mut Allocation,
-) {
+/// Follows the moves before `inst`, and sets their widths.
+fn follow_moves(code: &Code, inst: usize, contents: &mut Contents, allocation: &mut Allocation) {
     let first = allocation.moves.partition_point(|step| (step.before as usize) < inst);
-    for step in allocation.moves[first..].iter_mut().take_while(|step| step.before as usize == inst)
-    {
-        let moved = if let Location::Const(vreg) = step.from {
-            Some(vreg)
-        } else {
-            contents.get(&step.from).copied()
+    let moves = allocation.moves[first..].iter_mut();
+    for step in moves.take_while(|step| step.before as usize == inst) {
+        let moved = match step.from {
+            Location::Const(vreg) => Some(vreg),
+            from => contents.get(&from).copied(),
         };
         step.ty = moved.map_or(Type::I64, |vreg| code.ty(vreg));
         match moved.filter(|_| !matches!(step.to, Location::Outgoing(_))) {
@@ -56,34 +51,43 @@ fn step(
             None => contents.remove(&step.to),
         };
     }
+}
+
+fn follow_instruction(
+    code: &Code,
+    file: &RegisterFile,
+    inst: usize,
+    contents: &mut Contents,
+    allocation: &mut Allocation,
+) {
     let info = &code.insts[inst];
-    let with_role = |role: Role| {
-        let operands =
-            code.operands_of(inst).iter().zip(&allocation.locations[info.operand_range()]);
-        operands
-            .filter(move |(operand, _)| operand.role == role)
-            .map(|(operand, &location)| (location, operand.vreg))
-    };
-    let destroyed =
-        info.clobbers.iter().chain([file.int_scratch, file.float_scratch]).map(Location::Reg);
-    destroyed
-        .chain(with_role(Role::Temp).map(|temp| temp.0))
-        .for_each(|location| _ = contents.remove(&location));
-    if info.safepoint != Safepoint::No {
-        // regalloc2 may come back to any copy of a value, so every copy is a root.
-        let may_move = |vreg: VReg| code.ty(vreg) == Type::Ref && !code.is_constant(vreg);
-        contents.retain(|location, &mut vreg| {
-            !may_move(vreg)
-                || location.is_memory()
-                || info.safepoint == Safepoint::SlotsAndRegisters
-        });
-        let first = allocation.roots.len();
-        allocation.roots.extend(
-            contents.iter().filter(|&(_, &vreg)| may_move(vreg)).map(|(&location, _)| location),
-        );
-        allocation
-            .stack_maps
-            .push(StackMap { inst: inst as u32, roots: first..allocation.roots.len() });
+    for reg in info.clobbers.iter().chain([file.int_scratch, file.float_scratch]) {
+        contents.remove(&Location::Reg(reg));
     }
-    contents.extend(with_role(Role::Def));
+    let with_role = |role| info.operand_range().filter(move |&at| code.operands[at].role == role);
+    for temp in with_role(Role::Temp) {
+        contents.remove(&allocation.locations[temp]);
+    }
+    if info.safepoint != Safepoint::No {
+        add_stack_map(code, inst, contents, allocation);
+    }
+    for def in with_role(Role::Def) {
+        contents.insert(allocation.locations[def], code.operands[def].vreg);
+    }
+}
+
+/// regalloc2 may come back to any copy of a value, so every copy is a root.
+fn add_stack_map(code: &Code, inst: usize, contents: &mut Contents, allocation: &mut Allocation) {
+    let may_move = |vreg: VReg| code.ty(vreg) == Type::Ref && !code.is_constant(vreg);
+    let sees_registers = code.insts[inst].safepoint == Safepoint::SlotsAndRegisters;
+    contents
+        .retain(|location, &mut vreg| !may_move(vreg) || location.is_memory() || sees_registers);
+    let first = allocation.roots.len();
+    for (&location, &vreg) in contents.iter() {
+        if may_move(vreg) {
+            allocation.roots.push(location);
+        }
+    }
+    let roots = first..allocation.roots.len();
+    allocation.stack_maps.push(StackMap { inst: inst as u32, roots });
 }

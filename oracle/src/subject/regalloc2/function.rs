@@ -79,18 +79,21 @@ fn fixed_locations(code: &Code) -> impl Iterator<Item = Location> {
     })
 }
 
+fn by_class(regs: impl Iterator<Item = Reg>) -> [PRegSet; 3] {
+    let mut sets = [PRegSet::empty(); 3];
+    for reg in regs {
+        sets[usize::from(reg.is_float())].add(physical(reg));
+    }
+    sets
+}
+
 /// A register that an operand names must be one that regalloc2 may choose too.
 fn machine(code: &Code, file: &RegisterFile) -> MachineEnv {
-    let by_class = |regs: &mut dyn Iterator<Item = Reg>| {
-        let mut sets = [PRegSet::empty(); 3];
-        regs.for_each(|reg| sets[usize::from(reg.is_float())].add(physical(reg)));
-        sets
-    };
-    let mut named =
+    let named =
         fixed_locations(code).filter_map(Location::reg).filter(|&reg| !file.allowed.contains(reg));
     MachineEnv {
-        preferred_regs_by_class: by_class(&mut file.allowed.iter()),
-        non_preferred_regs_by_class: by_class(&mut named),
+        preferred_regs_by_class: by_class(file.allowed.iter()),
+        non_preferred_regs_by_class: by_class(named),
         scratch_by_class: [
             Some(physical(file.int_scratch)),
             Some(physical(file.float_scratch)),
@@ -122,15 +125,14 @@ impl Function {
             if let Location::Slot(slot) = location { Some(slot + 1) } else { None }
         });
         let first_slot = named.fold(file.first_slot, u32::max);
-        let (insts, settled, nodes, ends) = Default::default();
         let function = Function {
-            insts,
+            insts: Vec::new(),
             machine: machine(code, file),
-            settled,
+            settled: Vec::new(),
             first_slot,
-            nodes,
+            nodes: Vec::new(),
             vregs: code.vregs.len(),
-            ends,
+            ends: Vec::new(),
         };
         let has_references =
             code.vregs.iter().any(|info| info.ty == Type::Ref && info.constant.is_none());
@@ -182,42 +184,48 @@ impl Writer<'_> {
         let code = self.code;
         self.push(Meaning::Glue, None, Vec::new());
         let root = self.end_block(Vec::new(), Vec::new());
-        let (mut reached, mut spans) = (vec![false; code.blocks.len()], Vec::new());
+        let mut reached = vec![false; code.blocks.len()];
+        // The first and the last node of each block of ours.
+        let mut firsts = Vec::new();
+        let mut lasts = Vec::new();
         for block in 0..code.blocks.len() {
-            let params: Vec<VReg> = code
-                .params(block)
-                .iter()
-                .filter(|_| block != 0)
-                .map(|param| virtual_of(code, param.vreg))
-                .collect();
+            let params = if block == 0 { &[] } else { code.params(block) };
+            let params: Vec<VReg> =
+                params.iter().map(|param| virtual_of(code, param.vreg)).collect();
             let outside = (!reached[block]).then(|| self.way_in(&params));
             let head = (!params.is_empty()).then(|| self.head(block, params, algorithm));
             let body = self.body(block);
-            let path: Vec<usize> = outside
-                .into_iter()
-                .flat_map(|outside| [root, outside])
-                .chain(head)
-                .chain([body])
-                .collect();
-            path.windows(2).for_each(|edge| self.function.link(edge[0], edge[1]));
-            spans.push((head.unwrap_or(body), body));
-            code.succs(block).iter().for_each(|&succ| reached[succ] = true);
+            let first = head.unwrap_or(body);
+            if let Some(outside) = outside {
+                self.function.link(root, outside);
+                self.function.link(outside, first);
+            }
+            if let Some(head) = head {
+                self.function.link(head, body);
+            }
+            firsts.push(first);
+            lasts.push(body);
+            for &succ in code.succs(block) {
+                reached[succ] = true;
+            }
         }
-        for (block, &(_, last)) in spans.iter().enumerate() {
-            code.succs(block).iter().for_each(|&succ| self.function.link(last, spans[succ].0));
+        for (block, &last) in lasts.iter().enumerate() {
+            for &succ in code.succs(block) {
+                self.function.link(last, firsts[succ]);
+            }
         }
     }
 
-    /// Stands for the other units that jump to a label, since regalloc2 wants every block to be reached.
+    /// Stands for the other units that jump to a label, since regalloc2 wants every block to be
+    /// reached.
     fn way_in(&mut self, params: &[VReg]) -> usize {
-        let args: Vec<VReg> = params
-            .iter()
-            .zip(self.function.vregs..)
-            .map(|(param, index)| VReg::new(index, param.class()))
-            .collect();
-        self.function.vregs += args.len();
-        args.iter()
-            .for_each(|&arg| _ = self.push(Meaning::Glue, None, vec![Operand::reg_def(arg)]));
+        let mut args = Vec::new();
+        for param in params {
+            let arg = VReg::new(self.function.vregs, param.class());
+            self.function.vregs += 1;
+            self.push(Meaning::Glue, None, vec![Operand::reg_def(arg)]);
+            args.push(arg);
+        }
         self.push(Meaning::Glue, None, Vec::new());
         self.end_block(Vec::new(), args)
     }
@@ -239,8 +247,11 @@ impl Writer<'_> {
     }
 
     fn body(&mut self, block: usize) -> usize {
-        let (code, insts) = (self.code, self.code.blocks[block].insts.clone());
-        (insts.start + usize::from(block != 0)..insts.end).for_each(|inst| self.instruction(inst));
+        let code = self.code;
+        let insts = code.blocks[block].insts.clone();
+        for inst in insts.start + usize::from(block != 0)..insts.end {
+            self.instruction(inst);
+        }
         let passed = code
             .operands_of(insts.end - 1)
             .iter()
@@ -248,33 +259,58 @@ impl Writer<'_> {
         self.end_block(Vec::new(), passed.map(|arg| virtual_of(code, arg.vreg)).collect())
     }
 
-    fn instruction(&mut self, inst: usize) {
-        let (code, info) = (self.code, &self.code.insts[inst]);
+    fn clobbers(&self, inst: usize) -> PRegSet {
+        let info = &self.code.insts[inst];
         // The collector cannot see into the registers that a callee has saved.
         let hides_references = self.has_references && info.safepoint == Safepoint::Slots;
         let hiding = self.file.allocatable.iter().filter(|reg| hides_references && !reg.is_float());
-        let mut clobbers = info
-            .clobbers
-            .iter()
-            .chain(hiding)
-            .fold(PRegSet::empty(), |set, reg| set.with(physical(reg)));
-        let (mut operands, mut origins, mut arriving) = (Vec::new(), Vec::new(), Vec::new());
+        let mut clobbers = PRegSet::empty();
+        for reg in info.clobbers.iter().chain(hiding) {
+            clobbers.add(physical(reg));
+        }
+        clobbers
+    }
+
+    fn operand(
+        &self,
+        inst: usize,
+        vreg: VReg,
+        role: Role,
+        constraint: OperandConstraint,
+    ) -> Operand {
+        let info = &self.code.insts[inst];
+        // Our instructions may destroy their clobbers before they have read all else.
+        let reads_late = !info.clobbers.is_empty() || (self.reads_late && info.state_len > 0);
+        let is_fixed = matches!(constraint, OperandConstraint::FixedReg(_));
+        let (kind, position) = match role {
+            Role::Use if is_fixed || !reads_late => (OperandKind::Use, OperandPos::Early),
+            Role::Use | Role::LateUse => (OperandKind::Use, OperandPos::Late),
+            Role::Temp => (OperandKind::Def, OperandPos::Early),
+            Role::Def => (OperandKind::Def, OperandPos::Late),
+        };
+        Operand::new(vreg, constraint, kind, position)
+    }
+
+    fn instruction(&mut self, inst: usize) {
+        let code = self.code;
+        let mut clobbers = self.clobbers(inst);
+        let mut operands = Vec::new();
+        let mut origins = Vec::new();
+        let mut arriving = Vec::new();
         let mut temporary = self.first_temporary;
-        for index in
-            info.operand_range().filter(|&index| code.operands[index].vreg != mir::VReg::HOLE)
-        {
+        for index in code.insts[inst].operand_range() {
             let mir::Operand { vreg: ours, role, policy, .. } = code.operands[index];
-            let (vreg, is_constant) = (virtual_of(code, ours), code.is_constant(ours));
-            if is_constant && matches!(policy, Policy::Any | Policy::Recorded) {
-                self.function.settled.push((index, Location::Const(ours)));
+            if ours == mir::VReg::HOLE {
                 continue;
             }
-            if is_constant {
-                self.push(
-                    Meaning::Load(Location::Const(ours)),
-                    Some(inst),
-                    vec![Operand::reg_def(vreg)],
-                );
+            let vreg = virtual_of(code, ours);
+            if code.is_constant(ours) {
+                let constant = Location::Const(ours);
+                if matches!(policy, Policy::Any | Policy::Recorded) {
+                    self.function.settled.push((index, constant));
+                    continue;
+                }
+                self.push(Meaning::Load(constant), Some(inst), vec![Operand::reg_def(vreg)]);
             }
             let constraint = match policy {
                 Policy::Edge => continue,
@@ -283,49 +319,34 @@ impl Writer<'_> {
                 Policy::SameAsFirst => OperandConstraint::Reuse(0),
                 Policy::Fixed(Location::Reg(reg)) => OperandConstraint::FixedReg(physical(reg)),
                 Policy::Fixed(_) | Policy::Slot => {
-                    let location = if let Policy::Fixed(location) = policy {
-                        location
-                    } else {
-                        Location::Slot(temporary)
+                    let location = match policy {
+                        Policy::Fixed(location) => location,
+                        _ => Location::Slot(temporary),
                     };
                     temporary += u32::from(policy == Policy::Slot);
                     self.function.settled.push((index, location));
-                    match role {
-                        Role::Def => arriving.push((location, vreg)),
-                        _ => {
-                            _ = self.push(
-                                Meaning::Store(location),
-                                Some(inst),
-                                vec![Operand::reg_use(vreg)],
-                            )
-                        }
+                    if role == Role::Def {
+                        arriving.push((location, vreg));
+                    } else {
+                        self.push(
+                            Meaning::Store(location),
+                            Some(inst),
+                            vec![Operand::reg_use(vreg)],
+                        );
                     }
                     continue;
                 }
             };
-            let (kind, position) = match (role, constraint) {
-                (Role::Use, OperandConstraint::FixedReg(_)) => {
-                    (OperandKind::Use, OperandPos::Early)
-                }
-                // Our instructions may destroy their clobbers before they have read all else.
-                (Role::Use, _)
-                    if info.clobbers.is_empty() && !(self.reads_late && info.state_len > 0) =>
-                {
-                    (OperandKind::Use, OperandPos::Early)
-                }
-                (Role::Use | Role::LateUse, _) => (OperandKind::Use, OperandPos::Late),
-                (Role::Temp, _) => (OperandKind::Def, OperandPos::Early),
-                (Role::Def, _) => (OperandKind::Def, OperandPos::Late),
-            };
-            if let (OperandKind::Def, OperandConstraint::FixedReg(reg)) = (kind, constraint) {
+            if let (Role::Def | Role::Temp, OperandConstraint::FixedReg(reg)) = (role, constraint) {
                 clobbers.remove(reg);
             }
-            operands.push(Operand::new(vreg, constraint, kind, position));
+            operands.push(self.operand(inst, vreg, role, constraint));
             origins.push(index);
         }
         self.function.first_slot = self.function.first_slot.max(temporary);
         let written = self.push(Meaning::Ours, Some(inst.max(1)), operands);
-        (written.origins, written.clobbers) = (origins, clobbers);
+        written.origins = origins;
+        written.clobbers = clobbers;
         for (location, vreg) in arriving {
             self.push(Meaning::Load(location), Some(inst + 1), vec![Operand::reg_def(vreg)]);
         }

@@ -21,7 +21,8 @@ use function::Function;
 /// One of regalloc2's allocators. It panics if regalloc2 fails, or its checker objects.
 pub struct Regalloc2 {
     algorithm: Algorithm,
-    /// fastalloc lets late operands that may be anywhere take the last register from an early one that needs it.
+    /// fastalloc lets late operands that may be anywhere take the last register from an early
+    /// one that needs it.
     avoids_starvation: bool,
     context: Ctx,
 }

@@ -34,15 +34,17 @@ impl Allocator for Forgetful {
 
 #[test]
 fn both_checkers_object_to_a_lost_move() {
-    let (mut harness, objects) =
-        (Harness::new(Config::default()).unwrap(), Rc::<Cell<bool>>::default());
+    let mut harness = Harness::new(Config::default()).unwrap();
+    let objects = Rc::<Cell<bool>>::default();
     let rng = fastrand::Rng::with_seed(1);
     harness.set_allocator(Box::new(Forgetful {
         allocator: Regalloc2::ion(),
         rng,
         objects: objects.clone(),
     }));
-    let (mut generator, mut both, mut ours_alone) = (Generator::new(), 0, 0);
+    let mut generator = Generator::new();
+    let mut both = 0;
+    let mut ours_alone = 0;
     for index in 0..400 {
         let mut case = generator.numbered(1, index, None);
         let first_run = case.steps.iter().position(|step| matches!(step, Step::Run(_))).unwrap();
@@ -50,12 +52,17 @@ fn both_checkers_object_to_a_lost_move() {
         match harness.check(&case).verdict {
             Verdict::Finding(finding) => {
                 assert_eq!(finding.symptom, Symptom::RejectedAllocation, "{case}");
-                *if objects.get() { &mut both } else { &mut ours_alone } += 1;
+                if objects.get() {
+                    both += 1;
+                } else {
+                    ours_alone += 1;
+                }
             }
-            // Ours knows more: of the registers that a callee keeps, and of the ways into a label that are not there.
+            // Ours knows more: of the registers that a callee keeps, and of the ways into a label
+            // that are not there.
             verdict => assert_eq!(verdict, Verdict::Agreed),
         }
     }
-    // Theirs knows that a parameter equals a value that every edge passes to it, and ours does not.
+    // Only theirs knows that a parameter equals a value that every edge passes to it.
     assert!(both > 250 && ours_alone < 8, "{both} and {ours_alone}");
 }
