@@ -14,8 +14,7 @@ use sidexit::backend::ir::{
 };
 use sidexit::backend::mir::{Allocation, Code, Location, Policy, RegisterFile};
 use sidexit::backend::{Allocator, Jit, LinearScan, Target};
-use sidexit::subject::{Refusal, Regalloc2, Runtime, Subject, Support};
-use sidexit::{Config, Generator, Harness};
+use sidexit::subject::Regalloc2;
 
 use crate::peers::{self, Anywhere, Workload};
 use crate::{import, kernels};
@@ -56,63 +55,30 @@ fn keep_results_live(unit: &mut Unit) {
     }
 }
 
-fn workload(harness: &mut Harness, mut case: Case) -> Workload {
+fn workload(mut case: Case) -> Workload {
     keep_results_live(case.steps.iter_mut().find_map(|step| step.unit_mut()).unwrap());
-    Workload::of(harness, case)
-}
-
-/// A subject that only says what both compilers take: version 1, without `callee_pops`.
-struct CommonGround;
-
-impl Subject for CommonGround {
-    fn name(&self) -> &'static str {
-        "common_ground"
-    }
-
-    fn support(&self) -> Support {
-        let mut support = Support::everything(Target::X86_64);
-        support.conventions = vec![Abi::SysV, Abi::Win64];
-        support
-    }
-
-    fn reset(&mut self, _: &Settings) {}
-
-    fn compile_loop(&mut self, _: &mut Runtime<'_>, _: LoopId, _: &Unit) -> Result<(), Refusal> {
-        Err(Refusal::limit("it compiles nothing"))
-    }
-
-    fn attach_bridge(&mut self, _: &mut Runtime<'_>, _: ExitId, _: &Unit) -> Result<(), Refusal> {
-        Err(Refusal::limit("it compiles nothing"))
-    }
-}
-
-fn shared_generator() -> Generator {
-    let mut config = Config::default();
-    config.subject = Some(CommonGround.name().into());
-    let mut harness = Harness::new(config).unwrap();
-    harness.add_subject(Box::new(CommonGround));
-    harness.generator().unwrap()
+    Workload::of(case)
 }
 
 /// Loops of `ops` ops, give or take a fifth, with 20,000 ops in all.
-fn generated(harness: &mut Harness, ops: usize) -> Vec<Workload> {
-    let mut generator = shared_generator();
+fn generated(ops: usize) -> Vec<Workload> {
+    let mut generator = peers::shared_generator();
     let cases = (0..).map(|index| generator.numbered(1, index, Some(3 * ops / 2)));
     let fits = |case: &Case| {
         let (_, first) = case.units().next().unwrap();
         first.ops.len().abs_diff(ops) <= ops / 5
     };
-    cases.filter(fits).take(20_000 / ops).map(|case| workload(harness, case)).collect()
+    cases.filter(fits).take(20_000 / ops).map(workload).collect()
 }
 
-fn imported(harness: &mut Harness) -> Vec<Workload> {
+fn imported() -> Vec<Workload> {
     let dir = tempfile::tempdir().unwrap();
     import::programs(dir.path());
     let mut loops = Vec::new();
     let mut seen = HashSet::new();
     for path in import::files_in(dir.path(), "trace") {
         let case = Case::parse(&std::fs::read_to_string(path).unwrap()).unwrap();
-        let each = workload(harness, case);
+        let each = workload(case);
         if seen.insert(each.unit().checksum()) {
             loops.push(each);
         }
@@ -224,17 +190,11 @@ fn best_costs(compilers: &mut [Compiler; 4], units: &[Workload]) -> [Cost; 4] {
 }
 
 pub fn run() {
-    let mut config = Config::default();
-    config.subject = Some("cranelift".into());
-    let harness = &mut Harness::new(config).unwrap();
     let sets = [
-        ("50 ops", generated(harness, 50)),
-        ("500 ops", generated(harness, 500)),
-        ("PyPy's loops", imported(harness)),
-        (
-            "kernels",
-            kernels::all().into_iter().map(|(_, case)| Workload::of(harness, case)).collect(),
-        ),
+        ("50 ops", generated(50)),
+        ("500 ops", generated(500)),
+        ("PyPy's loops", imported()),
+        ("kernels", kernels::all().into_iter().map(|(_, case)| Workload::of(case)).collect()),
     ];
     let mut compilers = [
         Compiler::cranelift("none", "single_pass"),

@@ -9,7 +9,6 @@ use cranelift_codegen::Context;
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect};
 use sidexit::backend::NoHeap;
 use sidexit::backend::case::Case;
-use sidexit::{Config, Harness};
 
 use crate::peers::{self, Workload};
 
@@ -125,11 +124,10 @@ fn ratio(name: &str, kernel: &Workload) -> f64 {
 }
 
 pub fn run() {
-    let mut harness = Harness::new(Config::default()).unwrap();
     let mut ratios = Vec::new();
     println!("| Kernel | Our run time, to Cranelift's `speed` |\n|---|--:|");
     for (name, case) in all() {
-        let ratio = ratio(name, &Workload::of(&mut harness, case));
+        let ratio = ratio(name, &Workload::of(case));
         println!("| {name} | {ratio:.2} |");
         ratios.push(ratio);
     }

@@ -158,6 +158,12 @@ impl Harness {
         self.subjects.present_mut().stages_mut(&self.image)
     }
 
+    /// The case that was checked last, in its compiler's own terms.
+    #[doc(hidden)]
+    pub fn listing(&self) -> String {
+        self.subject().listing()
+    }
+
     /// Compiles `case` and runs it on every witness. The CPU is one only for its own target.
     pub fn check(&mut self, case: &Case) -> Report {
         self.check_in(&self.config.imposed_on(case), Mode::REPLAY)

@@ -20,6 +20,7 @@ mod capabilities;
 pub mod cranelift;
 mod extensions;
 mod function;
+mod none;
 mod own;
 mod refusal;
 mod regalloc2;
