@@ -55,6 +55,8 @@ impl Repertoire {
         if !operand.is_vector() {
             return match operation {
                 Div(_) | Rem(_) | MulHigh(_) | ToFloat(_) => operand == Type::I128,
+                Min(_) | Max(_) => operand == Type::I128 && self.0 != Target::Riscv64,
+                Abs => operand == Type::I128 && self.0 == Target::Riscv64,
                 ToInt(_) => result == Type::I128 || (is_x86 && result.bits() < 32),
                 _ => false,
             };
@@ -66,7 +68,8 @@ impl Repertoire {
             Popcount => lane_bits > 8,
             AddSat(_) | SubSat(_) => is_x86 && lane_bits > 16,
             Copysign => is_x86,
-            ToInt(_) | ReduceAdd => is_x86 && lane_bits == 64,
+            Mul => is_x86 && lane_bits == 8,
+            ToInt(_) => is_x86 && lane_bits == 64,
             _ => false,
         }
     }
@@ -76,6 +79,7 @@ fn is_in_clif(operation: Operation, operand: Type) -> bool {
     match operation {
         FunnelLeft | FunnelRight | ThreeWay(_) | ReduceAnd | ReduceOr | ReduceXor => false,
         AddSat(_) | SubSat(_) => operand.is_vector(),
+        ReduceAdd => operand.lane_bits() < 64,
         Div(_) | Rem(_) | Clz | Ctz | Bitreverse | Bswap | NonZero => !operand.is_vector(),
         _ => true,
     }
