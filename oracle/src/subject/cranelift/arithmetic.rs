@@ -95,7 +95,7 @@ impl Emitter<'_> {
 
             Compare(relation, sign) => ins.icmp(integer_condition(relation, sign), a, b),
             FloatCompare(relation) => ins.fcmp(float_condition(relation), a, b),
-            Select => ins.select(a, b, args[2]),
+            Select => self.select(a, b, args[2]),
 
             FloatAdd => ins.fadd(a, b),
             FloatSub => ins.fsub(a, b),
@@ -178,7 +178,7 @@ impl Emitter<'_> {
                 let [zero, one] = [0, 1].map(|bits| self.number(ty, bits));
                 let zeros = self.cursor.ins().iadd(signs, one);
                 let is_negative = self.cursor.ins().icmp(IntCC::SignedLessThan, a, zero);
-                self.cursor.ins().select(is_negative, zero, zeros)
+                self.select(is_negative, zero, zeros)
             }
             Select if ty.is_int() => {
                 let no = self.value(compute.args[2]);
@@ -202,6 +202,17 @@ impl Emitter<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// Cranelift documents that its optimizer may turn a `select` of `i128` into a minimum or a
+    /// maximum that it cannot lower. It leaves the other kind of select alone.
+    pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
+        let may_be_stuck = self.options.optimizes() && self.target() != Target::Riscv64;
+        if may_be_stuck && self.type_of(yes) == types::I128 {
+            self.cursor.ins().select_spectre_guard(condition, yes, no)
+        } else {
+            self.cursor.ins().select(condition, yes, no)
+        }
     }
 
     fn truth(&mut self, condition: Var, ty: clif::Type, is_respelled: bool) -> Value {

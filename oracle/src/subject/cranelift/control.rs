@@ -78,7 +78,7 @@ impl Emitter<'_> {
         if self.type_of(tested).bits() > 32 {
             let past_the_end = self.key(tested, jumps.len() as i64);
             let fits = self.cursor.ins().icmp(IntCC::UnsignedLessThan, position, past_the_end);
-            position = self.cursor.ins().select(fits, position, past_the_end);
+            position = self.select(fits, position, past_the_end);
         }
         let position = self.resize(types::I32, Sign::Unsigned, position);
         let entries: Vec<BlockCall> = jumps.into_iter().map(|jump| self.block_call(jump)).collect();

@@ -25,7 +25,7 @@ pub(super) enum Habit {
 
 pub(super) struct Emitter<'a> {
     pub source: &'a Function,
-    options: &'a Options,
+    pub options: &'a Options,
     pub cursor: FuncCursor<'a>,
     pub blocks: Vec<clif::Block>,
     values: Vec<Option<Value>>,

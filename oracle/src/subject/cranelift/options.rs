@@ -46,6 +46,10 @@ impl Options {
         }
     }
 
+    pub fn optimizes(&self) -> bool {
+        self.opt_level != "none"
+    }
+
     pub fn isa(&self) -> OwnedTargetIsa {
         self.isa_with(self.target_flags())
     }
