@@ -1,0 +1,120 @@
+//! The subject's options, and what their values ask of LLVM.
+
+use sidexit_ir::Target;
+use sidexit_ir::case::Settings;
+
+use super::invocation::{Architecture, Invocation, Selector};
+use super::library::Library;
+use super::{cpus, versions};
+use crate::subject::extensions::{self, EXTENSIONS, Extension};
+use crate::subject::function::SPELLING;
+use crate::subject::{Choice, Runtime};
+
+const OPT_LEVEL: Choice =
+    Choice { name: "opt_level", values: &[("2", 4), ("0", 3), ("1", 1), ("3", 2)] };
+const SELECTOR: Choice =
+    Choice { name: "selector", values: &[("dag", 2), ("fast", 1), ("global", 1)] };
+/// The function's attribute, as `-Os` and `-Oz` would set it.
+const SIZE: Choice =
+    Choice { name: "size", values: &[("any", 8), ("optsize", 1), ("minsize", 1)] };
+const MACHINE_VERIFIER: Choice =
+    Choice { name: "machine_verifier", values: &[("off", 1), ("on", 0)] };
+
+pub(super) fn all(target: Target) -> Vec<Choice> {
+    let mut options = vec![versions::choice(), OPT_LEVEL, SELECTOR, cpus::choice(target)];
+    if target == Target::X86_64 {
+        options.push(EXTENSIONS);
+    }
+    options.extend([SIZE, SPELLING, MACHINE_VERIFIER]);
+    options
+}
+
+/// The library for a case. The error reads on from the subject's name.
+pub(super) fn library(settings: &Settings) -> Result<&'static Library, String> {
+    let version = versions::choice().value_in(settings);
+    let version = version.parse().map_err(|_| format!("has no version {version}"))?;
+    let library = versions::library(version)?;
+    let architecture = Architecture::of(settings.options.target);
+    if !library.architectures.contains(&architecture) {
+        return Err(format!("{version} was built without the target {}", architecture.name));
+    }
+    Ok(library)
+}
+
+pub(super) fn function_attributes(settings: &Settings) -> &'static str {
+    match SIZE.value_in(settings) {
+        "optsize" => "nounwind optsize",
+        "minsize" => "nounwind optsize minsize",
+        _ => "nounwind",
+    }
+}
+
+/// Call it once for a case: it counts the features that it drops.
+pub(super) fn invocation(
+    settings: &Settings,
+    library: &Library,
+    runtime: &mut Runtime<'_>,
+) -> Invocation {
+    let target = settings.options.target;
+    let cpu = cpus::named(target, cpus::choice(target).value_in(settings));
+    let mut features = Vec::new();
+    // Unicorn runs all of the other instruction sets' features, but few of x86-64's.
+    if target == Target::X86_64 || target == Target::HOST {
+        features = lacking(cpu, &library.host_features);
+        if !features.is_empty() {
+            runtime.count("cpu_features_dropped");
+        }
+    }
+    let mut added = Vec::new();
+    if target == Target::X86_64 {
+        let mut extensions = extensions::drawn(settings);
+        extensions::keep_usable(&mut extensions, runtime);
+        added.extend(extensions.into_iter().flat_map(features_of));
+    }
+    if target == Target::Riscv64 {
+        added.extend(["m", "a", "f", "d", "c"]);
+    }
+    features.extend(added.into_iter().map(|name: &str| format!("+{name}")));
+    Invocation {
+        architecture: Architecture::of(target),
+        cpu: cpu.name,
+        features,
+        opt_level: OPT_LEVEL.value_in(settings).parse().expect("each level is a digit"),
+        selector: match SELECTOR.value_in(settings) {
+            "fast" => Selector::Fast,
+            "global" => Selector::Global,
+            _ => Selector::Dag,
+        },
+        verifies_machine_code: MACHINE_VERIFIER.value_in(settings) == "on",
+    }
+}
+
+/// Turns off each feature of `cpu` that `host` does not list.
+fn lacking(cpu: &cpus::Cpu, host: &[String]) -> Vec<String> {
+    let lacking = cpu.features().filter(|feature| host.iter().all(|present| present != feature));
+    lacking.map(|feature| format!("-{feature}")).collect()
+}
+
+fn features_of(extension: Extension) -> &'static [&'static str] {
+    match extension {
+        Extension::Sse42 => &["sse4.2", "popcnt"],
+        Extension::Bmi => &["bmi", "bmi2", "lzcnt"],
+        Extension::Avx2 => &["avx2"],
+        Extension::Fma => &["fma"],
+        Extension::Avx512 => &["avx512f", "avx512vl", "avx512bw", "avx512dq"],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cpu_loses_what_the_host_lacks() {
+        let haswell = cpus::named(Target::X86_64, "haswell");
+        let host: Vec<String> = haswell.features().map(String::from).collect();
+        assert_eq!(lacking(haswell, &host), [""; 0]);
+        let dropped = lacking(cpus::named(Target::X86_64, "x86-64-v4"), &host);
+        assert_eq!(dropped, ["-avx512f", "-avx512vl", "-avx512bw", "-avx512dq", "-avx512cd"]);
+    }
+}
