@@ -1,0 +1,145 @@
+//! LLVM as a subject. These tests need the libraries of versions 14, 19 and 22.
+
+mod common;
+
+use std::path::{Path, PathBuf};
+
+use sidexit::backend::Target;
+use sidexit::backend::case::{Case, Step};
+use sidexit::backend::ir::Abi;
+use sidexit::{Config, Harness, Verdict};
+
+const VERSIONS: [&str; 3] = ["14", "19", "22"];
+
+const SUM: &str = "loop u [i0]\ni1 = int_add(i0, 1)\nfinish(i1, descr=done)\nrun u(1) => done [2]\n";
+
+fn harness(target: Target, options: &[(&str, &str)]) -> Harness {
+    let mut config = Config::default();
+    config.subject = Some("llvm".into());
+    config.target = Some(target);
+    config.options = options.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    Harness::new(config).unwrap()
+}
+
+fn cases_in(folder: &str) -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.unwrap().into_path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|ending| ending == "trace"));
+    assert!(!paths.is_empty());
+    paths
+}
+
+fn read(path: &Path) -> Case {
+    Case::parse(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+fn suits_llvm(case: &Case) -> bool {
+    !case.steps.iter().any(|step| matches!(step, Step::Osr(_)))
+        && !case.to_string().contains(Abi::CalleePops.name())
+}
+
+#[test]
+fn the_scenarios_pass_on_each_target() {
+    for &target in Target::EVERY.iter() {
+        let mut harness = harness(target, &[]);
+        for path in cases_in("tests/cases") {
+            let case = read(&path);
+            if suits_llvm(&case) {
+                let report = harness.check(&case);
+                assert_eq!(report.verdict, Verdict::Agreed, "{} on {target}", path.display());
+                assert!(report.emulated, "{} on {target}", path.display());
+            }
+        }
+    }
+}
+
+/// A file named `llvm-N-...` shows a bug of version N, which is the newest of ours to have it.
+#[test]
+fn each_upstream_bug_shows_in_its_version_and_in_no_later_one() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut count = 0;
+    for path in cases_in("../upstream") {
+        let name = path.file_name().unwrap().to_str().unwrap();
+        let Some(version) = name.strip_prefix("llvm-").map(|rest| &rest[..2]) else { continue };
+        assert!(path.with_extension("ll").exists(), "{name} has no file for llc");
+        std::fs::copy(&path, dir.path().join(name)).unwrap();
+        common::expect(&dir, &format!("run {name}"), 1);
+        for later in VERSIONS.into_iter().filter(|&other| other > version) {
+            common::expect(&dir, &format!("run {name} --option version={later}"), 0);
+        }
+        count += 1;
+    }
+    assert!(count >= 5);
+}
+
+/// The selector is a switch of the whole library, and this bug is GlobalISel's alone.
+#[test]
+fn one_process_goes_back_and_forth_between_versions_and_selectors() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../upstream/llvm-14-mask-after-or.trace");
+    let mut case = read(&path);
+    let mut harness = Harness::new(Config::default()).unwrap();
+    for verifier in ["on", "off"] {
+        for version in VERSIONS {
+            for selector in ["global", "dag", "global", "fast"] {
+                let options =
+                    [("version", version), ("selector", selector), ("machine_verifier", verifier)];
+                case.settings.choices.extend(options.map(|(name, value)| (name.into(), value.into())));
+                let verdict = harness.check(&case).verdict;
+                if version == "14" && selector == "global" {
+                    assert!(verdict.finding().is_some(), "{options:?}");
+                } else {
+                    assert_eq!(verdict, Verdict::Agreed, "{options:?}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_fallback_from_global_isel_is_counted() {
+    let case = Case::parse(SUM).unwrap();
+    // LLVM 14 has GlobalISel for AArch64, and only the beginnings of it for RISC-V.
+    for (target, expected) in [(Target::Aarch64, None), (Target::Riscv64, Some(&1))] {
+        let report = harness(target, &[("version", "14"), ("selector", "global")]).check(&case);
+        assert_eq!(report.verdict, Verdict::Agreed);
+        assert_eq!(report.counts.get("global_isel_fallbacks"), expected, "{target}");
+    }
+}
+
+#[test]
+fn a_named_library_stands_for_its_version() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("sum.trace"), SUM).unwrap();
+    let show = "show sum.trace --stage select --subject llvm";
+    assert!(common::expect(&dir, show, 0).out.contains("llc-22 "));
+    let named = common::expect(&dir, &format!("{show} --llvm-library libLLVM-14.so.1"), 0);
+    assert!(named.out.contains("llc-14 "), "{}", named.out);
+}
+
+#[test]
+fn a_library_that_is_missing_or_not_llvm_is_a_usage_error() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("sum.trace"), SUM).unwrap();
+    for (library, cause) in [("./none.so", "cannot load"), ("libm.so.6", "not LLVM 14 or later")] {
+        for command in ["run sum.trace", "fuzz --cases 1"] {
+            let mut command = common::command(dir.path(), &format!("{command} --subject llvm"));
+            let ran = common::finish(command.env("SIDEXIT_LLVM_LIBRARY", library));
+            assert_eq!(ran.status, 2, "{}{}", ran.out, ran.err);
+            assert!((ran.out + &ran.err).contains(cause), "{}", ran.err);
+        }
+    }
+}
+
+#[test]
+fn a_short_campaign_on_each_target_is_clean() {
+    for target in Target::EVERY.iter() {
+        let dir = tempfile::tempdir().unwrap();
+        let subject = format!("--subject llvm --target {target} --option selector=dag");
+        let args = format!("fuzz {subject} --seed 1 --cases 150 --jobs 1 --json");
+        let summary = common::expect(&dir, &args, 0).json();
+        assert_eq!(summary["cases"], 150);
+        assert_eq!(summary["invalid"], 0, "{summary:#}");
+        assert!(summary["witnesses"]["unicorn"].as_u64() > Some(0), "{summary:#}");
+    }
+}
