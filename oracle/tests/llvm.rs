@@ -11,7 +11,8 @@ use sidexit::{Config, Harness, Verdict};
 
 const VERSIONS: [&str; 3] = ["14", "19", "22"];
 
-const SUM: &str = "loop u [i0]\ni1 = int_add(i0, 1)\nfinish(i1, descr=done)\nrun u(1) => done [2]\n";
+const SUM: &str =
+    "loop u [i0]\ni1 = int_add(i0, 1)\nfinish(i1, descr=done)\nrun u(1) => done [2]\n";
 
 fn harness(target: Target, options: &[(&str, &str)]) -> Harness {
     let mut config = Config::default();
@@ -76,7 +77,8 @@ fn each_upstream_bug_shows_in_its_version_and_in_no_later_one() {
 /// The selector is a switch of the whole library, and this bug is GlobalISel's alone.
 #[test]
 fn one_process_goes_back_and_forth_between_versions_and_selectors() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../upstream/llvm-14-mask-after-or.trace");
+    let path =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../upstream/llvm-14-mask-after-or.trace");
     let mut case = read(&path);
     let mut harness = Harness::new(Config::default()).unwrap();
     for verifier in ["on", "off"] {
@@ -84,7 +86,9 @@ fn one_process_goes_back_and_forth_between_versions_and_selectors() {
             for selector in ["global", "dag", "global", "fast"] {
                 let options =
                     [("version", version), ("selector", selector), ("machine_verifier", verifier)];
-                case.settings.choices.extend(options.map(|(name, value)| (name.into(), value.into())));
+                case.settings
+                    .choices
+                    .extend(options.map(|(name, value)| (name.into(), value.into())));
                 let verdict = harness.check(&case).verdict;
                 if version == "14" && selector == "global" {
                     assert!(verdict.finding().is_some(), "{options:?}");
@@ -93,17 +97,6 @@ fn one_process_goes_back_and_forth_between_versions_and_selectors() {
                 }
             }
         }
-    }
-}
-
-#[test]
-fn a_fallback_from_global_isel_is_counted() {
-    let case = Case::parse(SUM).unwrap();
-    // LLVM 14 has GlobalISel for AArch64, and only the beginnings of it for RISC-V.
-    for (target, expected) in [(Target::Aarch64, None), (Target::Riscv64, Some(&1))] {
-        let report = harness(target, &[("version", "14"), ("selector", "global")]).check(&case);
-        assert_eq!(report.verdict, Verdict::Agreed);
-        assert_eq!(report.counts.get("global_isel_fallbacks"), expected, "{target}");
     }
 }
 

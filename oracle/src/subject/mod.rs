@@ -20,7 +20,9 @@ mod capabilities;
 pub mod cranelift;
 mod extensions;
 mod function;
+mod llvm;
 mod none;
+mod object;
 mod own;
 mod refusal;
 mod regalloc2;
@@ -138,6 +140,7 @@ pub(crate) fn built_in(image: &Image) -> io::Result<Vec<Box<dyn Subject>>> {
         Box::new(own::Own::new(image)?),
         #[cfg(feature = "cranelift")]
         Box::new(cranelift::Cranelift::default()),
+        Box::new(llvm::Llvm::default()),
         Box::new(none::NoCompiler),
     ])
 }

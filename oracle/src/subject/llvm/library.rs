@@ -245,7 +245,11 @@ impl Library {
             if let Some(reset) = self.reset_switches {
                 reset();
             }
-            (self.api.LLVMParseCommandLineOptions)(argv.len() as c_int, argv.as_ptr(), c"".as_ptr());
+            (self.api.LLVMParseCommandLineOptions)(
+                argv.len() as c_int,
+                argv.as_ptr(),
+                c"".as_ptr(),
+            );
         }
         state.switches = switches;
     }
@@ -299,7 +303,8 @@ impl Library {
         unsafe {
             let copy = api.LLVMCreateMemoryBufferWithMemoryRangeCopy;
             let buffer = copy(text.as_ptr().cast(), text.len(), c"module".as_ptr());
-            let is_bad = (api.LLVMParseIRInContext)(context, buffer, &mut module, &mut message) != 0
+            let is_bad = (api.LLVMParseIRInContext)(context, buffer, &mut module, &mut message)
+                != 0
                 || (api.LLVMVerifyModule)(module, RETURN_STATUS, &mut message) != 0;
             let message = api.take(message);
             if is_bad { Err(Failure::BadModule(message)) } else { Ok(module) }
@@ -317,7 +322,8 @@ impl Library {
             let emit = api.LLVMTargetMachineEmitToMemoryBuffer;
             let has_failed = emit(machine, module, OBJECT_FILE, &mut message, &mut buffer) != 0;
             let start = (api.LLVMGetBufferStart)(buffer);
-            let object = std::slice::from_raw_parts(start, (api.LLVMGetBufferSize)(buffer)).to_vec();
+            let object =
+                std::slice::from_raw_parts(start, (api.LLVMGetBufferSize)(buffer)).to_vec();
             (api.LLVMDisposeMemoryBuffer)(buffer);
             if has_failed { Err(Failure::BackEnd(api.take(message))) } else { Ok(object) }
         }

@@ -13,14 +13,13 @@ mod versions;
 use std::collections::BTreeMap;
 
 use sidexit_ir::case::Settings;
-use sidexit_ir::{Abi, ExitId, LoopId, Promises, Target, Unit};
+use sidexit_ir::{Abi, ExitId, LoopId, Target, Unit};
 
 use super::function::{Dialect, Operation, Program, Spellings};
 use super::{Refusal, Runtime, Subject, Support, object};
 use invocation::Invocation;
 use library::{Failure, Library};
 use text::{Definition, Style};
-pub use versions::LIBRARY_VARIABLE;
 
 /// How LLVM's warning starts when GlobalISel leaves a function to SelectionDAG.
 const FALLBACK_WARNING: &str = "Instruction selection used fallback path";
@@ -104,8 +103,7 @@ impl Subject for Llvm {
     }
 
     fn support_for(&self, target: Target) -> Support {
-        let mut support =
-            Support::everything(target).with_version_2(|_| true, |_| Some(Promises::NONE));
+        let mut support = Support::version_2(target);
         support.conventions = vec![Abi::SysV, Abi::Win64];
         support.targets = Target::EVERY.into();
         support.options = options::all(target);
@@ -155,3 +153,6 @@ impl Subject for Llvm {
         format!("; {}\n{module}", invocation.command(library.version))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -15,8 +15,7 @@ const OPT_LEVEL: Choice =
 const SELECTOR: Choice =
     Choice { name: "selector", values: &[("dag", 2), ("fast", 1), ("global", 1)] };
 /// The function's attribute, as `-Os` and `-Oz` would set it.
-const SIZE: Choice =
-    Choice { name: "size", values: &[("any", 8), ("optsize", 1), ("minsize", 1)] };
+const SIZE: Choice = Choice { name: "size", values: &[("any", 8), ("optsize", 1), ("minsize", 1)] };
 const MACHINE_VERIFIER: Choice =
     Choice { name: "machine_verifier", values: &[("off", 1), ("on", 0)] };
 

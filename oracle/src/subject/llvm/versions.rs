@@ -8,7 +8,7 @@ use super::library::Library;
 use crate::subject::Choice;
 
 /// Names a library of the user's. It stands for its own major version, which becomes the default.
-pub const LIBRARY_VARIABLE: &str = "SIDEXIT_LLVM_LIBRARY";
+const LIBRARY_VARIABLE: &str = "SIDEXIT_LLVM_LIBRARY";
 
 /// The versions that we look for, the newest first.
 const KNOWN: [u32; 3] = [22, 19, 14];

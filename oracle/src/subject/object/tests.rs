@@ -26,7 +26,9 @@ fn words_of(bytes: &[u8]) -> Vec<u32> {
 
 #[test]
 fn a_call_reaches_exactly_as_far_as_its_field() {
-    let call = |distance| relocated(Architecture::Aarch64, elf::R_AARCH64_CALL26, distance, &[0x9400_0000]);
+    let call = |distance| {
+        relocated(Architecture::Aarch64, elf::R_AARCH64_CALL26, distance, &[0x9400_0000])
+    };
     assert_eq!(call((1 << 27) - 4), Ok(vec![0x95ff_ffff])); // bl #134217724
     assert_eq!(call(-(1 << 27)), Ok(vec![0x9600_0000])); // bl #-134217728
     assert_eq!(call(1 << 27), Err(Error::OutOfReach(elf::R_AARCH64_CALL26)));

@@ -27,7 +27,8 @@ impl Writer<'_> {
         let incoming = std::mem::take(&mut self.incoming[index]);
         for (position, &param) in self.function.blocks[index].params.iter().enumerate() {
             let Term { shape, name } = self.term(param);
-            let source = |edge: &Incoming| format!("[ {}, %{} ]", edge.args[position].name, edge.from);
+            let source =
+                |edge: &Incoming| format!("[ {}, %{} ]", edge.args[position].name, edge.from);
             self.line(format_args!("{name} = phi {shape} {}", list(incoming.iter().map(source))));
         }
     }

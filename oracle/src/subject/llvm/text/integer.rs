@@ -65,7 +65,9 @@ impl Writer<'_> {
             Popcount => self.intrinsic("ctpop", args),
             Bitreverse => self.intrinsic("bitreverse", args),
             Bswap => self.intrinsic("bswap", args),
-            ThreeWay(sign) => self.converting_intrinsic(by_sign(sign, "scmp", "ucmp"), args, result),
+            ThreeWay(sign) => {
+                self.converting_intrinsic(by_sign(sign, "scmp", "ucmp"), args, result)
+            }
             Trunc => self.convert(&self.with_flags("trunc", compute.promises), a, result),
             Extend(sign) => self.extend(sign, a, result),
             Compare(relation, sign) => self.compare(comparison(relation, sign), a, &args[1]),

@@ -55,7 +55,11 @@ impl Writer<'_> {
         let in_memory = narrow.map(shape_of).or(container(shape, from)).unwrap_or(shape);
         let loaded = self.assign(
             in_memory,
-            format_args!("load{} {in_memory}, {pointer}, align {}", volatility(from), alignment(from)),
+            format_args!(
+                "load{} {in_memory}, {pointer}, align {}",
+                volatility(from),
+                alignment(from)
+            ),
         );
         match narrow {
             Some(item) => self.extend(sign_of(item), &loaded, shape),
@@ -76,7 +80,11 @@ impl Writer<'_> {
             value = self.convert("zext", &bits, words);
         }
         let pointer = self.pointer(to);
-        self.line(format_args!("store{} {value}, {pointer}, align {}", volatility(to), alignment(to)));
+        self.line(format_args!(
+            "store{} {value}, {pointer}, align {}",
+            volatility(to),
+            alignment(to)
+        ));
     }
 
     pub(super) fn atomic(&mut self, operation: Atomic, at: Access, args: &[Var]) -> Term {
@@ -97,7 +105,8 @@ impl Writer<'_> {
             Atomic::CompareAndSwap => {
                 let pair = self.fresh_name();
                 self.line(format_args!("{pair} = cmpxchg {operands} {ordering} monotonic"));
-                return self.assign(shape, format_args!("extractvalue {{ {shape}, i1 }} {pair}, 0"));
+                return self
+                    .assign(shape, format_args!("extractvalue {{ {shape}, i1 }} {pair}, 0"));
             }
         };
         self.assign(shape, format_args!("atomicrmw {name} {operands} {ordering}"))
