@@ -254,6 +254,7 @@ impl Settings {
         let options = &mut self.options;
         if std::mem::replace(&mut options.target, target) != target {
             (options.registers, options.features, options.jump_span) = Default::default();
+            self.choices.remove("cpu");
         }
     }
 }

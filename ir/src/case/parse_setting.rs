@@ -43,7 +43,7 @@ pub(super) fn setting(settings: &mut Settings, cursor: &mut Cursor<'_>) -> Parse
         "subject" => settings.subject = Some(cursor.name("a subject's name")?.text.into()),
         "option" => {
             let name = cursor.name("an option's name")?.text.into();
-            settings.choices.insert(name, cursor.name("the option's value")?.text.into());
+            settings.choices.insert(name, cursor.atom("the option's value")?.text.into());
         }
         "jump_span" => {
             options.jump_span =

@@ -57,7 +57,7 @@ impl Aim {
             let tickets = weighted.flat_map(|&(value, weight)| std::iter::repeat_n(value, weight));
             let (default, _) = choice.values[0];
             if let Some(value) = choose.among(tickets)
-                && value != default
+                && (value != default || choice.name == subject::Choice::VERSION)
             {
                 settings.choices.entry(choice.name.into()).or_insert_with(|| value.into());
             }

@@ -64,6 +64,10 @@ pub struct Choice {
 }
 
 impl Choice {
+    /// The default of the option with this name depends on what is installed, so a generated or
+    /// minimized case always states it.
+    pub(crate) const VERSION: &str = "version";
+
     /// The value that `settings` give it.
     pub fn value_in(self, settings: &Settings) -> &str {
         settings.choices.get(self.name).map_or(self.values[0].0, String::as_str)

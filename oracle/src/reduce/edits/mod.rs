@@ -147,7 +147,9 @@ fn details(case: &Case) -> Vec<Edit> {
         }
     }
     edits.extend((0..structure::RESTORATIONS.len()).map(Edit::RestoreSetting));
-    edits.extend(case.settings.choices.keys().cloned().map(Edit::DropChoice));
+    let choices = case.settings.choices.keys();
+    let droppable = choices.filter(|&name| name != crate::subject::Choice::VERSION);
+    edits.extend(droppable.cloned().map(Edit::DropChoice));
     edits.extend((0..case.settings.options.registers.len()).rev().map(Edit::DropRegister));
     for (index, step) in case.steps.iter().enumerate() {
         match step {

@@ -25,7 +25,7 @@ mod spelling;
 mod translate;
 
 pub use builder::Dialect;
-pub use graph::{Access, Checked, Compute, End, Function, Inst, Jump, Var};
+pub use graph::{Access, BlockIndex, Checked, Compute, End, Function, Inst, Jump, Var};
 pub use operation::{Atomic, Operation, Relation, Sign};
 pub use program::Program;
 pub use spelling::{SPELLING, Spelling, Spellings};

@@ -1,5 +1,7 @@
 //! The subject's options, and what their values ask of LLVM.
 
+use std::sync::LazyLock;
+
 use sidexit_ir::Target;
 use sidexit_ir::case::Settings;
 
@@ -20,12 +22,28 @@ const MACHINE_VERIFIER: Choice =
     Choice { name: "machine_verifier", values: &[("off", 1), ("on", 0)] };
 
 pub(super) fn all(target: Target) -> Vec<Choice> {
-    let mut options = vec![versions::choice(), OPT_LEVEL, SELECTOR, cpus::choice(target)];
-    if target == Target::X86_64 {
-        options.push(EXTENSIONS);
+    let version = versions::choice();
+    let cpu = cpus::choice(target);
+    vec![
+        version,
+        OPT_LEVEL,
+        SELECTOR,
+        cpu,
+        extensions_for(target),
+        SIZE,
+        SPELLING,
+        MACHINE_VERIFIER,
+    ]
+}
+
+/// Another target takes the values and ignores them, so that a case can be moved to it.
+fn extensions_for(target: Target) -> Choice {
+    static NEVER_DRAWN: LazyLock<Vec<(&str, usize)>> =
+        LazyLock::new(|| EXTENSIONS.values.iter().map(|&(value, _)| (value, 0)).collect());
+    match target {
+        Target::X86_64 => EXTENSIONS,
+        _ => Choice { values: &NEVER_DRAWN, ..EXTENSIONS },
     }
-    options.extend([SIZE, SPELLING, MACHINE_VERIFIER]);
-    options
 }
 
 /// The library for a case. The error reads on from the subject's name.
@@ -64,16 +82,13 @@ pub(super) fn invocation(
             runtime.count("cpu_features_dropped");
         }
     }
-    let mut added = Vec::new();
-    if target == Target::X86_64 {
-        let mut extensions = extensions::drawn(settings);
-        extensions::keep_usable(&mut extensions, runtime);
-        added.extend(extensions.into_iter().flat_map(features_of));
-    }
+    let mut extensions = extensions::drawn(settings);
+    extensions::keep_usable(&mut extensions, runtime);
+    let mut added: Vec<&str> = extensions.into_iter().flat_map(features_of).copied().collect();
     if target == Target::Riscv64 {
         added.extend(["m", "a", "f", "d", "c"]);
     }
-    features.extend(added.into_iter().map(|name: &str| format!("+{name}")));
+    features.extend(added.into_iter().map(|name| format!("+{name}")));
     Invocation {
         architecture: Architecture::of(target),
         cpu: cpu.name,
@@ -100,7 +115,7 @@ fn features_of(extension: Extension) -> &'static [&'static str] {
         Extension::Bmi => &["bmi", "bmi2", "lzcnt"],
         Extension::Avx2 => &["avx2"],
         Extension::Fma => &["fma"],
-        Extension::Avx512 => &["avx512f", "avx512vl", "avx512bw", "avx512dq"],
+        Extension::Avx512 => &["avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"],
     }
 }
 

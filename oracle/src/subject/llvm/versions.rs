@@ -41,7 +41,7 @@ static VALUES: LazyLock<Vec<(&str, usize)>> = LazyLock::new(|| {
 
 /// The option `version`. This loads the default library.
 pub(super) fn choice() -> Choice {
-    Choice { name: "version", values: &VALUES }
+    Choice { name: Choice::VERSION, values: &VALUES }
 }
 
 /// The error reads on from the subject's name.

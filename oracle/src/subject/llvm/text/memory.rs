@@ -5,7 +5,7 @@ use sidexit_ir::{Abi, Item, Target};
 use super::integer::by_sign;
 use super::term::{Shape, Term};
 use super::{Writer, list};
-use crate::subject::function::{Access, Atomic, Region, Sign, Var};
+use crate::subject::function::{Access, Atomic, Sign, Var};
 
 /// One thread runs the code, so all of them mean the same.
 const ORDERINGS: [&str; 5] = ["seq_cst", "monotonic", "acquire", "release", "acq_rel"];
@@ -20,9 +20,8 @@ fn sign_of(item: Item) -> Sign {
 
 /// The whole words that hold a value, if its lanes are not whole bytes. LLVM leaves it undefined
 /// what a load of such a type gives, unless a store of the same type wrote the bytes.
-fn container(shape: Shape, access: Access) -> Option<Shape> {
+fn container(shape: Shape) -> Option<Shape> {
     let is_ragged = !shape.bits.is_multiple_of(8);
-    debug_assert!(!is_ragged || access.region != Region::Buffers);
     is_ragged.then(|| Shape::integer(shape.total_bits().next_multiple_of(64)))
 }
 
@@ -52,7 +51,7 @@ impl Writer<'_> {
 
     pub(super) fn load(&mut self, shape: Shape, from: Access, narrow: Option<Item>) -> Term {
         let pointer = self.pointer(from);
-        let in_memory = narrow.map(shape_of).or(container(shape, from)).unwrap_or(shape);
+        let in_memory = narrow.map(shape_of).or(container(shape)).unwrap_or(shape);
         let loaded = self.assign(
             in_memory,
             format_args!(
@@ -75,7 +74,7 @@ impl Writer<'_> {
         let mut value = self.read(value);
         if let Some(item) = narrow {
             value = self.convert("trunc", &value, shape_of(item));
-        } else if let Some(words) = container(value.shape, to) {
+        } else if let Some(words) = container(value.shape) {
             let bits = self.convert("bitcast", &value, Shape::integer(value.shape.total_bits()));
             value = self.convert("zext", &bits, words);
         }
