@@ -72,7 +72,7 @@ fn the_upstream_bug_is_still_there_and_is_worked_around() {
         .join("../upstream/fastalloc-starves-an-early-use.trace");
     let text = std::fs::read_to_string(path).unwrap();
     assert!(verdict(&text).finding().unwrap().message.contains("TooManyLiveRegs"));
-    replay("../upstream");
+    replay("../upstream/fastalloc-starves-an-early-use.trace");
 }
 
 /// Their slots lie past the reach of every short offset, from either end of the frame.

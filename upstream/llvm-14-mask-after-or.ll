@@ -1,0 +1,12 @@
+; llc-14 -O2 -mcpu=generic -relocation-model=pic -fast-isel=0 -global-isel=1 -global-isel-abort=2 -verify-machineinstrs=0 -opaque-pointers
+; words: 0x1234
+target triple = "aarch64-unknown-linux-gnu"
+
+define i32 @loop0(ptr %words) nounwind {
+b0:
+  %v1 = load i64, ptr %words, align 8
+  %v2 = or i64 %v1, 65536
+  %v3 = and i64 255, %v2
+  store i64 %v3, ptr %words, align 8
+  ret i32 0
+}
