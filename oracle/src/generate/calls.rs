@@ -122,7 +122,7 @@ impl Writer<'_, '_, '_> {
         args: &[Operand],
         gives: Option<Shape>,
     ) -> Option<Var> {
-        let condition = (opcode == Opcode::CondCall).then(|| self.condition());
+        let condition = (opcode == Opcode::CondCall).then(|| self.narrow_condition());
         let operands: Vec<Operand> =
             condition.into_iter().chain([function]).chain(args.iter().copied()).collect();
         let result = gives.filter(|_| condition.is_none() && self.choose.chance(85));
@@ -133,6 +133,15 @@ impl Writer<'_, '_, '_> {
         };
         let may_force = matches!(opcode, Opcode::CallMayForce | Opcode::CallReleaseGil);
         self.push_call(opcode, &operands, descr, result, may_force)
+    }
+
+    /// A condition for an op that takes no wide one.
+    fn narrow_condition(&mut self) -> Operand {
+        let condition = self.condition();
+        if condition.ty().is_wide() {
+            return self.builder.op(Opcode::IntIsTrue, &[condition]).into();
+        }
+        condition
     }
 
     fn abi(&mut self) -> Abi {
@@ -161,7 +170,8 @@ impl Writer<'_, '_, '_> {
             self.catalog.loops[self.choose.below(self.catalog.loops.len())].clone();
         // Fuel spent in a branch would be out of scope after it, and in a loop it would multiply
         // the calls.
-        if self.depth > 0 || self.fuel.is_none() {
+        let passes_wide = inputs.iter().any(|shape| shape.ty().is_wide());
+        if self.depth > 0 || self.fuel.is_none() || passes_wide {
             return self.call(Opcode::Call);
         }
         let fuel = self.burn_fuel(Purpose::Ends)?;

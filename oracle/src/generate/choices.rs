@@ -9,6 +9,9 @@ pub(crate) struct Choices<'a, 'b> {
     taken: &'b [u8],
     /// Recent integers. Drawing them again makes operands meet on a boundary.
     recent: [i64; 4],
+    /// The same for [lanes](Choices::lane) and for [positions](Choices::position) of bits.
+    pub(super) recent_lanes: [u128; 2],
+    pub(super) recent_positions: [u32; 2],
 }
 
 #[rustfmt::skip]
@@ -27,7 +30,13 @@ const EDGE_DOUBLES: [f64; 20] = [
 
 impl<'a, 'b> Choices<'a, 'b> {
     pub fn new(bytes: &'a mut Unstructured<'b>) -> Self {
-        Choices { source: bytes, taken: &[], recent: [0, 1, -1, 2] }
+        Choices {
+            source: bytes,
+            taken: &[],
+            recent: [0, 1, -1, 2],
+            recent_lanes: [1, u128::MAX],
+            recent_positions: [8, 1],
+        }
     }
 
     #[inline]
@@ -97,7 +106,7 @@ impl<'a, 'b> Choices<'a, 'b> {
                 edge => edge,
             },
             7..=9 => {
-                let power = 1i64 << self.below(ty.bits() as usize);
+                let power = 1i64 << self.below(ty.bits().min(64) as usize);
                 let near_power = power.wrapping_add(self.pick(&[0, 0, -1, 1]));
                 if self.chance(30) { near_power.wrapping_neg() } else { near_power }
             }
@@ -133,6 +142,7 @@ impl<'a, 'b> Choices<'a, 'b> {
         }
     }
 
+    /// For a type that is not wide. [`Choices::literal`] takes any.
     pub fn constant(&mut self, ty: Type) -> Const {
         match ty {
             Type::I64 | Type::I32 | Type::Wide(_) => Const::new(ty, self.integer(ty) as u64),

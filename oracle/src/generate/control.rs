@@ -137,7 +137,7 @@ impl Writer<'_, '_, '_> {
         let mut params = Vec::new();
         for _ in 0..self.choose.between(0, most) {
             let like = self.choose.sometimes_among(80, self.scope.iter().rev().take(12)).copied();
-            let number = Shape::Number(self.number_type());
+            let number = Shape::Number(self.plan.value_type(self.choose));
             params.push(like.map_or(number, |var| self.passable(var.shape)));
         }
         Target { block: self.builder.new_block(), params }
@@ -223,7 +223,12 @@ impl Writer<'_, '_, '_> {
 
     /// A value to switch on, and keys in clusters, of which one lies about where the value does.
     fn switch_keys(&mut self) -> (Operand, Vec<i64>) {
-        let ty = self.integer_type();
+        let of_palette = if self.wants_tree() {
+            self.palette().such_as(self.choose, Type::is_int)
+        } else {
+            None
+        };
+        let ty = of_palette.unwrap_or_else(|| self.integer_type());
         let mut tested = self.operand(Shape::Number(ty));
         let mut base = 0;
         if self.choose.chance(80) {

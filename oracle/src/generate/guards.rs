@@ -49,6 +49,11 @@ impl Writer<'_, '_, '_> {
     /// An integer to test for zero: mostly a comparison, sometimes any result.
     pub fn condition(&mut self) -> Operand {
         use Opcode::*;
+        if self.wants_tree()
+            && let Some(condition) = self.tree_condition()
+        {
+            return condition;
+        }
         let ty = self.integer_type();
         let mut condition = match self.choose.below(10) {
             0..=5 => {
@@ -95,6 +100,7 @@ impl Writer<'_, '_, '_> {
                 self.interlude(12);
                 self.guard_on(condition);
             }
+            Opcode::GuardValue if self.wants_tree() => self.tree_guard_value(),
             Opcode::GuardValue => {
                 let ty = self.number_type();
                 let compared = |this: &mut Self| {
@@ -253,7 +259,7 @@ impl Writer<'_, '_, '_> {
         self.last_state.clear();
         self.last_state.extend(args.iter().filter_map(|arg| arg.operand.value()));
         while !repeats && self.choose.chance(20) {
-            let shape = Shape::exact(self.number_type());
+            let shape = Shape::exact(self.plan.value_type(self.choose));
             let mut arg = ExitArg { operand: self.plan.constant(self.choose, shape), shape };
             if self.choose.chance(30) {
                 arg = self.choose.among(args.iter().copied()).unwrap_or(arg);
@@ -271,6 +277,10 @@ impl Writer<'_, '_, '_> {
         if self.choose.chance(10) {
             args.truncate(if self.plan.result.is_some() { 1 } else { self.choose.below(2) });
         }
+        self.finish_with(args);
+    }
+
+    pub fn finish_with(&mut self, args: Vec<Operand>) {
         let exit = self.exit(args.into_iter().map(Some));
         self.builder.push(Op::new(Opcode::Finish, None, &[], Descr::None).with_exit(exit));
     }

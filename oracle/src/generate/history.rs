@@ -2,14 +2,17 @@
 //! guard that failed gets a bridge, and the runs are repeated.
 
 use sidexit_ir::case::{Case, Osr, Run, Step};
-use sidexit_ir::{Const, ExitId, Line, LoopId, Op, Opcode, Operand, Type, Unit, entrance};
+use sidexit_ir::{Const, ExitId, Line, LoopId, Op, Opcode, Operand, Type, Unit, Value, entrance};
 
 use super::choices::Choices;
-use super::plan::{Plan, Shape};
+use super::inputs::{Arguments, Input};
+use super::plan::{Plan, Shape, Style};
+use super::promises::Promiser;
 use super::sample::{Sample, Visit};
 use super::tune::Trial;
 use super::writer::{Catalog, Writer};
-use crate::witness::interpreter::{Interpreter, Invalid, Limits, Mark, Val};
+use crate::subject::Support;
+use crate::witness::interpreter::{Interpreter, Invalid, Limits, Mark, Val, lanes_in};
 
 /// A run of a loop, and the exit that it took last.
 struct PastRun {
@@ -21,6 +24,7 @@ pub(super) struct History<'g, 'a, 'b> {
     pub case: Case,
     choose: Choices<'a, 'b>,
     plan: &'g Plan,
+    support: &'g Support,
     catalog: Catalog,
     interpreter: &'g mut Interpreter,
     limits: Limits,
@@ -35,19 +39,20 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
     pub fn new(
         choose: Choices<'a, 'b>,
         plan: &'g Plan,
+        support: &'g Support,
         case: Case,
         interpreter: &'g mut Interpreter,
         max_steps: u64,
     ) -> Self {
         interpreter.reset();
         for (index, step) in case.steps.iter().enumerate() {
-            // Nothing depends on where the buffers lie, so long as they lie apart.
-            interpreter.declare(step, index, (index as u64 + 1) << 32);
+            interpreter.declare(step, index, buffer_address(index));
         }
         History {
             case,
             choose,
             plan,
+            support,
             catalog: Catalog::default(),
             interpreter,
             limits: Limits { max_steps, portable: true },
@@ -59,11 +64,14 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
 
     /// Stops at the first run that is invalid. The case ends before it, and so is valid then too.
     pub fn grow(&mut self, ops: usize) -> Result<(), Invalid> {
+        if self.plan.style == Style::Straight {
+            return self.add_straight_loop(ops.min(Unit::MAX_OPS / 2));
+        }
         while let left @ 4.. = ops.saturating_sub(self.case.op_count()) {
             let share = self.choose.between(left / 3, left);
             let share = share.clamp(left.min(8), Unit::MAX_OPS / 2);
             let entropy = self.choose.below(256) as u64;
-            self.sample = self.plan.osr.then(|| Sample::new(entropy));
+            self.sample = self.support.osr.then(|| Sample::new(entropy));
 
             match self.guard_to_bridge() {
                 Some(position) if !self.choose.chance(12) => self.add_bridge(position, share)?,
@@ -81,6 +89,20 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
             }
         }
         Ok(())
+    }
+
+    /// Gives the number of runs that it had to drop.
+    pub fn add_promises(&mut self) -> u64 {
+        if self.support.is_version_1() {
+            return 0;
+        }
+        let mut promiser = Promiser {
+            support: self.support,
+            interpreter: self.interpreter,
+            limits: self.limits,
+            rate: self.plan.promise_rate,
+        };
+        promiser.promise(&mut self.choose, &mut self.case)
     }
 
     fn new_loop_id(&mut self) -> LoopId {
@@ -111,7 +133,7 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
         let catalog = &self.catalog;
         let is_tunable = |id| catalog.position_of(id).is_some_and(|at| catalog.guards[at].tunable);
         let (_, unit) = step.unit().expect("the step has a unit");
-        let trial = Trial::new(index, unit, is_tunable);
+        let trial = Trial::new(index, unit, is_tunable).within(self.support, unit);
         self.push(step);
         if !trial.is_empty() {
             self.tune(index, trial, runs);
@@ -142,23 +164,28 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
         if let Some(fixed) = self.choose.sometimes_among(25, self.plan.fixed.iter()) {
             return Shape::Object { class: fixed.class, nullable: true };
         }
-        let ty = self.choose.pick(&self.plan.number_types);
+        let ty = self.plan.value_type(&mut self.choose);
         // Another loop may pass it a NaN that arithmetic made.
         if self.plan.result.is_some() { Shape::Number(ty) } else { Shape::exact(ty) }
     }
 
-    fn argument(&mut self, shape: Shape) -> Operand {
-        match shape {
-            Shape::Fuel => (self.plan.fuel_floor + self.choose.between(2, 4) as i64).into(),
-            _ => self.plan.constant(&mut self.choose, shape),
-        }
+    fn writer(&mut self, inputs: &[Shape], fuel_floor: i64) -> Writer<'_, 'a, 'b> {
+        let catalog = &mut self.catalog;
+        Writer::new(&mut self.choose, self.plan, self.support, catalog, inputs, fuel_floor)
     }
 
     fn write_unit(&mut self, inputs: &[Shape], fuel_floor: i64, ops: usize) -> Unit {
-        let mut writer =
-            Writer::new(&mut self.choose, self.plan, &mut self.catalog, inputs, fuel_floor);
+        let mut writer = self.writer(inputs, fuel_floor);
         writer.unit(ops);
         writer.builder.build()
+    }
+
+    fn add_straight_loop(&mut self, ops: usize) -> Result<(), Invalid> {
+        let id = self.new_loop_id();
+        let mut writer = self.writer(&[], 0);
+        let inputs = writer.straight_unit(ops);
+        let unit = writer.builder.build();
+        self.add_and_run(id, unit, &inputs)
     }
 
     fn add_loop(&mut self, ops: usize) -> Result<(), Invalid> {
@@ -168,11 +195,16 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
         inputs.insert(self.choose.below(count + 1), Shape::Fuel);
         self.catalog.loops.push((id, inputs.clone()));
         let unit = self.write_unit(&inputs, self.plan.fuel_floor, ops);
-        let mut runs = Vec::new();
-        for _ in 0..self.choose.between(2, 3) {
-            let args = inputs.iter().map(|&shape| self.argument(shape)).collect();
-            runs.push(plain_run(id, args));
-        }
+        let inputs: Vec<Input> = inputs.into_iter().map(Input::Varying).collect();
+        self.add_and_run(id, unit, &inputs)
+    }
+
+    fn add_and_run(&mut self, id: LoopId, unit: Unit, inputs: &[Input]) -> Result<(), Invalid> {
+        let arguments = Arguments::new(&mut self.choose, self.plan, inputs, &unit);
+        let (fewest, most) = self.plan.runs;
+        let count = self.choose.between(fewest, most);
+        let runs: Vec<Run> =
+            (0..count).map(|_| plain_run(id, arguments.draw(&mut self.choose))).collect();
         self.add_unit(Step::Loop { id, unit }, &runs);
         for run in runs {
             let exit = self.run(run.clone())?;
@@ -227,15 +259,18 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
         taken
     }
 
-    /// A constant that can stand for `value`. An object that may move gives way to a fixed one of
+    /// A constant that can stand for `live`. An object that may move gives way to a fixed one of
     /// its class.
-    fn stand_in(&self, value: Val, ty: Type) -> Option<Operand> {
+    fn stand_in(&self, frame: &[Val], live: Value) -> Option<Operand> {
+        let ty = live.ty();
+        let value = frame[live.index()];
         match value.mark {
+            Mark::Wide(_) => Some(lanes_in(frame, live.into())?.literal.into()),
             Mark::Plain => Some(Const::new(ty, value.bits).into()),
             Mark::MadeNan if ty == Type::F32 => Some(f32::NAN.into()),
             Mark::MadeNan => Some(f64::NAN.into()),
             Mark::Object => self.plan.fixed_of(self.interpreter.heap.shape(value)?.0),
-            Mark::Address(_) | Mark::Token | Mark::Wide(_) => None,
+            Mark::Address(_) | Mark::Token => None,
         }
     }
 
@@ -245,7 +280,7 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
         let (source, unit) = self.case.steps[step].unit().expect("the step has a unit");
         let mut given = Vec::new();
         for value in entrance::values_at(unit, block).expect("the run reached the block") {
-            match self.stand_in(frame[value.index()], value.ty()) {
+            match self.stand_in(&frame, value) {
                 Some(constant) => given.push((value, constant)),
                 None => return Ok(()),
             }
@@ -266,6 +301,11 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
         self.run(plain_run(id, args))?;
         Ok(())
     }
+}
+
+/// For the buffer of step `index`. Nothing depends on where buffers lie, so long as they lie apart.
+pub(super) fn buffer_address(index: usize) -> u64 {
+    (index as u64 + 1) << 32
 }
 
 fn plain_run(target: LoopId, args: Vec<Operand>) -> Run {

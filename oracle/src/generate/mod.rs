@@ -3,6 +3,10 @@
 //! A [plan](plan) settles a case's mix of ops. The case then grows as a tracing JIT's code does
 //! (see [`history`]). Code is valid by construction, from the [shape](plan::Shape) of each value,
 //! and a trial run [tunes](tune) its guards.
+//!
+//! For a subject that takes version 2 of the IR, a case may also have a [palette](palette) of
+//! types, [trees](trees) of ops on those, and [promises](promises). Nothing of that draws a byte
+//! for any other subject, so a seed gives it the cases of the first release.
 
 mod bytes;
 mod calls;
@@ -13,13 +17,21 @@ mod exceptions;
 mod guards;
 mod history;
 mod idioms;
+mod inputs;
+mod literals;
 mod memory;
+mod motifs;
+mod palette;
 mod plan;
+mod promises;
 mod sample;
 mod settings;
+mod straight;
 #[cfg(test)]
 mod tests;
+mod trees;
 mod tune;
+mod wide_memory;
 mod writer;
 
 use arbitrary::Unstructured;
@@ -44,7 +56,7 @@ pub struct Generator {
 }
 
 impl Generator {
-    /// For our own back end and this CPU. [`Harness::generator`](crate::Harness::generator) gives
+    /// For our own back end and this CPU, in version 1 of the IR. [`Harness::generator`](crate::Harness::generator) gives
     /// others.
     pub fn new() -> Generator {
         Generator::default()
@@ -54,10 +66,13 @@ impl Generator {
         Generator { aim, ..Generator::default() }
     }
 
-    /// Case `index` of the campaign with this seed. Without `ops`, the size varies around 50.
+    /// Case `index` of the campaign with this seed. Without `ops`, the size varies around 50, or
+    /// around 20 for a subject that compiles slowly.
     pub fn numbered(&mut self, seed: u64, index: u64, ops: Option<usize>) -> Case {
         let mut bytes = std::mem::take(&mut self.bytes);
-        bytes.resize(4096 + 64 * ops.unwrap_or(0), 0);
+        // Most of version 2's bytes go to the lanes of the runs' arguments.
+        let fixed = if self.aim.support.is_version_1() { 4096 } else { 32_768 };
+        bytes.resize(fixed + 64 * ops.unwrap_or(0), 0);
         random_stream(seed, index).fill(&mut bytes);
         let case = self.from_bytes(&mut Unstructured::new(&bytes), ops);
         self.bytes = bytes;
@@ -71,15 +86,17 @@ impl Generator {
         let mut case = Case::default();
         case.steps.reserve(32);
         let plan = Plan::draw(&mut choose, &self.aim, &mut case);
-        let (fewest, most) = choose.pick(&[(6, 30), (25, 65), (25, 65), (50, 140)]);
+        let (fewest, most) = choose.pick(plan.sizes);
         let ops = ops.unwrap_or_else(|| choose.between(fewest, most));
         let max_steps = self.max_steps.unwrap_or(5000 + 100 * ops as u64);
-        let mut history = History::new(choose, &plan, case, &mut self.interpreter, max_steps);
+        let mut history =
+            History::new(choose, &plan, &self.aim.support, case, &mut self.interpreter, max_steps);
         self.dropped_runs = 0;
         if let Err(invalid) = history.grow(ops.max(4)) {
             tracing::debug!("the case ends before an invalid run: {}", invalid.cause);
             self.dropped_runs += 1;
         }
+        self.dropped_runs += history.add_promises();
         history.case
     }
 

@@ -8,6 +8,7 @@ use sidexit_ir::{Class, Const, Effect, Item, Layouts, Opcode, Operand, Place, Ta
 
 use super::choices::Choices;
 use super::declarations::{Buffer, Fixed, Function};
+use super::palette::Palette;
 use super::settings::Aim;
 use super::tune::opposite;
 use crate::subject::Support;
@@ -50,7 +51,7 @@ impl Shape {
 
     /// The shape of a number whose bits may be looked at.
     pub fn exact(ty: Type) -> Shape {
-        if ty.is_float() { Shape::Exact(ty) } else { Shape::Number(ty) }
+        if ty.lane().is_float() { Shape::Exact(ty) } else { Shape::Number(ty) }
     }
 
     pub fn nonnull(class: Class) -> Shape {
@@ -66,11 +67,62 @@ impl Shape {
     }
 }
 
+/// What kind of code a case holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Style {
+    /// A history of loops and bridges, in version 1 of the IR.
+    Version1,
+    /// The same with trees in it, whose values cross guards, edges and calls like any other.
+    Mixed,
+    /// One [straight](super::straight) unit of trees.
+    Straight,
+}
+
+impl Style {
+    fn draw(choose: &mut Choices<'_, '_>, support: &Support) -> Style {
+        if support.is_version_1() {
+            return Style::Version1;
+        }
+        // A compiler of whole functions has most of its own rules in its selector, and a JIT in
+        // what surrounds that.
+        let (version_1, mixed) =
+            if support.capabilities.compiles_slowly { (2, 7) } else { (18, 10) };
+        match choose.below(32) {
+            drawn if drawn < version_1 => Style::Version1,
+            drawn if drawn < version_1 + mixed => Style::Mixed,
+            _ => Style::Straight,
+        }
+    }
+
+    /// Ranges for the number of ops.
+    fn sizes(self, compiles_slowly: bool) -> &'static [(usize, usize)] {
+        match self {
+            Style::Straight => &[(4, 10), (8, 20), (12, 28), (20, 40)],
+            _ if compiles_slowly => &[(6, 20), (10, 30), (10, 30), (25, 60)],
+            _ => &[(6, 30), (25, 65), (25, 65), (50, 140)],
+        }
+    }
+
+    /// The range for the number of runs that a new loop gets.
+    fn runs(self, compiles_slowly: bool) -> (usize, usize) {
+        match (self, compiles_slowly) {
+            (Style::Straight, true) => (16, 16),
+            (Style::Straight, false) => (6, 6),
+            (_, true) => (6, 10),
+            (_, false) => (2, 3),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Plan {
-    /// What the subject is limited to, unless it takes all that a statement can hold.
-    pub limits: Option<Support>,
-    pub osr: bool,
+    pub style: Style,
+    pub sizes: &'static [(usize, usize)],
+    pub runs: (usize, usize),
+    /// `None` in version 1.
+    pub palette: Option<Palette>,
+    /// The subject may lack an op that a statement brings along.
+    pub is_limited: bool,
     /// The ops that statements are drawn from.
     pub ops: Vec<Opcode>,
     pub guards: Vec<Opcode>,
@@ -83,6 +135,13 @@ pub(super) struct Plan {
     pub constant_rate: u32,
     pub nesting_rate: u32,
     pub idiom_rate: u32,
+    /// How often a statement, an operand or a condition is a tree.
+    pub tree_rate: u32,
+    pub motif_rate: u32,
+    /// How often an operand is a part of its tree that something else uses too.
+    pub sharing_rate: u32,
+    /// How often a promise is made where it is true.
+    pub promise_rate: u32,
     pub layouts: Layouts,
     /// For each struct, what each field may hold, inherited ones included.
     pub fields: Vec<Vec<Shape>>,
@@ -159,7 +218,7 @@ impl Odds {
 }
 
 /// Whether a subject takes the op, and the opposite that tuning may turn it into.
-pub(super) fn is_supported(support: &Support, opcode: Opcode) -> bool {
+fn is_supported(support: &Support, opcode: Opcode) -> bool {
     support.has(opcode) && opposite(opcode).is_none_or(|other| support.has(other))
 }
 
@@ -167,11 +226,15 @@ impl Plan {
     /// Draws a plan, and writes its settings and declarations into `case`.
     pub fn draw(choose: &mut Choices<'_, '_>, aim: &Aim, case: &mut Case) -> Plan {
         let support = &aim.support;
-        let families = Families {
+        let style = Style::draw(choose, support);
+        let mut families = Families {
             heap: choose.chance(45) && support.types.contains(&Type::Ref),
             raw: choose.chance(25),
             calls: choose.chance(40) && support.has(Opcode::Call),
         };
+        if style == Style::Straight {
+            families = Families { heap: false, raw: choose.chance(35), calls: false };
+        }
         let mut number_types = vec![Type::I64];
         for (ty, percent) in [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)] {
             if choose.chance(percent) && support.types.contains(&ty) {
@@ -200,14 +263,18 @@ impl Plan {
             }
         }
 
+        let compiles_slowly = support.capabilities.compiles_slowly;
         let has_result = ops.contains(&Opcode::CallAssembler);
         let result_is_element = has_result && families.heap && choose.chance(50);
         let result_is_number = has_result && !result_is_element;
         let has_blocks =
             [Opcode::Block, Opcode::Goto, Opcode::Branch].iter().all(|&op| support.has(op));
         let mut plan = Plan {
-            limits: (!support.has_all_of_version_1()).then(|| support.clone()),
-            osr: support.osr,
+            style,
+            sizes: style.sizes(compiles_slowly),
+            runs: style.runs(compiles_slowly),
+            palette: None,
+            is_limited: !support.has_all_of_version_1(),
             items,
             result: result_is_number.then(|| Shape::Number(choose.pick(&number_types))),
             ops,
@@ -219,6 +286,10 @@ impl Plan {
             constant_rate: choose.pick(&[10, 25, 40]),
             nesting_rate: choose.pick(&[5, 20, 40]),
             idiom_rate: choose.pick(&[0, 4, 4, 15]),
+            tree_rate: 0,
+            motif_rate: 0,
+            sharing_rate: 0,
+            promise_rate: 0,
             layouts: Layouts::default(),
             fields: Vec::new(),
             element: Shape::Opaque,
@@ -229,6 +300,9 @@ impl Plan {
             fuel_floor: choose.pick(&[0, 0, 0, 3, -2, i32::MAX.into()]),
         };
         case.settings = aim.draw_settings(choose, families.heap);
+        if style != Style::Version1 {
+            plan.draw_trees(choose, support, families);
+        }
         plan.declare(choose, families, case);
         if result_is_element {
             plan.result = Some(plan.element);
@@ -236,13 +310,26 @@ impl Plan {
         plan
     }
 
+    fn draw_trees(&mut self, choose: &mut Choices<'_, '_>, support: &Support, families: Families) {
+        let palette = Palette::draw(choose, support, families.heap);
+        self.is_limited |= palette.roots.iter().any(|ty| ty.is_wide());
+        self.palette = Some(palette);
+        self.tree_rate = choose.pick(&[10, 25, 50]);
+        self.motif_rate = choose.pick(&[0, 5, 15, 30]);
+        self.sharing_rate = choose.pick(&[0, 8, 25]);
+        self.promise_rate = choose.pick(&[0, 0, 0, 50, 100]);
+    }
+
     fn declare(&mut self, choose: &mut Choices<'_, '_>, families: Families, case: &mut Case) {
         if families.heap {
             self.declare_heap(choose, case);
         }
         if families.raw {
+            // A vector must fit, and an atomic be aligned from either end.
+            let sizes: &[u64] =
+                if self.palette.is_some() { &[32, 40, 64, 304] } else { &[8, 16, 24, 37, 64, 300] };
             for _ in 0..choose.between(1, 2) {
-                self.declare_buffer(case, choose.pick(&[8, 16, 24, 37, 64, 300]));
+                self.declare_buffer(case, choose.pick(sizes));
             }
         }
         if families.calls {
@@ -262,7 +349,7 @@ impl Plan {
             ) => self.is_kind_of(class, wanted) && (may_be_null || !nullable),
             (Shape::Object { .. }, Shape::Opaque) => true,
             (Shape::Exact(_) | Shape::Fuel, Shape::Number(ty)) => given.ty() == ty,
-            (Shape::Number(ty), Shape::Exact(wanted)) => ty == wanted && ty.is_int(),
+            (Shape::Number(ty), Shape::Exact(wanted)) => ty == wanted && ty.lane().is_int(),
             _ => given == wanted,
         }
     }
@@ -276,8 +363,30 @@ impl Plan {
         }
     }
 
+    /// An argument for a run.
+    pub fn argument(&self, choose: &mut Choices<'_, '_>, shape: Shape) -> Operand {
+        match shape {
+            Shape::Fuel => (self.fuel_floor + choose.between(2, 4) as i64).into(),
+            _ => self.constant(choose, shape),
+        }
+    }
+
+    /// The type of an input, a parameter or a constant that is only passed on.
+    pub fn value_type(&self, choose: &mut Choices<'_, '_>) -> Type {
+        if let Some(palette) = &self.palette
+            && choose.chance(55)
+            && let Some(ty) = palette.such_as(choose, |ty| ty != Type::Ref)
+        {
+            return ty;
+        }
+        choose.pick(&self.number_types)
+    }
+
     /// A constant or a fixed object that fits `shape`, which must not rule out null.
     pub fn constant(&self, choose: &mut Choices<'_, '_>, shape: Shape) -> Operand {
+        if shape.ty().is_wide() {
+            return choose.literal(shape.ty()).into();
+        }
         if shape.ty() != Type::Ref {
             return choose.constant(shape.ty()).into();
         }

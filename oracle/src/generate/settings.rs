@@ -22,7 +22,7 @@ impl Default for Aim {
     fn default() -> Aim {
         let mut settings = Settings::default();
         settings.retarget(Target::HOST);
-        Aim { settings, support: subject::own_support() }
+        Aim { settings, support: subject::own_support().in_version_1() }
     }
 }
 

@@ -5,11 +5,12 @@
 //! half of all guards would fail at once and little of a unit would run.
 
 use rustc_hash::FxHashMap;
-use sidexit_ir::{Class, Const, Descr, ExitId, Op, Opcode, Operand, Unit};
+use sidexit_ir::{Class, Const, Descr, ExitId, Literal, Op, Opcode, Operand, Type, Unit};
 use smallvec::SmallVec;
 
 use super::choices::Choices;
-use crate::witness::interpreter::{Heap, Mark, Observer, Position, Val};
+use crate::subject::Support;
+use crate::witness::interpreter::{Heap, Mark, Observer, Position, Val, lanes_in};
 
 #[derive(Debug, Default)]
 struct Visits {
@@ -18,6 +19,8 @@ struct Visits {
     /// That value, or else the guard's own first operand.
     watched: Option<Operand>,
     seen: SmallVec<[Val; 8]>,
+    /// In place of `seen`, if the value is wide.
+    seen_wide: Vec<Literal>,
     passed: u32,
     failed: u32,
 }
@@ -31,12 +34,23 @@ impl Visits {
         let watched = unit.ops[comparison.unwrap_or(at)].args.first().copied();
         Visits { comparison, watched, ..Visits::default() }
     }
+
+    /// What it has seen of a `ty`.
+    fn numbers(&self, ty: Type) -> impl Iterator<Item = Literal> + Clone {
+        let narrow = self.seen.iter().map(move |value| Const::new(ty, value.bits).into());
+        narrow.chain(self.seen_wide.iter().copied())
+    }
 }
+
+const COMPARISONS: &[Opcode] = {
+    use Opcode::*;
+    &[IntLt, IntLe, IntEq, IntNe, IntGt, IntGe, UintLt, UintLe, UintGt, UintGe]
+};
 
 /// Whether `guard` tests the result of `before`, which compares an integer value with something.
 fn tests_comparison(guard: &Op, before: &Op) -> bool {
     matches!(guard.opcode, Opcode::GuardTrue | Opcode::GuardFalse)
-        && (Opcode::IntLt..=Opcode::UintGe).contains(&before.opcode)
+        && COMPARISONS.contains(&before.opcode)
         && before.args[0].value().is_some()
         && before.result.map(Operand::Value) == Some(guard.args[0])
 }
@@ -57,8 +71,12 @@ impl Observer for Trial {
         } else {
             visits.failed += 1;
         }
-        if let Some(Operand::Value(watched)) = visits.watched {
-            visits.seen.push(values[watched.index()]);
+        match visits.watched {
+            Some(watched @ Operand::Value(value)) if value.ty().is_wide() => {
+                visits.seen_wide.extend(lanes_in(values, watched).map(|lanes| lanes.literal));
+            }
+            Some(Operand::Value(value)) => visits.seen.push(values[value.index()]),
+            _ => {}
         }
         true
     }
@@ -87,6 +105,25 @@ impl Trial {
         Trial { step, guards }
     }
 
+    /// Leaves alone what could be tuned into a form that the subject lacks.
+    pub fn within(mut self, support: &Support, unit: &Unit) -> Trial {
+        let takes = |op: &Op, opcode: Opcode| {
+            let mut signature = op.signature();
+            signature.opcode = opcode;
+            op.signature().is_version_1() || support.requires(signature).is_some()
+        };
+        self.guards.retain(|&at, visits| {
+            let guard = &unit.ops[at];
+            if let Some(comparison) = visits.comparison
+                && !COMPARISONS.iter().all(|&opcode| takes(&unit.ops[comparison], opcode))
+            {
+                *visits = Visits::default();
+            }
+            opposite(guard.opcode).is_none_or(|opposite| takes(guard, opposite))
+        });
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.guards.is_empty()
     }
@@ -105,7 +142,7 @@ impl Trial {
                 && (mixed != should_fail || choose.chance(20))
             {
                 let compared = &mut unit.ops[comparison];
-                unit.ops[at].opcode = bound(choose, compared, &visits.seen, should_fail);
+                unit.ops[at].opcode = bound(choose, compared, &visits, should_fail);
                 continue;
             }
             let guard = &mut unit.ops[at];
@@ -114,7 +151,7 @@ impl Trial {
                     guard.opcode = opposite;
                 }
             } else if visits.failed > 0 {
-                let always_passes = expect_first(guard, &visits.seen, heap);
+                let always_passes = expect_first(guard, &visits, heap);
                 if !always_passes && !should_fail {
                     removed.push(at);
                 }
@@ -130,7 +167,12 @@ impl Trial {
 
 /// Makes a guard on a value or a class expect what it saw first. Tells whether it never saw
 /// another.
-fn expect_first(guard: &mut Op, seen: &[Val], heap: &Heap) -> bool {
+fn expect_first(guard: &mut Op, visits: &Visits, heap: &Heap) -> bool {
+    if let Some(&first) = visits.seen_wide.first() {
+        guard.args[1] = first.into();
+        return visits.seen_wide.iter().all(|&other| other == first);
+    }
+    let seen = &visits.seen;
     let Some(&first) = seen.first() else { return false };
     match (&mut guard.descr, heap.shape(first)) {
         // The class that it sees is known beforehand, so it fails on purpose.
@@ -154,18 +196,18 @@ fn expect_first(guard: &mut Op, seen: &[Val], heap: &Heap) -> bool {
 fn bound(
     choose: &mut Choices<'_, '_>,
     comparison: &mut Op,
-    seen: &[Val],
+    visits: &Visits,
     should_fail: bool,
 ) -> Opcode {
     use Opcode::*;
     let ty = comparison.args[0].ty();
-    let seen = || seen.iter().map(|value| Const::new(ty, value.bits));
+    let seen = || visits.numbers(ty);
     // Each row: the test that passes, the one that then fails, and the bound.
     let rows = [
-        (IntLe, IntGt, seen().max_by_key(|value| value.signed())),
-        (IntGe, IntLt, seen().min_by_key(|value| value.signed())),
-        (UintLe, UintGt, seen().max_by_key(|value| value.bits)),
-        (UintGe, UintLt, seen().min_by_key(|value| value.bits)),
+        (IntLe, IntGt, seen().max_by_key(|value| value.signed_lane(0))),
+        (IntGe, IntLt, seen().min_by_key(|value| value.signed_lane(0))),
+        (UintLe, UintGt, seen().max_by_key(|value| value.lane(0))),
+        (UintGe, UintLt, seen().min_by_key(|value| value.lane(0))),
     ];
     let (passing, failing, constant) =
         if should_fail { (IntNe, IntEq, choose.among(seen())) } else { choose.pick(&rows) };

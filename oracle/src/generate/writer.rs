@@ -1,13 +1,16 @@
 //! Writes one unit: keeps track of the values in scope, and chooses operands among them.
 
 use sidexit_ir::{
-    Builder, Const, Descr, Effect, ExitId, LabelId, LoopId, Op, Opcode, Operand, Place, Type, Value,
+    Builder, Const, Descr, Effect, ExitId, LabelId, Literal, LoopId, Op, Opcode, Operand, Place,
+    Type, Value,
 };
 use smallvec::SmallVec;
 
 use super::choices::Choices;
 use super::control::OpenLoop;
-use super::plan::{Plan, Shape, is_supported};
+use super::inputs::Input;
+use super::plan::{Plan, Shape};
+use super::tune::opposite;
 use crate::subject::Support;
 
 /// Operands are chosen among so many of the newest values.
@@ -65,6 +68,7 @@ impl Catalog {
 pub(super) struct Writer<'w, 'a, 'b> {
     pub choose: &'w mut Choices<'a, 'b>,
     pub plan: &'w Plan,
+    pub support: &'w Support,
     pub catalog: &'w mut Catalog,
     pub builder: Builder,
     pub scope: Vec<Var>,
@@ -77,6 +81,12 @@ pub(super) struct Writer<'w, 'a, 'b> {
     pub depth: u32,
     /// The last guard's fail args.
     pub last_state: SmallVec<[Value; 32]>,
+    /// The parts of the tree being written, for its other parts to share.
+    pub nodes: Vec<(Operand, Shape)>,
+    /// The inputs of a [straight](super::straight) unit, which may take more.
+    pub open_inputs: Option<Vec<Input>>,
+    /// The address and the type of each load in such a unit.
+    pub loads: Vec<([Operand; 2], Type)>,
     nesting: u32,
 }
 
@@ -84,6 +94,7 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     pub fn new(
         choose: &'w mut Choices<'a, 'b>,
         plan: &'w Plan,
+        support: &'w Support,
         catalog: &'w mut Catalog,
         inputs: &[Shape],
         fuel_floor: i64,
@@ -97,6 +108,7 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         Writer {
             choose,
             plan,
+            support,
             catalog,
             builder,
             scope,
@@ -105,6 +117,9 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             open_loops: Vec::new(),
             depth: 0,
             last_state: SmallVec::new(),
+            nodes: Vec::new(),
+            open_inputs: None,
+            loads: Vec::new(),
             nesting: 0,
         }
     }
@@ -117,10 +132,7 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     pub fn statements(&mut self, ops: usize) {
         let end = self.op_count() + ops;
         while let Some(left @ 1..) = end.checked_sub(self.op_count()) {
-            match &self.plan.limits {
-                Some(support) => self.statement_within(support, left),
-                None => self.statement(left),
-            }
+            self.within_support(|this| this.statement(left));
         }
     }
 
@@ -129,6 +141,8 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             self.control(room);
         } else if self.choose.chance(self.plan.guard_rate) {
             self.random_guard();
+        } else if self.wants_tree() {
+            self.tree_statement();
         } else if self.choose.chance(self.plan.idiom_rate) {
             self.idiom();
         } else {
@@ -139,16 +153,20 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     }
 
     /// A statement brings other ops along, so it is taken back if the subject lacks one of those.
-    fn statement_within(&mut self, support: &Support, room: usize) {
+    pub fn within_support(&mut self, write: impl FnOnce(&mut Self)) {
+        if !self.plan.is_limited {
+            return write(self);
+        }
         let ops = self.op_count();
         let guards = self.catalog.guards.len();
+        let loads = self.loads.len();
         let scope = self.scope.clone();
         let fuel = self.fuel;
-        self.statement(room);
-        let is_lacking = |op: &Op| support.lack(op).is_some() || !is_supported(support, op.opcode);
-        if self.builder.unit_mut().ops[ops..].iter().any(is_lacking) {
+        write(self);
+        if !self.builder.unit_mut().ops[ops..].iter().all(|op| is_taken(self.support, op)) {
             self.builder.unit_mut().ops.truncate(ops);
             self.catalog.guards.truncate(guards);
+            self.loads.truncate(loads);
             self.scope = scope;
             self.fuel = fuel;
         }
@@ -231,13 +249,13 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     pub fn shape_of(&self, operand: Operand) -> Option<Shape> {
         match operand {
-            Operand::Wide(_) => None,
             Operand::Value(value) => {
                 let mut newest = self.scope.iter().rev().take(WINDOW);
                 newest.find(|var| var.value == value).map(|var| var.shape)
             }
             Operand::Const(constant) if constant.ty == Type::Ref => Some(Shape::Opaque),
             Operand::Const(constant) => Some(Shape::exact(constant.ty)),
+            Operand::Wide(literal) => Some(Shape::exact(literal.ty())),
             Operand::Global(..) => {
                 let fixed = self.plan.fixed.iter().find(|fixed| fixed.object == operand)?;
                 Some(Shape::nonnull(fixed.class))
@@ -280,6 +298,12 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     /// An operand of this shape. It may be computed just for this use, so that it can be folded.
     pub fn operand(&mut self, shape: Shape) -> Operand {
+        if let Shape::Number(ty) | Shape::Exact(ty) = shape
+            && self.wants_tree()
+            && self.palette().roots.contains(&ty)
+        {
+            return self.tree(shape);
+        }
         if let Shape::Number(ty) = shape
             && self.nesting < MAX_NESTING
             && self.choose.chance(self.plan.nesting_rate)
@@ -319,7 +343,8 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
 
     /// Writes an integer op whose second operand is a constant.
     pub fn with_constant(&mut self, opcode: Opcode, left: Operand, constant: i64) -> Operand {
-        self.builder.op(opcode, &[left, Const::new(left.ty(), constant as u64).into()]).into()
+        let constant = Literal::splat(left.ty(), i128::from(constant) as u128);
+        self.builder.op(opcode, &[left, constant.into()]).into()
     }
 
     pub fn number_type(&mut self) -> Type {
@@ -346,6 +371,13 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             self.depth = depth;
         }
     }
+}
+
+/// Whether the subject takes `op` once it has its promises, and whatever tuning turns it into.
+fn is_taken(support: &Support, op: &Op) -> bool {
+    let with_every_promise = || op.clone().assuming(op.opcode.info().promises);
+    (support.lack(op).is_none() || support.lack(&with_every_promise()).is_none())
+        && opposite(op.opcode).is_none_or(|other| support.has(other))
 }
 
 /// The position of the set bit that has `n` others below it.

@@ -139,6 +139,11 @@ impl Support {
         self
     }
 
+    /// Its part of version 1 alone.
+    pub(crate) fn in_version_1(self) -> Support {
+        Support { version_2: None, ..self }
+    }
+
     /// Whether it takes nothing of version 2.
     pub fn is_version_1(&self) -> bool {
         self.version_2.is_none()

@@ -1,9 +1,9 @@
 //! What every seed must keep giving, and how little the generator may waste.
 
-use sidexit_ir::case::Settings;
 use sidexit_ir::{Opcode, Target, Type};
 
-use super::{Aim, Generator};
+use super::outside;
+use crate::generate::{Aim, Generator};
 use crate::subject::Support;
 
 /// Our own back end, as the first release knew it.
@@ -11,12 +11,6 @@ fn own(target: Target) -> Aim {
     let mut aim = Aim::default();
     aim.settings.retarget(target);
     aim
-}
-
-fn outside(support: Support) -> Aim {
-    let mut settings = Settings::default();
-    settings.subject = Some("outside".into());
-    Aim { settings, support }
 }
 
 fn few_ops() -> Support {
