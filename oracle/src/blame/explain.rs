@@ -8,15 +8,22 @@ use sidexit_ir::case::{Case, Step};
 use super::execution::register_value;
 use super::listing::{entry_of, heading};
 use super::units::{OpAt, addresses};
-use super::{Blame, Investigator};
+use super::{Blame, Confirmation, Investigator, Stage};
 use crate::isa::{Isa, Registers};
 use crate::verdict::Finding;
 
 impl Investigator {
     /// The blame for `finding`, and all the evidence as text.
+    ///
+    /// If this CPU cannot run the code, it is run again under qemu-user. Should that differ from
+    /// Unicorn, the stage is [`Stage::Emulator`].
     pub fn explain(&mut self, case: &Case, finding: &Finding) -> (Blame, String) {
         let case = &*self.harness.config.imposed_on(case);
-        let lead = self.investigate(case, finding);
+        self.confirmation = self.confirm(case, finding);
+        let mut lead = self.investigate(case, finding);
+        if let Some(Confirmation::Disputed(_)) = self.confirmation {
+            lead.blame = Blame::new(Stage::Emulator, "Unicorn and qemu-user differ");
+        }
         let step = match case.steps.get(finding.step) {
             Some(Step::Run(run)) => case.names.run(run),
             step => step.and_then(entry_of).map_or("the case".into(), |entry| heading(case, entry)),
@@ -36,6 +43,9 @@ impl Investigator {
             self.write_machine_side(at, lead.pc, &mut text);
         }
         _ = writeln!(text, "\nBlame: {}, because {}", lead.blame.stage, lead.blame.evidence);
+        if let Some(confirmation) = &self.confirmation {
+            _ = writeln!(text, "{confirmation}");
+        }
         let listing = self.subject_listing();
         if !listing.is_empty() {
             _ = write!(text, "\n{listing}");

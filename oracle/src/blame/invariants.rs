@@ -11,7 +11,7 @@ use sidexit_backend::mir::{Reg, RegSet};
 use super::execution::register_value;
 use super::{Investigator, Lead, Stage};
 use crate::isa::{Isa, Registers};
-use crate::verdict::{Evidence, Symptom, Trap};
+use crate::verdict::{Evidence, Finding, Symptom};
 
 /// No stub is this many instructions long.
 const STUB_STEPS: usize = 500;
@@ -26,20 +26,21 @@ struct SlowCall<'a> {
 }
 
 impl Investigator {
-    pub(super) fn broken_invariant(&self, trap: Option<Trap>) -> Option<Lead> {
-        self.broken_stub_call().or_else(|| self.wrong_frame_size()).or_else(|| {
-            let trap = trap?;
-            let evidence = match trap.evidence {
-                _ if trap.symptom == Symptom::Convention => {
-                    "the code breaks the calling convention"
-                }
-                Evidence::OutsideFrame | Evidence::PastGuardPage => {
-                    "the code reaches outside its frame"
-                }
-                _ => return None,
-            };
-            Some(self.lead_at(self.last_pc(), Stage::Emit, evidence))
-        })
+    pub(super) fn broken_invariant(&self, finding: &Finding) -> Option<Lead> {
+        self.broken_stub_call()
+            .or_else(|| self.wrong_frame_size())
+            .or_else(|| self.machines_objection(finding))
+    }
+
+    fn machines_objection(&self, finding: &Finding) -> Option<Lead> {
+        let evidence = match (finding.symptom, finding.evidence) {
+            (Symptom::Convention, _) => "the code breaks the calling convention",
+            (_, Evidence::OutsideFrame | Evidence::PastGuardPage) => {
+                "the code reaches outside its frame"
+            }
+            _ => return None,
+        };
+        Some(self.lead_at(self.last_pc(), Stage::Emit, evidence))
     }
 
     fn broken_stub_call(&self) -> Option<Lead> {

@@ -4,10 +4,12 @@
 //! interpreting its result, [selection] by [simulating](simulation) the selected code, allocation
 //! by the verifier, and the emitter by checking its [tables], [decoding](encoding) its bytes and
 //! following Unicorn's [execution] of them. The first that is wrong gets the blame. A subject that
-//! gives no evidence of its stages is blamed [as a whole](opaque).
+//! gives no evidence of its stages is blamed [as a whole](opaque). What only Unicorn has seen gets
+//! a [second opinion](confirmation) when it is explained.
 //!
 //! All evidence is typed. No rule reads a message, or knows of one particular bug.
 
+mod confirmation;
 mod encoding;
 mod execution;
 mod explain;
@@ -30,6 +32,7 @@ use sidexit_ir::case::Case;
 use crate::harness::{Config, Harness, Mode};
 use crate::isa::Registers;
 use crate::verdict::{Finding, Symptom, Witness};
+pub(crate) use confirmation::Confirmation;
 pub(crate) use listing::{Listed, Listing, listing};
 use units::{OpAt, Source};
 
@@ -107,13 +110,20 @@ pub struct Investigator {
     sources: Vec<Source>,
     /// Unicorn's registers before each instruction of the failing run.
     steps: Vec<Registers>,
+    confirmation: Option<Confirmation>,
 }
 
 impl Investigator {
     pub fn new(config: Config) -> io::Result<Investigator> {
         let mut harness = Harness::new(Config { verify: true, ..config })?;
         harness.emulated.processor.record_steps(MAX_TRACE);
-        Ok(Investigator { harness, units: Vec::new(), sources: Vec::new(), steps: Vec::new() })
+        Ok(Investigator {
+            harness,
+            units: Vec::new(),
+            sources: Vec::new(),
+            steps: Vec::new(),
+            confirmation: None,
+        })
     }
 
     /// For changes that the harness which made the findings had too.
@@ -121,7 +131,8 @@ impl Investigator {
         &mut self.harness
     }
 
-    /// The stage to blame for `finding`, which checking `case` gave.
+    /// The stage to blame for `finding`, which checking `case` gave. Unlike
+    /// [`explain`](Self::explain), it never asks qemu-user.
     pub fn blame(&mut self, case: &Case, finding: &Finding) -> Blame {
         self.investigate(&self.harness.config.imposed_on(case), finding).blame
     }
@@ -140,7 +151,6 @@ impl Investigator {
         if let Some(lead) = self_evident(&finding, Stage::Unknown) {
             return lead;
         }
-        let trap = self.harness.emulator_trap.take();
         let case = up_to(case, &finding);
         let simulated = self.simulate(&case);
         self.wrong_transformation(&case)
@@ -148,7 +158,7 @@ impl Investigator {
             .or_else(|| self.wrong_selection(&case, &simulated))
             .or_else(|| self.wrong_encoding())
             .or_else(|| wrong_emulation(&finding))
-            .or_else(|| self.broken_invariant(trap))
+            .or_else(|| self.broken_invariant(&finding))
             .unwrap_or_else(|| self.wrong_execution(&case, &simulated, &finding))
     }
 

@@ -130,6 +130,7 @@ impl Sorter<'_> {
         }
         write_atomically(&path, &minimized.text)?;
         bucket.ops = minimized.case.op_count();
+        bucket.confirmation = minimized.confirmation;
         bucket.explanation = minimized.explanation;
         bucket.minimize_seconds = Some(started.elapsed().as_secs_f64());
         Ok(())

@@ -4,7 +4,7 @@ use anyhow::Result;
 use sidexit_ir::case::Case;
 
 use super::worker::{Checked, Inquiry, Worker};
-use crate::blame::Blame;
+use crate::blame::{Blame, Confirmation};
 use crate::harness::Mode;
 use crate::reduce::reduce;
 use crate::verdict::{Finding, Symptom, Verdict};
@@ -21,6 +21,7 @@ pub(crate) struct Minimized {
     /// The case, under a comment that says what is wrong with it.
     pub text: String,
     pub blame: Option<Blame>,
+    pub confirmation: Option<Confirmation>,
     pub explanation: String,
 }
 
@@ -117,22 +118,26 @@ fn write_up(
     verdict: &Verdict,
     blame: Option<Blame>,
 ) -> Result<Minimized> {
-    let headed = |blame: &Option<Blame>| {
+    let headed = |blame: &Option<Blame>, confirmation: Option<&Confirmation>| {
         let mut text = commented(&verdict.to_string());
         if let Some(Blame { stage, evidence }) = blame {
             text += &commented(&format!("Blame: {stage}, because {evidence}"));
         }
+        if verdict.finding().is_some_and(Confirmation::is_due) {
+            text += &commented(&confirmation.map(Confirmation::to_string).unwrap_or_default());
+        }
         format!("{text}{case}")
     };
-    // The explanation names lines, so it is made from a text that has its heading.
-    let explained = worker.check(&headed(&blame), Mode::REPLAY, Inquiry::Explain)?;
+    // The explanation names lines, so it is made from a text whose heading is as long.
+    let explained = worker.check(&headed(&blame, None), Mode::REPLAY, Inquiry::Explain)?;
     let blame = explained.blame.or(blame);
-    let mut text = headed(&blame);
+    let confirmation = explained.confirmation;
+    let mut text = headed(&blame, confirmation.as_ref());
     if !explained.listing.is_empty() {
         text.push('\n');
         text.extend(explained.listing.lines().map(commented));
     }
-    Ok(Minimized { case, text, blame, explanation: explained.explanation })
+    Ok(Minimized { case, text, blame, confirmation, explanation: explained.explanation })
 }
 
 fn commented(line: &str) -> String {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::pattern::Pattern;
-use crate::blame::Blame;
+use crate::blame::{Blame, Confirmation};
 use crate::harness::Config;
 
 /// The format of the folder.
@@ -182,6 +182,9 @@ pub(crate) struct Bucket {
     pub ops: usize,
     /// `None` until it has been minimized.
     pub minimize_seconds: Option<f64>,
+    /// What qemu-user says of the minimized case, if it was asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<Confirmation>,
     pub explanation: String,
 }
 
@@ -196,6 +199,7 @@ impl Bucket {
             hits: 0,
             ops: usize::MAX,
             minimize_seconds: None,
+            confirmation: None,
             explanation: String::new(),
         }
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::output::{Output, Status, counted, is_free_for, note};
 use super::planted;
-use crate::blame::Listing;
+use crate::blame::{Confirmation, Listing};
 use crate::campaign::worker::{Crew, Inquiry, Shown};
 use crate::campaign::{Minimizing, minimize, write_atomically};
 use crate::corpus::input::{self, Source, invalid};
@@ -54,7 +54,13 @@ pub(super) fn min(path: &Path, out: Option<PathBuf>, crew: &Crew) -> Result<Outp
     write_atomically(&out, &minimized.text)?;
     let ops = minimized.case.op_count();
     let stage = minimized.blame.map(|blame| blame.stage);
-    let json = json!({ "path": out.to_string_lossy(), "ops": ops, "stage": stage });
+    let confirmation = minimized.confirmation.as_ref().map(Confirmation::name);
+    let json = json!({
+        "path": out.to_string_lossy(),
+        "ops": ops,
+        "stage": stage,
+        "confirmation": confirmation,
+    });
     Ok(Output::ok(format!("{} ({})\n", out.display(), counted(ops as u64, "op")), json))
 }
 
@@ -104,6 +110,7 @@ pub(super) fn explain(path: &Path, crew: &Crew) -> Result<Output> {
                 "message": finding.message,
                 "stage": blame.map(|blame| blame.stage),
                 "evidence": blame.map(|blame| &blame.evidence),
+                "confirmation": checked.confirmation.as_ref().map(Confirmation::name),
                 "explanation": checked.explanation,
             });
             Ok(Output { status: Status::Finding, text: checked.explanation, json })

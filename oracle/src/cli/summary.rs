@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use sidexit_ir::Target;
 
 use super::output::{Output, Status, counted};
+use crate::blame::Confirmation;
 use crate::campaign::{Bucket, State};
 use crate::report::{never_reached, replay_command, shapes};
 use crate::subject::OWN_NAME;
@@ -64,6 +65,9 @@ fn text(folder: &Path, state: &State, library: Option<&Path>) -> String {
             command = format!("{command} {}", shlex::try_quote(&flag).unwrap_or_default());
         }
         _ = writeln!(text, "\n{}: {} ({ops}, {hits})\n  {command}", blame.stage, blame.evidence);
+        if let Some(confirmation) = &bucket.confirmation {
+            _ = writeln!(text, "  {confirmation}");
+        }
     }
     text
 }
@@ -74,6 +78,7 @@ fn finding_json(folder: &Path, bucket: &Bucket) -> Value {
         "ops": bucket.ops,
         "stage": bucket.blame.stage,
         "evidence": bucket.blame.evidence,
+        "confirmation": bucket.confirmation.as_ref().map(Confirmation::name),
         "first_case": bucket.first_case,
         "hits": bucket.hits,
         "minimize_seconds": bucket.minimize_seconds,

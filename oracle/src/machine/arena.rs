@@ -4,10 +4,12 @@
 use std::cell::Cell;
 use std::io;
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::ptr::null_mut;
 
+use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{
-    Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap_anonymous, mprotect, munmap,
+    Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap, mmap_anonymous, mprotect, munmap,
 };
 use sidexit_ir::case::Case;
 
@@ -32,6 +34,7 @@ pub(crate) const SIZE: u64 = BUFFERS.end;
 pub(crate) struct Pages {
     start: *mut u8,
     len: u64,
+    is_shared: bool,
 }
 
 impl Pages {
@@ -40,7 +43,20 @@ impl Pages {
         let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         // SAFETY: the kernel picks an address that nothing uses.
         let start = unsafe { mmap_anonymous(null_mut(), len as usize, protection, flags) }?;
-        Ok(Pages { start: start.cast(), len })
+        Ok(Pages { start: start.cast(), len, is_shared: false })
+    }
+
+    /// Replaces the pages with zeroed ones that another process can map, and gives their file.
+    pub fn share(&mut self) -> io::Result<OwnedFd> {
+        let file = memfd_create("sidexit-memory", MemfdFlags::CLOEXEC)?;
+        ftruncate(&file, self.len)?;
+        let protection = ProtFlags::READ | ProtFlags::WRITE;
+        let flags = MapFlags::SHARED | MapFlags::FIXED;
+        // SAFETY: the pages are ours and not borrowed. That process counts as a machine, so it runs
+        // only while they are not.
+        unsafe { mmap(self.start.cast(), self.len as usize, protection, flags, &file, 0) }?;
+        self.is_shared = true;
+        Ok(file)
     }
 
     pub fn address(&self) -> u64 {
@@ -61,8 +77,9 @@ impl Pages {
     /// Gives the pages back to the system. They read as zeros afterwards.
     pub fn release(&self, range: Range<u64>) {
         let (start, len) = self.pointer(&range);
+        let advice = if self.is_shared { Advice::LinuxRemove } else { Advice::LinuxDontNeed };
         // SAFETY: the pages are ours and not borrowed.
-        _ = unsafe { madvise(start.cast(), len, Advice::LinuxDontNeed) };
+        _ = unsafe { madvise(start.cast(), len, advice) };
     }
 
     pub fn bytes_mut(&mut self, range: Range<u64>) -> &mut [u8] {
@@ -120,6 +137,14 @@ impl GuestMemory {
             strayed: Cell::new(None),
             ..*self
         })
+    }
+
+    /// Zeroes all that is this machine's own.
+    pub fn clear(&mut self) {
+        self.arena.release(0..SIZE);
+        if let Some(own_context) = &self.own_context {
+            own_context.release(0..context::SIZE);
+        }
     }
 
     /// The addresses of a region.

@@ -8,6 +8,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
@@ -28,6 +29,8 @@ const FILLER: u8 = 0xcc;
 pub(crate) struct Views {
     context_and_code: Pages,
     writable: Pages,
+    /// What both map.
+    pub file: OwnedFd,
 }
 
 impl Views {
@@ -37,6 +40,7 @@ impl Views {
         let views = Views {
             context_and_code: Pages::new(context::SIZE + SIZE)?,
             writable: Pages::new(SIZE)?,
+            file,
         };
         let flags = MapFlags::SHARED | MapFlags::FIXED;
         for (start, protection) in [
@@ -44,7 +48,7 @@ impl Views {
             (views.writable(), ProtFlags::READ | ProtFlags::WRITE),
         ] {
             // SAFETY: the mapping replaces pages of our own that nothing has used.
-            unsafe { mmap(start as *mut _, SIZE as usize, protection, flags, &file, 0) }?;
+            unsafe { mmap(start as *mut _, SIZE as usize, protection, flags, &views.file, 0) }?;
         }
         Ok(views)
     }

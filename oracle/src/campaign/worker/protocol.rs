@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::blame::{Blame, Listed, Listing, Stage};
+use crate::blame::{Blame, Confirmation, Listed, Listing, Stage};
 use crate::campaign::epoch::{Done, Task};
 use crate::harness::{Mode, Report};
 use crate::verdict::Finding;
@@ -51,11 +51,19 @@ pub(crate) struct Checked {
     pub explanation: String,
     /// The [subject's own listing](crate::subject::Subject::listing), along with an explanation.
     pub listing: String,
+    /// What qemu-user says, along with an explanation.
+    pub confirmation: Option<Confirmation>,
 }
 
 impl Checked {
     pub(super) fn of(report: Report) -> Checked {
-        Checked { report, blame: None, explanation: String::new(), listing: String::new() }
+        Checked {
+            report,
+            blame: None,
+            explanation: String::new(),
+            listing: String::new(),
+            confirmation: None,
+        }
     }
 }
 

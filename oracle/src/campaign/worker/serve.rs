@@ -114,6 +114,7 @@ impl Server<'_> {
             checked.blame = Some(blame);
             checked.explanation = explanation;
             checked.listing = investigator.subject_listing();
+            checked.confirmation = investigator.confirmation().cloned();
         } else {
             checked.blame = Some(investigator.blame(&case, finding));
         }

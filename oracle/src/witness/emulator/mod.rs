@@ -10,8 +10,10 @@ use std::ops::Range;
 use sidexit_ir::Target;
 use unicorn_engine::{ControlType, HookType, Prot, TlbEntry, TlbType, Unicorn, uc_error};
 
+use super::qemu::{Failure, Qemu};
 use crate::isa::{Emulation, Isa, Registers};
 use crate::machine::arena::{self, GuestMemory, PAGE};
+use crate::machine::code::CodeMemory;
 use crate::machine::{Access, CodeStyle, GATE_HEADER, GATE_SIZE, GATES, Processor, context};
 use crate::verdict::{Symptom, Trap};
 use watch::{Watch, on_access, on_block, on_interrupt};
@@ -27,6 +29,8 @@ pub(crate) struct Emulator {
     fresh: unicorn_engine::Context,
     /// The most steps of a run that are recorded.
     step_limit: Option<usize>,
+    /// While there is one, it runs the code instead.
+    stand_in: Option<Qemu>,
 }
 
 impl Emulator {
@@ -51,7 +55,8 @@ impl Emulator {
                 engine.reg_write(register, value)?;
             }
             add_hooks(&mut engine, &code, memory, &gates)?;
-            Ok(Emulator { fresh: engine.context_init()?, engine, gates, step_limit: None })
+            let fresh = engine.context_init()?;
+            Ok(Emulator { engine, gates, fresh, step_limit: None, stand_in: None })
         };
         set_up().map_err(|error: uc_error| {
             io::Error::other(format!("Unicorn cannot be set up: {error:?}"))
@@ -72,8 +77,28 @@ impl Emulator {
         Ok(())
     }
 
+    /// Has qemu-user run the next case, which must be for the same target as the last. It clears
+    /// `memory`.
+    pub fn step_aside(
+        &mut self,
+        code: &CodeMemory,
+        memory: &mut GuestMemory,
+    ) -> Result<(), Failure> {
+        let target = self.engine.get_data().target;
+        self.stand_in = Some(Qemu::new(target, code, memory, self.gates.clone())?);
+        Ok(())
+    }
+
+    /// Ends qemu-user's turn. After an error, its runs say nothing about the code.
+    pub fn step_back(&mut self) -> Result<(), Failure> {
+        self.stand_in.take().and_then(|qemu| qemu.failure).map_or(Ok(()), Err)
+    }
+
     /// Drops the translations of code that has been rewritten.
     pub fn forget(&mut self, code: Range<u64>) {
+        if let Some(qemu) = &mut self.stand_in {
+            qemu.forget_code();
+        }
         self.engine.get_data_mut().vetted.clear();
         self.engine.ctl_remove_cache(code.start, code.end).expect("the range is not empty");
     }
@@ -182,6 +207,9 @@ fn add_hooks(
 
 impl Processor for Emulator {
     fn begin(&mut self, work: u64, style: CodeStyle) {
+        if let Some(qemu) = &mut self.stand_in {
+            return qemu.begin(work, style);
+        }
         // No step of the interpreter comes near this many blocks, even with a branch for each lane.
         let blocks_per_step = match style {
             CodeStyle::Opaque => 1024,
@@ -195,6 +223,9 @@ impl Processor for Emulator {
     }
 
     fn resume(&mut self, registers: &mut Registers, access: Access<'_>) -> Result<(), Trap> {
+        if let Some(qemu) = &mut self.stand_in {
+            return qemu.resume(registers, access);
+        }
         let watch = self.engine.get_data_mut();
         let halt_size = Isa::of(watch.target).emulation.halt.len() as u64;
         watch.heap = access.heap;
