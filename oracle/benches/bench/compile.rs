@@ -7,13 +7,11 @@ use std::time::Instant;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::isa::OwnedTargetIsa;
-use sidexit::backend::case::{Case, Settings};
+use sidexit::backend::case::Case;
 use sidexit::backend::faults::Faults;
-use sidexit::backend::ir::{
-    Abi, Descr, Effect, Exit, ExitId, LoopId, Op, Opcode, Operand, Type, Unit,
-};
+use sidexit::backend::ir::{Descr, Effect, Exit, ExitId, Op, Opcode, Operand, Type, Unit};
 use sidexit::backend::mir::{Allocation, Code, Location, Policy, RegisterFile};
-use sidexit::backend::{Allocator, Jit, LinearScan, Target};
+use sidexit::backend::{Allocator, Jit, LinearScan};
 use sidexit::subject::Regalloc2;
 
 use crate::peers::{self, Anywhere, Workload};
