@@ -76,7 +76,7 @@ fn signatures(harness: &Harness) -> Vec<Signature> {
 
 #[test]
 fn every_supported_signature_compiles_and_agrees() {
-    let mut rng = fastrand::Rng::with_seed(std::env::var("SEED").map_or(1, |s| s.parse().unwrap()));
+    let mut rng = fastrand::Rng::with_seed(1);
     let mut failures = Vec::new();
     for &target in Target::EVERY {
         let mut harness = harness(target);

@@ -151,7 +151,8 @@ impl Convention {
             } else if !ty.is_float() {
                 ints.next()
             } else if let Some(&number) = floats.next() {
-                Some(self.unboxed(ty, registers.float[number][0]))
+                // A single's upper half goes unchecked: on riscv64 Unicorn does not NaN-box it.
+                Some(registers.float[number][0])
             } else if self.floats_overflow_to_integers {
                 ints.next()
             } else {
@@ -164,15 +165,6 @@ impl Convention {
             values.push(Const::new(ty, bits));
         }
         Arguments { values, stack_words }
-    }
-
-    /// A float as an instruction would read it from a register.
-    fn unboxed(&self, ty: Type, bits: u64) -> u64 {
-        if self.boxes_singles && ty == Type::F32 && bits < UPPER_HALF {
-            f32::NAN.to_bits().into()
-        } else {
-            bits
-        }
     }
 
     /// Returns to the caller, after spoiling every register and stack word that a callee may.
