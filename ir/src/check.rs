@@ -72,10 +72,14 @@ impl Checker {
                 None => Err(IrError::about(unit, op, value, "belongs to another unit")),
             }
         };
-        unit.inputs.iter().try_for_each(|&input| define(input, 0, None))?;
+        for &input in &unit.inputs {
+            define(input, 0, None)?;
+        }
         for (index, node) in self.cfg.nodes.iter().enumerate() {
             for at in node.ops.clone() {
-                unit.ops[at].defs().try_for_each(|value| define(value, index, Some(at)))?;
+                for value in unit.ops[at].defs() {
+                    define(value, index, Some(at))?;
+                }
             }
         }
         Ok(())
@@ -109,9 +113,9 @@ impl Checker {
         // The node that falls into a label supplies its arguments.
         if self.cfg.nodes.get(node + 1).is_some_and(|next| next.is_label) {
             let at = self.cfg.nodes[node].ops.end;
-            self.cfg
-                .params(unit, node + 1)
-                .try_for_each(|value| self.check_use(unit, node, at, value))?;
+            for value in self.cfg.params(unit, node + 1) {
+                self.check_use(unit, node, at, value)?;
+            }
         }
         Ok(())
     }
@@ -161,7 +165,8 @@ impl Checker {
     #[inline(always)]
     fn misuse(&self, node: NodeId, at: usize, value: Value) -> Option<&'static str> {
         let Some(definition) = self.definition(value) else { return Some(UNDEFINED) };
-        let (home, region) = (definition.node as usize, self.cfg.nodes[node].region);
+        let home = definition.node as usize;
+        let region = self.cfg.nodes[node].region;
         let is_early = (home == node) & (at < definition.usable_from as usize);
         if (self.listed_by[value.index()] == region as u32)
             | (!is_early & self.cfg.dominates(home, node))
@@ -189,14 +194,20 @@ fn check_stack_map_size(unit: &Unit) -> Result<(), IrError> {
             span.get_or_insert((safepoints, safepoints)).1 = safepoints;
         }
     };
-    unit.inputs.iter().for_each(|&input| mention(input, 0));
+    for &input in &unit.inputs {
+        mention(input, 0);
+    }
     let mut safepoints = 0;
     for op in &unit.ops {
         op.for_each_use(|operand| {
-            operand.value().into_iter().for_each(|value| mention(value, safepoints))
+            if let Some(value) = operand.value() {
+                mention(value, safepoints);
+            }
         });
         safepoints += usize::from(matches!(op.opcode.effect(), Effect::Allocate | Effect::Call));
-        op.defs().for_each(|value| mention(value, safepoints));
+        for value in op.defs() {
+            mention(value, safepoints);
+        }
     }
     if spans.iter().flatten().map(|(first, last)| last - first).sum::<usize>() <= Unit::MAX_ROOTS {
         return Ok(());

@@ -37,23 +37,20 @@ impl Declarations {
     /// Records what a unit offers to later ones. Its exits matter only if those will be checked.
     pub fn add(&mut self, entry: Entry, unit: &Unit, cfg: &Cfg, with_exits: bool) {
         match entry {
-            Entry::Bridge(guard) => {
-                self.exits.extend(with_exits.then_some((guard, ExitState::Bridged)))
+            Entry::Bridge(guard) if with_exits => {
+                self.exits.insert(guard, ExitState::Bridged);
             }
+            Entry::Bridge(_) => {}
             Entry::Loop(id) | Entry::Osr(id) => {
-                drop(self.loops.insert(id, unit.inputs.iter().map(|v| v.ty()).collect()))
+                self.loops.insert(id, unit.inputs.iter().map(|input| input.ty()).collect());
             }
         }
         if matches!(entry, Entry::Osr(_)) {
             return;
         }
-        let looked_at = |&node: &usize| {
-            unit.ops[cfg.nodes[node].ops.clone()].iter().take(if with_exits {
-                usize::MAX
-            } else {
-                1
-            })
-        };
+        // A label can only be the first op of its node.
+        let depth = if with_exits { usize::MAX } else { 1 };
+        let looked_at = |&node: &usize| unit.ops[cfg.nodes[node].ops.clone()].iter().take(depth);
         for op in cfg.order.iter().flat_map(looked_at) {
             if let (Opcode::Label, &Descr::Label(id)) = (op.opcode, &op.descr) {
                 self.labels.insert(id, op.args.iter().map(|arg| arg.ty()).collect());

@@ -73,13 +73,13 @@ impl Workspace {
             }
             let number = self.vertices.len();
             self.numbers[node] = number;
-            let (ancestor, idom) = (parent, parent);
+
             self.vertices.push(Vertex {
                 node,
-                ancestor,
+                ancestor: parent,
                 least: number,
                 semi: number,
-                idom,
+                idom: parent,
                 subtree: 1,
                 next_child: 0,
             });

@@ -29,7 +29,8 @@ fn entry_node(unit: &Unit, cfg: &Cfg, block: BlockId) -> Result<NodeId, IrError>
     cfg.block(block).filter(|&node| cfg.nodes[node].reachable).ok_or_else(refuse)
 }
 
-/// Checks that `values` names each live value once. Gives the block's node, and what is live behind it.
+/// Checks that `values` names each live value once.
+/// Gives the block's node, and what is live behind it.
 pub fn entrance<'a>(
     unit: &Unit,
     cfg: &'a Cfg,
@@ -66,11 +67,12 @@ pub fn entrance<'a>(
     if liveness.carrying_costs(unit).iter().sum::<usize>() > MAX_CARRIED
         || unit.ops.len() > Unit::MAX_OPS / 2
     {
-        let (ops, pairs) = (Unit::MAX_OPS / 2, MAX_CARRIED);
+        let ops = Unit::MAX_OPS / 2;
         return Err(IrError::on_line(
             unit.line,
             format!(
-                "an entry copies at most {ops} ops, and carries values into blocks at most {pairs} times"
+                "an entry copies at most {ops} ops, \
+                 and carries values into blocks at most {MAX_CARRIED} times"
             ),
         ));
     }
@@ -91,5 +93,6 @@ pub(crate) fn check_entry(
     block: BlockId,
     values: &[EntryValue],
 ) -> Result<(), IrError> {
-    entrance(unit, &Cfg::of(unit)?, block, values).map(drop)
+    entrance(unit, &Cfg::of(unit)?, block, values)?;
+    Ok(())
 }

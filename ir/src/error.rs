@@ -1,3 +1,5 @@
+//! What the IR check says of a unit that it refuses.
+
 use super::{Line, Unit, Value};
 
 /// A unit that breaks a rule of the IR.

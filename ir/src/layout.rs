@@ -1,8 +1,8 @@
 //! How objects lie in memory.
 //!
 //! Every object starts with a 32-bit class and 32 bits of flags. An array or a string follows
-//! them with a 64-bit length and its items. Objects are aligned to 8 bytes. The items of an array of
-//! structs are records: a struct's fields without the header, padded to the widest of them.
+//! them with a 64-bit length and its items. Objects are aligned to 8 bytes. The items of an array
+//! of structs are records: a struct's fields without the header, padded to the widest of them.
 
 use super::{Item, StructId};
 
@@ -126,15 +126,14 @@ impl Layouts {
         }
     }
 
-    /// The bytes of a struct, or of an array or a string with `len` items, if 64 bits can count them.
+    /// The bytes of a struct, or of an array or a string with `len` items, if 64 bits hold it.
     pub fn size_of(&self, class: Class, len: u64) -> Option<u64> {
         match class {
             Class::Struct(id) => Some(self.get(id)?.size.into()),
-            _ => Some(
-                len.checked_mul(self.stride(class)?.into())?
-                    .checked_add(u64::from(ITEMS_OFFSET) + 7)?
-                    & !7,
-            ),
+            _ => {
+                let items = len.checked_mul(self.stride(class)?.into())?;
+                items.checked_add(ITEMS_OFFSET.into())?.checked_next_multiple_of(8)
+            }
         }
     }
 

@@ -29,26 +29,27 @@ impl<'a> Liveness<'a> {
     pub fn new(unit: &Unit, cfg: &'a Cfg, entry: NodeId) -> Liveness<'a> {
         let mut homes = vec![0; unit.value_count()];
         for (index, node) in cfg.nodes.iter().enumerate() {
-            unit.ops[node.ops.clone()]
-                .iter()
-                .flat_map(|op| op.defs())
-                .for_each(|value| homes[value.index()] = index);
+            for value in unit.ops[node.ops.clone()].iter().flat_map(|op| op.defs()) {
+                homes[value.index()] = index;
+            }
         }
-        let (mut reached, mut users, mut stack) =
-            (vec![false; cfg.nodes.len()], Vec::new(), vec![entry]);
+        let mut reached = vec![false; cfg.nodes.len()];
+        let mut users = Vec::new();
+        let mut stack = vec![entry];
         while let Some(node) = stack.pop() {
-            if !std::mem::replace(&mut reached[node], true) {
-                stack.extend(copied_succs(unit, cfg, node));
-                for op in &unit.ops[cfg.nodes[node].ops.clone()] {
-                    op.for_each_use(|operand| {
-                        users.extend(
-                            operand
-                                .value()
-                                .filter(|value| homes[value.index()] != node)
-                                .map(|value| (value, node)),
-                        )
-                    });
-                }
+            if reached[node] {
+                continue;
+            }
+            reached[node] = true;
+            stack.extend(copied_succs(unit, cfg, node));
+            for op in &unit.ops[cfg.nodes[node].ops.clone()] {
+                op.for_each_use(|operand| {
+                    if let Some(value) = operand.value()
+                        && homes[value.index()] != node
+                    {
+                        users.push((value, node));
+                    }
+                });
             }
         }
         users.sort_unstable();

@@ -34,7 +34,7 @@ pub enum Helper {
 impl Helper {
     pub const ALL: [Helper; 5] =
         [Helper::Weigh, Helper::Poke, Helper::Raise, Helper::Collect, Helper::Force];
-    /// The first id of a buffer, an object or an external function. Those below are kept for helpers.
+    /// The first id of a buffer, an object or an external function. Those below are for helpers.
     pub const FIRST_DATA_GLOBAL: u32 = 32;
 
     pub fn name(self) -> &'static str {
@@ -240,7 +240,7 @@ impl Settings {
     pub const MAX_RESERVED_SLOTS: u16 = 1300;
     pub const MAX_FRAME_PADDING: u16 = 4200;
 
-    /// The largest `jump_span`: a little past the reach of the target's conditional jumps in their short form.
+    /// The largest `jump_span`: a little past the reach of the target's short conditional jumps.
     pub fn max_jump_span(target: Target) -> u32 {
         match target {
             Target::X86_64 => 255,
@@ -252,8 +252,11 @@ impl Settings {
     /// Changes the target, and drops what was set for another.
     pub fn retarget(&mut self, target: Target) {
         let options = &mut self.options;
-        if std::mem::replace(&mut options.target, target) != target {
-            (options.registers, options.features, options.jump_span) = Default::default();
+        if options.target != target {
+            options.target = target;
+            options.registers.clear();
+            options.features = Default::default();
+            options.jump_span = 0;
             self.choices.remove("cpu");
         }
     }

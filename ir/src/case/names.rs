@@ -1,3 +1,5 @@
+//! The names that a case gives its ids in text.
+
 use super::Helper;
 use crate::{Entry, ExitId, GlobalId, LabelId, LoopId, StructId};
 

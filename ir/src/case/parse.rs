@@ -158,9 +158,8 @@ impl<'a> Parser<'a> {
         if let Some(name) = missing.min_by_key(|name| name.line) {
             return Err(name.error(format!("no guard or finish is named {}", name.quoted())));
         }
-        for (index, name) in
-            self.case.names.exits.iter_mut().enumerate().filter(|(_, name)| name.is_empty())
-        {
+        let exits = self.case.names.exits.iter_mut().enumerate();
+        for (index, name) in exits.filter(|(_, name)| name.is_empty()) {
             *name = format!("exit{index}");
             while self.points.contains_key(name.as_str()) {
                 name.push('_');
@@ -221,7 +220,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Finds or makes the id of a guard, label or finish. `defines` tells a definition from a mention.
+    /// Finds or makes the id of a guard, label or finish, which this mention may define.
     pub fn point(&mut self, name: Word<'a>, is_label: bool, defines: bool) -> Parsed<u32> {
         let names = &mut self.case.names;
         let named = self.points.entry(name.text).or_insert_with(|| {
@@ -276,15 +275,9 @@ impl<'a> Parser<'a> {
             if spellings.len() == Layouts::MAX_FIELDS {
                 return Err(too_many());
             }
-            let inherited = self.field(parent, field.text).is_some();
-            refuse_repeat(
-                field,
-                inherited
-                    || self
-                        .fields
-                        .insert((id, field.text), first + spellings.len() as u32)
-                        .is_some(),
-            )?;
+            refuse_repeat(field, self.field(parent, field.text).is_some())?;
+            let index = first + spellings.len() as u32;
+            refuse_repeat(field, self.fields.insert((id, field.text), index).is_some())?;
             spellings.push(field.text.to_string());
             cursor.expect(":")?;
             item(cursor)
@@ -300,7 +293,8 @@ impl<'a> Parser<'a> {
     fn unused_global(&self, cursor: &mut Cursor<'a>) -> Parsed<&'a str> {
         let name = cursor.name("a name")?;
         let is_helper = Helper::ALL.iter().any(|helper| helper.name() == name.text);
-        refuse_repeat(name, is_helper || self.data.contains_key(name.text)).map(|()| name.text)
+        refuse_repeat(name, is_helper || self.data.contains_key(name.text))?;
+        Ok(name.text)
     }
 
     fn new_global(&mut self, name: &'a str, ty: Type) -> GlobalId {

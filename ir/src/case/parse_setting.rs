@@ -22,7 +22,8 @@ const KEYS: [&str; 11] = [
 pub(super) fn setting(settings: &mut Settings, cursor: &mut Cursor<'_>) -> Parsed<()> {
     let key = one_of(cursor, "a setting", KEYS.map(|key| (key, key)))?;
     let start = { *cursor }.atom("a value")?;
-    let (options, target) = (&settings.options, settings.options.target);
+    let options = &settings.options;
+    let target = options.target;
     let is_bound = !options.registers.is_empty()
         || options.features != Features::default()
         || options.jump_span != 0;

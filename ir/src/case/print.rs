@@ -269,11 +269,13 @@ fn print_settings(settings: &Settings, f: &mut impl Write) -> fmt::Result {
         ("counters", if options.counters { "on".into() } else { String::new() }),
         ("nursery", settings.nursery.map(|size| size.to_string()).unwrap_or_default()),
     ];
-    lines
-        .iter()
-        .filter(|(_, value)| !value.is_empty())
-        .try_for_each(|(key, value)| writeln!(f, "set {key} {value}"))?;
-    settings.choices.iter().try_for_each(|(name, value)| writeln!(f, "set option {name} {value}"))
+    for (key, value) in lines.iter().filter(|(_, value)| !value.is_empty()) {
+        writeln!(f, "set {key} {value}")?;
+    }
+    for (name, value) in &settings.choices {
+        writeln!(f, "set option {name} {value}")?;
+    }
+    Ok(())
 }
 
 /// Prints steps in order, and remembers of each what the parser will when it reads those below.

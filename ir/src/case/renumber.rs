@@ -66,23 +66,33 @@ impl Global {
 
     fn unit(&mut self, unit: &mut Unit) -> Local {
         let mut local = Local::default();
-        unit.inputs.iter_mut().for_each(|input| local.value(input));
+        for input in &mut unit.inputs {
+            local.value(input);
+        }
         for op in &mut unit.ops {
-            op.result.iter_mut().for_each(|result| local.value(result));
+            if let Some(result) = &mut op.result {
+                local.value(result);
+            }
             match &mut op.descr {
                 Descr::Label(id) => self.labels.apply(&mut id.0),
                 Descr::Loop(id) => self.loops.apply(&mut id.0),
                 Descr::Edges(edges) => {
-                    edges.iter_mut().for_each(|edge| local.blocks.apply(&mut edge.block.0))
+                    for edge in edges {
+                        local.blocks.apply(&mut edge.block.0);
+                    }
                 }
                 Descr::Block(id) => {
                     local.blocks.apply(&mut id.0);
-                    op.args.iter_mut().for_each(|param| self.operand(&mut local, param));
+                    for param in &mut op.args {
+                        self.operand(&mut local, param);
+                    }
                 }
                 _ => {}
             }
             op.for_each_use_mut(|operand| self.operand(&mut local, operand));
-            op.exit.iter_mut().for_each(|exit| self.exits.apply(&mut exit.id.0));
+            if let Some(exit) = &mut op.exit {
+                self.exits.apply(&mut exit.id.0);
+            }
         }
         unit.value_count = local.values.0.len();
         unit.spelling = Default::default();
@@ -130,12 +140,16 @@ impl Case {
                     local.blocks.apply(&mut osr.block.0);
                     for (value, fixed) in &mut osr.values {
                         local.value(value);
-                        fixed.iter_mut().for_each(|fixed| global.operand(local, fixed));
+                        if let Some(fixed) = fixed {
+                            global.operand(local, fixed);
+                        }
                     }
                 }
                 Step::Run(run) => {
                     global.loops.apply(&mut run.target.0);
-                    run.args.iter_mut().for_each(|arg| global.operand(&mut Local::default(), arg));
+                    for arg in &mut run.args {
+                        global.operand(&mut Local::default(), arg);
+                    }
                     let Some((exit, values)) = &mut run.expect else { continue };
                     global.exits.apply(&mut exit.0);
                     for value in values {

@@ -18,7 +18,10 @@ impl Case {
             .check_register_file(&options.registers)
             .map_err(|cause| IrError::on_line(Line(0), cause))?;
         let mut validator = Validator::default();
-        self.steps.iter().try_for_each(|step| validator.step(step))
+        for step in &self.steps {
+            validator.step(step)?;
+        }
+        Ok(())
     }
 }
 
@@ -38,15 +41,17 @@ impl<'a> Validator<'a> {
     fn step(&mut self, step: &'a Step) -> Result<(), IrError> {
         let here = |cause: &str| IrError::on_line(step.line(), cause);
         match step {
-            Step::Struct { parent, fields, .. } => self
-                .declarations
-                .layouts
-                .declare(*parent, fields)
-                .map(drop)
-                .ok_or_else(|| here("the struct has no such parent, or passes a limit")),
+            Step::Struct { parent, fields, .. } => {
+                match self.declarations.layouts.declare(*parent, fields) {
+                    Some(_) => Ok(()),
+                    None => Err(here("the struct has no such parent, or passes a limit")),
+                }
+            }
             Step::Data { id, data, .. } => self.data(*id, *data).map_err(|cause| here(&cause)),
             Step::Function { id, .. } => {
-                self.unused(*id).map(|()| _ = self.functions.insert(*id)).map_err(here)
+                self.unused(*id).map_err(here)?;
+                self.functions.insert(*id);
+                Ok(())
             }
             Step::Answers { function, answers, .. } => {
                 self.answers(*function, answers).map_err(here)
@@ -55,9 +60,10 @@ impl<'a> Validator<'a> {
             Step::Bridge { guard, unit } => self.unit(Entry::Bridge(*guard), unit),
             Step::Osr(osr) => self.osr(osr),
             Step::Run(run) => self.run(run),
-            Step::Invalidate { target, .. } => {
-                self.declarations.loops.get(target).map(drop).ok_or_else(|| here("no such loop"))
+            Step::Invalidate { target, .. } if self.declarations.loops.contains_key(target) => {
+                Ok(())
             }
+            Step::Invalidate { .. } => Err(here("no such loop")),
         }
     }
 
@@ -88,9 +94,11 @@ impl<'a> Validator<'a> {
         *total = total.saturating_add(size);
         self.buffers += usize::from(matches!(data, Data::Buffer(_)));
         if *total > Case::MAX_DATA_BYTES || self.buffers > Case::MAX_BUFFERS {
-            let (count, size) = (Case::MAX_BUFFERS, Case::MAX_DATA_BYTES >> 20);
+            let count = Case::MAX_BUFFERS;
+            let size = Case::MAX_DATA_BYTES >> 20;
             return Err(format!(
-                "a case has at most {count} buffers, {size} MiB of buffers and {size} MiB of fixed objects"
+                "a case has at most {count} buffers, {size} MiB of buffers \
+                 and {size} MiB of fixed objects"
             ));
         }
         Ok(())
@@ -100,13 +108,34 @@ impl<'a> Validator<'a> {
         if !self.functions.contains(&function) {
             return Err("only an external function has answers");
         }
-        answers.iter().try_for_each(|&answer| match answer {
-            Answer::Give(Operand::Value(_)) => Err("an answer is a constant"),
-            Answer::Give(Operand::Wide(_)) => Err("an answer is an i, w, f, s or p"),
-            Answer::Give(constant) => self.constant(constant),
-            Answer::Raise(id) if matches!(self.data.get(&id), Some(Data::Object(_))) => Ok(()),
-            Answer::Raise(_) => Err("only a fixed struct can be raised"),
-        })
+        for &answer in answers {
+            match answer {
+                Answer::Give(Operand::Value(_)) => return Err("an answer is a constant"),
+                Answer::Give(Operand::Wide(_)) => return Err("an answer is an i, w, f, s or p"),
+                Answer::Give(constant) => self.constant(constant)?,
+                Answer::Raise(id) if matches!(self.data.get(&id), Some(Data::Object(_))) => {}
+                Answer::Raise(_) => return Err("only a fixed struct can be raised"),
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks an op's constants, and the function that it calls.
+    fn op(&self, op: &Op) -> Result<(), &'static str> {
+        let info = op.opcode.info();
+        let function = (info.takes == Takes::Call).then(|| info.args.len() - 1);
+        if let Some(function) = function {
+            self.call(op, function)?;
+        }
+        let mut result = Ok(());
+        let mut position = 0;
+        op.for_each_use(|operand| {
+            if operand.value().is_none() && Some(position) != function {
+                result = result.and(self.constant(operand));
+            }
+            position += 1;
+        });
+        result
     }
 
     fn call(&self, op: &Op, function: usize) -> Result<(), &'static str> {
@@ -139,18 +168,7 @@ impl<'a> Validator<'a> {
         self.checker.check(&self.declarations, entry, unit)?;
         let cfg = &self.checker.cfg;
         for at in cfg.order.iter().flat_map(|&node| cfg.nodes[node].ops.clone()) {
-            let op = &unit.ops[at];
-            let function =
-                (op.opcode.info().takes == Takes::Call).then(|| op.opcode.info().args.len() - 1);
-            let (mut result, mut position) =
-                (function.map_or(Ok(()), |function| self.call(op, function)), 0);
-            op.for_each_use(|operand| {
-                if operand.value().is_none() && Some(position) != function {
-                    result = result.and(self.constant(operand));
-                }
-                position += 1;
-            });
-            result.map_err(|cause| IrError::at(unit, at, cause))?;
+            self.op(&unit.ops[at]).map_err(|cause| IrError::at(unit, at, cause))?;
         }
         self.declarations.add(entry, unit, cfg, true);
         self.units.insert(entry, unit);
@@ -160,18 +178,13 @@ impl<'a> Validator<'a> {
     fn osr(&mut self, step: &Osr) -> Result<(), IrError> {
         let here = |cause: &str| IrError::on_line(step.line, cause);
         let source = self.units.get(&step.source).ok_or_else(|| here("no such unit"))?;
-        step.values
-            .iter()
-            .filter_map(|&(_, fixed)| fixed)
-            .try_for_each(|fixed| self.constant(fixed))
-            .map_err(here)?;
+        for fixed in step.values.iter().filter_map(|&(_, fixed)| fixed) {
+            self.constant(fixed).map_err(here)?;
+        }
         check_entry(source, step.block, &step.values)
             .map_err(|error| IrError { line: step.line, ..error })?;
-        match self
-            .declarations
-            .loops
-            .insert(step.id, step.inputs().map(|input| input.ty()).collect())
-        {
+        let types = step.inputs().map(|input| input.ty()).collect();
+        match self.declarations.loops.insert(step.id, types) {
             Some(_) => Err(here("this loop is defined twice")),
             None => Ok(()),
         }
@@ -183,7 +196,9 @@ impl<'a> Validator<'a> {
         if run.args.iter().any(|arg| arg.value().is_some()) {
             return Err(here("a run passes constants"));
         }
-        run.args.iter().try_for_each(|&arg| self.constant(arg)).map_err(here)?;
+        for &arg in &run.args {
+            self.constant(arg).map_err(here)?;
+        }
         expect_types(
             &Unit { line: run.line, ..Unit::default() },
             None,

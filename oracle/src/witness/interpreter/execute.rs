@@ -1,20 +1,13 @@
-//! Steps through a run: control flow, guards and frames.
+//! Steps through a run: reads each op's operands, and sends it to the code that carries it out.
 
 use std::fmt::Display;
 
-use sidexit_ir::Counter;
 use sidexit_ir::case::{Run, Step};
-use sidexit_ir::{
-    Class, Descr, Edge, Entry, Exit, ExitId, Literal, LoopId, Op, Opcode, Operand, Type, Unit,
-    Value,
-};
+use sidexit_ir::{Counter, Descr, Exit, ExitId, Literal, Op, Opcode, Operand, Type, Unit, Value};
 
 use super::heap::Checked;
 use super::lanes::EXPOSED_NAN;
-use super::{
-    Effort, Heap, Interpreter, Invalid, Limits, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer,
-    Position, Val, evaluate,
-};
+use super::{Effort, Heap, Interpreter, Invalid, Limits, Mark, Observer, Position, Val, evaluate};
 use crate::outcome::{Datum, Outcome};
 
 #[derive(Clone, Copy)]
@@ -25,18 +18,18 @@ pub(super) struct Frame<'a> {
     /// Where its values start in the stack.
     pub base: usize,
     /// It runs an OSR copy, whose guards have no bridges and are never invalidated.
-    in_copy: bool,
+    pub in_copy: bool,
     pub activation: u64,
     pub forced: bool,
 }
 
 pub(super) struct Execution<'a> {
     pub state: &'a mut Interpreter,
-    steps: &'a [Step],
+    pub steps: &'a [Step],
     pub limits: Limits,
     pub outcome: Option<&'a mut Outcome>,
     pub frame: Frame<'a>,
-    callers: Vec<Frame<'a>>,
+    pub callers: Vec<Frame<'a>>,
     pub exception: Val,
     pub overflowed: bool,
     pub effort: Effort,
@@ -83,10 +76,8 @@ pub(super) fn run(
             Ok(None) => {}
             Ok(Some(exit)) => return Ok((exit, execution.effort)),
             Err(cause) => {
-                return Err(Invalid {
-                    line: execution.frame.unit.ops[execution.frame.at.op].line,
-                    cause,
-                });
+                let Frame { unit, at, .. } = execution.frame;
+                return Err(Invalid { line: unit.ops[at.op].line, cause });
             }
         }
     }
@@ -163,103 +154,6 @@ impl<'a> Execution<'a> {
                 "the run passes the limit of {} steps (--max-steps)",
                 self.limits.max_steps
             )));
-        }
-        Ok(())
-    }
-
-    /// Reads operands for [`Execution::receive`], as one parallel assignment.
-    fn pass<'o>(&mut self, operands: impl IntoIterator<Item = &'o Operand>) -> Checked<()> {
-        let mut passed = std::mem::take(&mut self.state.passed);
-        passed.clear();
-        self.state.passed_wide.clear();
-        for &operand in operands {
-            let value = self.read(operand);
-            if let Mark::Wide(_) = value.mark {
-                self.pass_wide(operand);
-            }
-            passed.push(value);
-        }
-        self.state.passed = passed;
-        self.spend(self.state.passed.len() as u64 / 32)
-    }
-
-    #[inline(never)]
-    fn pass_wide(&mut self, operand: Operand) {
-        let lanes = self.read_wide(operand);
-        self.state.passed_wide.push(lanes);
-    }
-
-    fn receive(&mut self, values: impl Iterator<Item = Value> + Clone) {
-        let frame = &mut self.state.stack[self.frame.base..];
-        for (value, &passed) in values.clone().zip(&self.state.passed) {
-            frame[value.index()] = passed;
-        }
-        if !self.state.passed_wide.is_empty() {
-            for (position, value) in values.filter(|value| value.ty().is_wide()).enumerate() {
-                self.set_lanes(Some(value), self.state.passed_wide[position]);
-            }
-        }
-    }
-
-    fn count(&mut self, counter: Counter) {
-        if let Some(counts) = &mut self.state.counts {
-            *counts.entry(counter).or_default() += 1;
-        }
-    }
-
-    fn go_to(&mut self, at: Position) {
-        self.frame.unit = self.steps[at.step].unit().expect("the step has a unit").1;
-        self.frame.at = at;
-    }
-
-    /// Continues at a `block` or a `label` of this unit, which takes what was passed.
-    #[inline(always)]
-    fn go_to_header(&mut self, header: usize) {
-        self.frame.at.op = header;
-        let param = |param: &Operand| param.value().expect("a header lists values");
-        self.receive(self.frame.unit.ops[header].args.iter().map(param));
-    }
-
-    /// Starts an activation of a loop with what was passed.
-    fn enter(&mut self, id: LoopId) -> Checked<()> {
-        self.count(Counter::Entry(id));
-        let program = &self.state.program;
-        let depth = self.callers.len();
-        if depth == MAX_DEPTH || (depth > 0 && (depth + 1) * program.widest > MAX_STACK_VALUES) {
-            return Err(format!(
-                "the recursion passes the limit of {MAX_DEPTH} frames \
-                 or {MAX_STACK_VALUES} values in them"
-            ));
-        }
-        let step = program.loops[&id];
-        let base = depth * program.frame_len();
-        let end = base + program.frame_len();
-        self.state.stack.resize(self.state.stack.len().max(end), Val::default());
-        self.state.heap.activations += 1;
-        self.effort.deepest = self.effort.deepest.max(depth + 1);
-        self.frame = Frame {
-            base,
-            in_copy: program.copies.contains(&step),
-            activation: self.state.heap.activations,
-            forced: false,
-            ..self.frame
-        };
-        let Step::Osr(osr) = &self.steps[step] else {
-            self.go_to(Position { step, op: 0 });
-            self.receive(self.frame.unit.inputs.iter().copied());
-            return Ok(());
-        };
-        let step = match osr.source {
-            Entry::Loop(id) | Entry::Osr(id) => program.loops[&id],
-            Entry::Bridge(guard) => program.bridges[&guard],
-        };
-        self.go_to(Position { step, op: program.blocks[&(step, osr.block)] });
-        self.frame.in_copy = true;
-        self.receive(osr.inputs());
-        for &(value, fixed) in &osr.values {
-            if let Some(fixed) = fixed {
-                self.copy(Some(value), fixed);
-            }
         }
         Ok(())
     }
@@ -379,146 +273,6 @@ impl<'a> Execution<'a> {
             (Opcode::FloatToBits, ..) => self.expose(op.args[0]).map(|_| None),
             _ => self.observable(left).and(self.observable(right)).map(|_| None),
         }
-    }
-
-    fn same_bits(&self, op: &Op) -> Checked<bool> {
-        if op.args[0].ty().is_wide() {
-            return Ok(self.expose_literal(op.args[0])? == self.expose_literal(op.args[1])?);
-        }
-        let left = self.expose(op.args[0])?;
-        let right = self.expose(op.args[1])?;
-        if left != right && (left.mark, right.mark) == (Mark::Token, Mark::Token) {
-            return Err("the force tokens of two activations cannot be compared".into());
-        }
-        Ok(left == right)
-    }
-
-    fn passes(&mut self, op: &Op) -> Checked<bool> {
-        Ok(match op.opcode {
-            Opcode::GuardTrue | Opcode::GuardNonnull => !self.is_zero(op.args[0])?,
-            Opcode::GuardFalse | Opcode::GuardIsnull => self.is_zero(op.args[0])?,
-            Opcode::GuardValue => self.same_bits(op)?,
-            Opcode::GuardNoOverflow => !self.overflowed,
-            Opcode::GuardOverflow => self.overflowed,
-            Opcode::GuardNoException => self.exception == Val::default(),
-            Opcode::GuardNotForced => !std::mem::take(&mut self.frame.forced),
-            Opcode::GuardNotInvalidated => {
-                self.frame.in_copy || !self.state.program.invalidated.contains(&exit_of(op).id)
-            }
-            Opcode::GuardAlwaysFails => false,
-            Opcode::GuardIsObject => {
-                matches!(self.state.heap.class_of(self.read(op.args[0]))?, Class::Struct(_))
-            }
-            Opcode::GuardGcType => {
-                self.state.heap.class_of(self.read(op.args[0]))? == op.array_class()
-            }
-            _ => self.has_class(op)?,
-        })
-    }
-
-    fn has_class(&mut self, op: &Op) -> Checked<bool> {
-        let Descr::Struct(wanted) = op.descr else {
-            unreachable!("{} is a guard on a class", op.opcode.name())
-        };
-        let object = op.args.first().map_or(self.exception, |&object| self.read(object));
-        if object == Val::default()
-            && matches!(op.opcode, Opcode::GuardNonnullClass | Opcode::GuardException)
-        {
-            return Ok(false);
-        }
-        let class = self.state.heap.struct_of(object)?;
-        let layouts = &self.state.heap.layouts;
-        if op.opcode != Opcode::GuardSubclass {
-            return Ok(class == wanted);
-        }
-        let extends = layouts.extends(class, wanted);
-        self.spend(
-            std::iter::successors(Some(class), |&id| layouts[id].parent).count() as u64 / 8,
-        )?;
-        Ok(extends)
-    }
-
-    fn fail(&mut self, guard: &'a Op, observer: &mut impl Observer) -> Checked<Option<ExitId>> {
-        let exit = exit_of(guard);
-        let Some(&step) = self.state.program.bridges.get(&exit.id).filter(|_| !self.frame.in_copy)
-        else {
-            return self.leave(guard, observer);
-        };
-        self.count(Counter::Bridge(exit.id));
-        self.pass(exit.args.iter().flatten())?;
-        self.go_to(Position { step, op: 0 });
-        self.receive(self.frame.unit.inputs.iter().copied());
-        Ok(None)
-    }
-
-    /// Ends the run, or returns to a `call_assembler`.
-    fn leave(&mut self, op: &Op, observer: &mut impl Observer) -> Checked<Option<ExitId>> {
-        let exit = exit_of(op);
-        self.pass(exit.args.iter().flatten())?;
-        let Some(caller) = self.callers.pop() else {
-            for &value in &self.state.passed {
-                self.observable(value)?;
-            }
-            if let Some(outcome) = self.outcome.take() {
-                self.record(exit, outcome);
-            }
-            return Ok(Some(exit.id));
-        };
-        self.frame = caller;
-        let call = &caller.unit.ops[caller.at.op];
-        if let Some(result) = call.result {
-            let ty = result.ty();
-            if exit.args.first().copied().flatten().map(Operand::ty) != Some(ty) {
-                return Err(format!("the loop leaves by an exit whose first value is not {ty}"));
-            }
-            self.set(call.result, self.state.passed[0]);
-        }
-        observer.op(caller.at, call, self.values());
-        self.frame.at.op += 1;
-        Ok(None)
-    }
-
-    fn record(&mut self, exit: &Exit, outcome: &mut Outcome) {
-        let mut numbering = std::mem::take(&mut self.state.numbering);
-        self.state.heap.number_fixed(&mut numbering);
-        outcome.exit = Some(exit.id);
-        for &arg in &exit.args {
-            outcome.values.push(self.datum(arg, |index| numbering.number(index)));
-        }
-        outcome.exception = Heap::datum(self.exception, Type::Ref, |index| numbering.number(index));
-        self.state.heap.record(&mut numbering, outcome);
-        self.state.numbering = numbering;
-    }
-
-    fn call_loop(&mut self, op: &Op) -> Checked<()> {
-        let Descr::Loop(id) = op.descr else { unreachable!("call_assembler names a loop") };
-        self.pass(&op.args)?;
-        self.callers.push(self.frame);
-        self.enter(id)
-    }
-
-    fn transfer(&mut self, op: &Op) -> Checked<()> {
-        if let Descr::Label(label) = op.descr {
-            self.pass(&op.args)?;
-            self.frame.in_copy = false;
-            let at = self.state.program.labels[&label];
-            self.go_to(at);
-            self.go_to_header(at.op);
-            return Ok(());
-        }
-        let edge: &Edge = match op.opcode {
-            Opcode::Goto => &op.edges()[0],
-            Opcode::Branch => &op.edges()[usize::from(self.is_zero(op.args[0])?)],
-            _ => {
-                let switched = self.expose_literal(op.args[0])?.signed_lane(0);
-                self.spend(op.edges().len() as u64 / 32)?;
-                let is_taken = |edge: &&Edge| edge.key.is_none_or(|key| switched == key.into());
-                op.edges().iter().find(is_taken).expect("a switch has a default")
-            }
-        };
-        self.pass(&edge.args)?;
-        self.go_to_header(self.state.program.blocks[&(self.frame.at.step, edge.block)]);
-        Ok(())
     }
 }
 

@@ -1,11 +1,17 @@
 //! The reference interpreter. It shares the IR's definitions with the back end and nothing else.
 //!
 //! It also decides whether a case is valid, so it sees each run before any machine does.
+//!
+//! [`execute`] steps through a run. Version 1's arithmetic takes the fast path in [`arithmetic`].
+//! All else that computes goes through [`lanes`], which applies the rules of [`integers`] and
+//! [`floats`] to each lane.
 
 mod arithmetic;
 mod calls;
+mod control;
 mod execute;
 mod floats;
+mod guards;
 mod heap;
 mod integers;
 mod lanes;
@@ -27,7 +33,7 @@ pub(crate) use arithmetic::evaluate;
 pub(crate) use calls::Answers;
 pub(crate) use heap::{Heap, narrowed};
 pub(crate) use lanes::{compute, overflows, promises_that_hold};
-#[allow(unused_imports)]
+
 pub(crate) use wide::lanes_in;
 
 /// The most frames that `call_assembler` may nest.
@@ -153,19 +159,22 @@ impl Interpreter {
         let program = &mut self.program;
         match *step {
             Step::Struct { parent, ref fields, .. } => {
-                _ = self.heap.layouts.declare(parent, fields)
+                self.heap.layouts.declare(parent, fields);
             }
             Step::Data { id, data: Data::Buffer(size), .. } => {
-                _ = program.globals.insert(id, self.heap.add_buffer(address, size))
+                program.globals.insert(id, self.heap.add_buffer(address, size));
             }
             Step::Data { id, data, .. } => {
-                _ = program.globals.insert(id, self.heap.add_fixed(data))
+                program.globals.insert(id, self.heap.add_fixed(data));
             }
             Step::Answers { function, ref answers, .. } => self.answers.replace(function, answers),
-            Step::Osr(ref osr) => _ = program.loops.insert(osr.id, index),
-            Step::Invalidate { target, .. } => program
-                .invalidated
-                .extend(program.valid_guards.remove(&target).into_iter().flatten()),
+            Step::Osr(ref osr) => {
+                program.loops.insert(osr.id, index);
+            }
+            Step::Invalidate { target, .. } => {
+                let guards = program.valid_guards.remove(&target).unwrap_or_default();
+                program.invalidated.extend(guards);
+            }
             Step::Loop { .. } | Step::Bridge { .. } => program.add_unit(step, index),
             Step::Function { .. } | Step::Run(_) => {}
         }
@@ -233,9 +242,11 @@ impl Program {
             self.has_wide_values |= op.defs().any(|value| value.ty().is_wide());
             match (op.opcode, &op.descr, &op.exit) {
                 (Opcode::Label, &Descr::Label(id), _) => {
-                    _ = self.labels.insert(id, Position { step: index, op: at })
+                    self.labels.insert(id, Position { step: index, op: at });
                 }
-                (_, &Descr::Block(id), _) => _ = self.blocks.insert((index, id), at),
+                (_, &Descr::Block(id), _) => {
+                    self.blocks.insert((index, id), at);
+                }
                 (opcode, _, Some(exit)) if !is_copy => {
                     self.owners.entry(exit.id).or_insert(owner);
                     if opcode == Opcode::GuardNotInvalidated {
