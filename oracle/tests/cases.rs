@@ -10,17 +10,17 @@ use sidexit::{Config, Harness, Symptom, Verdict};
 /// Our back end on each target with each allocator, then Cranelift.
 fn configs() -> Vec<Config> {
     let mut configs = Vec::new();
-    for (&target, allocator) in Target::ALL
-        .iter()
-        .flat_map(|target| ["linear_scan", "ion", "fastalloc"].map(|name| (target, name)))
-    {
-        let config = configs.push_mut(Config::default());
-        (config.target, config.options) =
-            (Some(target), [("allocator".into(), allocator.into())].into());
+    for &target in Target::ALL {
+        for allocator in ["linear_scan", "ion", "fastalloc"] {
+            let config = configs.push_mut(Config::default());
+            config.target = Some(target);
+            config.options.insert("allocator".into(), allocator.into());
+        }
     }
     if cfg!(feature = "cranelift") {
         let config = configs.push_mut(Config::default());
-        (config.target, config.subject) = (Some(Target::X86_64), Some("cranelift".into()));
+        config.target = Some(Target::X86_64);
+        config.subject = Some("cranelift".into());
     }
     configs
 }
@@ -79,12 +79,11 @@ fn the_upstream_bug_is_still_there_and_is_worked_around() {
 #[test]
 fn thousands_of_values_are_live_at_once() {
     let numbered = |line: &dyn Fn(usize) -> String| (1..9000).map(line).collect::<String>();
-    let (made, summed) = (
-        numbered(&|k| format!("i{k} = int_mul(i0, {k})\n")),
-        numbered(&|k| format!("i{} = int_add(i{}, i{k})\n", 9001 + k, 9000 + k)),
-    );
+    let made = numbered(&|k| format!("i{k} = int_mul(i0, {k})\n"));
+    let summed = numbered(&|k| format!("i{} = int_add(i{}, i{k})\n", 9001 + k, 9000 + k));
     let text = format!(
-        "[i0]\n{made}i9001 = same_as(0)\n{summed}finish(i18000, descr=done)\nrun main(2) => done [80991000]"
+        "[i0]\n{made}i9001 = same_as(0)\n{summed}finish(i18000, descr=done)\n\
+         run main(2) => done [80991000]"
     );
     for &target in Target::ALL {
         assert_eq!(verdict(&format!("set target {target}\n{text}")), Verdict::Agreed);
@@ -100,7 +99,8 @@ fn verdict(text: &str) -> Verdict {
 fn refuses(ops: &str, why: &str) {
     let text = format!(
         "struct A {{x: i64}}\nstruct B: A {{y: f64}}\nobject a A\narray v i16 3\nbuffer b 8\n\
-         array r B 2\narray floats f64 2\nstring s 4\nunicode u 4\nfunction g\nanswers g [1.5]\nloop f []\n{ops}\nfinish()\nrun f()"
+         array r B 2\narray floats f64 2\nstring s 4\nunicode u 4\n\
+         function g\nanswers g [1.5]\nloop f []\n{ops}\nfinish()\nrun f()"
     );
     let Verdict::Invalid { line, cause } = verdict(&text) else { panic!("it is accepted") };
     assert!(cause.contains(why), "{cause}");
@@ -197,7 +197,8 @@ fn a_recursion_in_large_frames_runs_or_meets_the_limit_of_the_stack() {
     for &target in Target::ALL {
         let deep = |depth: usize| {
             verdict(&format!(
-                "set target {target}\nset frame_padding 4200\nloop f [i0]\nguard_true(i0) [0]\ni1 = int_sub(i0, 1)\n\
+                "set target {target}\nset frame_padding 4200\n\
+                 loop f [i0]\nguard_true(i0) [0]\ni1 = int_sub(i0, 1)\n\
                  i2 = call_assembler(i1, descr=f)\nfinish(i2)\nrun f({depth})"
             ))
         };
@@ -230,7 +231,9 @@ fn a_called_loop_must_give_what_is_asked() {
 fn each_kind_of_expectation_can_be_unmet() {
     let run = |expected: &str| {
         verdict(&format!(
-            "struct A {{}}\nobject a A\nobject b A\n[i0]\nguard_true(i0, descr=g) [None, 1, nan, @a]\nfinish(descr=done)\nrun main(0) => {expected}"
+            "struct A {{}}\nobject a A\nobject b A\n\
+             [i0]\nguard_true(i0, descr=g) [None, 1, nan, @a]\nfinish(descr=done)\n\
+             run main(0) => {expected}"
         ))
     };
     assert_eq!(run("g [None, 1, nan, ref]"), Verdict::Agreed);
@@ -292,7 +295,8 @@ fn an_entry_into_a_very_deep_nest_is_peeled_only_in_part() {
     let ends: String =
         (0..depth).map(|k| format!("block e{}()\nbranch i0 ? h{k}() : e{k}()\n", k + 1)).collect();
     let text = format!(
-        "[i0]\ngoto h0()\n{heads}block h{depth}()\ngoto e{depth}()\n{ends}block e0()\nfinish(7, descr=done)\n"
+        "[i0]\ngoto h0()\n{heads}block h{depth}()\ngoto e{depth}()\n{ends}\
+         block e0()\nfinish(7, descr=done)\n"
     );
     assert_eq!(
         verdict(&format!("{text}osr g [i0] from main at h{depth}\nrun g(0) => done [7]")),
@@ -307,7 +311,8 @@ fn an_earlier_case_does_not_decide_a_later_one() {
     let mut harness = Harness::new(config).unwrap();
     // With the fault, forcing looks for the float where the stubs save registers.
     let unsaved = "set registers rax rcx rdx xmm6 xmm7\n[f0]\np0 = force_token()\n\
-                   call_may_force(@force, p0, 1, abi=win64)\nguard_not_forced() [f0, f0]\nfinish()\nrun main(0.0)";
+                   call_may_force(@force, p0, 1, abi=win64)\nguard_not_forced() [f0, f0]\n\
+                   finish()\nrun main(0.0)";
     for _ in 0..2 {
         assert!(harness.check(&Case::parse(unsaved).unwrap()).verdict.finding().is_some());
     }
