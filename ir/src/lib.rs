@@ -15,7 +15,7 @@ pub mod check;
 mod constant;
 #[doc(hidden)]
 pub mod declarations;
-mod dominators;
+
 #[doc(hidden)]
 pub mod entrance;
 mod error;
@@ -30,6 +30,7 @@ mod opcode;
 mod operand;
 mod options;
 mod promises;
+mod rule;
 mod signature;
 mod target;
 mod types;
@@ -49,7 +50,8 @@ pub use opcode::{Effect, OpInfo, Opcode, Place, Takes};
 pub use operand::{Operand, Value};
 pub use options::{Counter, Features, Optimization, Options};
 pub use promises::Promises;
-pub use signature::{Rule, Signature};
+pub use rule::Rule;
+pub use signature::Signature;
 pub use target::{Reg, Target};
 pub use types::{Type, Wide};
 pub use unit::{Abi, Descr, Edge, Exit, FrameState, Line, Op, Unit};

@@ -401,6 +401,14 @@ impl Opcode {
         admitted.map(Some).chain(generic.is_none().then_some(None))
     }
 
+    /// Says that the op cannot carry `promise`, and which it can.
+    #[cold]
+    pub(crate) fn refusal_of(self, promise: impl std::fmt::Display) -> String {
+        let allowed: Vec<String> = self.info().promises.iter().map(|one| one.to_string()).collect();
+        let allowed = if allowed.is_empty() { "none".into() } else { allowed.join(", ") };
+        format!("{} takes no promise {promise}; it takes {allowed}", self.name())
+    }
+
     /// Whether this guard reads what the op just before it left behind.
     pub fn follows_its_op(self) -> bool {
         matches!(self, Opcode::GuardNoOverflow | Opcode::GuardOverflow | Opcode::GuardNotForced)

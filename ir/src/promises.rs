@@ -3,8 +3,6 @@
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitOrAssign};
 
-use crate::Opcode;
-
 /// A set of promises. A promise changes no result, and a run that breaks one is invalid.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Promises(u8);
@@ -93,15 +91,5 @@ impl fmt::Display for Promises {
 impl fmt::Debug for Promises {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Promises({self})")
-    }
-}
-
-impl Opcode {
-    /// Says that the op cannot carry `promise`, and which it can.
-    #[cold]
-    pub(crate) fn refusal_of(self, promise: impl fmt::Display) -> String {
-        let allowed: Vec<String> = self.info().promises.iter().map(|one| one.to_string()).collect();
-        let allowed = if allowed.is_empty() { "none".into() } else { allowed.join(", ") };
-        format!("{} takes no promise {promise}; it takes {allowed}", self.name())
     }
 }

@@ -6,56 +6,7 @@
 
 use std::fmt;
 
-use crate::{Effect, Op, Opcode, Place, Type};
-
-/// How the types of an op's operands and result depend on each other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Rule {
-    /// As the op's places say, so nothing is wide.
-    Fixed,
-    /// All share one type, whose lanes are integers or floats as the places say.
-    Lanewise,
-    /// The same, for lanes of a multiple of 16 bits.
-    Swap,
-    /// As the places say, or all share a scalar integer type.
-    Scalar,
-    /// All share any one type.
-    Move,
-    /// The operands share a type. The result has as many integer lanes, of any width.
-    Truth,
-    /// The same, and the result's lanes have at least 2 bits.
-    Order,
-    /// A scalar integer or one for each lane, then two operands of the result's type.
-    Select,
-    /// Integers to narrower ones.
-    Narrow,
-    /// Integers to wider ones.
-    Widen,
-    /// Doubles to singles.
-    Demote,
-    /// Singles to doubles.
-    Promote,
-    /// Any numbers to others of the same total size.
-    Bitcast,
-    /// Integers to as many floats.
-    ToFloat,
-    /// Floats to as many integers.
-    ToInt,
-    /// A lane to a vector.
-    Splat,
-    /// A vector and an `i` to a lane.
-    Get,
-    /// A vector, an `i` and a lane to the vector.
-    Set,
-    /// Two vectors of one type to any vector of such lanes.
-    Shuffle,
-    /// An integer vector to a lane.
-    Reduce,
-    /// Two `i` for the address, and numbers whose lanes are whole bytes.
-    Raw,
-    /// Two `i` for the address, and the rest share `i8`, `i16`, `i32` or `i64`.
-    Atomic,
-}
+use crate::{Effect, Opcode, Place, Rule, Type};
 
 const MAX_OPERANDS: usize = 5;
 
@@ -97,14 +48,18 @@ impl Signature {
         Signature { opcode, operands: padded, count: operands.len() as u8, result }
     }
 
-    pub(crate) fn of(op: &Op) -> Signature {
-        let count = op.opcode.info().args.len().min(op.args.len());
-        let mut operands = [Type::I64; MAX_OPERANDS];
-        for (slot, arg) in operands.iter_mut().zip(&op.args[..count]) {
-            *slot = arg.ty();
+    /// Takes at most as many of `operands` as the op has fixed ones.
+    pub(crate) fn of(
+        opcode: Opcode,
+        operands: impl Iterator<Item = Type>,
+        result: Option<Type>,
+    ) -> Signature {
+        let mut signature = Signature::new(opcode, &[], result);
+        for ty in operands.take(opcode.info().args.len()) {
+            signature.operands[usize::from(signature.count)] = ty;
+            signature.count += 1;
         }
-        let result = op.result.map(|result| result.ty());
-        Signature { opcode: op.opcode, operands, count: count as u8, result }
+        signature
     }
 
     pub fn operands(&self) -> &[Type] {
@@ -282,14 +237,6 @@ impl Signature {
 
 fn need(position: usize, holds: bool, kind: &'static str) -> Result<(), Mismatch> {
     if holds { Ok(()) } else { Err(Mismatch { position, need: Need::Kind(kind) }) }
-}
-
-impl Rule {
-    /// Whether a signature has a second type that the first does not fix.
-    fn has_two_types(self) -> bool {
-        use Rule::*;
-        !matches!(self, Fixed | Lanewise | Swap | Scalar | Move | Get | Set | Raw | Atomic)
-    }
 }
 
 impl Opcode {

@@ -149,7 +149,8 @@ impl Op {
 
     /// The opcode, with the types of its fixed operands and its result.
     pub fn signature(&self) -> Signature {
-        Signature::of(self)
+        let operands = self.args.iter().map(|arg| arg.ty());
+        Signature::of(self.opcode, operands, self.result.map(Value::ty))
     }
 
     /// Whether version 1 of the IR has this form of the op, and each type that it mentions.

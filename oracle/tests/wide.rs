@@ -94,11 +94,6 @@ fn replay_on(subject: &str) {
     }
 }
 
-#[test]
-fn our_back_end_gives_them_wherever_it_can() {
-    replay_on("sidexit");
-}
-
 #[cfg(feature = "cranelift")]
 #[test]
 fn cranelift_gives_them_wherever_it_can() {

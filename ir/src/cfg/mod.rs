@@ -3,12 +3,14 @@
 //! A `label` starts a block of its own, which the ops before it fall into. Any unit may jump
 //! there, so for dominance each label hangs from a virtual root, as the entry does.
 
+mod dominators;
+
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{BlockId, Descr, Effect, IrError, LabelId, Opcode, Unit, Value, dominators};
+use crate::{BlockId, Descr, Effect, IrError, LabelId, Opcode, Unit, Value};
 
 /// A position in [`Cfg::nodes`]. The entry is 0.
 pub type NodeId = usize;

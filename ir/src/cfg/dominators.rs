@@ -1,6 +1,6 @@
 //! Dominators by the semi-NCA algorithm, without recursion.
 
-use super::cfg::{Cfg, NodeId};
+use super::{Cfg, NodeId};
 
 /// A node by its depth-first preorder number. Number 0 is the virtual root.
 #[derive(Clone, Copy, Debug, Default)]
