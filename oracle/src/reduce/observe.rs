@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use sidexit_ir::case::{Case, Data, Step};
-use sidexit_ir::{Const, Op, Opcode, Operand, Type, Value};
+use sidexit_ir::{Literal, Op, Opcode, Operand, Type, Value};
 
-use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val};
+use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val, lanes_in};
 
 /// Which of a value's many visits to take, in the last run that computes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,16 +21,24 @@ struct Visits<T> {
     last: T,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug)]
+enum Seen {
+    Number(Literal),
+    /// A reference or an address, which only a name can stand for.
+    Pointer(Val),
+}
+
+#[derive(Debug)]
 pub(super) struct Observed {
     /// By step and value.
     values: FxHashMap<(usize, Value), Visits<Operand>>,
+    pub has_invalid_run: bool,
 }
 
 struct Watcher<'a> {
     case: &'a Case,
     run: usize,
-    seen: FxHashMap<(usize, Value), Visits<Val>>,
+    seen: FxHashMap<(usize, Value), Visits<Seen>>,
 }
 
 impl Observer for Watcher<'_> {
@@ -42,7 +50,10 @@ impl Observer for Watcher<'_> {
         let label_args: &[Operand] = if op.opcode == Opcode::Label { &op.args } else { &[] };
         let label_args = label_args.iter().filter_map(|arg| arg.value());
         for value in op.defs().chain(inputs.iter().copied()).chain(label_args) {
-            let now = values[value.index()];
+            let now = match lanes_in(values, value.into()) {
+                Some(lanes) => Seen::Number(lanes.literal),
+                None => Seen::Pointer(values[value.index()]),
+            };
             let only = Visits { run: self.run, first: now, last: now };
             let visits = self.seen.entry((at.step, value)).or_insert(only);
             if visits.run == self.run {
@@ -54,25 +65,53 @@ impl Observer for Watcher<'_> {
     }
 }
 
+fn declare(interpreter: &mut Interpreter, step: &Step, index: usize) {
+    // Any address will do for a buffer, so long as they lie apart.
+    interpreter.declare(step, index, (index as u64 + 1) << 32);
+}
+
+pub(super) fn runs_are_valid(case: &Case, max_steps: u64) -> bool {
+    let mut interpreter = Interpreter::default();
+    let limits = Limits { max_steps, portable: false };
+    for (index, step) in case.steps.iter().enumerate() {
+        declare(&mut interpreter, step, index);
+        if let Step::Run(run) = step
+            && interpreter.run(&case.steps, run, limits, &mut (), None).is_err()
+        {
+            return false;
+        }
+    }
+    true
+}
+
 impl Observed {
     pub fn of(case: &Case, max_steps: u64) -> Observed {
         let mut interpreter = Interpreter::default();
         let mut watcher = Watcher { case, run: 0, seen: FxHashMap::default() };
+        let mut has_invalid_run = false;
         let limits = Limits { max_steps, portable: false };
         for (index, step) in case.steps.iter().enumerate() {
-            interpreter.declare(step, index, (index as u64 + 1) << 32);
+            declare(&mut interpreter, step, index);
             if let Step::Run(run) = step {
                 watcher.run = index;
-                _ = interpreter.run(&case.steps, run, limits, &mut watcher, None);
+                let ran = interpreter.run(&case.steps, run, limits, &mut watcher, None);
+                has_invalid_run |= ran.is_err();
             }
         }
-        let mut observed = Observed::default();
-        for ((step, value), visits) in watcher.seen {
-            let first = constant_for(visits.first, value.ty(), case, &interpreter);
-            let last = constant_for(visits.last, value.ty(), case, &interpreter);
-            observed.values.insert((step, value), Visits { run: visits.run, first, last });
+        let mut values = FxHashMap::default();
+        for ((step, value), Visits { run, first, last }) in watcher.seen {
+            let constant = |seen: Seen| match seen {
+                Seen::Number(literal) => literal.into(),
+                Seen::Pointer(pointer) => {
+                    global_like(pointer, case, &interpreter).unwrap_or(zero(value.ty()))
+                }
+            };
+            values.insert(
+                (step, value),
+                Visits { run, first: constant(first), last: constant(last) },
+            );
         }
-        observed
+        Observed { values, has_invalid_run }
     }
 
     /// A constant for a value of the unit of `step`; zero if no run computes it.
@@ -86,11 +125,11 @@ impl Observed {
 }
 
 pub(super) fn zero(ty: Type) -> Operand {
-    Const::new(ty, 0).into()
+    Literal::zero(ty).into()
 }
 
-/// The constant that comes closest to what was `seen`.
-fn constant_for(seen: Val, ty: Type, case: &Case, interpreter: &Interpreter) -> Operand {
+/// The buffer or the fixed object that comes closest to `pointer`.
+fn global_like(pointer: Val, case: &Case, interpreter: &Interpreter) -> Option<Operand> {
     let globals = |wanted: fn(Data) -> bool| {
         case.steps.iter().filter_map(move |step| match *step {
             Step::Data { id, data, .. } if wanted(data) => Some(Operand::Global(id, data.ty())),
@@ -98,15 +137,13 @@ fn constant_for(seen: Val, ty: Type, case: &Case, interpreter: &Interpreter) -> 
         })
     };
     let class = |value: Val| interpreter.heap.shape(value).map(|(class, _)| class);
-    let global = match seen.mark {
-        Mark::Plain | Mark::MadeNan => return Const::new(ty, seen.bits).into(),
+    match pointer.mark {
         Mark::Address(_) => globals(|data| matches!(data, Data::Buffer(_)))
-            .find(|&global| interpreter.constant(global).mark == seen.mark),
+            .find(|&global| interpreter.constant(global).mark == pointer.mark),
         // An object that is not fixed may do as well as a fixed one of its class.
         Mark::Object => globals(|data| data.object().is_some())
-            .filter(|&global| class(interpreter.constant(global)) == class(seen))
-            .max_by_key(|&global| interpreter.constant(global) == seen),
-        Mark::Token | Mark::Wide(_) => None,
-    };
-    global.unwrap_or_else(|| zero(ty))
+            .filter(|&global| class(interpreter.constant(global)) == class(pointer))
+            .max_by_key(|&global| interpreter.constant(global) == pointer),
+        _ => None,
+    }
 }

@@ -1,7 +1,7 @@
 //! How large a case is. The reducer keeps only edits that make it smaller, so reduction ends.
 
 use sidexit_ir::case::{Answer, Case, Settings, Step};
-use sidexit_ir::{Operand, Unit};
+use sidexit_ir::{Operand, Type, Unit};
 
 /// Sizes compare by their fields, in order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,8 +10,12 @@ pub(super) struct Size {
     steps: usize,
     /// Operands, definitions, edges, fields and the like.
     parts: usize,
+    /// Summed over all operands and definitions.
+    lanes: usize,
+    type_bits: usize,
+    promises: usize,
     settings: usize,
-    constant_bits: u32,
+    constant_bits: usize,
 }
 
 impl Size {
@@ -55,10 +59,16 @@ impl Size {
     }
 
     fn add_unit(&mut self, unit: &Unit) {
-        self.parts += unit.inputs.len();
+        for input in &unit.inputs {
+            self.add_typed_part(input.ty());
+        }
         for op in &unit.ops {
             op.for_each_use(|operand| self.add_operand(operand));
-            self.parts += op.defs().count() + op.edges().len();
+            for value in op.defs() {
+                self.add_typed_part(value.ty());
+            }
+            self.promises += op.promises.iter().count();
+            self.parts += op.edges().len();
             if let Some(exit) = &op.exit {
                 self.parts += exit.args.len() + exit.frames.len();
             }
@@ -66,10 +76,18 @@ impl Size {
     }
 
     fn add_operand(&mut self, operand: Operand) {
-        self.parts += 1;
-        if let Some(constant) = operand.constant() {
-            self.constant_bits += u64::BITS - constant.signed().unsigned_abs().leading_zeros();
+        self.add_typed_part(operand.ty());
+        let Some(literal) = operand.literal() else { return };
+        for lane in 0..literal.ty().lanes() {
+            let magnitude = literal.signed_lane(lane).unsigned_abs();
+            self.constant_bits += (u128::BITS - magnitude.leading_zeros()) as usize;
         }
+    }
+
+    fn add_typed_part(&mut self, ty: Type) {
+        self.parts += 1;
+        self.lanes += ty.lanes() as usize;
+        self.type_bits += ty.bits() as usize;
     }
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
-use sidexit_ir::{self as ir, Item, Opcode, Type};
+use sidexit_ir::{Item, Opcode, Type};
 
 use super::heap::Origin;
 use super::walk::Walker;

@@ -13,6 +13,18 @@ use super::unit_mut;
 use crate::reduce::tidy::{finish, for_each_call, ops_mut, substitute, unused_exit};
 use crate::witness::interpreter::Position;
 
+pub(super) fn drop_runs(case: &mut Case, runs: Range<usize>) -> Option<()> {
+    let mut position = 0;
+    case.steps.retain(|step| {
+        if !matches!(step, Step::Run(_)) {
+            return true;
+        }
+        position += 1;
+        !runs.contains(&(position - 1))
+    });
+    Some(())
+}
+
 /// Declarations go only one at a time, since much depends on them.
 pub(super) fn drop_steps(case: &mut Case, steps: Range<usize>) -> Option<()> {
     let is_struct = |step: &&Step| matches!(step, Step::Struct { .. });

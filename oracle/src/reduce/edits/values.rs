@@ -1,10 +1,10 @@
-//! Edits of values, arguments and constants.
+//! Edits that drop values and arguments. What used one gets the constant that it was seen to be.
 
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_ir::case::{Answer, Case, Step};
-use sidexit_ir::{Const, Descr, Effect, Op, Opcode, Operand, Type, Unit, Value};
+use sidexit_ir::case::{Case, Step};
+use sidexit_ir::{Descr, Effect, Op, Opcode, Operand, Unit, Value};
 
 use super::unit_mut;
 use crate::reduce::tidy::{
@@ -22,28 +22,61 @@ fn label_args(unit: &Unit) -> FxHashSet<Value> {
         .collect()
 }
 
+/// Drops the ops that `is_dropped` names by index, but for those that start or end a block.
 pub(super) fn drop_ops(
     unit: &mut Unit,
-    ops: Range<usize>,
+    is_dropped: impl Fn(usize, &Op) -> bool,
     constant: impl Fn(Value) -> Operand,
-) -> Option<()> {
+) {
     let pinned = label_args(unit);
     let mut replacements = FxHashMap::default();
-    let mut remaining = Vec::new();
-    for op in &unit.ops[ops.clone()] {
-        if matches!(op.opcode.effect(), Effect::Header | Effect::Terminator) {
-            remaining.push(op.clone());
+    for (at, op) in std::mem::take(&mut unit.ops).into_iter().enumerate() {
+        let is_structural = matches!(op.opcode.effect(), Effect::Header | Effect::Terminator);
+        if is_structural || !is_dropped(at, &op) {
+            unit.ops.push(op);
         } else if let Some(result) = op.result {
             if pinned.contains(&result) {
-                remaining.push(copy_of(result, constant(result)));
+                unit.ops.push(copy_of(result, constant(result)));
             } else {
                 replacements.insert(result, constant(result));
             }
         }
     }
-    unit.ops.splice(ops, remaining);
     substitute(&mut unit.ops, &replacements);
+}
+
+fn used_values(unit: &Unit) -> FxHashSet<Value> {
+    let mut used = FxHashSet::default();
+    for op in &unit.ops {
+        op.for_each_use(|operand| used.extend(operand.value()));
+    }
+    used
+}
+
+pub(super) fn drop_results(unit: &mut Unit, at: usize, args: Range<usize>) -> Option<()> {
+    unit.ops[at].exit.as_mut()?.args.drain(args);
+    let mut uses = vec![0; unit.value_count()];
+    for op in &unit.ops {
+        op.for_each_use(|operand| count_use(&mut uses, operand, 1));
+    }
+    // From the end, so that what only a dropped op used goes too.
+    unit.ops.reverse();
+    unit.ops.retain(|op| {
+        let is_idle = matches!(op.opcode.effect(), Effect::Pure | Effect::Read)
+            && op.result.is_some_and(|result| uses[result.index()] == 0);
+        if is_idle {
+            op.for_each_use(|operand| count_use(&mut uses, operand, -1));
+        }
+        !is_idle
+    });
+    unit.ops.reverse();
     Some(())
+}
+
+fn count_use(uses: &mut [i32], operand: Operand, change: i32) {
+    if let Some(value) = operand.value() {
+        uses[value.index()] += change;
+    }
 }
 
 pub(super) fn forward(unit: &mut Unit, at: usize, arg: usize) -> Option<()> {
@@ -85,6 +118,19 @@ pub(super) fn drop_input(
     let Step::Loop { id, ref mut unit } = case.steps[step] else { return None };
     replace_input(unit, position, constant);
     drop_loop_argument(case, id, position);
+    Some(())
+}
+
+pub(super) fn drop_unused_inputs(case: &mut Case, step: usize) -> Option<()> {
+    let Step::Loop { id, ref mut unit } = case.steps[step] else { return None };
+    let used = used_values(unit);
+    let inputs = unit.inputs.clone();
+    unit.inputs.retain(|input| used.contains(input));
+    for (position, input) in inputs.iter().enumerate().rev() {
+        if !used.contains(input) {
+            drop_loop_argument(case, id, position);
+        }
+    }
     Some(())
 }
 
@@ -152,69 +198,4 @@ pub(super) fn drop_answers(step: &mut Step, dropped: Range<usize>) -> Option<()>
     let Step::Answers { answers, .. } = step else { return None };
     answers.drain(dropped);
     Some(())
-}
-
-pub(super) fn for_each_constant(step: &mut Step, mut visit: impl FnMut(&mut Const)) {
-    for_each_operand(step, |operand| {
-        if let Operand::Const(constant) = operand {
-            visit(constant);
-        }
-    });
-}
-
-pub(super) fn for_each_operand(step: &mut Step, mut visit: impl FnMut(&mut Operand)) {
-    match step {
-        Step::Loop { unit, .. } | Step::Bridge { unit, .. } => {
-            for op in &mut unit.ops {
-                op.for_each_use_mut(&mut visit);
-            }
-        }
-        Step::Run(run) => {
-            for arg in &mut run.args {
-                visit(arg);
-            }
-        }
-        Step::Osr(osr) => {
-            for fixed in osr.values.iter_mut().filter_map(|(_, fixed)| fixed.as_mut()) {
-                visit(fixed);
-            }
-        }
-        Step::Answers { answers, .. } => {
-            for answer in answers {
-                if let Answer::Give(constant) = answer {
-                    visit(constant);
-                }
-            }
-        }
-        _ => {}
-    }
-}
-
-pub(super) const SHRINK_WAYS: usize = 5;
-
-pub(super) fn shrink_constant(step: &mut Step, which: usize, way: usize) -> Option<()> {
-    let mut position = 0;
-    for_each_constant(step, |constant| {
-        if position == which
-            && let Some(&bits) = smaller(*constant).get(way)
-        {
-            *constant = Const::new(constant.ty, bits);
-        }
-        position += 1;
-    });
-    Some(())
-}
-
-fn smaller(constant: Const) -> Vec<u64> {
-    match constant.ty {
-        Type::F64 => vec![0, 1f64.to_bits()],
-        Type::F32 => vec![0, 1f32.to_bits().into()],
-        Type::Ref => Vec::new(),
-        _ => {
-            // Trip counts shrink by halving, bit patterns by losing their upper or lower bits.
-            let value = constant.signed();
-            let half = if value > 0 { (1 << value.ilog2()) / 2 } else { value / 2 };
-            [0, value.signum(), value >> 32, value >> 8, half].map(|small| small as u64).into()
-        }
-    }
 }

@@ -1,0 +1,159 @@
+//! The order in which edits are tried. Coarse ones come first, as they save the most work.
+
+use sidexit_ir::case::{Case, Step};
+use sidexit_ir::{Effect, Opcode, Takes};
+
+use super::{Edit, chunks, constants, ops_of, structure, types, units_of};
+use crate::reduce::observe::Visit;
+use crate::subject::Choice;
+
+/// Lists some of the edits that may suit a case.
+pub(in crate::reduce) type Pass = fn(&Case) -> Vec<Edit>;
+
+pub(in crate::reduce) const COARSE_PASSES: &[Pass] =
+    &[runs, all_promises, steps, units, results, runs_of_ops, single_ops, lists];
+/// These may give a case types that version 1 lacks.
+pub(in crate::reduce) const TYPE_PASSES: &[Pass] = &[lanes, widths];
+pub(in crate::reduce) const FINE_PASSES: &[Pass] = &[single_promises, settings, constants];
+
+const VISITS: [Visit; 2] = [Visit::Last, Visit::First];
+
+/// Mostly one run fails, and halving finds it.
+fn runs(case: &Case) -> Vec<Edit> {
+    chunks(case.runs().count()).map(Edit::DropRuns).collect()
+}
+
+/// Other edits change values, and would break the promises about them.
+fn all_promises(_: &Case) -> Vec<Edit> {
+    vec![Edit::DropAllPromises]
+}
+
+fn steps(case: &Case) -> Vec<Edit> {
+    chunks(case.steps.len()).map(Edit::DropSteps).collect()
+}
+
+fn units(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (index, step) in case.steps.iter().enumerate().rev() {
+        if matches!(step, Step::Bridge { .. }) {
+            edits.extend(VISITS.map(|visit| Edit::BridgeToLoop(index, visit)));
+            edits.push(Edit::InlineBridge(index));
+        }
+    }
+    for (at, op) in ops_of(case) {
+        match op.opcode {
+            Opcode::Label | Opcode::Block => {
+                edits.extend(VISITS.map(|visit| Edit::StartAt(at, visit)));
+                edits.push(Edit::DropLabel(at));
+            }
+            Opcode::Branch | Opcode::Switch => {
+                edits.extend((0..op.edges().len()).map(|edge| Edit::TakeEdge(at, edge)));
+            }
+            Opcode::Goto => edits.push(Edit::MergeBlock(at)),
+            _ => {}
+        }
+    }
+    edits
+}
+
+/// Mostly one result is wrong, and needs few of the ops.
+fn results(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (at, op) in ops_of(case).filter(|(_, op)| op.opcode == Opcode::Finish) {
+        edits.extend(chunks(op.exit_args().len()).map(|args| Edit::DropResults(at, args)));
+    }
+    edits
+}
+
+fn runs_of_ops(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (step, unit) in units_of(case).rev() {
+        edits.extend(chunks(unit.ops.len()).map(|ops| Edit::DropOps(step, ops, Visit::Last)));
+    }
+    edits
+}
+
+fn single_ops(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (at, op) in ops_of(case).filter(|(_, op)| op.opcode.effect() != Effect::Header) {
+        edits.push(Edit::EndAt(at));
+        if op.result.is_some() {
+            edits.push(Edit::DropOps(at.step, at.op..at.op + 1, Visit::First));
+            edits.extend((0..op.args.len()).map(|arg| Edit::Forward(at, arg)));
+            for visit in VISITS {
+                edits.extend([Edit::Hoist(at, visit), Edit::Freeze(at, visit)]);
+            }
+        }
+    }
+    edits
+}
+
+/// Shortens the lists of fail args, arguments, edges, inputs, fields and answers.
+fn lists(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (at, op) in ops_of(case) {
+        edits.extend(chunks(op.exit_args().len()).map(|args| Edit::DropExitArgs(at, args)));
+        let info = op.opcode.info();
+        if matches!(info.takes, Takes::Call | Takes::Block) || op.opcode == Opcode::Label {
+            let extra = info.args.len()..op.args.len();
+            edits.extend(extra.rev().map(|arg| Edit::DropArg(at, arg)));
+        }
+        if op.opcode == Opcode::Switch {
+            // The default edge comes last, and stays.
+            edits.extend((0..op.edges().len() - 1).map(|edge| Edit::DropEdge(at, edge)));
+        }
+    }
+    for (step, unit) in units_of(case) {
+        edits.push(Edit::DropUnusedInputs(step));
+        for input in (0..unit.inputs.len()).rev() {
+            edits.extend(VISITS.map(|visit| Edit::DropInput(step, input, visit)));
+        }
+    }
+    for (index, step) in case.steps.iter().enumerate() {
+        match step {
+            Step::Struct { .. } => edits.push(Edit::DropLastField(index)),
+            Step::Answers { answers, .. } => {
+                edits.extend(chunks(answers.len()).map(|range| Edit::DropAnswers(index, range)));
+            }
+            _ => {}
+        }
+    }
+    edits
+}
+
+fn lanes(case: &Case) -> Vec<Edit> {
+    types::fewer_lanes(case).into_iter().map(Edit::Retype).collect()
+}
+
+fn widths(case: &Case) -> Vec<Edit> {
+    types::narrower(case).into_iter().map(Edit::Retype).collect()
+}
+
+fn single_promises(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (at, op) in ops_of(case) {
+        edits.extend(op.promises.iter().map(|promise| Edit::DropPromise(at, promise)));
+    }
+    edits
+}
+
+fn settings(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    edits.extend((0..structure::RESTORATIONS.len()).map(Edit::RestoreSetting));
+    // The default version is another compiler on another machine.
+    let choices = case.settings.choices.keys().filter(|&name| name != Choice::VERSION);
+    edits.extend(choices.cloned().map(Edit::DropChoice));
+    edits.extend((0..case.settings.options.registers.len()).rev().map(Edit::DropRegister));
+    edits
+}
+
+fn constants(case: &Case) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (index, step) in case.steps.iter().enumerate() {
+        for (which, constant) in constants::constants_of(step).into_iter().enumerate() {
+            let ways = constants::ways_to_shrink(constant.ty());
+            edits.extend(ways.into_iter().map(|how| Edit::ShrinkConstant(index, which, how)));
+        }
+    }
+    edits
+}
