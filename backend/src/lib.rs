@@ -43,6 +43,7 @@ mod select;
 #[doc(hidden)]
 pub mod simulate;
 mod stream;
+mod support;
 mod target;
 mod x64;
 
@@ -57,3 +58,4 @@ pub use runtime::{
 pub use runtime::{CODE_SIZE, CodeMemory};
 pub use sidexit_ir::{Counter, Features, Optimization, Options, Target, case};
 pub use stream::{Instruction, Stream};
+pub use support::{Lack, Unsupported, has_op};

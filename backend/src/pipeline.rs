@@ -18,6 +18,7 @@ use crate::osr::{self, EntryValue};
 
 use crate::alloc::{Allocator, LinearScan};
 use crate::select::{Arrival, Selected, Surroundings, select};
+use crate::support::{self, Unsupported};
 use crate::target::{PerTarget, on_target};
 use crate::x64::X64;
 use crate::{Options, Target};
@@ -62,6 +63,9 @@ pub enum CompileError {
     Osr(IrError),
     #[error("the allocation is wrong {0}")]
     Allocation(VerifyError),
+    /// The unit is valid, and uses what this back end lacks.
+    #[error(transparent)]
+    Unsupported(#[from] Unsupported),
 }
 
 pub(crate) struct Request<'a> {
@@ -179,6 +183,7 @@ impl Pipeline {
     ) -> Result<Unit, CompileError> {
         let _span = debug_span!("osr").entered();
         self.check(declarations, Entry::Osr(id), unit)?;
+        support::check(self.registers.target, unit)?;
         let mut entered = osr::enter(unit, self.cfg(), block, values)?;
         self.check_entered(declarations, id, &entered).map_err(CompileError::Osr)?;
         for _ in 0..osr::MAX_FOLD_ROUNDS {
@@ -219,6 +224,7 @@ impl Pipeline {
             loop_address,
             counter,
         } = request;
+        support::check(options.target, unit)?;
         let _faults = Planted::switch_on(options);
         self.arrivals.clear();
         self.arrivals.extend(guard.iter().flat_map(|guard| guard.0));

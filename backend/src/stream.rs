@@ -9,7 +9,7 @@ use crate::link::Unlinked;
 use crate::mir::{Code, Operand, RegSet, RegisterFile, Role, VReg};
 use crate::select::{Isa, Kind, Selected, Surroundings, select};
 use crate::x64::X64;
-use crate::{Options, Target};
+use crate::{Options, Target, support};
 
 /// The instructions selected for one loop.
 ///
@@ -83,6 +83,8 @@ impl Stream {
         let declarations = Declarations { layouts: layouts.clone(), ..Declarations::default() };
         let mut checker = Checker::default();
         checker.check(&declarations, Entry::Loop(LoopId(0)), unit)?;
+        support::check(options.target, unit)
+            .map_err(|lacking| IrError::on_line(lacking.line, lacking.to_string()))?;
         let _faults = Planted::switch_on(options);
         let mut selected = Selected::<I>::default();
         let surroundings = Surroundings {

@@ -432,3 +432,65 @@ fn aarch64_branches() {
     ];
     check_on(Target::Aarch64, "aarch64_branches", Some(Optimization::CompareFusion), &bodies);
 }
+
+/// The names of the instructions between the loads of the inputs and the return.
+fn body(target: Target, features: &str, text: &str) -> String {
+    let code = select(&format!("set target {target}\n{features}\n{}", text.replace("; ", "\n")));
+    let names = code.stream.names();
+    names[code.unit.inputs.len()..names.len() - 1].join(" ")
+}
+
+#[test]
+fn a_conditional_move_is_fused_with_its_comparison() {
+    for (text, on_x86_64, on_aarch64) in [
+        (
+            "[i0, p1, p2]; w3 = uint_lt(i0, 5); p4 = select(w3, p1, p2); finish(p4)",
+            "cmp.i cmovb.p",
+            "cmp.i csel.lo.p",
+        ),
+        ("[w0, w1]; w2 = int_max(w0, w1); finish(w2)", "cmp.w cmovg.w", "cmp.w csel.gt.w"),
+        ("[i0, i1]; i2 = uint_add_sat(i0, i1); finish(i2)", "add.i cmovb.i", "adds.i csel.hs.i"),
+        (
+            "[i0, i1]; i2 = int_sub_overflows(i0, i1); guard_false(i2) []; finish()",
+            "cmp.i exit.o",
+            "cmp.i exit.vs",
+        ),
+    ] {
+        assert_eq!(body(Target::X86_64, "", text), on_x86_64);
+        assert_eq!(body(Target::Aarch64, "", text), on_aarch64);
+    }
+}
+
+#[test]
+fn a_feature_replaces_a_fallback_by_one_instruction() {
+    for (feature, text, instruction) in [
+        ("lzcnt", "[i0]; i1 = int_clz(i0); finish(i1, i1)", "lzcnt.i"),
+        ("bmi1", "[w0]; w1 = int_ctz(w0); finish(w1, w1)", "tzcnt.w"),
+        ("popcnt", "[i0]; i1 = int_popcount(i0); finish(i1, i1)", "popcnt.i"),
+        ("sse41", "[f0]; f1 = float_floor(f0); finish(f1, f1)", "floor.f"),
+    ] {
+        assert_eq!(body(Target::X86_64, &format!("set features {feature}"), text), instruction);
+        assert!(!body(Target::X86_64, "", text).contains(instruction));
+    }
+}
+
+#[test]
+fn a_promise_drops_the_code_for_special_operands() {
+    for (op, promise, checked, bare) in [
+        ("i2 = int_div(i0, i1", "in_range", "idiv.i?0?-1", "idiv.i"),
+        ("i2 = int_clz(i1", "in_range", "bsr.i?0 xor.i", "bsr.i xor.i"),
+        ("i2 = uint_div(i1, 7", "exact", "mul_high.i sub.i shr.i sum.i shr.i", "imul.i"),
+    ] {
+        let rest = "finish(i0, i1, i2)";
+        assert_eq!(body(Target::X86_64, "", &format!("[i0, i1]; {op}); {rest}")), checked);
+        let promised = format!("[i0, i1]; {op}, assume={promise}); {rest}");
+        assert_eq!(body(Target::X86_64, "", &promised), bare);
+    }
+}
+
+#[test]
+fn an_atomic_loops_only_if_its_old_value_is_needed() {
+    let text = "[i0, i1]; i2 = atomic_or(i0, 0, i1); finish";
+    assert_eq!(body(Target::X86_64, "", &format!("{text}()")), "lock_or.i");
+    assert_eq!(body(Target::X86_64, "", &format!("{text}(i2)")), "atomic_or.i");
+}

@@ -147,6 +147,26 @@ catalogue! {
         "The offset of a far slot is built in the scratch register that moves go through";
     StubLosesLink "stub-loses-link" "runtime" Aarch64
         "The write barrier's stub calls its hook without saving the link register";
+
+    ExactDivLogicalShift "exact-div-logical-shift" "select"
+        "An exact signed division by an even constant starts with a logical shift";
+    LoadPastAtomic "load-past-atomic" "select" X86_64
+        "A load is folded into a user on the far side of an atomic update";
+    CtzZeroIs64 "ctz-zero-is-64" "select" X86_64
+        "Without tzcnt, a 32-bit zero has 64 trailing zeros";
+    CeilLosesSign "ceil-loses-sign" "select" X86_64
+        "Without roundsd, the ceiling of a number between -1 and -0.5 is a positive zero";
+    SatLimitExcluded "sat-limit-excluded" "select" X86_64
+        "A saturating conversion clamps only what is above 2^31 or 2^63, and not that number \
+         itself";
+    CmovNanParity "cmov-nan-parity" "emit" X86_64
+        "A select on float equality has no second cmov for the unordered case";
+    FunnelByZero "funnel-by-zero" "select" Aarch64
+        "A funnel shift moves its other half by the negated count, which is wrong for 0";
+    FminnmForFmin "fminnm-for-fmin" "emit" Aarch64
+        "float_min and float_max are encoded as fminnm and fmaxnm, which pass over a NaN";
+    AtomicMinWidened "atomic-min-widened" "emit" Aarch64
+        "A 32-bit atomic minimum or maximum compares in 64 bits, where no value is negative";
 }
 
 /// How many faults a set can tell apart.

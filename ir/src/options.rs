@@ -55,15 +55,53 @@ impl Optimization {
 pub struct Features {
     /// On x86-64, shifts by any register.
     pub bmi2: bool,
+    /// On x86-64, `tzcnt`.
+    pub bmi1: bool,
+    pub lzcnt: bool,
+    pub popcnt: bool,
+    /// On x86-64, `roundsd`.
+    pub sse41: bool,
 }
 
 impl Features {
+    /// As `set features` spells them.
+    #[doc(hidden)]
+    pub const NAMES: [&str; 5] = ["bmi2", "bmi1", "lzcnt", "popcnt", "sse41"];
+
     /// Those of this CPU.
     pub fn host() -> Features {
         #[cfg(target_arch = "x86_64")]
-        return Features { bmi2: std::arch::is_x86_feature_detected!("bmi2") };
+        return Features {
+            bmi2: is_x86_feature_detected!("bmi2"),
+            bmi1: is_x86_feature_detected!("bmi1"),
+            lzcnt: is_x86_feature_detected!("lzcnt"),
+            popcnt: is_x86_feature_detected!("popcnt"),
+            sse41: is_x86_feature_detected!("sse4.1"),
+        };
         #[cfg(not(target_arch = "x86_64"))]
         Features::default()
+    }
+
+    /// The switch for each of [`Features::NAMES`].
+    #[doc(hidden)]
+    pub fn switches(&mut self) -> [&mut bool; Features::NAMES.len()] {
+        let Features { bmi2, bmi1, lzcnt, popcnt, sse41 } = self;
+        [bmi2, bmi1, lzcnt, popcnt, sse41]
+    }
+
+    /// The names of those that are on.
+    #[doc(hidden)]
+    pub fn names(mut self) -> impl Iterator<Item = &'static str> {
+        let are_on = self.switches().map(|is_on| *is_on);
+        Features::NAMES.into_iter().zip(are_on).filter_map(|(name, is_on)| is_on.then_some(name))
+    }
+
+    /// Switches off those that `available` lacks.
+    #[doc(hidden)]
+    pub fn keep_only(&mut self, mut available: Features) {
+        for (is_on, is_available) in self.switches().into_iter().zip(available.switches()) {
+            *is_on &= *is_available;
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Machine instructions over operands that are yet to get locations.
 
 use crate::ir::{Item, Type};
-use crate::select::{Address, Condition};
+use crate::select::{Address, Condition, Update};
 
 /// A test of the flags, or for the last four of the instruction's first operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +104,7 @@ pub(crate) enum Shift {
     Lsl = 0,
     Lsr = 1,
     Asr = 2,
+    Ror = 3,
 }
 
 /// The values are the opcode bits.
@@ -113,9 +114,31 @@ pub(crate) enum Float {
     Div = 0x1800,
     Add = 0x2800,
     Sub = 0x3800,
+    Max = 0x4800,
+    Min = 0x5800,
     Abs = 0xc000,
     Neg = 0x1_4000,
     Sqrt = 0x1_c000,
+    Rintn = 0x4_4000,
+    Rintp = 0x4_c000,
+    Rintm = 0x5_4000,
+    Rintz = 0x5_c000,
+}
+
+/// What a conditional select does to its second operand. The values are the encodings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Otherwise {
+    Keep = 0x1a80_0000,
+    Increment = 0x1a80_0400,
+    Invert = 0x5a80_0000,
+    Negate = 0x5a80_0400,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bits {
+    Rbit,
+    Rev,
+    Clz,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +147,13 @@ pub(crate) enum Op {
     /// Sets the flags and gives no result.
     Compare(Alu),
     Shift(Shift),
+    /// The low half of the first two arguments side by side, shifted right by the third.
+    Extr,
+    Bits(Bits),
+    /// By way of a vector register.
+    Popcount,
+    /// The first argument if the condition holds, and else what is made of the second.
+    Select(Cond, Otherwise),
     /// The third argument plus the product of the first two.
     Madd,
     /// The third argument less that product.
@@ -141,8 +171,19 @@ pub(crate) enum Op {
     Address,
     Load(Item),
     Store(Item),
+    /// Takes a pointer and an operand, and tries an exclusive store until it succeeds.
+    Atomic(Update),
+    /// Takes a pointer, the expected value and the new one.
+    CompareAndSwap,
     Float(Float),
+    /// The addend may be outside a register, since a register file may have only two for floats.
+    Fmadd,
     Fcmp,
+    /// Between a float and an integer, as the hardware does it: saturating, and 0 for a NaN.
+    Cvt {
+        from: Type,
+        signed: bool,
+    },
     /// From this type to the instruction's.
     Convert(Type),
     ToWord32,
@@ -187,7 +228,24 @@ impl Inst {
             Op::Store(item) => format!("store.{}", item.name()),
             Op::Convert(from) => sized(&format!("convert.{}", from.letter())),
             Op::ToWord32 => "to_word32".into(),
-            Op::Madd | Op::Msub | Op::Address | Op::Fcmp => sized(&lower(&self.op)),
+            Op::Bits(bits) => sized(&lower(&bits)),
+            Op::Select(cond, otherwise) => {
+                let name = match otherwise {
+                    Otherwise::Keep => "csel",
+                    Otherwise::Increment => "csinc",
+                    Otherwise::Invert => "csinv",
+                    Otherwise::Negate => "csneg",
+                };
+                sized(&format!("{name}.{}", lower(&cond)))
+            }
+            Op::Atomic(update) => sized(&format!("atomic_{}", lower(&update))),
+            Op::CompareAndSwap => sized("cas"),
+            Op::Cvt { from, signed } => {
+                sized(&format!("{}cvt.{}", if signed { 's' } else { 'u' }, from.letter()))
+            }
+            Op::Madd | Op::Msub | Op::Address | Op::Fcmp | Op::Fmadd | Op::Extr | Op::Popcount => {
+                sized(&lower(&self.op))
+            }
         };
         let operand = |position: u8| &operands[usize::from(position)];
         let text = |arg: &Arg| match *arg {

@@ -45,11 +45,11 @@ fn of_x64(op: x64::Op) -> Option<Family> {
     Some(match op {
         Op::Alu(Alu::And | Alu::Or | Alu::Xor) | Op::Test | Op::Not => Family::Logical,
         Op::Alu(_) | Op::Sum | Op::Neg => Family::Sum,
-        Op::Shift(_) | Op::ShiftFree(_) => Family::Shift,
+        Op::Shift(_) | Op::ShiftFree(_) | Op::DoubleShift { .. } => Family::Shift,
         Op::Imul | Op::MulHigh { .. } => Family::Multiply,
         Op::Divide { .. } => Family::Divide,
         Op::Load(_) => Family::Extend,
-        Op::Sse(_) | Op::Ucomis => Family::Float,
+        Op::Sse(_) | Op::Ucomis | Op::Extremum { .. } | Op::Round(_) => Family::Float,
         Op::Convert(_) => Family::Convert,
         _ => return None,
     })
@@ -60,12 +60,12 @@ fn of_a64(op: a64::Op) -> Option<Family> {
     Some(match op {
         Op::Alu(alu) | Op::Compare(alu) if alu.is_logical() => Family::Logical,
         Op::Alu(_) | Op::Compare(_) => Family::Sum,
-        Op::Shift(_) => Family::Shift,
+        Op::Shift(_) | Op::Extr => Family::Shift,
         Op::Madd | Op::Msub | Op::MulHigh { .. } | Op::MulChecked => Family::Multiply,
         Op::Divide { .. } => Family::Divide,
         Op::Extend(_) => Family::Extend,
-        Op::Float(_) | Op::Fcmp => Family::Float,
-        Op::Convert(_) => Family::Convert,
+        Op::Float(_) | Op::Fcmp | Op::Fmadd => Family::Float,
+        Op::Convert(_) | Op::Cvt { .. } => Family::Convert,
         _ => return None,
     })
 }

@@ -4,7 +4,7 @@ use super::{Isa, Kind, KindOf, Selected, Surroundings};
 use crate::Optimization;
 use crate::faults::{Fault, planted};
 use crate::ir::cfg::{Cfg, NodeId};
-use crate::ir::{Const, Effect, Exit, Op, Opcode, Operand, Type, Unit, Value};
+use crate::ir::{Const, Effect, Exit, Op, Opcode, Operand, Promises, Rule, Type, Unit, Value};
 use crate::mir::{self, Inst, Policy, RegSet, Role, Safepoint, VReg, VRegInfo};
 
 /// An operand with its names resolved.
@@ -20,9 +20,24 @@ impl Source {
         Source::Const(Const::new(Type::I64, bits.into()))
     }
 
+    /// The constant of type `ty` with as many of these bits as it has room for.
+    pub fn bits(ty: Type, bits: u64) -> Source {
+        Source::Const(Const::new(ty, bits))
+    }
+
+    /// The constant of a float type that is nearest to `value`.
+    pub fn float(ty: Type, value: f64) -> Source {
+        Source::Const(if ty == Type::F32 { (value as f32).into() } else { value.into() })
+    }
+
     pub fn constant(self) -> Option<Const> {
         if let Source::Const(constant) = self { Some(constant) } else { None }
     }
+}
+
+/// Whether the operands of `op` are promised to be none that it has a special rule for.
+pub(crate) fn is_in_range(op: &Op) -> bool {
+    op.promises.contains(Promises::IN_RANGE)
 }
 
 /// How many ops of each kind come before an op.
@@ -105,7 +120,9 @@ impl<'a, I: Isa> Selector<'a, I> {
         for (at, op) in unit.ops.iter().enumerate() {
             work.effects.push(before);
             let effect = op.opcode.effect();
-            before.writes += u32::from(effect == Effect::Write);
+            let is_overlooked =
+                planted(Fault::LoadPastAtomic) && op.opcode.info().rule == Rule::Atomic;
+            before.writes += u32::from(effect == Effect::Write && !is_overlooked);
             before.calls += u32::from(effect == Effect::Call);
             before.allocations += u32::from(effect == Effect::Allocate);
             if let Some(result) = op.result {
@@ -142,7 +159,7 @@ impl<'a, I: Isa> Selector<'a, I> {
             }
             Operand::Value(value) => self.out.workspace.sources[value.index()],
             Operand::Const(constant) => Source::Const(constant),
-            Operand::Wide(_) => unreachable!("no wide type is supported"),
+            Operand::Wide(_) => unreachable!("wide types have been refused"),
             Operand::Global(id, ty) => Source::Const(Const::new(ty, self.around.linker.data(id))),
         }
     }

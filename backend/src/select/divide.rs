@@ -3,7 +3,7 @@
 use super::{Integer, Isa, Selector, Source};
 use crate::Optimization;
 use crate::faults::{Fault, planted};
-use crate::ir::{Const, Item, Op, Opcode, Type};
+use crate::ir::{Const, Item, Op, Opcode, Promises, Type};
 
 /// The last step of a computation, whose caller says where the result goes.
 #[derive(Clone, Copy)]
@@ -26,8 +26,9 @@ fn shift(signed: bool, source: Source, count: u32) -> Pending {
 }
 
 impl<I: Isa> Selector<'_, I> {
-    pub(super) fn combine(&mut self, step: Integer, left: Source, right: Source) -> Source {
-        self.intermediate(Type::I64, |this, into| I::integer(this, into, step, left, right))
+    /// Gives a new value, of the type of `left`.
+    pub fn combine(&mut self, step: Integer, left: Source, right: Source) -> Source {
+        self.intermediate(self.ty(left), |this, into| I::integer(this, into, step, left, right))
     }
 
     fn perform(&mut self, Pending { step, left, right }: Pending) -> Source {
@@ -59,6 +60,9 @@ impl<I: Isa> Selector<'_, I> {
             Opcode::UintMod if bits.is_power_of_two() => {
                 Pending { step: Integer::And, left: dividend, right: Source::number(bits - 1) }
             }
+            Opcode::IntDiv | Opcode::UintDiv if op.promises.contains(Promises::EXACT) => {
+                self.exact_quotient(signed, dividend, bits)
+            }
             Opcode::IntDiv | Opcode::UintDiv => self.quotient(signed, dividend, bits),
             _ => {
                 let quotient = self.quotient(signed, dividend, bits);
@@ -79,6 +83,23 @@ impl<I: Isa> Selector<'_, I> {
         } else {
             self.unsigned_quotient(dividend, divisor)
         }
+    }
+
+    /// With no remainder, dividing by an odd number is multiplying by its inverse modulo 2^64.
+    fn exact_quotient(&mut self, signed: bool, dividend: Source, divisor: u64) -> Pending {
+        let zeros = divisor.trailing_zeros();
+        let odd = if signed { (divisor as i64 >> zeros) as u64 } else { divisor >> zeros };
+        let shifted = shift(signed && !planted(Fault::ExactDivLogicalShift), dividend, zeros);
+        if odd == 1 {
+            return shifted;
+        }
+        // An odd number is its own inverse in three bits, and each of Newton's steps doubles those.
+        let mut inverse = odd;
+        while odd.wrapping_mul(inverse) != 1 {
+            inverse = inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse)));
+        }
+        let left = if zeros == 0 { dividend } else { self.perform(shifted) };
+        Pending { step: Integer::Mul, left, right: Source::number(inverse) }
     }
 
     fn unsigned_quotient(&mut self, dividend: Source, divisor: u64) -> Pending {

@@ -3,7 +3,7 @@
 use super::{Condition, Isa, Kind, Selector, Source};
 use crate::Optimization;
 use crate::ir::{Const, Op, Opcode, Type};
-use crate::mir::Policy;
+use crate::mir::{Policy, VReg};
 
 fn compares_two(opcode: Opcode) -> bool {
     use Opcode::*;
@@ -24,6 +24,12 @@ fn compares_two(opcode: Opcode) -> bool {
     ) || matches!(opcode, FloatLt | FloatLe | FloatEq | FloatNe | FloatGt | FloatGe)
 }
 
+fn tells_overflow(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, IntAddOverflows | IntSubOverflows | IntMulOverflows)
+        || matches!(opcode, UintAddOverflows | UintSubOverflows | UintMulOverflows)
+}
+
 /// The same comparison of integers with its operands exchanged.
 fn mirrored(opcode: Opcode) -> Opcode {
     use Opcode::*;
@@ -42,7 +48,12 @@ fn mirrored(opcode: Opcode) -> Opcode {
 
 impl<I: Isa> Selector<'_, I> {
     /// Puts an integer constant second, where it can be an immediate.
-    fn compare(&mut self, opcode: Opcode, [left, right]: [Source; 2], negated: bool) -> I::Cond {
+    pub(super) fn compare(
+        &mut self,
+        opcode: Opcode,
+        [left, right]: [Source; 2],
+        negated: bool,
+    ) -> I::Cond {
         match left.constant().filter(|constant| !constant.ty.is_float()) {
             Some(_) => I::compare(self, mirrored(opcode), [right, left], negated),
             None => I::compare(self, opcode, [left, right], negated),
@@ -65,6 +76,11 @@ impl<I: Isa> Selector<'_, I> {
                 let args = self.args(op);
                 self.compare(op.opcode, args, inverted)
             }
+            Some(op) if tells_overflow(op.opcode) => {
+                let args = self.args(op);
+                let overflows = I::overflows(self, None, op.opcode, args);
+                if inverted { overflows.negated() } else { overflows }
+            }
             Some(op) if op.opcode == Opcode::IntAnd && self.sole_producer(value).is_some() => {
                 let args = self.args(op);
                 I::test(self, args);
@@ -81,12 +97,20 @@ impl<I: Isa> Selector<'_, I> {
         let cond = if compares_two(op.opcode) {
             let args = self.args(op);
             self.compare(op.opcode, args, false)
+        } else if tells_overflow(op.opcode) {
+            let args = self.args(op);
+            I::overflows(self, None, op.opcode, args)
         } else {
             let [value] = self.args(op);
             self.truth(value, op.opcode == Opcode::IntIsZero)
         };
+        self.set(self.result(op), cond);
+    }
+
+    /// Gives 1 if `cond` holds, and else 0.
+    pub fn set(&mut self, into: VReg, cond: I::Cond) {
         self.keep_flags();
-        self.define(self.result(op), Policy::Register);
+        self.define(into, Policy::Register);
         self.emit(Kind::Set(cond));
     }
 
@@ -121,7 +145,7 @@ impl<I: Isa> Selector<'_, I> {
     }
 
     /// A float's bits as an integer; anything else as it is.
-    pub(super) fn bits_of(&mut self, source: Source) -> Source {
+    pub fn bits_of(&mut self, source: Source) -> Source {
         let ty = if self.ty(source) == Type::F32 { Type::I32 } else { Type::I64 };
         match source {
             _ if !self.ty(source).is_float() => source,

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::{Place, Selected, Selector, Source};
+use super::{Place, Selected, Selector, Source, Update};
 use crate::Options;
 use crate::ir::{Abi, Item, Op, Opcode, Type};
 use crate::mir::{Reg, RegSet, VReg};
@@ -16,13 +16,17 @@ pub(crate) trait Condition: Copy + Debug + Eq {
     fn negated(self) -> Self;
 }
 
-/// The 64-bit steps of size computations and of division by a constant.
+/// The steps of the computations that every target shares. Each works in its result's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Integer {
     Add,
     Sub,
     Mul,
     And,
+    Or,
+    Xor,
+    /// By a constant.
+    ShiftLeft,
     /// By a constant.
     ShiftRight {
         signed: bool,
@@ -95,6 +99,42 @@ pub(crate) trait Isa: Debug + Sized {
 
     /// Leaves "equal" in the flags if the two have no bit in common.
     fn test(selector: &mut Selector<'_, Self>, args: [Source; 2]);
+
+    /// Sets the flags, and gives the condition on which this `_overflows` op gives 1. A sum or a
+    /// difference leaves its wrapped result in `into`, if there is one.
+    fn overflows(
+        selector: &mut Selector<'_, Self>,
+        into: Option<VReg>,
+        opcode: Opcode,
+        args: [Source; 2],
+    ) -> Self::Cond;
+
+    /// Gives `then` if `cond` holds, and else `otherwise`. It keeps the flags.
+    fn choose(
+        selector: &mut Selector<'_, Self>,
+        into: VReg,
+        cond: Self::Cond,
+        then: Source,
+        otherwise: Source,
+    );
+
+    /// Updates memory in one step, and gives what it held.
+    fn atomic(
+        selector: &mut Selector<'_, Self>,
+        into: VReg,
+        update: Update,
+        place: Place,
+        value: Source,
+    );
+
+    /// Stores `new` if memory holds `expected`, and gives what it held.
+    fn compare_and_swap(
+        selector: &mut Selector<'_, Self>,
+        into: VReg,
+        pointer: Source,
+        expected: Source,
+        new: Source,
+    );
 
     /// The condition on which this `_ovf` op has overflowed.
     fn overflow(opcode: Opcode) -> Self::Cond;

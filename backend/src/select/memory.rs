@@ -12,6 +12,7 @@ impl<I: Isa> Selector<'_, I> {
             Opcode::ArraylenGc | Opcode::Strlen | Opcode::Unicodelen => Item::I64,
             Opcode::Strgetitem | Opcode::Strsetitem => Item::U8,
             Opcode::Unicodegetitem | Opcode::Unicodesetitem => Item::U32,
+            _ if let Descr::Exact(ty) = op.descr => Item::holding(ty),
             _ => op.item(self.around.layouts).expect("the op has a field or an item"),
         }
     }

@@ -5,9 +5,11 @@
 //! broken down here into the few steps of [`Isa`]; a target adds the ops that compute.
 
 mod address;
+mod atomic;
 mod blocks;
 mod builder;
 mod call;
+mod choice;
 mod divide;
 mod dump;
 mod exception;
@@ -17,7 +19,8 @@ mod memory;
 mod ops;
 
 pub(crate) use address::{Address, Anchor, Place, fits_a_mode};
-pub(crate) use builder::{Selector, Source};
+pub(crate) use atomic::Update;
+pub(crate) use builder::{Selector, Source, is_in_range};
 pub(crate) use isa::{Condition, Convention, Integer, Isa};
 pub(crate) use ops::shared_ops;
 

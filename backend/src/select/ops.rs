@@ -98,6 +98,42 @@ macro_rules! shared_ops {
             | Goto
             | Branch
             | Switch
+            | Select
+            | Bitcast
+            | IntAddOverflows
+            | IntSubOverflows
+            | IntMulOverflows
+            | UintAddOverflows
+            | UintSubOverflows
+            | UintMulOverflows
+            | IntMin
+            | IntMax
+            | UintMin
+            | UintMax
+            | IntAddSat
+            | IntSubSat
+            | UintAddSat
+            | UintSubSat
+            | AtomicAdd
+            | AtomicSub
+            | AtomicAnd
+            | AtomicOr
+            | AtomicXor
+            | AtomicNand
+            | AtomicSwap
+            | AtomicMin
+            | AtomicMax
+            | AtomicUmin
+            | AtomicUmax
+            | AtomicCas
+            | VecSplat
+            | VecGet
+            | VecSet
+            | VecShuffle
+            | VecReduceAdd
+            | VecReduceAnd
+            | VecReduceOr
+            | VecReduceXor
     };
 }
 pub(crate) use shared_ops;
@@ -109,9 +145,14 @@ impl<I: Isa> Selector<'_, I> {
             IntLt | IntLe | IntEq | IntNe | IntGt | IntGe | UintLt | UintLe | UintGt | UintGe
             | IntIsTrue | IntIsZero | PtrEq | PtrNe | FloatLt | FloatLe | FloatEq | FloatNe
             | FloatGt | FloatGe => self.comparison(op),
+            IntAddOverflows | IntSubOverflows | IntMulOverflows | UintAddOverflows
+            | UintSubOverflows | UintMulOverflows => self.comparison(op),
+            Select => self.select(op),
+            IntMin | IntMax | UintMin | UintMax => self.min_or_max(op),
+            IntAddSat | IntSubSat | UintAddSat | UintSubSat => self.saturating(op),
             IntSignext | IntTrunc | IntSext => self.extension(op),
             // A slot holds 32 bits of a `w`; only a register has the zeros above them.
-            IntZext | FloatToBits | FloatFromBits | SameAs => {
+            IntZext | FloatToBits | FloatFromBits | Bitcast | SameAs => {
                 let [source] = self.args(op);
                 let policy = if op.opcode == IntZext { Policy::Register } else { Policy::Any };
                 self.copy(self.result(op), source, policy);
@@ -135,6 +176,8 @@ impl<I: Isa> Selector<'_, I> {
             | RawLoad | Strlen | Strgetitem | Unicodelen | Unicodegetitem => self.load(op),
             SetfieldGc | SetarrayitemGc | SetinteriorfieldGc | GcStoreIndexed | RawStore
             | Strsetitem | Unicodesetitem => self.store(op),
+            AtomicAdd | AtomicSub | AtomicAnd | AtomicOr | AtomicXor | AtomicNand | AtomicSwap
+            | AtomicMin | AtomicMax | AtomicUmin | AtomicUmax | AtomicCas => self.atomic(op),
             Copystrcontent | Copyunicodecontent => self.copy_string(op),
             Call | CallMayForce | CallReleaseGil | CondCall | CondCallValue => self.call(op),
             CallAssembler => self.call_loop(op),
@@ -162,6 +205,8 @@ impl<I: Isa> Selector<'_, I> {
             Switch => self.switch(op),
             Jump => self.jump(op),
             Finish => self.finish(op),
+            VecSplat | VecGet | VecSet | VecShuffle | VecReduceAdd | VecReduceAnd | VecReduceOr
+            | VecReduceXor => unreachable!("vectors have been refused"),
             _ => I::lower(self, op),
         }
     }

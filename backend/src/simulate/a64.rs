@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
+use super::step::{extremum, from_pair, int_to_float};
 use super::{Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32};
-use crate::a64::inst::{Alu, Arg, Cond, Float, Inst, Op, Shift};
+use crate::a64::inst::{Alu, Arg, Bits, Cond, Float, Inst, Op, Otherwise, Shift};
 use crate::ir::{Const, Type};
 
 impl Cond {
@@ -52,6 +53,20 @@ impl Inst {
                 compute(alu, ty, a & ty.mask(), b & ty.mask(), step.flags)
             }
             (Op::Shift(shift), _) => shifted(shift, ty, a, b),
+            (Op::Extr, _) => from_pair(ty, a, b, c as u32),
+            (Op::Bits(Bits::Rbit), _) => a.reverse_bits() >> (64 - ty.bits()),
+            (Op::Bits(Bits::Rev), _) => a.swap_bytes() >> (64 - ty.bits()),
+            (Op::Bits(Bits::Clz), _) => ((a & ty.mask()).leading_zeros() + ty.bits() - 64).into(),
+            (Op::Popcount, _) => (a & ty.mask()).count_ones().into(),
+            (Op::Select(cond, _), _) if cond.holds(step)? => a,
+            (Op::Select(_, Otherwise::Keep), _) => b,
+            (Op::Select(_, Otherwise::Increment), _) => b.wrapping_add(1),
+            (Op::Select(_, Otherwise::Invert), _) => !b,
+            (Op::Select(_, Otherwise::Negate), _) => b.wrapping_neg(),
+            (Op::Atomic(update), _) => step.update(update, ty, a, b)?,
+            (Op::CompareAndSwap, _) => step.compare_and_swap(ty, a, b, c)?,
+            (Op::Fmadd, _) => fused_product(ty, [a, b, c]),
+            (Op::Cvt { from, signed }, _) => convert(from, ty, signed, a),
             (Op::Madd, _) => c.wrapping_add(a.wrapping_mul(b)),
             (Op::Msub, _) => c.wrapping_sub(a.wrapping_mul(b)),
             (Op::MulHigh { signed: true }, _) => ((x * y) >> ty.bits()) as u64,
@@ -99,6 +114,7 @@ fn signed(ty: Type, bits: u64) -> i128 {
 fn shifted(shift: Shift, ty: Type, value: u64, count: u64) -> u64 {
     let count = count % u64::from(ty.bits());
     match shift {
+        Shift::Ror => from_pair(ty, value, value, count as u32),
         Shift::Lsl => value << count,
         Shift::Lsr => (value & ty.mask()) >> count,
         Shift::Asr => (signed(ty, value) >> count) as u64,
@@ -139,10 +155,33 @@ fn compute_float(op: Float, ty: Type, a: u64, b: u64) -> u64 {
         Float::Abs => return a & !sign,
         Float::Neg => return a ^ sign,
         Float::Sqrt => x.sqrt(),
+        Float::Min | Float::Max => extremum(op == Float::Max, x, y),
+        Float::Rintn => x.round_ties_even(),
+        Float::Rintp => x.ceil(),
+        Float::Rintm => x.floor(),
+        Float::Rintz => x.trunc(),
         Float::Add => x + y,
         Float::Sub => x - y,
         Float::Mul => x * y,
         Float::Div => x / y,
     };
     float_bits(ty, value)
+}
+
+fn fused_product(ty: Type, operands: [u64; 3]) -> u64 {
+    if ty == Type::F32 {
+        let [x, y, addend] = operands.map(|bits| f32::from_bits(bits as u32));
+        x.mul_add(y, addend).to_bits().into()
+    } else {
+        let [x, y, addend] = operands.map(f64::from_bits);
+        x.mul_add(y, addend).to_bits()
+    }
+}
+
+fn convert(from: Type, to: Type, is_signed: bool, bits: u64) -> u64 {
+    if from.is_int() {
+        return int_to_float(to, if is_signed { signed(from, bits) } else { bits.into() });
+    }
+    let lowest = if is_signed { -1 << (to.bits() - 1) } else { 0 };
+    (float(from, bits) as i128).clamp(lowest, lowest + i128::from(to.mask())) as u64
 }

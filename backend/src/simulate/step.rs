@@ -2,8 +2,8 @@
 
 use super::{Frames, Host, Stop};
 use crate::context::FRAME_FORCED;
-use crate::ir::{Item, Type};
-use crate::select::{Address, Anchor};
+use crate::ir::{Const, Item, Type};
+use crate::select::{Address, Anchor, Update};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Flags {
@@ -49,6 +49,47 @@ impl Step<'_, '_> {
         }
         self.host.load(self.address(address), size)
     }
+
+    /// Does an atomic update, and gives the old value.
+    pub fn update(
+        &mut self,
+        update: Update,
+        ty: Type,
+        address: u64,
+        operand: u64,
+    ) -> Result<u64, Stop> {
+        let old = self.host.load(address, ty.bits() / 8)?;
+        let signed = |bits: &u64| Const::new(ty, *bits).signed();
+        let new = match update {
+            Update::Add => old.wrapping_add(operand),
+            Update::Sub => old.wrapping_sub(operand),
+            Update::And => old & operand,
+            Update::Or => old | operand,
+            Update::Xor => old ^ operand,
+            Update::Nand => !(old & operand),
+            Update::Swap => operand,
+            Update::Min => std::cmp::min_by_key(old, operand, signed),
+            Update::Max => std::cmp::max_by_key(old, operand, signed),
+            Update::Umin => old.min(operand),
+            Update::Umax => old.max(operand),
+        };
+        self.host.store(address, ty.bits() / 8, new)?;
+        Ok(old)
+    }
+
+    pub fn compare_and_swap(
+        &mut self,
+        ty: Type,
+        address: u64,
+        expected: u64,
+        new: u64,
+    ) -> Result<u64, Stop> {
+        let old = self.host.load(address, ty.bits() / 8)?;
+        if old == expected {
+            self.host.store(address, ty.bits() / 8, new)?;
+        }
+        Ok(old)
+    }
 }
 
 pub(crate) fn extended(item: Item, bits: u64) -> u64 {
@@ -71,4 +112,25 @@ pub(crate) fn float_to_int(value: f64) -> u64 {
 
 pub(crate) fn float_to_word32(bits: u64) -> u64 {
     f64::from_bits(bits).trunc().rem_euclid(2f64.powi(32)) as u64
+}
+
+/// Rounds once, which a single would not get by way of a double.
+pub(crate) fn int_to_float(ty: Type, value: i128) -> u64 {
+    if ty == Type::F32 { (value as f32).to_bits().into() } else { (value as f64).to_bits() }
+}
+
+/// The minimum or the maximum. It is NaN if either is, and -0.0 is below 0.0.
+pub(crate) fn extremum(max: bool, x: f64, y: f64) -> f64 {
+    if x.is_nan() || y.is_nan() {
+        f64::NAN
+    } else if x.total_cmp(&y).is_gt() == max {
+        x
+    } else {
+        y
+    }
+}
+
+/// The bits of `high` and `low` side by side, from position `lowest` up.
+pub(crate) fn from_pair(ty: Type, high: u64, low: u64, lowest: u32) -> u64 {
+    ((u128::from(high) << ty.bits() | u128::from(low & ty.mask())) >> lowest) as u64
 }

@@ -2,9 +2,11 @@
 
 use std::cmp::Ordering;
 
+use super::step::{extremum, from_pair, int_to_float};
 use super::{Flags, Step, Stop, extended, float, float_bits, float_to_int, float_to_word32};
 use crate::ir::{Const, Type};
-use crate::x64::inst::{Alu, Arg, Cond, Inst, Op, Shift, Sse};
+use crate::select::Update;
+use crate::x64::inst::{Alu, Arg, Cond, Count, Inst, Op, Rounding, Shift, Sse};
 
 impl Cond {
     pub(crate) fn holds(self, step: &Step<'_, '_>) -> Result<bool, Stop> {
@@ -39,15 +41,53 @@ impl Inst {
             Arg::None => Ok(0),
             Arg::Imm(value) => Ok(value as u64),
             Arg::Operand(position) => Ok(step.operand(position)),
-            Arg::Mem(address) if matches!(op, Op::Lea | Op::Store(_)) => Ok(step.address(address)),
+            Arg::Mem(address) if takes_address(op) => Ok(step.address(address)),
             Arg::Mem(address) => step.load(address, size),
         });
         match op {
             Op::Store(item) => step.host.store(a?, item.size(), b?).map(|()| 0),
             Op::MoveIf(cond) if cond.holds(step)? => b,
             Op::MoveIf(_) => a,
+            Op::DoubleShift { left, count } => {
+                *step.flags = None;
+                let count = count.map_or_else(|| step.operand(2) as u32, u32::from) % ty.bits();
+                Ok(if left {
+                    from_pair(ty, a?, b?, ty.bits() - count)
+                } else {
+                    from_pair(ty, b?, a?, count)
+                })
+            }
+            Op::Exchange { adds } => {
+                step.update(if adds { Update::Add } else { Update::Swap }, ty, b?, a?)
+            }
+            Op::Locked(alu) => step.update(as_update(alu), ty, a?, b?),
+            Op::AtomicLoop(update) => step.update(update, ty, a?, b?),
+            Op::CompareExchange => step.compare_and_swap(ty, a?, step.operand(2), b?),
             _ => compute(op, ty, a?, b?, step.flags),
         }
+    }
+}
+
+fn takes_address(op: Op) -> bool {
+    matches!(
+        op,
+        Op::Lea
+            | Op::Store(_)
+            | Op::Exchange { .. }
+            | Op::Locked(_)
+            | Op::AtomicLoop(_)
+            | Op::CompareExchange
+    )
+}
+
+fn as_update(alu: Alu) -> Update {
+    match alu {
+        Alu::Add => Update::Add,
+        Alu::Sub => Update::Sub,
+        Alu::And => Update::And,
+        Alu::Or => Update::Or,
+        Alu::Xor => Update::Xor,
+        Alu::Cmp => unreachable!("a comparison cannot be locked"),
     }
 }
 
@@ -94,6 +134,8 @@ fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> Resul
         Op::Not => (!a, before),
         Op::Shift(shift) | Op::ShiftFree(shift) => {
             let shifted = match shift {
+                Shift::Rol => from_pair(ty, x, x, ty.bits() - count),
+                Shift::Ror => from_pair(ty, x, x, count),
                 Shift::Shl => x << count,
                 Shift::Shr => x >> count,
                 Shift::Sar => (signed(a) >> count) as u64,
@@ -102,7 +144,8 @@ fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> Resul
         }
         Op::MulHigh { signed: true } => (((signed(a) * signed(b)) >> ty.bits()) as u64, None),
         Op::MulHigh { signed: false } => {
-            (((u128::from(x) * u128::from(y)) >> ty.bits()) as u64, None)
+            let high = ((u128::from(x) * u128::from(y)) >> ty.bits()) as u64;
+            (high, Some(Flags { carry: high != 0, overflow: high != 0, ..Flags::default() }))
         }
         Op::Divide { signed: is_signed, remainder, check_zero, check_minus_one } => {
             let (dividend, divisor) =
@@ -120,14 +163,44 @@ fn compute(op: Op, ty: Type, a: u64, b: u64, flags: &mut Option<Flags>) -> Resul
         }
         Op::Load(item) => (extended(item, a), before),
         Op::Sse(sse) => (sse_op(sse, ty, a, b), before),
-        Op::Convert(Type::I64) => (float_bits(ty, a as i64 as f64), before),
+        Op::Count(Count::Popcnt) => (x.count_ones().into(), None),
+        Op::Count(Count::Tzcnt) => (x.trailing_zeros().min(ty.bits()).into(), None),
+        Op::Count(Count::Lzcnt) => ((x.leading_zeros() + ty.bits() - 64).into(), None),
+        Op::BitScan { if_zero, .. } if x == 0 => (if_zero.unwrap_or(0).into(), None),
+        Op::BitScan { highest: true, .. } => (x.ilog2().into(), None),
+        Op::BitScan { highest: false, .. } => (x.trailing_zeros().into(), None),
+        Op::ByteSwap => (x.swap_bytes() >> (64 - ty.bits()), before),
+        Op::Extremum { max } => (float_bits(ty, extremum(max, float(ty, a), float(ty, b))), None),
+        Op::Round(rounding) => (float_bits(ty, rounded(rounding, float(ty, a))), before),
+        Op::Convert(from) if from.is_int() => {
+            (int_to_float(ty, Const::new(from, a).signed().into()), before)
+        }
         Op::Convert(from) if ty.is_float() => (float_bits(ty, float(from, a)), before),
-        Op::Convert(from) => (float_to_int(float(from, a)), before),
+        Op::Convert(from) => {
+            let whole = float_to_int(float(from, a));
+            let fits = signed(whole) == i128::from(whole as i64);
+            (if fits { whole } else { 1 << (ty.bits() - 1) }, before)
+        }
         Op::ToWord32 => (float_to_word32(a), None),
-        Op::Store(_) | Op::MoveIf(_) => unreachable!("{op:?} computes nothing"),
+        Op::Store(_)
+        | Op::MoveIf(_)
+        | Op::DoubleShift { .. }
+        | Op::Exchange { .. }
+        | Op::Locked(_)
+        | Op::AtomicLoop(_)
+        | Op::CompareExchange => unreachable!("{op:?} needs more than two numbers"),
     };
     *flags = kept;
     Ok(result)
+}
+
+fn rounded(rounding: Rounding, value: f64) -> f64 {
+    match rounding {
+        Rounding::Nearest => value.round_ties_even(),
+        Rounding::Floor => value.floor(),
+        Rounding::Ceil => value.ceil(),
+        Rounding::Trunc => value.trunc(),
+    }
 }
 
 fn sse_op(sse: Sse, ty: Type, a: u64, b: u64) -> u64 {
@@ -135,7 +208,10 @@ fn sse_op(sse: Sse, ty: Type, a: u64, b: u64) -> u64 {
     let y = float(ty, b);
     let value = match sse {
         Sse::And => return a & b,
+        Sse::Or => return a | b,
         Sse::Xor => return a ^ b,
+        Sse::Min => return if x < y { a } else { b },
+        Sse::Max => return if x > y { a } else { b },
         Sse::Sqrt => x.sqrt(),
         Sse::Add => x + y,
         Sse::Sub => x - y,

@@ -1,7 +1,7 @@
 //! Instruction encodings.
 
 use super::Assembler;
-use super::inst::{Alu, Cond, Shift, Sse};
+use super::inst::{Alu, Cond, Count, Rounding, Shift, Sse};
 use super::regs::{RBP, RSP};
 use crate::emit::assembler::Destination;
 use crate::faults::{Fault, planted};
@@ -9,6 +9,7 @@ use crate::ir::{Item, Type};
 use crate::mir::Reg;
 
 const REX_W: u8 = 0x48;
+const LOCK: u8 = 0xf0;
 
 /// A register or a memory operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,10 +155,14 @@ impl Assembler {
 
     /// An opcode that holds its register in its low bits.
     fn encode_in_opcode(&mut self, wide: bool, opcode: u8, reg: Reg) {
+        self.rex_for(wide, reg);
+        self.byte(opcode | reg.number() & 7);
+    }
+
+    fn rex_for(&mut self, wide: bool, reg: Reg) {
         if wide || reg.number() >= 8 {
             self.byte(0x40 | u8::from(wide) << 3 | reg.number() >> 3);
         }
-        self.byte(opcode | reg.number() & 7);
     }
 
     /// Copies the bits of a `ty` into a register of either class.
@@ -295,6 +300,7 @@ impl Assembler {
             Shift::Shl => 1,
             Shift::Sar => 2,
             Shift::Shr => 3,
+            Shift::Rol | Shift::Ror => unreachable!("BMI2 rotates only by an immediate"),
         };
         let extensions = to.number() >> 3 << 2 | value.extension();
         self.put(&[
@@ -304,6 +310,53 @@ impl Assembler {
             0xf7,
         ]);
         self.modrm(to.number(), value, 0);
+    }
+
+    /// `shld` or `shrd`, by `count`, or by `cl` without one.
+    pub fn double_shift(&mut self, left: bool, ty: Type, value: Reg, fill: Reg, count: Option<u8>) {
+        let opcode = if left { 0x0fa4 } else { 0x0fac };
+        self.encode(int(ty, opcode + u16::from(count.is_none())), fill.number(), value.into());
+        if let Some(count) = count {
+            self.byte(count);
+        }
+    }
+
+    pub fn count_bits(&mut self, count: Count, ty: Type, to: Reg, from: Rm) {
+        self.encode(
+            Form { prefix: Some(0xf3), ..int(ty, 0x0f00 | count as u16) },
+            to.number(),
+            from,
+        );
+    }
+
+    /// `bsr` or `bsf`.
+    pub fn bit_scan(&mut self, highest: bool, ty: Type, to: Reg, from: Rm) {
+        self.encode(int(ty, 0x0fbc + u16::from(highest)), to.number(), from);
+    }
+
+    pub fn byte_swap(&mut self, ty: Type, value: Reg) {
+        self.rex_for(ty.bits() == 64, value);
+        self.put(&[0x0f, 0xc8 | value.number() & 7]);
+    }
+
+    /// `xchg`, which needs no prefix to be atomic.
+    pub fn exchange(&mut self, ty: Type, memory: Rm, value: Reg) {
+        self.encode(int(ty, 0x87), value.number(), memory);
+    }
+
+    pub fn locked_exchange_and_add(&mut self, ty: Type, memory: Rm, value: Reg) {
+        self.byte(LOCK);
+        self.encode(int(ty, 0x0fc1), value.number(), memory);
+    }
+
+    pub fn locked_compare_exchange(&mut self, ty: Type, memory: Rm, new: Reg) {
+        self.byte(LOCK);
+        self.encode(int(ty, 0x0fb1), new.number(), memory);
+    }
+
+    pub fn locked_alu(&mut self, alu: Alu, ty: Type, memory: Rm, value: Reg) {
+        self.byte(LOCK);
+        self.encode(int(ty, (alu as u16) << 3 | 1), value.number(), memory);
     }
 
     pub fn set(&mut self, cond: Cond, to: Reg) {
@@ -318,10 +371,26 @@ impl Assembler {
     pub fn sse(&mut self, sse: Sse, ty: Type, to: Reg, from: Rm) {
         let form = scalar(ty, sse as u8);
         self.encode(
-            if matches!(sse, Sse::And | Sse::Xor) { Form { prefix: None, ..form } } else { form },
+            if matches!(sse, Sse::And | Sse::Or | Sse::Xor) {
+                Form { prefix: None, ..form }
+            } else {
+                form
+            },
             to.number(),
             from,
         );
+    }
+
+    /// `roundss` or `roundsd`.
+    pub fn round(&mut self, rounding: Rounding, ty: Type, to: Reg, from: Reg) {
+        const NEVER_INEXACT: u8 = 8;
+        self.byte(0x66);
+        let extensions = to.number() >> 3 << 2 | from.number() >> 3;
+        if extensions != 0 {
+            self.byte(0x40 | extensions);
+        }
+        self.put(&[0x0f, 0x3a, if ty == Type::F64 { 0x0b } else { 0x0a }]);
+        self.put(&[pack(3, to.number(), from.number()), rounding as u8 | NEVER_INEXACT]);
     }
 
     pub fn ucomis(&mut self, ty: Type, left: Reg, right: Rm) {
@@ -329,12 +398,12 @@ impl Assembler {
         self.encode(Form { prefix, ..scalar(ty, 0x2e) }, left.number(), right);
     }
 
-    /// Between the float types, or between a float and a 64-bit integer, which truncates.
+    /// Between the float types, or between a float and a signed integer, which truncates.
     pub fn convert(&mut self, to_type: Type, from_type: Type, to: Reg, from: Rm) {
         let form = match (from_type.is_float(), to_type.is_float()) {
             (true, true) => scalar(from_type, 0x5a),
-            (true, false) => Form { wide: true, ..scalar(from_type, 0x2c) },
-            (false, _) => Form { wide: true, ..scalar(to_type, 0x2a) },
+            (true, false) => Form { wide: to_type == Type::I64, ..scalar(from_type, 0x2c) },
+            (false, _) => Form { wide: from_type == Type::I64, ..scalar(to_type, 0x2a) },
         };
         self.encode(form, to.number(), from);
     }

@@ -61,6 +61,8 @@ fn spares_flags(kind: &KindOf<X64>) -> bool {
                 | Op::Store(_)
                 | Op::Sse(_)
                 | Op::Convert(_)
+                | Op::Round(_)
+                | Op::ByteSwap
                 | Op::ShiftFree(_)
                 | Op::MoveIf(_)
         ),

@@ -1,7 +1,7 @@
 //! Machine instructions over operands that are yet to get locations.
 
 use crate::ir::{Item, Type};
-use crate::select::{Address, Condition};
+use crate::select::{Address, Condition, Update};
 
 /// A test of the flags. The first sixteen have their hardware numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,8 @@ pub(crate) enum Alu {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shift {
+    Rol = 0,
+    Ror = 1,
     Shl = 4,
     Shr = 5,
     Sar = 7,
@@ -60,11 +62,31 @@ pub(crate) enum Shift {
 pub(crate) enum Sse {
     Sqrt = 0x51,
     And = 0x54,
+    Or = 0x56,
     Xor = 0x57,
     Add = 0x58,
     Mul = 0x59,
     Sub = 0x5c,
+    Min = 0x5d,
     Div = 0x5e,
+    Max = 0x5f,
+}
+
+/// The values are the opcodes after `f3 0f`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Count {
+    Popcnt = 0xb8,
+    Tzcnt = 0xbc,
+    Lzcnt = 0xbd,
+}
+
+/// The values are the modes of `roundsd`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rounding {
+    Nearest = 0,
+    Floor = 1,
+    Ceil = 2,
+    Trunc = 3,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +103,21 @@ pub(crate) enum Op {
     Shift(Shift),
     /// By any register, into any register (BMI2).
     ShiftFree(Shift),
-    /// `rdx` takes the high half of `rax` times the second argument.
+    /// Shifts the first argument, filling it from the second. Without a count, a third operand is
+    /// in `cl`.
+    DoubleShift {
+        left: bool,
+        count: Option<u8>,
+    },
+    Count(Count),
+    /// The position of the highest or the lowest set bit. Only `if_zero` gives 0 an answer.
+    BitScan {
+        highest: bool,
+        if_zero: Option<u8>,
+    },
+    ByteSwap,
+    /// `rdx` takes the high half of `rax` times the second argument. The overflow flag tells
+    /// whether the low half is not enough.
     MulHigh {
         signed: bool,
     },
@@ -97,9 +133,25 @@ pub(crate) enum Op {
     Load(Item),
     Store(Item),
     Test,
-    /// Overwrites the first argument with the second.
+    /// Overwrites the first argument with the second. A float takes a branch.
     MoveIf(Cond),
+    /// `xadd` or `xchg` of the first argument with memory.
+    Exchange {
+        adds: bool,
+    },
+    /// Updates memory and gives nothing.
+    Locked(Alu),
+    /// Takes a pointer and an operand, and tries `cmpxchg` until it succeeds. `rax` takes the old
+    /// value.
+    AtomicLoop(Update),
+    /// Takes a pointer and the new value. A third operand, the expected value, is in `rax`.
+    CompareExchange,
     Sse(Sse),
+    /// `minsd` or `maxsd`, stepping round their answers for NaNs and for zeros of both signs.
+    Extremum {
+        max: bool,
+    },
+    Round(Rounding),
     Ucomis,
     /// From this type to the instruction's.
     Convert(Type),
@@ -147,6 +199,19 @@ impl Inst {
             Op::MoveIf(cond) => sized(&format!("cmov{}", lower(&cond))),
             Op::Convert(from) => sized(&format!("convert.{}", from.letter())),
             Op::ToWord32 => "to_word32".into(),
+            Op::DoubleShift { left, .. } => sized(if left { "shld" } else { "shrd" }),
+            Op::Count(count) => sized(&lower(&count)),
+            Op::BitScan { highest, if_zero } => {
+                sized(if highest { "bsr" } else { "bsf" })
+                    + if if_zero.is_some() { "?0" } else { "" }
+            }
+            Op::ByteSwap => sized("bswap"),
+            Op::Exchange { adds } => sized(if adds { "xadd" } else { "xchg" }),
+            Op::Locked(alu) => sized(&format!("lock_{}", lower(&alu))),
+            Op::AtomicLoop(update) => sized(&format!("atomic_{}", lower(&update))),
+            Op::CompareExchange => sized("cmpxchg"),
+            Op::Extremum { max } => sized(if max { "max" } else { "min" }),
+            Op::Round(rounding) => sized(&lower(&rounding)),
             Op::Sum | Op::Imul | Op::Neg | Op::Not | Op::Lea | Op::Test | Op::Ucomis => {
                 sized(&lower(&self.op))
             }
@@ -157,6 +222,12 @@ impl Inst {
             Arg::Imm(value) => Some(value.to_string()),
             Arg::Mem(address) => Some(address.describe(operands)),
         };
-        (name, self.args.iter().filter_map(text).collect())
+        let third = match self.op {
+            Op::DoubleShift { count: Some(count), .. }
+            | Op::BitScan { if_zero: Some(count), .. } => Arg::Imm(count.into()),
+            Op::DoubleShift { count: None, .. } | Op::CompareExchange => Arg::Operand(2),
+            _ => Arg::None,
+        };
+        (name, self.args.iter().chain([&third]).filter_map(text).collect())
     }
 }

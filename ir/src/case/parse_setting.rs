@@ -76,7 +76,11 @@ pub(super) fn setting(settings: &mut Settings, cursor: &mut Cursor<'_>) -> Parse
                     target.registers().iter().map(|&reg| (target.register_name(reg), reg));
                 options.registers.push(one_of(cursor, "a register", choices)?);
             }
-            "features" => options.features.bmi2 = one_of(cursor, "a feature", [("bmi2", true)])?,
+            "features" => {
+                let position: usize =
+                    one_of(cursor, "a feature", Features::NAMES.into_iter().zip(0..))?;
+                *options.features.switches()[position] = true;
+            }
             "without" => {
                 let choices = Optimization::ALL
                     .iter()

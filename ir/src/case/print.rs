@@ -253,7 +253,7 @@ fn print_settings(settings: &Settings, f: &mut impl Write) -> fmt::Result {
         ),
         ("subject", settings.subject.clone().unwrap_or_default()),
         ("registers", registers.join(" ")),
-        ("features", if options.features.bmi2 { "bmi2".into() } else { String::new() }),
+        ("features", options.features.names().collect::<Vec<_>>().join(" ")),
         (
             "without",
             options

@@ -1,12 +1,14 @@
 //! Emits one instruction, which may be a short sequence.
 
 use super::Emission;
-use crate::a64::encode::{Otherwise, Product, Transfer, Widening};
-use crate::a64::inst::{Alu, Arg, Cond, Inst, Op, Shift};
+use crate::a64::A64;
+use crate::a64::encode::{Product, Transfer, Widening};
+use crate::a64::inst::{Alu, Arg, Cond, Inst, Op, Otherwise, Shift};
 use crate::a64::jump::Jump;
-use crate::a64::regs::{CONTEXT, FRAME, SCRATCH, TEMP, ZERO};
+use crate::a64::regs::{CONTEXT, FLOAT_SCRATCH, FRAME, SCRATCH, TEMP, ZERO};
+use crate::emit::Emit;
 use crate::ir::{Item, Type};
-use crate::mir::Reg;
+use crate::mir::{Location, Reg};
 use crate::select::{Address, Anchor};
 
 /// The registers and the offset that an address adds up.
@@ -39,7 +41,10 @@ impl Emission<'_> {
     }
 
     pub(super) fn target_instruction(&mut self, Inst { op, ty, args }: Inst) {
-        let regs @ [left, right, _] = args.map(|arg| self.register(arg).unwrap_or(ZERO));
+        if op == Op::Fmadd {
+            return self.fused_product(ty);
+        }
+        let regs @ [left, right, third] = args.map(|arg| self.register(arg).unwrap_or(ZERO));
         let result = if matches!(op, Op::Compare(_) | Op::Fcmp | Op::Store(_)) {
             ZERO
         } else {
@@ -57,6 +62,26 @@ impl Emission<'_> {
                 self.asm.shift_immediate(shift, ty, result, left, count as u32)
             }
             (Op::Shift(shift), _) => self.asm.shift(shift, ty, result, left, right),
+            (Op::Extr, _) => {
+                let Arg::Imm(lowest) = args[2] else { unreachable!("the position is a constant") };
+                self.asm.extract_from_pair(ty, result, left, right, lowest as u32);
+            }
+            (Op::Bits(bits), _) => self.asm.bits(bits, ty, result, left),
+            (Op::Popcount, _) => {
+                self.asm.copy(ty, FLOAT_SCRATCH, left);
+                self.asm.count_ones(FLOAT_SCRATCH);
+                self.asm.copy(Type::I32, result, FLOAT_SCRATCH);
+            }
+            (Op::Select(cond, otherwise), _) => {
+                self.asm.select(cond, ty, result, left, (otherwise, right))
+            }
+            (Op::Atomic(update), _) => self.atomic(update, ty, left, right),
+            (Op::CompareAndSwap, _) => self.compare_and_swap(ty, left, right, third),
+            (Op::Cvt { from, signed: true }, _) => self.asm.convert(ty, from, result, left),
+            (Op::Cvt { from, signed: false }, _) => {
+                self.asm.convert_unsigned(ty, from, result, left)
+            }
+            (Op::Fmadd, _) => unreachable!("it has been emitted"),
             (Op::Madd, _) => self.asm.multiply(Product::Madd, ty, result, regs),
             (Op::Msub, _) => self.asm.multiply(Product::Msub, ty, result, regs),
             (Op::MulHigh { signed }, _) => self.high_half(signed, ty, result, regs),
@@ -77,6 +102,14 @@ impl Emission<'_> {
             (Op::Convert(from), _) => self.asm.convert(ty, from, result, left),
             (Op::ToWord32, _) => self.float_to_word32(result, left),
         }
+    }
+
+    fn fused_product(&mut self, ty: Type) {
+        let addend = self.location(2).reg().unwrap_or_else(|| {
+            A64::copy(self, ty, Location::Reg(FLOAT_SCRATCH), self.location(2));
+            FLOAT_SCRATCH
+        });
+        self.asm.fmadd(ty, self.result(), [self.reg(0), self.reg(1), addend]);
     }
 
     fn access(&mut self, transfer: Transfer, item: Item, reg: Reg, place: Arg) {
@@ -137,7 +170,7 @@ impl Emission<'_> {
         self.asm.fcmp(Type::F64, value, Some(value));
         self.asm.add_for_flags_if(Cond::Vc, result, 1, OVERFLOW_FLAG);
         self.asm.constant(TEMP, i64::MIN as u64);
-        self.asm.select(Cond::Vs, result, TEMP, (Otherwise::Keep, result));
+        self.asm.select(Cond::Vs, Type::I64, result, TEMP, (Otherwise::Keep, result));
     }
 
     /// Past the range of the hardware's conversion, the low bits come from shifting the mantissa.
@@ -155,9 +188,9 @@ impl Emission<'_> {
         self.asm.jump(Jump::on_flags(Cond::Lt), done);
         self.asm.shift(Shift::Lsl, Type::I32, result, bits, count);
         self.asm.compare_constant(Type::I64, count, 32);
-        self.asm.select(Cond::Lt, result, result, (Otherwise::Keep, ZERO));
+        self.asm.select(Cond::Lt, Type::I64, result, result, (Otherwise::Keep, ZERO));
         self.asm.compare_constant(Type::I64, bits, 0);
-        self.asm.select(Cond::Ge, result, result, (Otherwise::Negate, result));
+        self.asm.select(Cond::Ge, Type::I64, result, result, (Otherwise::Negate, result));
         self.asm.bind(done);
         self.asm.copy(Type::I32, result, result);
     }

@@ -1,10 +1,11 @@
 //! Emits frames, moves, jumps and the short sequences that every target has.
 
+mod atomic;
 mod instruction;
 
 use super::A64;
-use super::encode::{Half, Mode, Otherwise, Transfer};
-use super::inst::{Alu, Cond, Inst, Shift};
+use super::encode::{Half, Mode, Transfer};
+use super::inst::{Alu, Cond, Inst, Otherwise, Shift};
 use super::jump::Jump;
 use super::regs::{CONTEXT, FRAME, SCRATCH, SP, TEMP, ZERO, x};
 use crate::context;
@@ -88,7 +89,7 @@ impl Emit for A64 {
     }
 
     fn set(this: &mut Emission<'_>, cond: Cond, result: Reg) {
-        this.asm.select(cond.negated(), result, ZERO, (Otherwise::Increment, ZERO));
+        this.asm.select(cond.negated(), Type::I64, result, ZERO, (Otherwise::Increment, ZERO));
     }
 
     fn open_frame(this: &mut Emission<'_>) {

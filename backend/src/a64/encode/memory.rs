@@ -104,6 +104,16 @@ impl Assembler {
         self.two(opcode | form, reg, base);
     }
 
+    /// `ldaxr`.
+    pub fn load_exclusive(&mut self, ty: Type, to: Reg, pointer: Reg) {
+        self.two(0x885f_fc00 | (ty.bits() / 64) << 30, to, pointer);
+    }
+
+    /// `stlxr`, which leaves 0 in `status` if it has stored.
+    pub fn store_exclusive(&mut self, ty: Type, status: Reg, value: Reg, pointer: Reg) {
+        self.three(0x8800_fc00 | (ty.bits() / 64) << 30, value, pointer, status);
+    }
+
     /// Moves a 64-bit word at any offset.
     pub fn transfer_word(&mut self, transfer: Transfer, reg: Reg, base: Reg, offset: i64) {
         let mode = self.offset_through(TEMP, 8, base, offset);

@@ -6,7 +6,7 @@ mod tests;
 
 use super::Assembler;
 use super::immediate::{self, Bitmask};
-use super::inst::{Alu, Cond, Float, Shift};
+use super::inst::{Alu, Bits, Cond, Float, Otherwise, Shift};
 use super::jump::Jump;
 use super::regs::{TEMP, ZERO};
 use crate::faults::{Fault, planted};
@@ -24,14 +24,6 @@ pub(crate) enum Product {
     UnsignedLong = 0x1ba0_0000,
     SignedHigh = 0x1b40_0000,
     UnsignedHigh = 0x1bc0_0000,
-}
-
-/// What a conditional select does to its second operand. The values are the encodings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Otherwise {
-    Keep = 0x1a80_0000,
-    Increment = 0x1a80_0400,
-    Negate = 0x5a80_0400,
 }
 
 /// How a sum widens its last register. The values are the hardware's.
@@ -61,6 +53,15 @@ fn scalar(ty: Type) -> u32 {
 /// The bits that tell a sum from a difference or one logical op from another, in every form.
 fn operation(alu: Alu) -> u32 {
     (alu as u32) << 16 & 0x6000_0000
+}
+
+/// A conversion to an integer truncates and saturates.
+fn conversion(to: Type, from: Type) -> u32 {
+    match (from.is_float(), to.is_float()) {
+        (true, true) => scalar(from) | 0x2_4000 | (to.bits() / 64) << 15,
+        (true, false) => scalar(from) | wide(to) | 0x18_0000,
+        (false, _) => scalar(to) | wide(from) | 0x2_0000,
+    }
 }
 
 fn field(reg: Reg, at: u32) -> u32 {
@@ -201,12 +202,33 @@ impl Assembler {
             Shift::Lsl => {
                 self.bitfield(false, ty, to, from, count.wrapping_neg() & top, top - count)
             }
+            Shift::Ror => self.extract_from_pair(ty, to, from, from, count),
             _ => self.bitfield(shift == Shift::Asr, ty, to, from, count, top),
         }
     }
 
     pub fn shift(&mut self, shift: Shift, ty: Type, to: Reg, from: Reg, count: Reg) {
         self.three(0x1ac0_2000 | wide(ty) | (shift as u32) << 10, to, from, count);
+    }
+
+    /// `extr`.
+    pub fn extract_from_pair(&mut self, ty: Type, to: Reg, high: Reg, low: Reg, lowest: u32) {
+        self.three(0x1380_0000 | wide(ty) | wide(ty) >> 9 | lowest << 10, to, high, low);
+    }
+
+    pub fn bits(&mut self, bits: Bits, ty: Type, to: Reg, from: Reg) {
+        let opcode = match bits {
+            Bits::Rbit => 0,
+            Bits::Rev => 2 + ty.bits() / 64,
+            Bits::Clz => 4,
+        };
+        self.two(0x5ac0_0000 | wide(ty) | opcode << 10, to, from);
+    }
+
+    /// `cnt` and `addv`: replaces the low 64 bits of a vector register by how many of them are set.
+    pub fn count_ones(&mut self, vector: Reg) {
+        self.two(0x0e20_5800, vector, vector);
+        self.two(0x0e31_b800, vector, vector);
     }
 
     pub fn divide(&mut self, signed: bool, ty: Type, to: Reg, dividend: Reg, divisor: Reg) {
@@ -223,13 +245,28 @@ impl Assembler {
         self.three(product as u32 | wide(ty) | field(addend, 10), to, left, right);
     }
 
-    pub fn select(&mut self, cond: Cond, to: Reg, then: Reg, (otherwise, other): (Otherwise, Reg)) {
-        self.three(otherwise as u32 | wide(Type::I64) | cond.number() << 12, to, then, other);
+    /// For a float type it is `fcsel`, which can only keep its second operand.
+    pub fn select(
+        &mut self,
+        cond: Cond,
+        ty: Type,
+        to: Reg,
+        then: Reg,
+        (otherwise, other): (Otherwise, Reg),
+    ) {
+        let opcode = if ty.is_float() { scalar(ty) | 0xc00 } else { otherwise as u32 | wide(ty) };
+        self.three(opcode | cond.number() << 12, to, then, other);
     }
 
     /// An op of one operand has no `right`.
     pub fn float(&mut self, float: Float, ty: Type, to: Reg, left: Reg, right: Option<Reg>) {
-        self.two(scalar(ty) | float as u32 | right.map_or(0, |right| field(right, 16)), to, left);
+        let drops_nan = planted(Fault::FminnmForFmin) && matches!(float, Float::Min | Float::Max);
+        let opcode = float as u32 | u32::from(drops_nan) << 13;
+        self.two(scalar(ty) | opcode | right.map_or(0, |right| field(right, 16)), to, left);
+    }
+
+    pub fn fmadd(&mut self, ty: Type, to: Reg, [left, right, addend]: [Reg; 3]) {
+        self.three(0x1f00_0000 | (ty.bits() / 64) << 22 | field(addend, 10), to, left, right);
     }
 
     /// Compares with `right`, or with 0.0 without one.
@@ -237,15 +274,14 @@ impl Assembler {
         self.word(scalar(ty) | 0x2000 | field(left, 5) | right.map_or(8, |right| field(right, 16)));
     }
 
-    /// Between the float types, or between a float and a 64-bit integer, which truncates and
-    /// saturates.
+    /// Between the float types, or between a float and a signed integer.
     pub fn convert(&mut self, to_type: Type, from_type: Type, to: Reg, from: Reg) {
-        let opcode = match (from_type.is_float(), to_type.is_float()) {
-            (true, true) => scalar(from_type) | 0x2_4000 | (to_type.bits() / 64) << 15,
-            (true, false) => scalar(from_type) | wide(to_type) | 0x18_0000,
-            (false, _) => scalar(to_type) | wide(from_type) | 0x2_0000,
-        };
-        self.two(opcode, to, from);
+        self.two(conversion(to_type, from_type), to, from);
+    }
+
+    /// Between a float and an unsigned integer.
+    pub fn convert_unsigned(&mut self, to_type: Type, from_type: Type, to: Reg, from: Reg) {
+        self.two(conversion(to_type, from_type) | 0x1_0000, to, from);
     }
 
     /// `adr`: the address so many instructions on from this one.

@@ -1,4 +1,4 @@
-//! Integer arithmetic and shifts.
+//! Arithmetic, shifts and conversions.
 
 use super::Lowering;
 use crate::Optimization;
@@ -67,21 +67,28 @@ impl Lowering<'_> {
     pub(super) fn remainder(&mut self, op: &ir::Op) {
         let [dividend, divisor] = self.args(op);
         let divide = Op::Divide { signed: op.opcode == Opcode::IntMod };
-        let quotient = self.intermediate(self.ty(dividend), |this, into| {
-            this.emit_on_registers(into, divide, &[dividend, divisor])
-        });
+        let quotient = self.computed(divide, &[dividend, divisor]);
         self.emit_on_registers(self.result(op), Op::Msub, &[quotient, divisor, dividend]);
+    }
+
+    pub(super) fn fused_product(&mut self, op: &ir::Op) {
+        let [left, right, addend] = self.args(op);
+        let args = [
+            self.register(left),
+            self.register(right),
+            Arg::Operand(self.read(addend, Policy::Any)),
+        ];
+        self.emit_into(self.result(op), Op::Fmadd, &args);
+    }
+
+    pub(super) fn convert(&mut self, op: &ir::Op, signed: bool) {
+        self.on_registers(op, Op::Cvt { from: op.args[0].ty(), signed });
     }
 
     pub(super) fn shift(&mut self, op: &ir::Op, shift: Shift) {
         let [value, count] = self.args(op);
-        match count.constant().filter(|_| self.enables(Optimization::ConstantShifts)) {
-            Some(count) => self.shift_by(
-                self.result(op),
-                shift,
-                value,
-                count.bits % u64::from(count.ty.bits()),
-            ),
+        match self.known_count(count) {
+            Some(count) => self.shift_by(self.result(op), shift, value, count),
             None => self.on_registers(op, Op::Shift(shift)),
         }
     }

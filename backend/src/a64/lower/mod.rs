@@ -1,16 +1,19 @@
 //! Lowers IR ops to AArch64 instructions.
 
 mod arithmetic;
+mod bits;
+mod choice;
 mod operands;
 
-use super::inst::{Alu, Arg, Cond, Float, Inst, Op, Shift};
+use super::inst::{Alu, Arg, Bits, Cond, Float, Inst, Op, Otherwise, Shift};
 use super::{A64, abi, branches, regs};
 use crate::Options;
 use crate::faults::{Fault, planted};
 use crate::ir::{self, Abi, Const, Item, Opcode, Type};
 use crate::mir::{Policy, Reg, RegSet, VReg};
 use crate::select::{
-    Condition, Convention, Integer, Isa, Kind, Place, Selected, Selector, Source, shared_ops,
+    Condition, Convention, Integer, Isa, Kind, Place, Selected, Selector, Source, Update,
+    is_in_range, shared_ops,
 };
 
 type Lowering<'a> = Selector<'a, A64>;
@@ -47,7 +50,9 @@ impl Isa for A64 {
                 this.product(result, args);
             }
             IntMulOvf => this.on_registers(op, Op::MulChecked),
-            UintMulHigh => this.on_registers(op, Op::MulHigh { signed: false }),
+            IntMulHigh | UintMulHigh => {
+                this.on_registers(op, Op::MulHigh { signed: op.opcode == IntMulHigh })
+            }
             IntLshift => this.shift(op, Shift::Lsl),
             IntRshift => this.shift(op, Shift::Asr),
             UintRshift => this.shift(op, Shift::Lsr),
@@ -55,6 +60,16 @@ impl Isa for A64 {
             IntDiv | UintDiv => this.on_registers(op, Op::Divide { signed: op.opcode == IntDiv }),
             IntMod | UintMod => this.remainder(op),
             IntForceGeZero => this.force_ge_zero(op),
+            IntAbs => this.absolute(op),
+            IntCompare | UintCompare => this.three_way(op),
+            IntRotl => this.rotate_left(op),
+            IntRotr => this.shift(op, Shift::Ror),
+            IntFunnelLeft | IntFunnelRight => this.funnel(op),
+            IntClz => this.on_registers(op, Op::Bits(Bits::Clz)),
+            IntCtz => this.trailing_zeros(op),
+            IntPopcount => this.on_registers(op, Op::Popcount),
+            IntBitreverse => this.on_registers(op, Op::Bits(Bits::Rbit)),
+            IntBswap => this.on_registers(op, Op::Bits(Bits::Rev)),
             FloatAdd => this.on_registers(op, Op::Float(Float::Add)),
             FloatSub => this.on_registers(op, Op::Float(Float::Sub)),
             FloatMul => this.on_registers(op, Op::Float(Float::Mul)),
@@ -62,28 +77,40 @@ impl Isa for A64 {
             FloatSqrt => this.on_registers(op, Op::Float(Float::Sqrt)),
             FloatNeg => this.on_registers(op, Op::Float(Float::Neg)),
             FloatAbs => this.on_registers(op, Op::Float(Float::Abs)),
+            FloatMin => this.on_registers(op, Op::Float(Float::Min)),
+            FloatMax => this.on_registers(op, Op::Float(Float::Max)),
+            FloatFloor => this.on_registers(op, Op::Float(Float::Rintm)),
+            FloatCeil => this.on_registers(op, Op::Float(Float::Rintp)),
+            FloatTrunc => this.on_registers(op, Op::Float(Float::Rintz)),
+            FloatNearest => this.on_registers(op, Op::Float(Float::Rintn)),
+            FloatCopysign => this.copy_sign(op),
+            FloatFma => this.fused_product(op),
+            IntToFloat | FloatToIntSat => this.convert(op, true),
+            UintToFloat | FloatToUintSat => this.convert(op, false),
+            CastFloatToInt | FloatToWord32 if is_in_range(op) => this.convert(op, true),
             CastIntToFloat | CastFloatToInt | FloatDemote | FloatPromote => {
                 this.on_registers(op, Op::Convert(op.args[0].ty()))
             }
             FloatToWord32 => this.on_registers(op, Op::ToWord32),
             shared_ops!() => unreachable!("{} is selected alike on every target", op.opcode.name()),
-            _ => unreachable!("{} is not supported", op.opcode.name()),
         }
     }
 
     fn integer(this: &mut Lowering<'_>, into: VReg, step: Integer, left: Source, right: Source) {
+        let count = || right.constant().expect("the count is a constant").bits;
         match step {
             Integer::Add => this.alu(into, Alu::Add, [left, right]),
             Integer::Sub => this.alu(into, Alu::Sub, [left, right]),
             Integer::And => this.alu(into, Alu::And, [left, right]),
+            Integer::Or => this.alu(into, Alu::Orr, [left, right]),
+            Integer::Xor => this.alu(into, Alu::Eor, [left, right]),
             Integer::Mul => this.product(into, [left, right]),
             Integer::MulHigh { signed } => {
                 this.emit_on_registers(into, Op::MulHigh { signed }, &[left, right])
             }
-            Integer::ShiftRight { signed } => {
-                let count = right.constant().expect("the count is a constant").bits;
-                this.shift_by(into, if signed { Shift::Asr } else { Shift::Lsr }, left, count);
-            }
+            Integer::ShiftLeft => this.shift_by(into, Shift::Lsl, left, count()),
+            Integer::ShiftRight { signed: true } => this.shift_by(into, Shift::Asr, left, count()),
+            Integer::ShiftRight { signed: false } => this.shift_by(into, Shift::Lsr, left, count()),
         }
     }
 
@@ -148,6 +175,37 @@ impl Isa for A64 {
         this.set_flags(Alu::Ands, args);
     }
 
+    fn overflows(
+        this: &mut Lowering<'_>,
+        into: Option<VReg>,
+        opcode: Opcode,
+        args: [Source; 2],
+    ) -> Cond {
+        this.check_overflow(into, opcode, args)
+    }
+
+    fn choose(this: &mut Lowering<'_>, into: VReg, cond: Cond, then: Source, otherwise: Source) {
+        this.conditional(into, cond, then, Otherwise::Keep, otherwise);
+    }
+
+    fn atomic(this: &mut Lowering<'_>, into: VReg, update: Update, place: Place, value: Source) {
+        // The loop writes its result and then reads both of these again.
+        let pointer = this.pointer_to(place);
+        let args =
+            [pointer, value].map(|source| Arg::Operand(this.read_late(source, Policy::Register)));
+        this.emit_into(into, Op::Atomic(update), &args);
+    }
+
+    fn compare_and_swap(
+        this: &mut Lowering<'_>,
+        into: VReg,
+        pointer: Source,
+        expected: Source,
+        new: Source,
+    ) {
+        this.emit_on_registers(into, Op::CompareAndSwap, &[pointer, expected, new]);
+    }
+
     fn overflow(opcode: Opcode) -> Cond {
         if opcode == Opcode::IntMulOvf { Cond::Ne } else { Cond::Vs }
     }
@@ -178,6 +236,13 @@ impl Lowering<'_> {
             sources.get(at).map_or(Arg::None, |&source| self.register(source))
         });
         self.emit_into(result, op, &args);
+    }
+
+    /// Gives a new value of the type of the first source.
+    fn computed(&mut self, op: Op, sources: &[Source]) -> Source {
+        self.intermediate(self.ty(sources[0]), |this, into| {
+            this.emit_on_registers(into, op, sources)
+        })
     }
 
     /// Selects an op as one instruction with its arguments in registers.

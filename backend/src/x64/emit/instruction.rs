@@ -1,4 +1,4 @@
-//! Emits one instruction, which may be a short sequence.
+//! Emits one selected instruction.
 
 use super::Emission;
 use crate::faults::{Fault, planted};
@@ -6,8 +6,8 @@ use crate::ir::Type;
 use crate::mir::Reg;
 use crate::select::{Address, Anchor};
 use crate::x64::encode::{Rm, Unary};
-use crate::x64::inst::{Alu, Arg, Cond, Inst, Op, Shift, Sse};
-use crate::x64::regs::{RAX, RBP, RCX, RDX, SCRATCH};
+use crate::x64::inst::{Alu, Arg, Inst, Op, Sse};
+use crate::x64::regs::{RBP, SCRATCH};
 
 impl Emission<'_> {
     fn register(&self, arg: Arg) -> Reg {
@@ -86,7 +86,28 @@ impl Emission<'_> {
             (Op::Store(item), None) => self.asm.store(item.size(), left, self.register(second)),
             (Op::Test, Some(mask)) => self.asm.test_immediate(ty, left, mask),
             (Op::Test, None) => self.asm.test(ty, left, self.register(second)),
-            (Op::MoveIf(cond), _) => self.asm.move_if(cond, ty, self.result(), right),
+            (Op::MoveIf(cond), _) => self.move_if(cond, ty, right),
+            (Op::DoubleShift { left, count }, _) => {
+                self.asm.double_shift(left, ty, self.result(), self.register(second), count)
+            }
+            (Op::Count(count), _) => self.asm.count_bits(count, ty, self.result(), left),
+            (Op::BitScan { highest, if_zero }, _) => self.bit_scan(highest, ty, left, if_zero),
+            (Op::ByteSwap, _) => self.asm.byte_swap(ty, self.result()),
+            (Op::Exchange { adds: true }, _) => {
+                self.asm.locked_exchange_and_add(ty, right, self.result())
+            }
+            (Op::Exchange { adds: false }, _) => self.asm.exchange(ty, right, self.result()),
+            (Op::Locked(alu), _) => self.asm.locked_alu(alu, ty, left, self.register(second)),
+            (Op::AtomicLoop(update), _) => {
+                self.atomic_loop(update, ty, left, self.register(second))
+            }
+            (Op::CompareExchange, _) => {
+                self.asm.locked_compare_exchange(ty, left, self.register(second))
+            }
+            (Op::Extremum { max }, _) => self.extremum(max, ty, self.register(second)),
+            (Op::Round(rounding), _) => {
+                self.asm.round(rounding, ty, self.result(), self.register(first))
+            }
             (Op::Sse(sse), _) => {
                 self.asm.sse(sse, ty, self.result(), if sse == Sse::Sqrt { left } else { right })
             }
@@ -113,53 +134,5 @@ impl Emission<'_> {
             _ if result == left => self.asm.alu(Alu::Add, ty, result, self.register(right).into()),
             _ => self.asm.lea(ty, result, Rm::indexed(left, self.register(right), 0)),
         }
-    }
-
-    /// The hardware traps on 0 and on MIN / -1, so those divisors get their answers without it.
-    fn divide(&mut self, ty: Type, divisor: Reg, signed: bool, remainder: bool, checks: [bool; 2]) {
-        let done = self.asm.new_label();
-        for (special, _) in [0, -1].into_iter().zip(checks).filter(|&(_, checked)| checked) {
-            let ordinary = self.asm.new_label();
-            self.asm.alu_immediate(Alu::Cmp, ty, divisor.into(), special);
-            self.asm.jump(Some(Cond::Ne), ordinary);
-            match (special, remainder) {
-                (0, true) => self.asm.copy(ty, RDX, RAX.into()),
-                (0, false) => self.asm.constant(RAX, 0),
-                (_, true) => self.asm.constant(RDX, 0),
-                (_, false) => self.asm.unary(Unary::Neg, ty, RAX.into()),
-            }
-            self.asm.jump(None, done);
-            self.asm.bind(ordinary);
-        }
-        if signed {
-            self.asm.extend_dividend(ty);
-        } else {
-            self.asm.alu(Alu::Xor, Type::I32, RDX, RDX.into());
-        }
-        self.asm.unary(if signed { Unary::Idiv } else { Unary::Div }, ty, divisor.into());
-        self.asm.bind(done);
-    }
-
-    /// Past the range of the hardware's conversion, the low bits come from shifting the mantissa.
-    fn float_to_word32(&mut self, result: Reg, value: Reg) {
-        const EXPONENT_OF_UNITS: i32 = 1075;
-        let done = self.asm.new_label();
-        self.asm.convert(Type::I64, Type::F64, result, value.into());
-        // Subtracting 1 overflows from MIN alone, which is what a failed conversion gives.
-        self.asm.alu_immediate(Alu::Cmp, Type::I64, result.into(), 1);
-        self.asm.jump(Some(Cond::No), done);
-        self.asm.copy(Type::I64, SCRATCH, value.into());
-        self.asm.lea(Type::I64, RCX, Rm::indexed(SCRATCH, SCRATCH, 0));
-        self.asm.shift(Shift::Shr, Type::I64, RCX, Some(53));
-        self.asm.alu_immediate(Alu::Sub, Type::I32, RCX.into(), EXPONENT_OF_UNITS);
-        self.asm.alu_immediate(Alu::Cmp, Type::I32, RCX.into(), 32);
-        self.asm.jump(Some(Cond::Ae), done);
-        self.asm.copy(Type::I32, result, SCRATCH.into());
-        self.asm.shift(Shift::Shl, Type::I32, result, None);
-        self.asm.shift(Shift::Sar, Type::I64, SCRATCH, Some(63));
-        self.asm.alu(Alu::Xor, Type::I32, result, SCRATCH.into());
-        self.asm.alu(Alu::Sub, Type::I32, result, SCRATCH.into());
-        self.asm.bind(done);
-        self.asm.copy(Type::I32, result, result.into());
     }
 }

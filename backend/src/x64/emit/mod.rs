@@ -1,6 +1,7 @@
 //! Emits frames, moves, jumps and the short sequences that every target has.
 
 mod instruction;
+mod sequences;
 
 use super::X64;
 use super::encode::Rm;

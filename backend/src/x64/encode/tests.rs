@@ -9,7 +9,9 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::{Alu, Assembler, Cond, Destination, Item, RSP, Reg, Rm, Shift, Sse, Type, Unary};
+use super::{
+    Alu, Assembler, Cond, Count, Destination, Item, RSP, Reg, Rm, Rounding, Shift, Sse, Type, Unary,
+};
 use crate::emit::tables::relocate;
 use crate::x64::regs::{RAX, RCX, xmm};
 
@@ -341,25 +343,76 @@ proptest! {
             (Sse::Sub, Subss, Subsd),
             (Sse::Mul, Mulss, Mulsd),
             (Sse::Div, Divss, Divsd),
+            (Sse::Min, Minss, Minsd),
+            (Sse::Max, Maxss, Maxsd),
         ] {
             check(|a| a.sse(sse, ty, to, from), by_precision(ty, single, double), &both);
         }
         check(|a| a.sse(Sse::And, ty, to, from), Andps, &[sized(to, 16), sized(from, 16)]);
+        check(|a| a.sse(Sse::Or, ty, to, from), Orps, &[sized(to, 16), sized(from, 16)]);
         check(|a| a.sse(Sse::Xor, ty, to, from), Xorps, &[sized(to, 16), sized(from, 16)]);
-        check(|a| a.ucomis(ty, to, from), by_precision(ty, Ucomiss, Ucomisd), &both);
-        check(|a| a.convert(other, ty, to, from), by_precision(ty, Cvtss2sd, Cvtsd2ss), &both);
         let truncate = by_precision(ty, Cvttss2si, Cvttsd2si);
         let widen = by_precision(ty, Cvtsi2ss, Cvtsi2sd);
-        check(
-            |a| a.convert(Type::I64, ty, int, from),
-            truncate,
-            &[sized(int, 8), sized(from, size)],
-        );
-        check(
-            |a| a.convert(ty, Type::I64, to, int_from),
-            widen,
-            &[sized(to, size), sized(int_from, 8)],
-        );
+        for int_type in [Type::I32, Type::I64] {
+            let expected = [sized(int, bytes(int_type)), sized(from, size)];
+            check(|a| a.convert(int_type, ty, int, from), truncate, &expected);
+            let expected = [sized(to, size), sized(int_from, bytes(int_type))];
+            check(|a| a.convert(ty, int_type, to, int_from), widen, &expected);
+        }
+        check(|a| a.ucomis(ty, to, from), by_precision(ty, Ucomiss, Ucomisd), &both);
+        check(|a| a.convert(other, ty, to, from), by_precision(ty, Cvtss2sd, Cvtsd2ss), &both);
+    }
+
+    #[test]
+    fn roundings(ty in float_type(), to in float_reg(), from in float_reg()) {
+        let modes = [Rounding::Nearest, Rounding::Floor, Rounding::Ceil, Rounding::Trunc];
+        for (rounding, mode) in modes.into_iter().zip(8..) {
+            let expected = [sized(to, 16), sized(from, 16), Seen::Imm(mode)];
+            let mnemonic = by_precision(ty, Roundss, Roundsd);
+            check(|a| a.round(rounding, ty, to, from), mnemonic, &expected);
+        }
+    }
+
+    #[test]
+    fn bit_counts(ty in int_type(), to in gpr(), from in int_rm()) {
+        let both = [sized(to, bytes(ty)), sized(from, bytes(ty))];
+        check(|a| a.count_bits(Count::Popcnt, ty, to, from), Popcnt, &both);
+        check(|a| a.count_bits(Count::Tzcnt, ty, to, from), Tzcnt, &both);
+        check(|a| a.count_bits(Count::Lzcnt, ty, to, from), Lzcnt, &both);
+        check(|a| a.bit_scan(true, ty, to, from), Bsr, &both);
+        check(|a| a.bit_scan(false, ty, to, from), Bsf, &both);
+        check(|a| a.byte_swap(ty, to), Bswap, &both[..1]);
+    }
+
+    #[test]
+    fn rotates_and_double_shifts(ty in int_type(), reg in gpr(), fill in gpr(), by in 0u8..64) {
+        let [seen, seen_fill] = [reg, fill].map(|reg| sized(reg, bytes(ty)));
+        for (count, seen_count) in [(Some(by), immediate(by, 1)), (None, sized(RCX, 1))] {
+            check(|a| a.shift(Shift::Rol, ty, reg, count), Rol, &[seen, seen_count]);
+            check(|a| a.shift(Shift::Ror, ty, reg, count), Ror, &[seen, seen_count]);
+            let expected = [seen, seen_fill, seen_count];
+            check(|a| a.double_shift(true, ty, reg, fill, count), Shld, &expected);
+            check(|a| a.double_shift(false, ty, reg, fill, count), Shrd, &expected);
+        }
+    }
+
+    #[test]
+    fn atomics(ty in int_type(), place in memory(), reg in gpr()) {
+        let both = vec![sized(place, bytes(ty)), sized(reg, bytes(ty))];
+        check(|a| a.exchange(ty, place, reg), Xchg, &both);
+        let locked = decode(|a| {
+            a.locked_exchange_and_add(ty, place, reg);
+            a.locked_compare_exchange(ty, place, reg);
+            for alu in [Alu::Add, Alu::Sub, Alu::And, Alu::Or, Alu::Xor] {
+                a.locked_alu(alu, ty, place, reg);
+            }
+        });
+        let mnemonics: Vec<Mnemonic> = locked.iter().map(Instruction::mnemonic).collect();
+        assert_eq!(mnemonics, [Xadd, Cmpxchg, Add, Sub, And, Or, Xor]);
+        for decoded in &locked {
+            assert!(decoded.has_lock_prefix());
+            assert_eq!(operands(decoded), both);
+        }
     }
 
     #[test]

@@ -1,12 +1,12 @@
-//! Integer and float arithmetic, shifts and conversions.
+//! Two-address arithmetic, products, quotients and shifts.
 
 use super::{Lowering, Source};
 use crate::Optimization;
 use crate::faults::{Fault, planted};
-use crate::ir::{self, Const, Opcode, Type};
+use crate::ir::{self, Const, Opcode};
 use crate::mir::{Policy, RegSet, VReg};
-use crate::select::Place;
-use crate::x64::inst::{Alu, Arg, Cond, Op, Shift, Sse};
+use crate::select::{Place, is_in_range};
+use crate::x64::inst::{Alu, Arg, Cond, Op, Shift};
 use crate::x64::regs::{RAX, RCX, RDX};
 
 impl Lowering<'_> {
@@ -105,22 +105,15 @@ impl Lowering<'_> {
 
     pub(super) fn multiply_high(&mut self, op: &ir::Op) {
         let [left, right] = self.args(op);
-        self.high_half(self.result(op), false, left, right);
+        self.high_half(self.result(op), op.opcode == Opcode::IntMulHigh, left, right);
     }
 
     pub(super) fn high_half(&mut self, result: VReg, signed: bool, left: Source, right: Source) {
-        let args = [
-            Arg::Operand(self.read(left, Policy::fixed(RAX))),
-            self.register_or_memory_beside_two(right),
-        ];
+        // With two registers fixed, a small file has no room for an address.
+        let args =
+            [Arg::Operand(self.read(left, Policy::fixed(RAX))), self.register_or_slot(right)];
         self.clobber(RegSet::of(&[RAX]));
         self.emit_into(result, Policy::fixed(RDX), Op::MulHigh { signed }, args);
-    }
-
-    /// A register or a slot. With two registers fixed, a small file has no room for an address.
-    fn register_or_memory_beside_two(&mut self, source: Source) -> Arg {
-        let policy = if source.constant().is_some() { Policy::Register } else { Policy::Any };
-        Arg::Operand(self.read(source, policy))
     }
 
     pub(super) fn divide(&mut self, op: &ir::Op) {
@@ -128,8 +121,9 @@ impl Lowering<'_> {
         let signed = matches!(op.opcode, Opcode::IntDiv | Opcode::IntMod);
         let remainder = matches!(op.opcode, Opcode::IntMod | Opcode::UintMod);
         let known = divisor.constant().filter(|_| self.enables(Optimization::ConstantDivision));
-        let check_zero = known.is_none_or(|divisor| divisor.bits == 0);
+        let check_zero = !is_in_range(op) && known.is_none_or(|divisor| divisor.bits == 0);
         let check_minus_one = signed
+            && !is_in_range(op)
             && known.is_none_or(|divisor| divisor.signed() == -1)
             && !(remainder && planted(Fault::ModMinByMinusOne));
         let args = [
@@ -152,19 +146,25 @@ impl Lowering<'_> {
         if let Some(count) = count.constant().filter(|_| self.enables(Optimization::ConstantShifts))
         {
             let width = if planted(Fault::ShiftMask5) { 32 } else { count.ty.bits() };
-            self.in_place(
-                result,
-                Op::Shift(shift),
-                value,
-                Arg::Imm((count.bits % u64::from(width)) as i32),
-            );
-        } else if self.around.options.features.bmi2 {
+            self.shift_by(result, shift, value, Source::number(count.bits % u64::from(width)));
+        } else if self.around.options.features.bmi2 && !matches!(shift, Shift::Rol | Shift::Ror) {
             let args = [self.register_or_memory(value), self.register(count)];
             self.emit_into(result, Policy::Register, Op::ShiftFree(shift), args);
         } else {
             let args = [self.register(value), Arg::Operand(self.read(count, Policy::fixed(RCX)))];
             self.emit_into(result, Policy::SameAsFirst, Op::Shift(shift), args);
         }
+    }
+
+    pub(super) fn shift_by(&mut self, result: VReg, shift: Shift, value: Source, count: Source) {
+        let count = count.constant().expect("the count is a constant").bits;
+        self.in_place(result, Op::Shift(shift), value, Arg::Imm(count as i32));
+    }
+
+    pub(super) fn absolute(&mut self, op: &ir::Op) {
+        let [value] = self.args(op);
+        let negated = self.changed(Op::Neg, value);
+        self.move_if(self.result(op), Cond::S, value, negated);
     }
 
     pub(super) fn force_ge_zero(&mut self, op: &ir::Op) {
@@ -174,24 +174,5 @@ impl Lowering<'_> {
             [self.register(Source::Const(Const::new(self.ty(value), 0))), self.register(value)];
         self.keep_flags();
         self.emit_into(self.result(op), Policy::SameAsFirst, Op::MoveIf(Cond::Ns), args);
-    }
-
-    pub(super) fn change_sign(&mut self, op: &ir::Op) {
-        let [value] = self.args(op);
-        let ty = self.ty(value);
-        let sign = 1 << (ty.bits() - 1);
-        let (sse, mask) =
-            if op.opcode == Opcode::FloatNeg { (Sse::Xor, sign) } else { (Sse::And, sign - 1) };
-        // These read 16 aligned bytes from memory, so the mask goes in a register.
-        let args = [self.register(value), self.register(Source::Const(Const::new(ty, mask)))];
-        self.emit_into(self.result(op), Policy::SameAsFirst, Op::Sse(sse), args);
-    }
-
-    pub(super) fn float_to_word32(&mut self, op: &ir::Op) {
-        let [value] = self.args(op);
-        let args = [self.register(value), Arg::None];
-        self.temp(Policy::fixed(RCX));
-        self.define(self.result(op), Policy::Register);
-        self.emit_op(Op::ToWord32, Type::I32, args);
     }
 }

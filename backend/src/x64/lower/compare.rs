@@ -1,8 +1,9 @@
-//! Comparisons.
+//! Comparisons, checks for overflow, and the conditional moves that read their flags.
 
 use super::{Lowering, Source};
 use crate::faults::{Fault, planted};
-use crate::ir::Opcode;
+use crate::ir::{self, Opcode};
+use crate::mir::{Policy, VReg};
 use crate::select::Condition;
 use crate::x64::inst::{Alu, Arg, Cond, Op};
 
@@ -49,6 +50,60 @@ impl Lowering<'_> {
             None => [self.register(left), self.register_or_memory(right)],
         };
         self.emit_op(Op::Alu(Alu::Cmp), self.ty(left), args);
+    }
+
+    pub(super) fn three_way(&mut self, op: &ir::Op) {
+        let [left, right] = self.args(op);
+        let result = self.result(op);
+        let ty = self.ty(Source::VReg(result));
+        let conds =
+            if op.opcode == Opcode::IntCompare { [Cond::G, Cond::L] } else { [Cond::A, Cond::B] };
+        self.compare_integers(left, right);
+        let [above, below] =
+            conds.map(|cond| self.intermediate(ty, |this, into| this.set(into, cond)));
+        self.two_address(result, Op::Alu(Alu::Sub), above, below);
+    }
+
+    pub(super) fn check_overflow(
+        &mut self,
+        into: Option<VReg>,
+        opcode: Opcode,
+        [left, right]: [Source; 2],
+    ) -> Cond {
+        let (machine, cond) = match opcode {
+            Opcode::IntAddOverflows => (Op::Alu(Alu::Add), Cond::O),
+            Opcode::UintAddOverflows => (Op::Alu(Alu::Add), Cond::B),
+            Opcode::IntSubOverflows => (Op::Alu(Alu::Sub), Cond::O),
+            Opcode::UintSubOverflows => (Op::Alu(Alu::Sub), Cond::B),
+            Opcode::IntMulOverflows => (Op::Imul, Cond::O),
+            _ => (Op::MulHigh { signed: false }, Cond::O),
+        };
+        if machine == Op::Alu(Alu::Sub) && into.is_none() {
+            self.compare_integers(left, right);
+            return cond;
+        }
+        let result = into.unwrap_or_else(|| self.new_vreg(self.ty(left)));
+        match machine {
+            Op::MulHigh { signed } => self.high_half(result, signed, left, right),
+            _ => self.two_address(result, machine, left, right),
+        }
+        cond
+    }
+
+    pub(super) fn move_if(&mut self, result: VReg, cond: Cond, then: Source, otherwise: Source) {
+        // "Not equal or unordered" is two conditional moves. Its opposite cannot be.
+        if cond == Cond::FloatEq {
+            return self.move_if(result, Cond::FloatNe, otherwise, then);
+        }
+        let first = self.register(otherwise);
+        // The first of two moves could overwrite a register that the address of a load needs.
+        let second = if cond == Cond::FloatNe {
+            self.register_or_slot(then)
+        } else {
+            self.register_or_memory(then)
+        };
+        self.keep_flags();
+        self.emit_into(result, Policy::SameAsFirst, Op::MoveIf(cond), [first, second]);
     }
 
     pub(super) fn set_flags(

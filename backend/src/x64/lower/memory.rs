@@ -29,8 +29,8 @@ impl<'a> Lowering<'a> {
                 _ => true,
             };
             let item = self.item(load);
-            let overreads = planted(Fault::WideFoldedLoad) && item == Item::U32;
-            has_mode && (!item.is_narrow() || overreads)
+            let fills_its_type = 8 * item.size() == self.ty(source).bits();
+            has_mode && (fills_its_type || (planted(Fault::WideFoldedLoad) && item == Item::U32))
         })
     }
 

@@ -1,16 +1,20 @@
 //! Lowers IR ops to x86-64 instructions.
 
 mod arithmetic;
+mod atomic;
+mod bits;
 mod compare;
+mod float;
 mod memory;
 
-use super::inst::{Alu, Arg, Cond, Inst, Op, Shift, Sse};
+use super::inst::{Alu, Arg, Cond, Inst, Op, Rounding, Shift, Sse};
 use super::{X64, abi, flags, regs};
 use crate::faults::{Fault, planted};
 use crate::ir::{self, Abi, Item, Opcode, Type};
 use crate::mir::{Policy, Reg, RegSet, VReg};
 use crate::select::{
-    Convention, Integer, Isa, Kind, Place, Selected, Selector, Source, shared_ops,
+    Convention, Integer, Isa, Kind, Place, Selected, Selector, Source, Update, is_in_range,
+    shared_ops,
 };
 use crate::{Optimization, Options};
 
@@ -39,14 +43,13 @@ impl Isa for X64 {
             Integer::Add => this.sum(into, left, right),
             Integer::Sub => this.two_address(into, Op::Alu(Alu::Sub), left, right),
             Integer::And => this.two_address(into, Op::Alu(Alu::And), left, right),
+            Integer::Or => this.two_address(into, Op::Alu(Alu::Or), left, right),
+            Integer::Xor => this.two_address(into, Op::Alu(Alu::Xor), left, right),
             Integer::Mul => this.product(into, left, right),
             Integer::MulHigh { signed } => this.high_half(into, signed, left, right),
-            Integer::ShiftRight { signed } => {
-                let count =
-                    Arg::Imm(right.constant().expect("the count is a constant").bits as i32);
-                let shift = if signed { Shift::Sar } else { Shift::Shr };
-                this.in_place(into, Op::Shift(shift), left, count);
-            }
+            Integer::ShiftLeft => this.shift_by(into, Shift::Shl, left, right),
+            Integer::ShiftRight { signed: true } => this.shift_by(into, Shift::Sar, left, right),
+            Integer::ShiftRight { signed: false } => this.shift_by(into, Shift::Shr, left, right),
         }
     }
 
@@ -82,6 +85,33 @@ impl Isa for X64 {
         this.test(left, right);
     }
 
+    fn overflows(
+        this: &mut Lowering<'_>,
+        into: Option<VReg>,
+        opcode: Opcode,
+        args: [Source; 2],
+    ) -> Cond {
+        this.check_overflow(into, opcode, args)
+    }
+
+    fn choose(this: &mut Lowering<'_>, into: VReg, cond: Cond, then: Source, otherwise: Source) {
+        this.move_if(into, cond, then, otherwise);
+    }
+
+    fn atomic(this: &mut Lowering<'_>, into: VReg, update: Update, place: Place, value: Source) {
+        this.update(into, update, place, value);
+    }
+
+    fn compare_and_swap(
+        this: &mut Lowering<'_>,
+        into: VReg,
+        pointer: Source,
+        expected: Source,
+        new: Source,
+    ) {
+        this.compare_exchange(into, pointer, expected, new);
+    }
+
     fn overflow(_: Opcode) -> Cond {
         Cond::O
     }
@@ -110,25 +140,46 @@ impl Lowering<'_> {
             IntMulOvf => self.binary(op, Op::Imul, true),
             IntNeg => self.unary(op, Op::Neg),
             IntInvert => self.unary(op, Op::Not),
-            UintMulHigh => self.multiply_high(op),
+            IntMulHigh | UintMulHigh => self.multiply_high(op),
             IntLshift => self.shift(op, Shift::Shl),
             IntRshift => self.shift(op, Shift::Sar),
             UintRshift => self.shift(op, Shift::Shr),
             IntDiv | IntMod | UintDiv | UintMod => self.divide(op),
             IntForceGeZero => self.force_ge_zero(op),
+            IntAbs => self.absolute(op),
+            IntCompare | UintCompare => self.three_way(op),
+            IntRotl => self.shift(op, Shift::Rol),
+            IntRotr => self.shift(op, Shift::Ror),
+            IntFunnelLeft | IntFunnelRight => self.funnel(op),
+            IntClz => self.leading_zeros(op),
+            IntCtz => self.trailing_zeros(op),
+            IntPopcount => self.population(op),
+            IntBswap => self.unary(op, Op::ByteSwap),
+            IntBitreverse => self.reverse_bits(op),
             FloatAdd => self.binary(op, Op::Sse(Sse::Add), true),
             FloatSub => self.binary(op, Op::Sse(Sse::Sub), false),
             FloatMul => self.binary(op, Op::Sse(Sse::Mul), true),
             FloatTruediv => self.binary(op, Op::Sse(Sse::Div), false),
             FloatSqrt => self.convert(op, Op::Sse(Sse::Sqrt)),
             FloatNeg | FloatAbs => self.change_sign(op),
-            CastIntToFloat | CastFloatToInt | FloatDemote | FloatPromote => {
+            FloatCopysign => self.copy_sign(op),
+            FloatMin | FloatMax => self.extremum(op),
+            FloatFloor => self.round(op, Rounding::Floor),
+            FloatCeil => self.round(op, Rounding::Ceil),
+            FloatTrunc => self.round(op, Rounding::Trunc),
+            FloatNearest => self.round(op, Rounding::Nearest),
+            CastIntToFloat | CastFloatToInt | FloatDemote | FloatPromote | IntToFloat => {
+                self.convert(op, Op::Convert(op.args[0].ty()))
+            }
+            FloatToWord32 | FloatToIntSat if is_in_range(op) => {
                 self.convert(op, Op::Convert(op.args[0].ty()))
             }
             FloatToWord32 => self.float_to_word32(op),
-
+            FloatToIntSat => self.saturate_signed(op),
+            FloatToUintSat => self.saturate_unsigned(op),
+            UintToFloat => self.convert_unsigned(op),
+            FloatFma => unreachable!("float_fma has been refused"),
             shared_ops!() => unreachable!("{} is selected alike on every target", op.opcode.name()),
-            _ => unreachable!("{} is not supported", op.opcode.name()),
         }
     }
 
@@ -140,6 +191,17 @@ impl Lowering<'_> {
     fn emit_into(&mut self, result: VReg, policy: Policy, op: Op, args: [Arg; 2]) {
         self.define(result, policy);
         self.emit_op(op, self.ty(Source::VReg(result)), args);
+    }
+
+    /// Gives a new value of type `ty`, made in any register from one operand.
+    fn computed(&mut self, ty: Type, op: Op, source: Source) -> Source {
+        let args = [self.register_or_memory(source), Arg::None];
+        self.intermediate(ty, |this, into| this.emit_into(into, Policy::Register, op, args))
+    }
+
+    /// Gives a new value, made by an instruction that overwrites its one operand.
+    fn changed(&mut self, op: Op, source: Source) -> Source {
+        self.intermediate(self.ty(source), |this, into| this.in_place(into, op, source, Arg::None))
     }
 
     fn register(&mut self, source: Source) -> Arg {
@@ -168,6 +230,12 @@ impl Lowering<'_> {
         }
         let is_integer_constant = source.constant().is_some_and(|constant| !constant.ty.is_float());
         let policy = if is_integer_constant { Policy::Register } else { Policy::Any };
+        Arg::Operand(self.read(source, policy))
+    }
+
+    /// Never a folded load, whose address would take more registers.
+    fn register_or_slot(&mut self, source: Source) -> Arg {
+        let policy = if source.constant().is_some() { Policy::Register } else { Policy::Any };
         Arg::Operand(self.read(source, policy))
     }
 
