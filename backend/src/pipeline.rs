@@ -125,6 +125,9 @@ impl Default for Pipeline {
 impl Pipeline {
     pub fn configure(&mut self, options: &Options) -> Result<(), CompileError> {
         let target = options.target;
+        if !Target::ALL.contains(&target) {
+            return Err(CompileError::Options("this back end compiles for x86_64 and aarch64"));
+        }
         target.check_register_file(&options.registers).map_err(CompileError::Options)?;
         self.registers = RegisterFile {
             first_slot: options.reserved_slots.into(),

@@ -3,7 +3,7 @@
 use std::io;
 
 use sidexit_ir::case::Settings;
-use sidexit_ir::{Optimization, Options, Target};
+use sidexit_ir::{Features, Optimization, Options, Target};
 
 use super::Generator;
 use super::choices::Choices;
@@ -64,6 +64,9 @@ impl Aim {
         }
         if self.support.capabilities.tuning {
             draw_tuning(choose, &mut settings.options);
+            if !self.support.is_version_1() && settings.options.target == Target::X86_64 {
+                draw_features_of_version_2(choose, &mut settings.options.features);
+            }
         }
         if self.support.capabilities.stack_maps {
             settings.nursery =
@@ -71,6 +74,14 @@ impl Aim {
         }
         settings
     }
+}
+
+/// Only version 2 has ops that these serve.
+fn draw_features_of_version_2(choose: &mut Choices<'_, '_>, features: &mut Features) {
+    features.bmi1 = choose.chance(40);
+    features.lzcnt = choose.chance(40);
+    features.popcnt = choose.chance(40);
+    features.sse41 = choose.chance(40);
 }
 
 fn draw_tuning(choose: &mut Choices<'_, '_>, options: &mut Options) {

@@ -59,7 +59,9 @@ impl Refusal {
 impl From<CompileError> for Refusal {
     fn from(error: CompileError) -> Refusal {
         let (symptom, message, detail) = match &error {
-            CompileError::OutOfCodeMemory | CompileError::OutOfCounters => {
+            CompileError::OutOfCodeMemory
+            | CompileError::OutOfCounters
+            | CompileError::Unsupported(_) => {
                 return Refusal::limit(error);
             }
             CompileError::Osr(broken) => {

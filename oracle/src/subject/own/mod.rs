@@ -7,10 +7,11 @@ use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 
-use sidexit_backend::{CompileError, CompiledUnit, Jit};
+use sidexit_backend::{CompileError, CompiledUnit, Jit, has_op};
 use sidexit_ir::case::Settings;
 use sidexit_ir::{
-    BlockId, EntryValue, ExitId, Features, Item, Layouts, LoopId, Options, StructId, Target, Unit,
+    BlockId, EntryValue, ExitId, Features, Item, Layouts, LoopId, Options, Promises, Signature,
+    StructId, Target, Unit,
 };
 
 use super::{Capabilities, OWN_NAME, Refusal, Runtime, Subject, Support};
@@ -18,8 +19,10 @@ use crate::machine::{Image, Linkage, Placement};
 pub(crate) use allocators::ALLOCATOR;
 use allocators::Allocators;
 
-pub(crate) fn support() -> Support {
-    let mut support = Support::everything(Target::HOST);
+fn support(target: Target) -> Support {
+    let takes =
+        move |signature: Signature| has_op(target, signature.opcode).then_some(Promises::NONE);
+    let mut support = Support::everything(target).with_version_2(|_| false, takes);
     support.targets = Target::ALL.into();
     support.options = vec![ALLOCATOR];
     support.osr = true;
@@ -107,7 +110,11 @@ impl Subject for Own {
     }
 
     fn support(&self) -> Support {
-        support()
+        support(Target::HOST)
+    }
+
+    fn support_for(&self, target: Target) -> Support {
+        support(target)
     }
 
     fn reset(&mut self, settings: &Settings) {
@@ -115,7 +122,9 @@ impl Subject for Own {
         let chosen = ALLOCATOR.values.iter().position(|&(name, _)| name == wanted);
         self.allocator.set(chosen.expect("the settings have been checked"));
         let mut options = settings.options.clone();
-        options.features.bmi2 &= Features::host().bmi2 || Target::HOST != Target::X86_64;
+        if Target::HOST == Target::X86_64 {
+            options.features.keep_only(Features::host());
+        }
         self.jit.reset(options).expect("a valid case has a valid register file");
         self.structs = 0;
     }
