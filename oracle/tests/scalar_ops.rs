@@ -33,10 +33,7 @@ fn boundaries(ty: Type) -> Vec<Const> {
 }
 
 fn text(constant: Const) -> String {
-    match constant.ty {
-        Type::I32 | Type::F32 => format!("{constant}_{}", constant.ty.letter()),
-        _ => constant.to_string(),
-    }
+    format!("{constant}_{}", constant.ty.name())
 }
 
 /// Every mix of boundary values, thinned out evenly if there are many.

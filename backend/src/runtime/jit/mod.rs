@@ -140,8 +140,8 @@ impl<L: Linker> Jit<L> {
             agent: None,
             is_in_heap: Cell::new(false),
         };
-        jit.write_stubs();
         jit.reset(options).map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+        jit.write_stubs();
         Ok(jit)
     }
 

@@ -19,7 +19,11 @@ use crate::machine::{Image, Linkage, Placement};
 pub(crate) use allocators::ALLOCATOR;
 use allocators::Allocators;
 
-fn support(target: Target) -> Support {
+pub(crate) fn support() -> Support {
+    support_for(Target::HOST)
+}
+
+fn support_for(target: Target) -> Support {
     let takes =
         move |signature: Signature| has_op(target, signature.opcode).then_some(Promises::NONE);
     let mut support = Support::everything(target).with_version_2(|_| false, takes);
@@ -110,11 +114,11 @@ impl Subject for Own {
     }
 
     fn support(&self) -> Support {
-        support(Target::HOST)
+        support()
     }
 
     fn support_for(&self, target: Target) -> Support {
-        support(target)
+        support_for(target)
     }
 
     fn reset(&mut self, settings: &Settings) {
