@@ -6,12 +6,12 @@ use std::fs;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use common::{Ran, command, command_of, expect, finish, sidexit};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use common::{Ran, command, command_of, expect, sidexit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, kill_process_group, prlimit};
 use serde_json::{Value, json};
 use sidexit::backend::case::Case;
 use tempfile::TempDir;
@@ -90,7 +90,10 @@ struct Running(Child);
 
 impl Running {
     fn start(dir: &TempDir, args: &str) -> Running {
-        let mut command = command(dir.path(), args);
+        Running::spawn(&mut command(dir.path(), args))
+    }
+
+    fn spawn(command: &mut Command) -> Running {
         Running(
             command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn().unwrap(),
         )
@@ -106,8 +109,12 @@ impl Running {
     }
 
     /// A terminal sends Ctrl-C to the whole foreground group.
-    fn interrupt(mut self) -> Ran {
+    fn interrupt(self) -> Ran {
         kill_process_group(self.pid(), Signal::INT).unwrap();
+        self.wait()
+    }
+
+    fn wait(mut self) -> Ran {
         let status = wait_for("the campaign to end", || self.0.try_wait().unwrap());
         let out = io::read_to_string(self.0.stdout.take().unwrap()).unwrap();
         let err = io::read_to_string(self.0.stderr.take().unwrap()).unwrap();
@@ -385,16 +392,21 @@ fn a_damaged_or_newer_state_is_refused_and_left_alone() {
 #[test]
 fn a_failing_write_is_an_error_and_spoils_nothing() {
     let dir = TempDir::new().unwrap();
-    expect(&dir, &format!("{CLEAN} --cases 300 --out c"), 0);
-    let before = state(&dir, "c");
-    let mut limited = command_of("sh", dir.path(), "-c");
-    limited.args([r#"trap "" XFSZ; ulimit -f 4; exec "$0" "$@""#, env!("CARGO_BIN_EXE_sidexit")]);
-    let ran = finish(limited.args(format!("{CLEAN} --cases 600 --out c").split(' ')));
+    let mut shell = command_of("sh", dir.path(), "-c");
+    shell.args([r#"trap "" XFSZ; exec "$0" "$@""#, env!("CARGO_BIN_EXE_sidexit")]);
+    let campaign = Running::spawn(shell.args(format!("{CLEAN} --jobs 1 --out c").split(' ')));
+    let before = wait_for("progress", || cases_done(&dir, "c").filter(|&cases| cases > 0));
+    // A worker's code memory is a file too, so the limit comes once the worker has started.
+    let limit = Rlimit { current: Some(4096), maximum: Some(4096) };
+    prlimit(Some(campaign.pid()), Resource::Fsize, limit).unwrap();
+    let ran = campaign.wait();
     assert_eq!(ran.status, 2, "{}", ran.err);
     assert!(ran.err.contains("cannot write c/campaign.json: File too large"), "{}", ran.err);
-    assert_eq!(state(&dir, "c"), before);
+    let saved = cases_done(&dir, "c").unwrap();
+    assert!(saved >= before);
     assert_eq!(entries(&dir.path().join("c")).len(), 1, "a temporary file is left");
-    assert_eq!(expect(&dir, &format!("{CLEAN} --cases 600 --out c"), 0).json()["cases"], 600);
+    let resumed = expect(&dir, &format!("{CLEAN} --cases {} --out c", saved + 10), 0);
+    assert_eq!(resumed.json()["cases"], saved + 10);
 }
 
 #[test]

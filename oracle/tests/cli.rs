@@ -555,7 +555,7 @@ fn a_case_that_its_subject_lacks_names_the_subjects_that_have_it() {
     fs::write(dir.path().join("wide.trace"), WIDE).unwrap();
     for command in ["run", "min", "explain", "show --stage asm"] {
         let error = expect(&dir, &format!("{command} wide.trace"), 2).err;
-        assert_holds(&error, &["wide.trace:1:1: ", "sidexit does not support i16x4", "none"]);
+        assert_holds(&error, &["wide.trace:1:1: ", "the type i16x4; subjects that do: ", "none"]);
     }
 }
 
