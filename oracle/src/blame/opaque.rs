@@ -3,7 +3,7 @@
 use sidexit_ir::case::Case;
 
 use super::{Investigator, Lead, Stage, self_evident, wrong_emulation};
-use crate::verdict::{Finding, Symptom};
+use crate::verdict::{Evidence, Finding, Symptom};
 
 impl Investigator {
     /// Leaves the subject with `case` compiled up to the finding.
@@ -20,7 +20,11 @@ impl Investigator {
             Symptom::Convention => "breaks the calling convention",
             _ => "is wrong",
         };
-        let evidence = format!("the code from {} {flaw}", self.subject_name());
+        let mut evidence = format!("the code from {} {flaw}", self.subject_name());
+        if finding.evidence == Evidence::NotRestored {
+            // The register tells such bugs apart, and the ops that need it do not.
+            evidence += &format!(" ({})", finding.message);
+        }
         wrong_emulation(&finding).unwrap_or_else(|| Lead::new(Stage::Compiler, evidence))
     }
 

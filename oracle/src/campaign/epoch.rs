@@ -14,7 +14,7 @@ use crate::corpus::{Corpus, Mutator};
 use crate::coverage::Counts;
 use crate::generate::Generator;
 use crate::harness::{Harness, Mode};
-use crate::verdict::{Finding, Symptom, Verdict};
+use crate::verdict::{Evidence, Finding, Symptom, Verdict};
 
 /// The cases to mutate.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -158,7 +158,9 @@ impl Epoch<'_> {
         let Some(finding) = report.verdict.finding() else { return Ok(false) };
         self.is_tainted |= may_have_done_damage(finding);
         let blame = bench.investigator()?.blame(case, finding);
-        let is_coarse = blame.stage == Stage::Compiler && finding.symptom.shows_in_the_code();
+        let is_coarse = blame.stage == Stage::Compiler
+            && finding.symptom.shows_in_the_code()
+            && finding.evidence != Evidence::NotRestored;
         self.done.add_hits(Hits::one(blame, is_coarse, index, case));
         Ok(true)
     }

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{
     self as clif, ConstantData, InstBuilder, InstructionData, Opcode, Value, types,
 };
-use sidexit_ir::{Promises, Target};
+use sidexit_ir::Target;
 
 use super::emit::{Emitter, clif_type};
 use crate::subject::extensions::Extension;
@@ -26,12 +26,10 @@ pub(super) fn bytes_of(lanes: impl IntoIterator<Item = u32>, lane_bytes: u32) ->
 impl Emitter<'_> {
     /// Gives `None` where the plain instruction is wanted.
     pub fn on_vectors(&mut self, compute: &Compute) -> Option<Value> {
-        let Compute { operation, spelling, promises, ref args, .. } = *compute;
+        let Compute { operation, spelling, ref args, .. } = *compute;
         let ty = clif_type(compute.result.ty);
         let a = self.value(args[0]);
         let b = args.get(1).map_or(a, |&second| self.value(second));
-        // x86-64 has only the saturating conversions.
-        let is_bare = promises.contains(Promises::IN_RANGE) && self.target() != Target::X86_64;
         Some(match operation {
             Truth => a,
             Select if args[0].ty.is_vector() => self.blend(a, b, self.value(args[2]), spelling),
@@ -51,15 +49,14 @@ impl Emitter<'_> {
                 }
                 self.cursor.ins().extractlane(sums, 0)
             }
-            ToInt(Signed) if is_bare => self.cursor.ins().fcvt_to_sint(ty, a),
-            ToInt(Unsigned) if is_bare => self.cursor.ins().fcvt_to_uint(ty, a),
             _ if spelling.pick(2) == 0 => return None,
 
             AddSat(sign) | SubSat(sign) if ty.lane_bits() <= 16 => {
                 self.saturate_by_narrowing(operation, sign, a, b)
             }
             FloatNeg | FloatAbs | Copysign => self.change_sign(operation, a, b),
-            Splat => {
+            // x86-64 has no `scalar_to_vector` of a byte.
+            Splat if ty != types::I8X16 || self.target() != Target::X86_64 => {
                 let vector = self.cursor.ins().scalar_to_vector(ty, a);
                 let bytes = bytes_of((0..ty.lane_count()).map(|_| 0), ty.lane_type().bytes());
                 self.shuffle(ty, [vector, vector], bytes)
