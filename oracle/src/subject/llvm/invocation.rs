@@ -75,6 +75,10 @@ impl Invocation {
         if !self.features.is_empty() {
             words.push(format!("-mattr={}", self.features.join(",")));
         }
+        if self.architecture == Architecture::RISCV {
+            // The module says so too, but without this LLVM 14 writes a file that no linker takes.
+            words.push("-target-abi=lp64d".into());
+        }
         words.push("-relocation-model=pic".into());
         words.extend(self.switches(version).into_iter().map(String::from));
         words.join(" ")
