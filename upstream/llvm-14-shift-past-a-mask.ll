@@ -1,12 +1,14 @@
-; llc-14 -O2 -mcpu=generic -relocation-model=pic -fast-isel=0 -global-isel=1 -global-isel-abort=2 -verify-machineinstrs=0 -opaque-pointers
+; llc-14 -O2 -mcpu=generic -relocation-model=pic -fast-isel=0 -global-isel=1 -global-isel-abort=2 -verify-machineinstrs=0
 ; words: 0xff
 target triple = "aarch64-unknown-linux-gnu"
 
-define i32 @loop0(ptr %words) nounwind {
+define i32 @loop0(i8* %words) nounwind {
 b0:
-  %v1 = load i64, ptr %words, align 8
-  %v2 = and i64 %v1, 6
-  %v3 = lshr i64 %v2, 12
-  store i64 %v3, ptr %words, align 8
+  %v1 = bitcast i8* %words to i64*
+  %v2 = load i64, i64* %v1, align 8
+  %v3 = and i64 %v2, 6
+  %v4 = lshr i64 %v3, 12
+  %v5 = bitcast i8* %words to i64*
+  store i64 %v4, i64* %v5, align 8
   ret i32 0
 }

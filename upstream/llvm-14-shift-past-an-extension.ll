@@ -1,15 +1,18 @@
-; llc-14 -O2 -mcpu=generic -relocation-model=pic -fast-isel=0 -global-isel=1 -global-isel-abort=2 -verify-machineinstrs=0 -opaque-pointers
+; llc-14 -O2 -mcpu=generic -relocation-model=pic -fast-isel=0 -global-isel=1 -global-isel-abort=2 -verify-machineinstrs=0
 ; words: 0x64 0x5
 target triple = "aarch64-unknown-linux-gnu"
 
-define i32 @loop0(ptr %words) nounwind {
+define i32 @loop0(i8* %words) nounwind {
 b0:
-  %v1 = load i8, ptr %words, align 8
-  %v2 = getelementptr i8, ptr %words, i64 8
-  %v3 = load i8, ptr %v2, align 8
-  %v4 = add i8 %v1, %v3
-  %v5 = zext i8 %v4 to i32
-  %v6 = ashr i32 %v5, 20
-  store i32 %v6, ptr %words, align 8
+  %v1 = bitcast i8* %words to i8*
+  %v2 = load i8, i8* %v1, align 8
+  %v3 = getelementptr i8, i8* %words, i64 8
+  %v4 = bitcast i8* %v3 to i8*
+  %v5 = load i8, i8* %v4, align 8
+  %v6 = add i8 %v2, %v5
+  %v7 = zext i8 %v6 to i32
+  %v8 = ashr i32 %v7, 20
+  %v9 = bitcast i8* %words to i32*
+  store i32 %v8, i32* %v9, align 8
   ret i32 0
 }

@@ -101,6 +101,11 @@ fn cranelift_gives_them_wherever_it_can() {
 }
 
 #[test]
+fn llvm_gives_them() {
+    replay_on("llvm");
+}
+
+#[test]
 fn the_cases_survive_printing_and_renumbering() {
     for Sample { path, mut case } in samples() {
         assert_eq!(Case::parse(&case.to_string()).as_ref(), Ok(&case), "{}", path.display());

@@ -47,7 +47,7 @@ pub(super) struct Invocation {
 
 impl Invocation {
     /// Those that hold for the whole library. Each is always given, to undo an earlier setting.
-    pub fn switches(&self, version: u32) -> Vec<&'static str> {
+    pub fn switches(&self) -> Vec<&'static str> {
         let mut switches = match self.selector {
             Selector::Dag => vec!["-fast-isel=0", "-global-isel=0"],
             Selector::Fast => vec!["-fast-isel=1", "-global-isel=0"],
@@ -59,9 +59,6 @@ impl Invocation {
             true => "-verify-machineinstrs=1",
             false => "-verify-machineinstrs=0",
         });
-        if version == 14 {
-            switches.push("-opaque-pointers");
-        }
         switches
     }
 
@@ -80,7 +77,7 @@ impl Invocation {
             words.push("-target-abi=lp64d".into());
         }
         words.push("-relocation-model=pic".into());
-        words.extend(self.switches(version).into_iter().map(String::from));
+        words.extend(self.switches().into_iter().map(String::from));
         words.join(" ")
     }
 }

@@ -215,7 +215,7 @@ impl Library {
     /// Parses a module, verifies it, and runs the back end on it, as `llc` would.
     pub fn compile(&self, invocation: &Invocation, module: &str) -> Result<Compiled, Failure> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        self.set_switches(&mut state, invocation.switches(self.version));
+        self.set_switches(&mut state, invocation.switches());
         let machine = self.machine(&mut state, invocation)?;
         let api = &self.api;
         let mut diagnostics = Diagnostics { api, errors: Vec::new(), warnings: Vec::new() };

@@ -14,26 +14,32 @@ use crate::subject::{Choice, Runtime};
 
 const OPT_LEVEL: Choice =
     Choice { name: "opt_level", values: &[("2", 4), ("0", 3), ("1", 1), ("3", 2)] };
-const SELECTOR: Choice =
-    Choice { name: "selector", values: &[("dag", 2), ("fast", 1), ("global", 1)] };
 /// The function's attribute, as `-Os` and `-Oz` would set it.
 const SIZE: Choice = Choice { name: "size", values: &[("any", 8), ("optsize", 1), ("minsize", 1)] };
 const MACHINE_VERIFIER: Choice =
     Choice { name: "machine_verifier", values: &[("off", 1), ("on", 0)] };
 
 pub(super) fn all(target: Target) -> Vec<Choice> {
-    let version = versions::choice();
-    let cpu = cpus::choice(target);
     vec![
-        version,
+        versions::choice(),
         OPT_LEVEL,
-        SELECTOR,
-        cpu,
+        selector(target),
+        cpus::choice(target),
         extensions_for(target),
         SIZE,
         SPELLING,
         MACHINE_VERIFIER,
     ]
+}
+
+/// GlobalISel is in production on AArch64 alone, and RISC-V has no FastISel.
+fn selector(target: Target) -> Choice {
+    let values: &[(&str, usize)] = match target {
+        Target::Aarch64 => &[("dag", 2), ("fast", 1), ("global", 2)],
+        Target::Riscv64 => &[("dag", 3), ("fast", 0), ("global", 1)],
+        _ => &[("dag", 5), ("fast", 2), ("global", 1)],
+    };
+    Choice { name: "selector", values }
 }
 
 /// Another target takes the values and ignores them, so that a case can be moved to it.
@@ -94,7 +100,7 @@ pub(super) fn invocation(
         cpu: cpu.name,
         features,
         opt_level: OPT_LEVEL.value_in(settings).parse().expect("each level is a digit"),
-        selector: match SELECTOR.value_in(settings) {
+        selector: match selector(target).value_in(settings) {
             "fast" => Selector::Fast,
             "global" => Selector::Global,
             _ => Selector::Dag,

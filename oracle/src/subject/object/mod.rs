@@ -97,7 +97,12 @@ impl<M: Memory> Loader<'_, M> {
     fn reserve(&mut self, section: &ElfSection64<'_, '_, LittleEndian>) -> Result<(), Refusal> {
         let size = section.size() as usize;
         let alignment = section.align().max(1);
-        let address = match section.kind() {
+        let kind = match section.name() {
+            // LLVM 14 puts small constants for RISC-V there.
+            Ok(".sdata") => SectionKind::ReadOnlyData,
+            _ => section.kind(),
+        };
+        let address = match kind {
             _ if size == 0 => return Ok(()),
             // Code that asks for more than 16 bytes of alignment does so only for speed.
             SectionKind::Text => self.memory.reserve_code(size)?,

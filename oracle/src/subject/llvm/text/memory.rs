@@ -1,5 +1,7 @@
 //! Loads, stores, atomics and calls.
 
+use std::fmt::Display;
+
 use sidexit_ir::{Abi, Item, Target};
 
 use super::integer::by_sign;
@@ -35,23 +37,41 @@ fn volatility(access: Access) -> &'static str {
 }
 
 impl Writer<'_> {
-    fn pointer(&mut self, access: Access) -> Term {
+    fn address(&mut self, access: Access) -> Term {
+        let pointer = self.style.pointer();
         let base = self.term(access.base);
         let offset = Term::splat(Shape::integer(64), access.offset);
-        if access.offset != 0 && base.shape != Shape::POINTER && access.spelling.pick(2) == 1 {
+        if access.offset != 0 && base.shape != pointer && access.spelling.pick(2) == 1 {
             let sum = self.binary("add", &base, &offset);
-            return self.convert("inttoptr", &sum, Shape::POINTER);
+            return self.convert("inttoptr", &sum, pointer);
         }
-        let base = self.convert("inttoptr", &base, Shape::POINTER);
+        let base = self.convert("inttoptr", &base, pointer);
         if access.offset == 0 {
             return base;
         }
-        self.assign(Shape::POINTER, format_args!("getelementptr i8, {base}, {offset}"))
+        self.assign(pointer, format_args!("getelementptr i8, {base}, {offset}"))
+    }
+
+    /// The name of `address` as a pointer to `pointee`.
+    fn pointing_to(&mut self, pointee: impl Display, address: Term) -> String {
+        if address.shape == Shape::POINTER {
+            return address.name;
+        }
+        let name = self.fresh_name();
+        self.line(format_args!("{name} = bitcast {address} to {pointee}*"));
+        name
+    }
+
+    /// The operand through which a value of `shape` is accessed.
+    fn pointer(&mut self, access: Access, shape: Shape) -> String {
+        let address = self.address(access);
+        let ty = if address.shape == Shape::POINTER { "ptr".into() } else { format!("{shape}*") };
+        format!("{ty} {}", self.pointing_to(shape, address))
     }
 
     pub(super) fn load(&mut self, shape: Shape, from: Access, narrow: Option<Item>) -> Term {
-        let pointer = self.pointer(from);
         let in_memory = narrow.map(shape_of).or(container(shape)).unwrap_or(shape);
+        let pointer = self.pointer(from, in_memory);
         let loaded = self.assign(
             in_memory,
             format_args!(
@@ -78,7 +98,7 @@ impl Writer<'_> {
             let bits = self.convert("bitcast", &value, Shape::integer(value.shape.total_bits()));
             value = self.convert("zext", &bits, words);
         }
-        let pointer = self.pointer(to);
+        let pointer = self.pointer(to, value.shape);
         self.line(format_args!(
             "store{} {value}, {pointer}, align {}",
             volatility(to),
@@ -89,7 +109,7 @@ impl Writer<'_> {
     pub(super) fn atomic(&mut self, operation: Atomic, at: Access, args: &[Var]) -> Term {
         let args: Vec<Term> = args.iter().map(|&arg| self.read(arg)).collect();
         let shape = args[0].shape;
-        let operands = format!("{}, {}", self.pointer(at), list(&args));
+        let operands = format!("{}, {}", self.pointer(at, shape), list(&args));
         let ordering = ORDERINGS[at.spelling.derive(3).pick(ORDERINGS.len())];
         let name = match operation {
             Atomic::Add => "add",
@@ -119,16 +139,19 @@ impl Writer<'_> {
         args: &[Var],
         narrow: Option<Item>,
     ) {
-        let callee = self.convert("inttoptr", &self.term(callee), Shape::POINTER).name;
-        let args = list(args.iter().map(|&arg| self.argument(arg)));
+        let args: Vec<Term> = args.iter().map(|&arg| self.read(arg)).collect();
+        let returned = result.map(|result| narrow.map_or(result.ty.into(), shape_of));
+        let result_type = returned.map_or("void".into(), |shape| shape.to_string());
+        let signature = format!("{result_type} ({})", list(args.iter().map(|arg| arg.shape)));
+        let address = self.convert("inttoptr", &self.term(callee), self.style.pointer());
+        let callee = self.pointing_to(signature, address);
         // On the other targets, both of our conventions mean the C one.
         let is_win64 = abi == Abi::Win64 && self.style.target == Target::X86_64;
-        let call = if is_win64 { "call win64cc" } else { "call" };
-        let Some(result) = result else {
-            return self.line(format_args!("{call} void {callee}({args})"));
-        };
-        let returned = narrow.map_or(result.ty.into(), shape_of);
-        let mut value = self.assign(returned, format_args!("{call} {returned} {callee}({args})"));
+        let convention = if is_win64 { " win64cc" } else { "" };
+        let args = list(args.iter().map(|arg| self.argument(arg)));
+        let call = format!("call{convention} {result_type} {callee}({args})");
+        let Some((result, returned)) = result.zip(returned) else { return self.line(call) };
+        let mut value = self.assign(returned, call);
         if let Some(item) = narrow {
             value = self.extend(sign_of(item), &value, result.ty.into());
         }
@@ -136,8 +159,7 @@ impl Writer<'_> {
     }
 
     /// On RISC-V, the caller sign-extends a 32-bit integer.
-    fn argument(&mut self, arg: Var) -> String {
-        let arg = self.read(arg);
+    fn argument(&self, arg: &Term) -> String {
         if self.style.target == Target::Riscv64 && arg.shape == Shape::integer(32) {
             return format!("i32 signext {}", arg.name);
         }

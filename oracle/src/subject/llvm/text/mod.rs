@@ -34,6 +34,13 @@ pub(super) struct Style {
     pub attributes: &'static str,
 }
 
+impl Style {
+    /// Opaque pointers were unfinished in LLVM 14. Later versions still parse typed ones.
+    fn pointer(self) -> Shape {
+        if self.version == 14 { Shape::BYTE_POINTER } else { Shape::POINTER }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Definition {
     /// The function's symbol.
@@ -80,13 +87,14 @@ pub(super) fn define(function: &Function, style: Style) -> Definition {
         declarations: BTreeSet::new(),
         has_weights: false,
     };
-    writer.bind(function.blocks[0].params[0], Term::new(Shape::POINTER, "%words"));
+    let words = Term::new(style.pointer(), "%words");
+    writer.bind(function.blocks[0].params[0], words.clone());
     for param in function.blocks[1..].iter().flat_map(|block| &block.params) {
         let name = writer.fresh_name();
         writer.bind(*param, Term::new(param.ty.into(), name));
     }
     if function.slot_size > 0 {
-        writer.line(format_args!("%slot = alloca [{} x i8], align 8", function.slot_size));
+        writer.line(format_args!("%slot = alloca i8, i32 {}, align 8", function.slot_size));
     }
     // A block's phis are known only once all that jump to it are written.
     let mut bodies = Vec::new();
@@ -99,7 +107,7 @@ pub(super) fn define(function: &Function, style: Style) -> Definition {
     }
     let name = format!("loop{}", function.id.0);
     let result = if style.target == Target::Riscv64 { "signext i32" } else { "i32" };
-    writer.body = format!("define {result} @{name}(ptr %words) {} {{\n", style.attributes);
+    writer.body = format!("define {result} @{name}({words}) {} {{\n", style.attributes);
     for (index, body) in bodies.iter().enumerate() {
         writer.header(index);
         writer.body += body;
@@ -148,7 +156,7 @@ impl Writer<'_> {
                 let term = self.atomic(operation, at, args);
                 self.bind(result, term);
             }
-            Inst::SlotAddress(var) => self.bind(var, Term::new(Shape::POINTER, "%slot")),
+            Inst::SlotAddress(var) => self.bind(var, Term::new(self.style.pointer(), "%slot")),
             Inst::Call { result, callee, abi, ref args, narrow } => {
                 self.call(result, callee, abi, args, narrow);
             }
@@ -187,7 +195,7 @@ impl Writer<'_> {
     /// As a number.
     fn read(&mut self, var: Var) -> Term {
         let term = self.term(var);
-        if term.shape == Shape::POINTER {
+        if term.shape == self.style.pointer() {
             return self.convert("ptrtoint", &term, Type::I64.into());
         }
         term

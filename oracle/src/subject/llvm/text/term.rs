@@ -11,6 +11,7 @@ enum Kind {
     Integer,
     Float,
     Pointer,
+    BytePointer,
 }
 
 /// A type. Unlike ours, it may be as wide as the product of two of ours.
@@ -25,6 +26,8 @@ pub(super) struct Shape {
 
 impl Shape {
     pub const POINTER: Shape = Shape { kind: Kind::Pointer, bits: 64, lanes: 1 };
+    /// `i8*`, for a version whose pointers have types.
+    pub const BYTE_POINTER: Shape = Shape { kind: Kind::BytePointer, ..Shape::POINTER };
 
     pub fn integer(bits: u32) -> Shape {
         Shape { kind: Kind::Integer, bits, lanes: 1 }
@@ -89,6 +92,7 @@ impl fmt::Display for Shape {
             (Kind::Float, 32) => f.write_str("float"),
             (Kind::Float, _) => f.write_str("double"),
             (Kind::Pointer, _) => f.write_str("ptr"),
+            (Kind::BytePointer, _) => f.write_str("i8*"),
         }
     }
 }
