@@ -151,6 +151,25 @@ fn broken_riscv_code_is_caught_and_the_machine_lives_on() {
 }
 
 #[test]
+fn riscv_fmin_and_fmax_pass_over_a_signalling_nan() {
+    let mut harness = Harness::new(Config::default()).unwrap();
+    // li a0, 2047; slli a0, a0, 52; addi a0, a0, 1; fmv.d.x ft0, a0; li a0, 7; fmv.d.x ft1, a0
+    let double = [0x7ff0_0513, 0x0345_1513, 0x0015_0513, 0xf205_0053, 0x0070_0513, 0xf205_00d3];
+    // The same with 255 and 23, which make a single.
+    let single = [0x0ff0_0513, 0x0175_1513, 0x0015_0513, 0xf205_0053, 0x0070_0513, 0xf205_00d3];
+    for (operands, instruction) in [
+        (double, 0x2a10_0153), // fmin.d ft2, ft0, ft1
+        (double, 0x2a00_9153), // fmax.d ft2, ft1, ft0
+        (single, 0x2810_1153), // fmax.s ft2, ft0, ft1
+    ] {
+        start_case(&mut harness, Target::Riscv64, OPAQUE);
+        // fmv.x.d a0, ft2; ret
+        let code = bytes(&[&operands[..], &[instruction, 0xe201_0553, 0x0000_8067]].concat());
+        assert_eq!(results(&mut harness, &code)[1], Some(Ok(7)), "{instruction:#x}");
+    }
+}
+
+#[test]
 fn only_a_push_or_a_red_zone_reaches_below_the_stack_pointer() {
     let push = then_return(&[0xa9bc_07e0, 0xa8c4_07e0]);
     let store = then_return(&[0xf81f_83e0]);

@@ -46,6 +46,7 @@ pub(super) static ISA: Isa = Isa {
         int_ids,
         float_ids: || (RegisterARM64::Q0 as i32..=RegisterARM64::Q31 as i32).collect(),
         control_ids: &[RegisterARM64::FPCR as i32],
+        erratum: None,
     },
     instruction_size: Some(4),
     is_byte_coded: false,

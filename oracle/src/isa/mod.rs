@@ -125,4 +125,13 @@ pub(crate) struct Emulation {
     pub int_ids: fn() -> Vec<i32>,
     pub float_ids: fn() -> Vec<i32>,
     pub control_ids: &'static [i32],
+    pub erratum: Option<Erratum>,
+}
+
+/// Instructions of four bytes that Unicorn gets wrong on some operands.
+#[derive(Debug)]
+pub(crate) struct Erratum {
+    pub affects: fn(u32) -> bool,
+    /// Does the instruction's job if Unicorn would get it wrong, and says whether it did.
+    pub correct: fn(u32, &mut Registers) -> bool,
 }

@@ -6,7 +6,7 @@ use riscv_isa::Instruction;
 use unicorn_engine::{Arch, Mode, RegisterRISCV};
 
 use super::decode::{self, Jump, Reading};
-use super::{Control, Convention, Emulation, Isa};
+use super::{Control, Convention, Emulation, Erratum, Isa, Registers};
 
 pub(super) static ISA: Isa = Isa {
     convention: Convention {
@@ -47,12 +47,34 @@ pub(super) static ISA: Isa = Isa {
         int_ids: || (RegisterRISCV::X0 as i32..=RegisterRISCV::X31 as i32).collect(),
         float_ids: || (RegisterRISCV::F0 as i32..=RegisterRISCV::F31 as i32).collect(),
         control_ids: &[RegisterRISCV::FRM as i32],
+        erratum: Some(Erratum { affects: is_fmin_or_fmax, correct: pass_over_a_nan }),
     },
     instruction_size: None,
     is_byte_coded: false,
     longest_instruction: 4,
     decode,
 };
+
+fn is_fmin_or_fmax(word: u32) -> bool {
+    word & 0xfc00_607f == 0x2800_0053
+}
+
+/// Of a NaN and a number, `fmin` and `fmax` give the number. Unicorn follows a draft of the
+/// manual, by which a signalling NaN wins.
+fn pass_over_a_nan(word: u32, registers: &mut Registers) -> bool {
+    let register = |shift: u32| (word >> shift & 31) as usize;
+    let is_double = word & 1 << 25 != 0;
+    let is_nan = |bits: u64| {
+        if is_double { f64::from_bits(bits).is_nan() } else { f32::from_bits(bits as u32).is_nan() }
+    };
+    let first = registers.float[register(15)][0];
+    let second = registers.float[register(20)][0];
+    if is_nan(first) == is_nan(second) {
+        return false;
+    }
+    registers.float[register(7)][0] = if is_nan(first) { second } else { first };
+    true
+}
 
 fn decode(mut code: &[u8], address: u64, visit: &mut dyn FnMut(&decode::Instruction)) {
     static RV64GC: LazyLock<riscv_isa::Target> =

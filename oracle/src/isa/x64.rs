@@ -55,6 +55,7 @@ pub(super) static ISA: Isa = Isa {
         int_ids,
         float_ids: || (RegisterX86::XMM0 as i32..=RegisterX86::XMM15 as i32).collect(),
         control_ids: &[RegisterX86::MXCSR as i32, RegisterX86::RFLAGS as i32],
+        erratum: None,
     },
     instruction_size: None,
     is_byte_coded: true,

@@ -1,5 +1,6 @@
 //! Runs compiled code in Unicorn, at its own addresses, and watches every access that it makes.
 
+mod errata;
 mod registers;
 mod watch;
 
@@ -27,6 +28,7 @@ pub(crate) struct Emulator {
     engine: Engine,
     gates: Range<u64>,
     fresh: unicorn_engine::Context,
+    errata: errata::Hooks,
     /// The most steps of a run that are recorded.
     step_limit: Option<usize>,
     /// While there is one, it runs the code instead.
@@ -56,7 +58,8 @@ impl Emulator {
             }
             add_hooks(&mut engine, &code, memory, &gates)?;
             let fresh = engine.context_init()?;
-            Ok(Emulator { engine, gates, fresh, step_limit: None, stand_in: None })
+            let errata = errata::Hooks::default();
+            Ok(Emulator { engine, gates, fresh, errata, step_limit: None, stand_in: None })
         };
         set_up().map_err(|error: uc_error| {
             io::Error::other(format!("Unicorn cannot be set up: {error:?}"))
@@ -73,6 +76,7 @@ impl Emulator {
             }
             *self = other;
         }
+        self.errata.clear(&mut self.engine);
         self.engine.get_data_mut().unemulable = None;
         Ok(())
     }
@@ -101,6 +105,7 @@ impl Emulator {
         }
         self.engine.get_data_mut().vetted.clear();
         self.engine.ctl_remove_cache(code.start, code.end).expect("the range is not empty");
+        self.errata.cover(&mut self.engine, code);
     }
 
     /// An instruction of opaque code that this case has reached, and that Unicorn may get wrong.
