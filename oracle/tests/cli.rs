@@ -560,6 +560,20 @@ fn a_case_that_its_subject_lacks_names_the_subjects_that_have_it() {
 }
 
 #[test]
+fn a_named_llvm_library_reaches_the_workers_and_is_never_stored() {
+    let dir = folder();
+    let flags = "--subject llvm --llvm-library libLLVM-14.so.1";
+    expect(&dir, &format!("min unmet.trace -o small.trace {flags}"), 0);
+    expect(&dir, &format!("fuzz --cases 0 --out c {flags}"), 0);
+    assert_holds(&read(&dir, "small.trace"), &["llc-14"]);
+    for file in ["small.trace", "c/campaign.json"] {
+        assert!(!read(&dir, file).contains("libLLVM"), "{file}");
+    }
+    let missing = expect(&dir, "run count.trace --subject llvm --llvm-library ./absent.so", 2);
+    assert_holds(&missing.err, &["cannot load ./absent.so"]);
+}
+
+#[test]
 fn what_a_subject_or_a_target_lacks_is_bad_usage() {
     let dir = folder();
     for (args, cause) in [

@@ -13,6 +13,12 @@ use crate::verdict::{Finding, Symptom, Verdict};
 /// that holds in one process alone is done again in so many others.
 const RETRIES: u32 = 5;
 
+/// Each smaller case that still hangs the compiler costs a time limit. So the limit is a short one,
+/// and the search ends after so many. What is left must hang under the full limit.
+const MOST_HANGS: u32 = 50;
+const SHORT_LIMIT_MS: u64 = 400;
+const SHORT_LIMIT_MS_PER_OP: u64 = 4;
+
 const PORTABLE: Mode = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
 
 #[derive(Debug)]
@@ -58,7 +64,7 @@ pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Minimizing
         worker.restart();
         let mut verdict = verdict_on(worker, &case, Mode::REPLAY)?;
         if verdict.finding().is_none() {
-            if retries > 0 {
+            if retries > 0 && !original.is_compiler_hang {
                 retries -= 1;
                 continue;
             }
@@ -96,11 +102,22 @@ fn shrink(
         _ => checked.blame == original.blame,
     };
     mode.max_steps = 10_000 + 40 * original.report.ops_executed;
+    let mut hangs = 0;
     let mut failure = None;
     let reduced = reduce(&case, mode.max_steps, |candidate| {
+        if original.is_compiler_hang {
+            if hangs == MOST_HANGS {
+                return None;
+            }
+            let ops = candidate.op_count() as u64;
+            mode.max_compile_ms = SHORT_LIMIT_MS + SHORT_LIMIT_MS_PER_OP * ops;
+        }
         let inquiry = Inquiry::BlameIfLike(finding.clone());
         match worker.check(&candidate.to_string(), mode, inquiry) {
-            Ok(checked) => Some(is_same_bug(&checked)),
+            Ok(checked) => {
+                hangs += u32::from(checked.is_compiler_hang);
+                Some(is_same_bug(&checked))
+            }
             Err(error) => {
                 failure = Some(error);
                 None

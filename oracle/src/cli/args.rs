@@ -244,7 +244,7 @@ pub(super) struct Checking {
     #[command(flatten)]
     aiming: Aiming,
     /// Load this build of LLVM's shared library [default: $SIDEXIT_LLVM_LIBRARY, or the system's]
-    #[arg(long, value_name = "FILE", value_parser = existing_file())]
+    #[arg(long, value_name = "FILE", value_parser = library())]
     pub llvm_library: Option<PathBuf>,
 }
 
@@ -278,9 +278,9 @@ fn target() -> impl TypedValueParser<Value = Target> {
         .map(|name| Target::named(&name).expect("it is listed"))
 }
 
-/// The path is made absolute, since the loader would look elsewhere for a bare name.
-fn existing_file() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| path.canonicalize())
+/// A file here is made absolute. The loader looks for any other name along its own paths.
+fn library() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(|path| path.canonicalize().unwrap_or(path))
 }
 
 fn option(text: &str) -> Result<(String, String), &'static str> {

@@ -66,7 +66,7 @@ impl Harness {
         step: &Step,
         unit: &Unit,
     ) -> Result<Option<Finding>, Invalid> {
-        let limit = self.compile_limit(play.case, step, unit);
+        let limit = self.compile_limit(play.case, step, unit).min(play.max_compile_ms);
         let compile = AssertUnwindSafe(|| self.compile_step(step, unit));
         let (compiled, taken) = timed(|| native::with_compile_limit(limit, compile));
         let output = match compiled.unwrap_or_else(|panic| Err(Refusal::panicked(&*panic))) {

@@ -116,6 +116,8 @@ pub(crate) struct Mode {
     pub validate: bool,
     /// Lowers the step limit.
     pub max_steps: u64,
+    /// Lowers the CPU time after which a compile counts as a hang.
+    pub max_compile_ms: u64,
     /// Whether each run's result is kept as text.
     pub keep_results: bool,
 }
@@ -126,6 +128,7 @@ impl Mode {
         portable: false,
         validate: true,
         max_steps: u64::MAX,
+        max_compile_ms: u64::MAX,
         keep_results: true,
     };
 }

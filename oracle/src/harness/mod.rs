@@ -67,6 +67,7 @@ pub struct Harness {
 struct Play<'a> {
     case: &'a Case,
     limits: Limits,
+    max_compile_ms: u64,
     keep_results: bool,
     report: Report,
     /// The largest so far, if the subject describes its units.
@@ -185,6 +186,7 @@ impl Harness {
         let mut play = Play {
             case,
             limits: Limits { max_steps, portable: mode.portable },
+            max_compile_ms: mode.max_compile_ms,
             keep_results: mode.keep_results,
             report: Report {
                 native: has_code && case.settings.options.target == Target::HOST,

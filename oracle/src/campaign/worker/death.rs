@@ -57,8 +57,13 @@ impl Death {
         }
     }
 
-    fn is_hang(&self) -> bool {
-        self.ending == Ending::Stuck || self.signal() == Some(SIGXCPU)
+    /// Only a compile has this limit.
+    pub fn is_out_of_time(&self) -> bool {
+        self.signal() == Some(SIGXCPU)
+    }
+
+    pub fn is_hang(&self) -> bool {
+        self.ending == Ending::Stuck || self.is_out_of_time()
     }
 
     fn manner(&self) -> String {

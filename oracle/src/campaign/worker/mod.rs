@@ -168,13 +168,15 @@ impl Worker<'_> {
                 other => bail!("a worker answers a check with {other:?}"),
             },
         };
+        let is_compiler_hang = investigated.is_none() && death.is_hang();
         let (report, blame) = match investigated {
             Some(report) => {
                 let evidence = format!("while the finding is investigated, {}", death.evidence());
                 (report, Blame::new(Stage::Unknown, evidence))
             }
             None => {
-                let stage = if wants_blame { self.stage_of_death(text)? } else { Stage::Unknown };
+                let stage =
+                    if wants_blame { self.stage_of_death(&death, text)? } else { Stage::Unknown };
                 (Report::of(Verdict::Finding(death.finding())), Blame::new(stage, death.evidence()))
             }
         };
@@ -185,16 +187,19 @@ impl Worker<'_> {
             blame.stage,
             blame.evidence
         );
-        Ok(Checked { blame: Some(blame), explanation, ..Checked::of(report) })
+        Ok(Checked { blame: Some(blame), explanation, is_compiler_hang, ..Checked::of(report) })
     }
 
     /// The compiler is to blame only if the case kills a worker without its runs too.
-    fn stage_of_death(&mut self, text: &str) -> Result<Stage> {
+    fn stage_of_death(&mut self, death: &Death, text: &str) -> Result<Stage> {
         let stage = match self.inquire(&Request::StageOfDeath { text: text.into() })? {
             Answer::Stage(Stage::Unknown) => return Ok(Stage::Unknown),
             Answer::Stage(stage) => stage,
             other => bail!("a worker names a stage with {other:?}"),
         };
+        if death.is_out_of_time() {
+            return Ok(stage);
+        }
         let mut case = Case::parse(text)?;
         case.steps.retain(|step| !matches!(step, Step::Run(_)));
         let request =

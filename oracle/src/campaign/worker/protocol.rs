@@ -47,6 +47,8 @@ pub(super) enum Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Checked {
     pub report: Report,
+    /// The worker ran out of time in the compiler.
+    pub is_compiler_hang: bool,
     pub blame: Option<Blame>,
     pub explanation: String,
     /// The [subject's own listing](crate::subject::Subject::listing), along with an explanation.
@@ -59,6 +61,7 @@ impl Checked {
     pub(super) fn of(report: Report) -> Checked {
         Checked {
             report,
+            is_compiler_hang: false,
             blame: None,
             explanation: String::new(),
             listing: String::new(),
