@@ -10,7 +10,7 @@ use std::process::Stdio;
 use common::{command, expect};
 use serde_json::{Value, json};
 use sidexit::backend::case::Case;
-use sidexit::backend::ir::{Entry, Opcode};
+use sidexit::backend::ir::{Entry, Op, Opcode};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -34,6 +34,20 @@ f2 = float_sqrt(f0)
 setfield_gc(p1, f2, descr=Box.x)
 finish(p1, descr=done)
 run root(4.0)
+";
+
+const LANES: &str = "\
+buffer b 32
+loop lanes [v0: i16x8, i1]
+v2: i16x8 = int_add(v0, 3, assume=nsw)
+v3: i16x8 = vec_shuffle(v0, v2, <0, 9, 2, 11, 4, 13, 6, 15>)
+raw_store(@b, 8, v3, descr=i16x8)
+v4: i16 = atomic_add(@b, 8, 5)
+i5 = int_sext(v4)
+i6 = int_mul(i5, i1)
+guard_true(i6, descr=zero) [v2]
+finish(v3, i6, descr=done)
+run lanes(<1, 2, 3, 4, 5, 6, 7, 8>, 7)
 ";
 
 #[track_caller]
@@ -233,4 +247,48 @@ fn bad_input_is_refused_before_the_campaign_starts() {
         refused(&dir, &format!("gen --seed 1 --corpus {folder}"), cause);
     }
     assert!(!dir.path().join("out").exists());
+}
+
+#[test]
+fn wide_cases_are_mutated_and_spliced() {
+    let mutants = mutants(&with_corpus(&[COUNT, LANES]), "corpus --subject llvm", 120);
+    let count = |holds: &dyn Fn(&Case) -> bool| mutants.iter().filter(|case| holds(case)).count();
+    let any_op = |case: &Case, holds: &dyn Fn(&Op) -> bool| {
+        case.units().flat_map(|(_, unit)| &unit.ops).any(holds)
+    };
+    let original = Case::parse(LANES).unwrap();
+    let vector = original.runs().next().unwrap().args[0];
+    let varies_the_vector = |case: &Case| {
+        case.runs().any(|run| run.args[0].ty() == vector.ty() && run.args[0] != vector)
+    };
+    assert!(count(&varies_the_vector) > 5);
+    for opcode in [Opcode::VecShuffle, Opcode::AtomicAdd] {
+        assert!(count(&|case| has(case, Opcode::Jump) && has(case, opcode)) > 1, "{opcode:?}");
+    }
+    let is_new = |op: &Op| !op.opcode.is_version_1() && !has(&original, op.opcode);
+    assert!(count(&|case| any_op(case, &is_new)) > 20);
+    let has_a_new_promise = |op: &Op| op.promises.to_string().contains("nuw");
+    assert!(count(&|case| any_op(case, &has_a_new_promise)) > 0);
+}
+
+#[test]
+fn mutants_keep_to_what_the_subject_supports() {
+    let dir = with_corpus(&[COUNT, BOXED_ROOT, LANES]);
+    for (subject, cases) in [("sidexit", 500), ("cranelift", 100)] {
+        let args =
+            format!("{FUZZ} --corpus corpus --subject {subject} --cases {cases} --out {subject}");
+        assert_eq!(expect(&dir, &args, 0).json()["invalid"], 0);
+    }
+    // Our back end has no vectors, and still gets the ops that used their results.
+    let mutants = mutants(&with_corpus(&[LANES]), "corpus", 10);
+    assert!(mutants.iter().filter(|case| has(case, Opcode::IntMul)).count() > 3);
+}
+
+#[test]
+fn a_corpus_of_which_the_subject_can_run_nothing_is_refused() {
+    let narrow = "[v0: i8]\nbranch v0 ? out() : out()\nblock out()\nfinish()\nrun main(1)\n";
+    let dir = with_corpus(&[narrow]);
+    let cause = "needs something that the subject does not support";
+    refused(&dir, &format!("{FUZZ} --cases 1 --corpus corpus --out out"), cause);
+    refused(&dir, "gen --seed 1 --corpus corpus", cause);
 }

@@ -8,9 +8,10 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config as ProptestConfig, RngAlgorithm, TestRng, TestRunner};
 use sidexit::backend::Target;
-use sidexit::backend::case::Case;
-use sidexit::backend::ir::Type;
-use sidexit::strategies::{self, Cell};
+use sidexit::backend::case::{Case, Expected};
+use sidexit::backend::ir::{Opcode, Promises, Signature, Type};
+use sidexit::strategies::{self, Cell, OperandForm, Sample, SignatureCell};
+use sidexit::subject::Support;
 use sidexit::{Config, Generator, Harness, Verdict, Witness, fuzzing};
 
 fn runner(cases: u32) -> TestRunner {
@@ -21,6 +22,12 @@ fn runner(cases: u32) -> TestRunner {
         ..ProptestConfig::default()
     };
     TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+}
+
+fn harness_for(subject: &str) -> Harness {
+    let mut config = Config::default();
+    config.subject = Some(subject.into());
+    Harness::new(config).unwrap()
 }
 
 fn every_cell_agrees_and_takes_its_exit(target: Target) {
@@ -117,15 +124,22 @@ fn constants_keep_their_bits_in_text() {
 #[test]
 fn damaged_text_gives_a_case_or_a_located_error() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let mut generator = Generator::new();
+    let mut generators = [Generator::new(), harness_for("none").generator().unwrap()];
     for index in 0..3000 {
-        let mut text = generator.numbered(2, index, Some(12)).to_string().into_bytes();
+        let case = generators[index % 2].numbered(2, index as u64, Some(12));
+        let mut text = case.to_string().into_bytes();
         let at = rng.usize(..text.len());
         let from = rng.usize(..text.len());
-        match rng.u8(..3) {
+        match rng.u8(..4) {
             0 => text.truncate(at),
             1 => text[at] = text[from],
-            _ => drop(text.drain(at..text.len().min(at + rng.usize(..30)))),
+            2 => drop(text.drain(at..text.len().min(at + rng.usize(..30)))),
+            // Mostly a width, a number of lanes or a constant.
+            _ => {
+                if let Some(digit) = text[at..].iter_mut().find(|byte| byte.is_ascii_digit()) {
+                    *digit = rng.u8(b'0'..=b'9');
+                }
+            }
         }
         fuzzing::parser(&text);
     }
@@ -161,4 +175,120 @@ fn no_corrupted_allocation_that_the_verifier_accepts_is_wrong() {
     let tally = common::corrupt::corrupt_allocations(5000, true);
     assert_eq!(tally.escaped, [""; 0]);
     assert!(tally.rejected > 2500 && tally.harmless > 100, "{tally:?}");
+}
+
+/// Checks every `stride`-th cell, and gives how many there are.
+fn signature_cells_agree(subject: &str, stride: usize) -> usize {
+    let mut harness = harness_for(subject);
+    let mut runner = runner(1);
+    let cells = SignatureCell::all(&harness.configured_support().unwrap());
+    for cell in cells.iter().step_by(stride) {
+        let sample = cell.cases().new_tree(&mut runner).unwrap().current();
+        let report = harness.check(&sample.case);
+        assert_eq!(report.verdict, Verdict::Agreed, "{sample:?}");
+        assert_eq!(report.runs[0].exit, if cell.passes { "passed" } else { "failed" });
+        let mut ops = sample.case.units().flat_map(|(_, unit)| &unit.ops);
+        assert!(ops.any(|op| op.signature() == cell.signature && op.promises == cell.promises));
+    }
+    cells.len()
+}
+
+#[test]
+fn the_matrix_over_its_signatures_holds_for_our_back_end() {
+    assert!(signature_cells_agree("sidexit", 1) > 500);
+}
+
+#[test]
+fn the_matrix_over_its_signatures_holds_for_cranelift() {
+    assert!(signature_cells_agree("cranelift", 23) > 5000);
+}
+
+#[test]
+fn any_signature_has_valid_cases() {
+    assert!(signature_cells_agree("none", 31) > 50_000);
+}
+
+#[test]
+fn the_matrix_over_signatures_catches_a_planted_fault() {
+    let mut config = Config::default();
+    config.faults.push("shift-mask-5".into());
+    let harness = RefCell::new(Harness::new(config).unwrap());
+    let support = harness.borrow().configured_support().unwrap();
+    let shifts =
+        strategies::matrix_for(&support, |cell| cell.signature.opcode == Opcode::IntLshift);
+    let result = runner(500).run(&shifts, |sample| {
+        prop_assert_eq!(harness.borrow_mut().check(&sample.case).verdict, Verdict::Agreed);
+        Ok(())
+    });
+    assert!(result.unwrap_err().to_string().contains("int_lshift(i64, i64) -> i64"));
+}
+
+#[test]
+fn cells_keep_to_what_a_subject_has_and_requires() {
+    let core = SignatureCell::all(&Support::core(Target::HOST));
+    assert!(core.iter().all(|cell| {
+        Support::CORE.contains(&cell.signature.opcode)
+            && cell.signature.is_version_1()
+            && cell.promises.is_empty()
+            && cell.form != OperandForm::Spilled
+    }));
+
+    let divides =
+        |signature: Signature| (signature.opcode == Opcode::IntDiv).then_some(Promises::IN_RANGE);
+    let support = Support::core(Target::HOST).with_version_2(|_| false, divides);
+    let mut cells = SignatureCell::all(&support);
+    cells.retain(|cell| cell.signature.opcode == Opcode::IntDiv);
+    let mut promises: Vec<String> = cells.iter().map(|cell| cell.promises.to_string()).collect();
+    promises.dedup();
+    assert_eq!(promises, ["in_range", "exact+in_range"]);
+}
+
+#[test]
+fn cases_for_cranelift_are_valid_and_reach_version_2() {
+    let harness = RefCell::new(harness_for("cranelift"));
+    let cases = strategies::cases_for(&harness.borrow().configured_support().unwrap());
+    let of_version_2 = std::cell::Cell::new(0);
+    let agrees = |sample: Sample| {
+        of_version_2.set(of_version_2.get() + u32::from(!sample.case.is_version_1()));
+        prop_assert_eq!(harness.borrow_mut().check(&sample.case).verdict, Verdict::Agreed);
+        Ok(())
+    };
+    runner(60).run(&cases, agrees).unwrap();
+    assert!(of_version_2.get() > 20);
+}
+
+#[test]
+fn the_strategies_of_the_first_release_keep_to_version_1() {
+    assert!(Cell::all().iter().all(|cell| cell.op.is_version_1()));
+    let is_old = |sample: Sample| {
+        prop_assert!(sample.case.is_version_1());
+        Ok(())
+    };
+    runner(200).run(&strategies::cases(), is_old).unwrap();
+    runner(200).run(&strategies::matrix(|_| true), is_old).unwrap();
+}
+
+#[test]
+fn literals_keep_their_bits_in_text_and_in_expectations() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut runner = runner(1);
+    let mut text = String::new();
+    let mut passed = Vec::new();
+    for (index, ty) in Type::every().filter(|ty| ty.is_wide()).enumerate() {
+        let literal = strategies::literals(ty).new_tree(&mut runner).unwrap().current();
+        text +=
+            &format!("loop l{index} [v0: {}]\nfinish(v0)\nrun l{index}({literal})\n", ty.name());
+        passed.push(vec![Expected::Wide { literal, nan_lanes: 0 }]);
+    }
+    text += "loop nan [v0: f32x2]\nv1: f32x2 = float_sqrt(v0)\nfinish(v1)\nrun nan(<-1.0, 4.0>)\n";
+    std::fs::write(dir.path().join("wide.trace"), text).unwrap();
+    std::fs::create_dir(dir.path().join("regressions")).unwrap();
+    common::expect(&dir, "promote wide.trace", 0);
+
+    let promoted = std::fs::read_to_string(dir.path().join("regressions/wide.trace")).unwrap();
+    assert!(promoted.contains("[<nan, 2.0>]"), "{promoted}");
+    let case = Case::parse(&promoted).unwrap();
+    let expected = case.runs().map(|run| run.expect.clone().unwrap().1);
+    assert_eq!(expected.take(passed.len()).collect::<Vec<_>>(), passed);
+    common::expect(&dir, "run regressions --subject none", 0);
 }

@@ -118,3 +118,42 @@ fn a_campaign_of_no_cases_has_a_report() {
     let page = fs::read_to_string(dir.path().join("empty/report.html")).unwrap();
     assert!(page.contains("<li>int_add on i</li>") && !page.contains("NaN"), "{page}");
 }
+
+/// The op's row in the table of ops.
+fn row<'a>(page: &'a str, op: &str) -> Option<&'a str> {
+    let table = inside(page, r#"table class="ops""#)[0];
+    inside(table, "tr").into_iter().find(|row| row.contains(&format!(">{op}<")))
+}
+
+#[test]
+fn each_supported_op_is_shown_with_its_types_and_promises_reached_or_not() {
+    let dir = tempfile::tempdir().unwrap();
+    let page_after = |args: &str| {
+        assert_eq!(
+            sidexit(dir.path(), &format!("fuzz --seed 1 --jobs 1 {args} --out out")).status,
+            0
+        );
+        assert_eq!(sidexit(dir.path(), "report out").status, 0);
+        fs::read_to_string(dir.path().join("out/report.html")).unwrap()
+    };
+    let page = page_after("--subject cranelift --cases 0");
+    let never = inside(row(&page, "int_add").unwrap(), r#"del title="never""#);
+    for name in ["int_add", "i8", "i128", "i32xL", "nsw", "nuw"] {
+        assert!(never.contains(&name), "{name} is not in {never:?}");
+    }
+    assert!(!never.contains(&"iN") && !never.contains(&"exact"), "{never:?}");
+    for missed in ["int_add on i32xL", "int_add assuming nsw", "int_sext from i8"] {
+        assert!(page.contains(&format!("<li>{missed}</li>")), "{missed}");
+    }
+
+    let page = page_after("--subject cranelift --cases 100");
+    let table = inside(&page, r#"table class="ops""#)[0];
+    for reached in ["int_add", "i8", "i32xL", "in_range"] {
+        assert!(table.contains(&format!(">{reached}</span>")), "{reached}");
+    }
+
+    fs::remove_dir_all(dir.path().join("out")).unwrap();
+    let page = page_after("--cases 0");
+    assert!(row(&page, "int_add").is_some_and(|row| !row.contains("xL")));
+    assert_eq!(row(&page, "vec_splat"), None);
+}

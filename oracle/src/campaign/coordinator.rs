@@ -63,9 +63,13 @@ fn open(folder: &Folder, plan: &Plan) -> Result<State> {
     ensure!(
         plan.recipe.has_options_of(&state.recipe),
         "{path} holds a campaign with the options {}; {advice}",
-        serde_json::to_string(&Recipe { lacking: Vec::new(), ..state.recipe })?
+        serde_json::to_string(&Recipe {
+            supported: Default::default(),
+            lacking: Vec::new(),
+            ..state.recipe
+        })?
     );
-    state.recipe.lacking.clone_from(&plan.recipe.lacking);
+    state.recipe.clone_from(&plan.recipe);
     Ok(state)
 }
 

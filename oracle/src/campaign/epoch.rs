@@ -95,7 +95,7 @@ impl Source {
         let aim = harness.aim().map_err(anyhow::Error::msg)?;
         Ok(match corpus {
             Some(CorpusPlace { folder, digest }) => {
-                Source::Corpus(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?, aim))
+                Source::Corpus(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?, aim)?)
             }
             None => Source::Generated(Generator::aimed(aim)),
         })

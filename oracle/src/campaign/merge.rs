@@ -79,10 +79,9 @@ fn check_fit(merged: &State, first_source: &Path, state: &State, source: &Path) 
 }
 
 fn add_counts(merged: &mut State, state: &State) {
-    for name in &state.recipe.lacking {
-        if !merged.recipe.lacking.contains(name) {
-            merged.recipe.lacking.push(name.clone());
-        }
+    // A folder of the first release does not say what its subject supports.
+    if merged.recipe.supported.is_empty() {
+        merged.recipe.clone_from(&state.recipe);
     }
     merged.parts.extend(&state.parts);
     merged.totals.add(&state.totals);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pattern::Pattern;
 use crate::blame::{Blame, Confirmation};
+use crate::coverage::Supported;
 use crate::harness::Config;
 
 /// The format of the folder.
@@ -57,13 +58,16 @@ pub(crate) struct Recipe {
     /// The digest of the corpus whose mutants are the cases, if they are not generated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub corpus: Option<String>,
-    /// The ops and types that the subject lacks, and that are not missed if no case reaches them.
+    /// What the subject supports. Nothing else is missed if no case reaches it.
+    #[serde(default, skip_serializing_if = "Supported::is_empty")]
+    pub supported: Supported,
+    /// A folder of the first release has this instead: the ops and types that its subject lacked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lacking: Vec<String>,
 }
 
 impl Recipe {
-    /// What a subject lacks changes from release to release, and is no option of the user's.
+    /// What a subject supports changes from release to release, and is no option of the user's.
     pub fn has_options_of(&self, other: &Recipe) -> bool {
         self.config == other.config
             && self.emulate_every == other.emulate_every

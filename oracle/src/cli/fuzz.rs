@@ -52,7 +52,7 @@ fn settle_target(config: &mut Config, emulate_every: u64) -> Result<()> {
 
 fn plan(args: &Fuzz, crew: &Crew) -> Result<Plan> {
     let config = crew.config.clone();
-    let lacking = crew.worker().lacking()?;
+    let supported = crew.worker().supported()?;
     let digest = match &args.corpus {
         Some(folder) => Some(Corpus::load(folder, config.max_steps)?.digest()),
         None => None,
@@ -62,7 +62,13 @@ fn plan(args: &Fuzz, crew: &Crew) -> Result<Plan> {
         None => std::thread::available_parallelism().map_or(1, usize::from),
     };
     Ok(Plan {
-        recipe: Recipe { config, emulate_every: args.emulate_every, corpus: digest, lacking },
+        recipe: Recipe {
+            config,
+            emulate_every: args.emulate_every,
+            corpus: digest,
+            supported,
+            lacking: Vec::new(),
+        },
         corpus: args.corpus.clone(),
         seed: args.seed,
         // Shards must agree on the seed.

@@ -18,7 +18,7 @@ pub(super) fn one_case(args: &Gen, customize: Customize) -> Result<Output> {
     let mut case = match &args.corpus {
         Some(folder) => {
             let corpus = Corpus::load(folder, Config::default().max_steps)?;
-            Mutator::new(corpus, aim).numbered(args.seed, args.index)
+            Mutator::new(corpus, aim)?.numbered(args.seed, args.index)
         }
         None => {
             let ops = args.ops.map(|ops| ops as usize);

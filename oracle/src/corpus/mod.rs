@@ -1,5 +1,6 @@
 //! A corpus: a folder of cases, whose mutants stand in for generated cases.
 //!
+//! Each file is first cut down to what the subject supports.
 //! A mutant is a [slice] of one file, changed by [edits] and by [splices](splice) from other files.
 //! The interpreter [rehearses](rehearse) it after each change, and one that breaks a rule is
 //! undone.
@@ -14,10 +15,10 @@ mod slice;
 mod splice;
 mod survey;
 
-use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use sidexit_ir::case::Case;
 
 use crate::witness::interpreter::{Interpreter, Limits};
 pub(crate) use mutate::Mutator;
@@ -28,7 +29,6 @@ struct File {
     path: PathBuf,
     bytes: Vec<u8>,
     digest: u64,
-    survey: OnceCell<Survey>,
 }
 
 /// The files are in the order of their digests and have no repeats, so only their content matters.
@@ -47,7 +47,7 @@ fn digest(bytes: impl Iterator<Item = u8>) -> u64 {
 impl File {
     fn read(path: PathBuf) -> Result<File> {
         let bytes = input::read_bytes(&path)?;
-        Ok(File { digest: digest(bytes.iter().copied()), path, bytes, survey: OnceCell::new() })
+        Ok(File { digest: digest(bytes.iter().copied()), path, bytes })
     }
 
     /// Gives the number of its runs.
@@ -60,10 +60,8 @@ impl File {
         Ok(case.runs().count())
     }
 
-    fn survey(&self) -> &Survey {
-        self.survey.get_or_init(|| {
-            Survey::of(input::parse(&self.path, &self.bytes).expect("it was checked").case)
-        })
+    fn case(&self) -> Case {
+        input::parse(&self.path, &self.bytes).expect("it was checked").case
     }
 }
 
@@ -85,7 +83,7 @@ impl Corpus {
         ensure!(runs > 0, "{} holds no case with a run", folder.display());
         let corpus = Corpus::of(files);
         ensure!(
-            corpus.files.iter().any(|file| !file.survey().tickets.is_empty()),
+            corpus.files.iter().any(|file| !Survey::of(file.case()).tickets.is_empty()),
             "each run in {} takes over {} steps or depends on where a buffer lies",
             folder.display(),
             rehearse::LIMITS.max_steps

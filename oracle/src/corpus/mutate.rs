@@ -1,18 +1,23 @@
 //! Makes a mutant: a slice, some rounds of changes that leave it valid, and new settings.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 
+use anyhow::{Result, ensure};
 use arbitrary::Unstructured;
-use sidexit_ir::Effect;
 use sidexit_ir::case::{Case, Step};
+use sidexit_ir::{Effect, Type};
 
-use super::edits::{Edit, vary_inputs};
+use super::edits::{Edit, Editor, vary_inputs};
 use super::rehearse::{LIMITS, Rehearsal, play};
 use super::scope::unit_at;
 use super::splice::{Spliced, splice};
+use super::survey::Survey;
 use super::{Corpus, slice};
+use crate::coverage::palette;
 use crate::generate::{Aim, Choices, Trial, random_stream};
-use crate::reduce::tidy;
+use crate::reduce::{fit, tidy};
+use crate::subject::Support;
 use crate::witness::interpreter::{Interpreter, Limits, Position};
 
 const RANDOM_BYTES: usize = 8192;
@@ -21,14 +26,51 @@ const MAX_ATTEMPTS: usize = 8;
 /// Makes valid mutants of a corpus, the same ones on every machine.
 #[derive(Debug)]
 pub(crate) struct Mutator {
-    corpus: Corpus,
-    aim: Aim,
+    sources: Sources,
     interpreter: Interpreter,
 }
 
+/// What mutants are made from.
+#[derive(Debug)]
+struct Sources {
+    corpus: Corpus,
+    aim: Aim,
+    /// The types that an edit may bring in.
+    palette: Vec<Type>,
+    /// One for each file, made when that is first drawn.
+    surveys: Vec<OnceCell<Survey>>,
+}
+
+impl Sources {
+    /// Of as much of a file as the subject supports.
+    fn survey(&self, file: usize) -> &Survey {
+        self.surveys[file].get_or_init(|| {
+            let mut case = self.corpus.files[file].case();
+            fit(&mut case, &self.aim.support, LIMITS.max_steps);
+            Survey::of(case)
+        })
+    }
+
+    /// The first file from `start` on, round the end, of which some unit is left.
+    fn usable_from(&self, start: usize) -> usize {
+        let count = self.surveys.len();
+        let mut files = (start..start + count).map(|file| file % count);
+        files.find(|&file| self.survey(file).case.op_count() > 0).expect("some file has a run")
+    }
+}
+
 impl Mutator {
-    pub fn new(corpus: Corpus, aim: Aim) -> Mutator {
-        Mutator { corpus, aim, interpreter: Interpreter::default() }
+    /// Fails if the subject supports too little for any run of the corpus.
+    pub fn new(corpus: Corpus, aim: Aim) -> Result<Mutator> {
+        let files = corpus.files.len();
+        let palette = palette(|ty| aim.support.holds(ty));
+        let surveys = (0..files).map(|_| OnceCell::new()).collect();
+        let sources = Sources { corpus, aim, palette, surveys };
+        ensure!(
+            (0..files).any(|file| !sources.survey(file).tickets.is_empty()),
+            "each run in the corpus needs something that the subject does not support"
+        );
+        Ok(Mutator { sources, interpreter: Interpreter::default() })
     }
 
     /// Case `index` of the campaign with this seed.
@@ -38,8 +80,9 @@ impl Mutator {
         random_stream(seed, index).fill(&mut bytes);
         let mut bytes = Unstructured::new(&bytes);
         let mut choose = Choices::new(&mut bytes);
-        let host = choose.below(self.corpus.files.len());
-        let mut case = slice::draw(&mut choose, self.corpus.files[host].survey());
+        let sources = &self.sources;
+        let host = sources.usable_from(choose.below(sources.surveys.len()));
+        let mut case = slice::draw(&mut choose, sources.survey(host));
         let rehearsal = loop {
             match Rehearsal::of(&mut self.interpreter, &case, LIMITS) {
                 Ok(rehearsal) => break rehearsal,
@@ -50,20 +93,20 @@ impl Mutator {
             Limits { max_steps: LIMITS.max_steps.min(1000 + 4 * rehearsal.longest_run), ..LIMITS };
         let mutation = Mutation {
             choose,
-            corpus: &self.corpus,
+            sources,
             host,
             interpreter: &mut self.interpreter,
             limits,
             case,
             reached: rehearsal.reached,
         };
-        mutation.finish(&self.aim)
+        mutation.finish()
     }
 }
 
 struct Mutation<'m, 'a, 'b> {
     choose: Choices<'a, 'b>,
-    corpus: &'m Corpus,
+    sources: &'m Sources,
     /// The file that the slice is from.
     host: usize,
     interpreter: &'m mut Interpreter,
@@ -74,7 +117,8 @@ struct Mutation<'m, 'a, 'b> {
 }
 
 impl Mutation<'_, '_, '_> {
-    fn finish(mut self, aim: &Aim) -> Case {
+    fn finish(mut self) -> Case {
+        let aim = &self.sources.aim;
         let mut rounds_left = self.choose.between(1, 3);
         for _ in 0..MAX_ATTEMPTS {
             if rounds_left > 0 && self.round().is_some() {
@@ -104,11 +148,18 @@ impl Mutation<'_, '_, '_> {
         } else {
             self.edit(&mut candidate);
         }
+        let support = &self.sources.aim.support;
         mend(&mut candidate)?;
+        support.check_steps(&candidate).ok()?;
+        let mut rehearsal = Rehearsal::of(self.interpreter, &candidate, self.limits);
+        // A change to one value often breaks a promise about a later one.
+        if rehearsal.is_err() && drop_optional_promises(&mut candidate, support) {
+            rehearsal = Rehearsal::of(self.interpreter, &candidate, self.limits);
+        }
         if candidate == self.case {
             return None;
         }
-        let reached = Rehearsal::of(self.interpreter, &candidate, self.limits).ok()?.reached;
+        let reached = rehearsal.ok()?.reached;
         // Most changes to a real trace fail an early guard, and the rest of it would never run.
         let runs_enough = 3 * reached.len() >= 2 * self.reached.len() || self.choose.chance(15);
         if !runs_enough {
@@ -123,11 +174,13 @@ impl Mutation<'_, '_, '_> {
         if self.choose.chance(40) {
             vary_inputs(&mut self.choose, case);
         }
+        let support = &self.sources.aim.support;
         let mut edits: Vec<(Position, Edit)> = Vec::new();
         for _ in 0..self.choose.between(1, 4) {
             let edit = self.choose.pick(Edit::TICKETS);
             let suits = |at: &&Position| {
-                case.steps[at.step].unit().is_some_and(|(_, unit)| edit.suits(&unit.ops[at.op]))
+                let unit = case.steps[at.step].unit();
+                unit.is_some_and(|(_, unit)| edit.suits(&unit.ops[at.op], support))
             };
             if let Some(&at) = self.choose.among(self.reached.iter().filter(suits)) {
                 edits.push((at, edit));
@@ -135,18 +188,23 @@ impl Mutation<'_, '_, '_> {
         }
         edits.sort_by_key(|(at, _)| Reverse((at.step, at.op)));
         edits.dedup_by_key(|(at, _)| *at);
+        let mut editor =
+            Editor { choose: &mut self.choose, support, palette: &self.sources.palette };
         for (at, edit) in edits {
-            edit.apply(&mut self.choose, case, at);
+            editor.apply(edit, case, at);
         }
     }
 
     fn splice(&mut self, case: &mut Case) -> Option<()> {
-        let files = &self.corpus.files;
-        let other = (self.host + 1 + self.choose.below(files.len() - 1)) % files.len();
-        let donor = &files[other].survey().case;
+        let sources = self.sources;
+        let other = self.host + 1 + self.choose.below(sources.surveys.len() - 1);
+        let donor = &sources.survey(sources.usable_from(other)).case;
         let at = *self.choose.among(self.reached.iter())?;
-        let Spliced { step, first_exit } = splice(&mut self.choose, case, at, donor)?;
-        let mut trial = Trial::new(step, unit_at(case, step), |exit| exit >= first_exit);
+        let Spliced { step, first_exit } =
+            splice(&mut self.choose, &sources.aim.support, case, at, donor)?;
+        let unit = unit_at(case, step);
+        let mut trial =
+            Trial::new(step, unit, |exit| exit >= first_exit).within(&sources.aim.support, unit);
         if !trial.is_empty() {
             mend(case)?;
             play(self.interpreter, case, self.limits, &mut trial).ok()?;
@@ -162,4 +220,41 @@ fn mend(case: &mut Case) -> Option<()> {
         tidy(case)?;
     }
     case.validate().ok()
+}
+
+/// Gives whether there were any.
+fn drop_optional_promises(case: &mut Case, support: &Support) -> bool {
+    let mut dropped = false;
+    for unit in case.steps.iter_mut().filter_map(Step::unit_mut) {
+        for op in unit.ops.iter_mut().filter(|op| !op.promises.is_empty()) {
+            let required = support.requires(op.signature()).unwrap_or(op.promises);
+            dropped |= required != op.promises;
+            op.promises = required;
+        }
+    }
+    dropped
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use sidexit_ir::Target;
+
+    use super::*;
+
+    #[test]
+    fn a_subject_of_the_first_release_is_handed_nothing_new() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/wide");
+        for support in [Support::core(Target::HOST), Support::everything(Target::HOST)] {
+            let corpus = Corpus::load(&folder, LIMITS.max_steps).unwrap();
+            assert!(corpus.files.iter().any(|file| !file.case().is_version_1()));
+            let aim = Aim { support: support.clone(), ..Aim::default() };
+            let mut mutator = Mutator::new(corpus, aim).unwrap();
+            for index in 0..300 {
+                let case = mutator.numbered(1, index);
+                assert!(case.is_version_1() && support.check_steps(&case).is_ok(), "{case}");
+            }
+        }
+    }
 }

@@ -62,17 +62,17 @@ impl Scope {
         let value = choose.among(self.0.iter().rev().filter(|value| value.ty() == ty).take(reach));
         match value {
             Some(&value) if !choose.chance(8) => value.into(),
-            _ => choose.constant(ty).into(),
+            _ => choose.literal(ty).into(),
         }
     }
 
-    /// Mostly a value, and else a constant, of any type.
-    pub fn any(&self, choose: &mut Choices<'_, '_>) -> Operand {
+    /// Mostly a value, and else a constant of one of `types`.
+    pub fn any(&self, choose: &mut Choices<'_, '_>, types: &[Type]) -> Operand {
         let value = choose.among(self.0.iter());
-        let ty = choose.pick(&Type::ALL);
+        let ty = choose.pick(types);
         match value {
             Some(&value) if !choose.chance(20) => value.into(),
-            _ => choose.constant(ty).into(),
+            _ => choose.literal(ty).into(),
         }
     }
 }

@@ -7,8 +7,8 @@
 use rustc_hash::FxHashMap;
 use sidexit_ir::case::{Case, Data, Helper, Step};
 use sidexit_ir::{
-    Abi, Class, Descr, Effect, ExitId, GlobalId, Line, Op, Opcode, Operand, Place, StructId, Takes,
-    Type, Unit, Value,
+    Class, Descr, Effect, ExitId, GlobalId, Line, Op, Opcode, Operand, Place, Rule, StructId,
+    Takes, Type, Unit, Value,
 };
 
 use super::fail_args::keep_alive;
@@ -17,10 +17,13 @@ use super::scope::{
 };
 use crate::generate::Choices;
 use crate::reduce::unused_exit;
+use crate::subject::Support;
 use crate::witness::interpreter::Position;
 
 /// The length of every array and string that a splice makes. A power of two.
 const LEN: i64 = 8;
+/// The size of the buffer, which holds the widest value at any masked offset.
+const BUFFER_BYTES: u64 = 40;
 const MAX_KEPT_ALIVE: usize = 8;
 
 /// Where a splice has gone. The guards from `first_exit` on are its own, and are yet to be fitted
@@ -32,6 +35,7 @@ pub(super) struct Spliced {
 
 struct Splicer<'s, 'a, 'b> {
     choose: &'s mut Choices<'a, 'b>,
+    support: &'s Support,
     donor: &'s Case,
     unit: &'s mut Unit,
     scope: Scope,
@@ -49,6 +53,7 @@ struct Splicer<'s, 'a, 'b> {
 
 pub(super) fn splice(
     choose: &mut Choices<'_, '_>,
+    support: &Support,
     case: &mut Case,
     at: Position,
     donor: &Case,
@@ -63,6 +68,7 @@ pub(super) fn splice(
     let mut splicer = Splicer {
         scope: Scope::before(unit, start),
         choose,
+        support,
         donor,
         unit,
         ops: Vec::new(),
@@ -87,7 +93,7 @@ pub(super) fn splice(
         return None;
     }
     if ops.iter().any(|op| op.args.first() == Some(&Operand::Global(buffer, Type::I64))) {
-        let data = Data::Buffer(2 * LEN as u64);
+        let data = Data::Buffer(BUFFER_BYTES);
         declarations.push(Step::Data { id: buffer, data, line: Line::default() });
     }
 
@@ -95,7 +101,7 @@ pub(super) fn splice(
         ops.iter().rev().filter_map(|op| op.result).take(MAX_KEPT_ALIVE).collect();
     let end = Position { op: start + ops.len(), ..at };
     unit_at(case, at.step).ops.splice(start..start, ops);
-    observe(choose, case, end, &results);
+    observe(choose, support, case, end, &results);
     let step = at.step + declarations.len();
     case.steps.splice(host_structs..host_structs, declarations);
     Some(Spliced { step, first_exit })
@@ -119,18 +125,25 @@ fn draw_ops<'c>(choose: &mut Choices<'_, '_>, donor: &'c Case) -> Option<&'c [Op
 }
 
 /// Puts `results` in later fail args. Those may never be taken, so often a call logs them too.
-fn observe(choose: &mut Choices<'_, '_>, case: &mut Case, from: Position, results: &[Value]) {
+fn observe(
+    choose: &mut Choices<'_, '_>,
+    support: &Support,
+    case: &mut Case,
+    from: Position,
+    results: &[Value],
+) {
     let mut has_exit = true;
     for &result in results {
         has_exit &= keep_alive(choose, case, from, result).is_some();
     }
     let unit = unit_at(case, from.step);
     let gaps = rest_of_block(unit, from.op).filter(|&at| !unit.ops[at].opcode.follows_its_op());
-    if !has_exit || choose.chance(50) {
+    if support.has(Opcode::Call) && (!has_exit || choose.chance(50)) {
         let at = choose.among(gaps).unwrap_or(from.op);
         let mut args = vec![Helper::Weigh.operand()];
-        args.extend(results.iter().copied().map(Operand::Value));
-        let descr = Descr::Call { abi: choose.pick(&Abi::ALL), ret: None };
+        let passable = results.iter().filter(|result| !result.ty().is_wide());
+        args.extend(passable.copied().map(Operand::Value));
+        let descr = Descr::Call { abi: choose.pick(&support.conventions), ret: None };
         unit.ops.insert(at, Op::new(Opcode::Call, None, &args, descr));
     }
 }
@@ -158,6 +171,8 @@ impl Splicer<'_, '_, '_> {
             _ => return None,
         }
         op.for_each_use_mut(|operand| *operand = self.rewire(*operand));
+        // The others held of the donor's values.
+        op.promises = self.support.requires(op.signature())?;
         match (info.effect, info.takes) {
             (Effect::Call, _)
                 if info.result == Some(Place::Word) && op.args[0].ty() == Type::Ref =>
@@ -174,7 +189,12 @@ impl Splicer<'_, '_, '_> {
             (_, Takes::RawItem) if op.args[0].ty() == Type::Ref => return None,
             (_, Takes::RawItem) => {
                 op.args[0] = Operand::Global(self.buffer, Type::I64);
-                op.args[1] = self.masked(op.args[1]);
+                op.args[1] = self.masked(op.args[1], LEN - 1);
+            }
+            _ if info.rule == Rule::Atomic => {
+                op.args[0] = Operand::Global(self.buffer, Type::I64);
+                // Either offset is aligned for every width.
+                op.args[1] = self.masked(op.args[1], 8);
             }
             (Effect::Allocate, _) => op.args.fill(LEN.into()),
             // Copies between strings, and ops on the pending exception.
@@ -250,14 +270,14 @@ impl Splicer<'_, '_, '_> {
             }
         }
         if is_indexed(op) {
-            op.args[1] = self.masked(op.args[1]);
+            op.args[1] = self.masked(op.args[1], LEN - 1);
         }
     }
 
-    fn masked(&mut self, index: Operand) -> Operand {
+    fn masked(&mut self, index: Operand, mask: i64) -> Operand {
         match index.constant() {
-            Some(constant) => (constant.signed() & (LEN - 1)).into(),
-            None => self.emit(Opcode::IntAnd, Type::I64, &[index, (LEN - 1).into()], Descr::None),
+            Some(constant) => (constant.signed() & mask).into(),
+            None => self.emit(Opcode::IntAnd, Type::I64, &[index, mask.into()], Descr::None),
         }
     }
 

@@ -74,7 +74,8 @@ impl Observer for Watcher {
             (Effect::Guard, _) => self.guards += 1,
             (effect @ (Effect::Read | Effect::Write), _) => {
                 let Some(location) = self.location(op, values) else { return };
-                if effect == Effect::Read {
+                // An atomic both reads and writes.
+                if op.result.is_some() {
                     self.needs.extend(self.last_writers.get(&location));
                 }
                 if effect == Effect::Write {

@@ -88,9 +88,7 @@ pub(super) fn sections(log: &str) -> Vec<Section<'_>> {
                 is_open = false;
             }
             (_, Some(_)) if runs_on_until.is_some() => {
-                if runs_on_until.is_some_and(|end| line.ends_with(end)) {
-                    runs_on_until = None;
-                }
+                runs_on_until = runs_on_until.filter(|&end| !line.ends_with(end));
             }
             (Some(Marker::Opens(name)), _) => nested = nested.or(Some(name)),
             (Some(Marker::Closes(name)), _) if nested == Some(name) => nested = None,

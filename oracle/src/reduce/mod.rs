@@ -17,8 +17,8 @@ use std::hash::{BuildHasher, RandomState};
 use rustc_hash::FxHashSet;
 use sidexit_ir::case::{Case, Step};
 
-pub(crate) use edits::for_each_struct;
 use edits::{COARSE_PASSES, Edit, FINE_PASSES, Pass, TYPE_PASSES};
+pub(crate) use edits::{fit, for_each_struct};
 use observe::{Observed, runs_are_valid};
 use size::Size;
 pub(crate) use tidy::{tidy, unused_exit};

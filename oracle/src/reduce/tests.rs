@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sidexit_ir::case::{Case, Expected};
 use sidexit_ir::{Literal, Op, Opcode, Promises, Signature, Target, Type};
 
-use super::reduce;
+use super::{fit, reduce};
 use crate::promote::with_expectations;
 use crate::subject::Support;
 
@@ -262,4 +262,30 @@ fn a_case_of_version_1_stays_one() {
         Some(find(candidate, Opcode::IntMul).is_some())
     });
     assert_eq!(signature(&left, Opcode::IntMul), "int_mul(i64, i64) -> i64");
+}
+
+#[test]
+fn fitting_a_case_to_a_subject_keeps_what_the_rest_computes() {
+    let text = "
+        loop main [i0, v1: i8x4]
+        label(i0, v1, descr=top)
+        v2: i8 = vec_reduce_add(v1)
+        i3 = int_sext(v2)
+        i4 = int_add(i0, i3, assume=nsw)
+        guard_false(i4, descr=g) [v1, i4]
+        finish(v2)
+        bridge g [v0: i8x4, i1]
+        finish(v0, i1)
+        loop narrow [v0: i8]
+        branch v0 ? out() : out()
+        block out()
+        finish()
+        run main(100, <1, 2, 3, 4>)
+        run narrow(1)";
+    let mut case = Case::parse(text).unwrap();
+    let support = Support::everything(Target::X86_64);
+    fit(&mut case, &support, MAX_STEPS);
+    assert!(case.validate().is_ok() && support.check_steps(&case).is_ok(), "{case}");
+    assert_eq!(results(&case), [Literal::splat(Type::I64, 110)], "{case}");
+    assert!(find(&case, Opcode::IntAdd).is_some() && case.runs().count() == 1, "{case}");
 }

@@ -58,6 +58,13 @@ pub(crate) fn page(folder: &Path, state: &State) -> String {
                 }
                 h2 { "Never reached" }
                 (missed(state))
+                h2 { "Ops" }
+                p {
+                    "Each op that the subject supports, and how many of them ran. What is struck "
+                    "out never did. iN stands for the widths that are not listed, and xL for any "
+                    "number of lanes."
+                }
+                (reach::op_table(state))
                 h2 { "Ops and guards" }
                 p {
                     "Each cell counts the guards that tested an op's result, or else came straight "
@@ -112,7 +119,10 @@ fn missed(state: &State) -> Markup {
     let missed = never_reached(state);
     html! {
         @if missed.is_empty() {
-            p { "Every op ran on every type, and every guard that can pass or fail did." }
+            p {
+                "Every op ran on every type and with every promise, "
+                "and every guard that can pass or fail did."
+            }
         } @else {
             ul.missed { @for what in missed { li { (what) } } }
         }

@@ -15,6 +15,7 @@
 //! ```
 
 mod draft;
+mod signatures;
 mod template;
 
 use std::fmt;
@@ -23,11 +24,14 @@ use arbitrary::Unstructured;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use sidexit_ir::case::Case;
-use sidexit_ir::{Const, Effect, Opcode, Type};
+use proptest::strategy::Union;
+use sidexit_ir::case::{Case, Settings};
+use sidexit_ir::{Const, Effect, Literal, Opcode, Target, Type};
 
 use crate::Generator;
-use crate::generate::Choices;
+use crate::generate::{Aim, Choices};
+use crate::subject::Support;
+pub use signatures::SignatureCell;
 
 /// How an op's operands reach it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +64,7 @@ pub struct Cell {
 }
 
 impl Cell {
-    /// Every cell that the op table gives, but for the few that cannot be.
+    /// Every cell that version 1 of the op table gives, but for the few that cannot be.
     pub fn all() -> Vec<Cell> {
         let with = |keep: fn(Effect) -> bool| {
             Opcode::VERSION_1.iter().copied().filter(move |opcode| keep(opcode.effect()))
@@ -92,6 +96,7 @@ impl Cell {
     pub fn cases(self) -> impl Strategy<Value = Sample> {
         bytes(96).prop_map(move |bytes| Sample {
             cell: Some(self),
+            signature_cell: None,
             case: template::case(self, &mut Choices::new(&mut Unstructured::new(&bytes))),
         })
     }
@@ -104,12 +109,16 @@ pub struct Sample {
     pub case: Case,
     /// The cell that it was made for, if any.
     pub cell: Option<Cell>,
+    pub signature_cell: Option<SignatureCell>,
 }
 
 impl fmt::Debug for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(cell) = self.cell {
             write!(f, "\n# {cell:?}")?;
+        }
+        if let Some(SignatureCell { signature, form, .. }) = self.signature_cell {
+            write!(f, "\n# {signature}, form {form:?}")?;
         }
         write!(f, "\n{}", self.case)
     }
@@ -124,15 +133,55 @@ pub fn matrix(wanted: impl Fn(&Cell) -> bool) -> impl Strategy<Value = Sample> {
     select(Cell::all().into_iter().filter(wanted).collect::<Vec<Cell>>()).prop_flat_map(Cell::cases)
 }
 
-/// Whole generated cases, as a campaign runs them.
+/// Cases for the cells of [`SignatureCell::all`] that `wanted` accepts. There must be one.
+///
+/// Each op is as likely as any other, however many signatures it has.
+pub fn matrix_for(
+    support: &Support,
+    wanted: impl Fn(&SignatureCell) -> bool,
+) -> BoxedStrategy<Sample> {
+    let cells: Vec<SignatureCell> =
+        SignatureCell::all(support).into_iter().filter(wanted).collect();
+    let by_op = cells.chunk_by(|one, next| one.signature.opcode == next.signature.opcode);
+    let cell = Union::new(by_op.map(|cells| select(cells.to_vec())));
+    cell.prop_flat_map(SignatureCell::cases).boxed()
+}
+
+/// Whole generated cases of version 1, for our back end.
 pub fn cases() -> impl Strategy<Value = Sample> {
-    bytes(2048).prop_map(|bytes| Sample {
-        case: Generator::new().from_bytes(&mut Unstructured::new(&bytes), None),
-        cell: None,
-    })
+    bytes(2048).prop_map(|bytes| generated(Generator::new(), &bytes))
+}
+
+/// Whole generated cases that keep to `support`, for the host if that is one of its targets.
+///
+/// They name no subject. The harness that checks them does, with [`Config::subject`].
+///
+/// [`Config::subject`]: crate::Config::subject
+pub fn cases_for(support: &Support) -> BoxedStrategy<Sample> {
+    let mut settings = Settings::default();
+    let host = support.targets.iter().find(|&&target| target == Target::HOST);
+    settings.retarget(*host.or(support.targets.first()).unwrap_or(&Target::HOST));
+    let mut support = support.clone();
+    // Options belong to a subject, so a case that names none can have none.
+    support.options.clear();
+    // The lanes of many runs take more draws.
+    let len = if support.is_version_1() { 2048 } else { 16_384 };
+    let aim = Aim { settings, support };
+    bytes(len).prop_map(move |bytes| generated(Generator::aimed(aim.clone()), &bytes)).boxed()
+}
+
+fn generated(mut generator: Generator, bytes: &[u8]) -> Sample {
+    let case = generator.from_bytes(&mut Unstructured::new(bytes), None);
+    Sample { case, cell: None, signature_cell: None }
 }
 
 /// Constants that crowd round the boundaries of their type.
 pub fn constants(ty: Type) -> impl Strategy<Value = Const> {
     bytes(24).prop_map(move |bytes| Choices::new(&mut Unstructured::new(&bytes)).constant(ty))
+}
+
+/// The same for any type, wide ones too.
+pub fn literals(ty: Type) -> impl Strategy<Value = Literal> {
+    let bytes = bytes(24 + 24 * ty.lanes() as usize);
+    bytes.prop_map(move |bytes| Choices::new(&mut Unstructured::new(&bytes)).literal(ty))
 }

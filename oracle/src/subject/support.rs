@@ -11,6 +11,7 @@ use sidexit_ir::case::{Case, Settings, Step};
 use sidexit_ir::{Abi, Descr, Line, Op, Opcode, Promises, Signature, Target, Type, Unit};
 
 use super::Capabilities;
+use crate::coverage::{Supported, palette};
 use crate::witness::interpreter::Invalid;
 
 /// What a subject can compile. The generator keeps to it, and a case that does not is invalid.
@@ -197,11 +198,10 @@ impl Support {
             && Abi::ALL.iter().all(|abi| self.conventions.contains(abi))
     }
 
-    /// The names of the ops and the letters of the types of version 1 that it does not have.
-    pub(crate) fn lacking(&self) -> Vec<String> {
-        let ops = Opcode::VERSION_1.iter().filter(|&&opcode| !self.has(opcode));
-        let types = Type::ALL.iter().filter(|&&ty| !self.holds(ty));
-        ops.map(|opcode| opcode.name().into()).chain(types.map(|ty| ty.letter().into())).collect()
+    /// The ops, families of types and promises that it takes, for a report.
+    pub(crate) fn summary(&self) -> Supported {
+        let takes = |signature| self.requires(signature).is_some();
+        Supported::new(&palette(|ty| self.holds(ty)), takes, !self.is_version_1())
     }
 
     /// What it lacks for `op`.

@@ -17,6 +17,7 @@ use sidexit_ir::case::{Case, Step};
 
 use super::epoch::{Done, Hits, Task};
 use crate::blame::{Blame, Listed, Listing, Stage};
+use crate::coverage::Supported;
 use crate::harness::{Config, Mode, Report};
 use crate::verdict::Verdict;
 use death::Death;
@@ -126,10 +127,10 @@ impl Worker<'_> {
         self.inquire(&Request::Installed).map(drop)
     }
 
-    /// What the configured subject [lacks](crate::subject::Support::lacking).
-    pub fn lacking(&mut self) -> Result<Vec<String>> {
-        match self.inquire(&Request::Lacking)? {
-            Answer::Lacking(names) => Ok(names),
+    /// What the configured subject supports.
+    pub fn supported(&mut self) -> Result<Supported> {
+        match self.inquire(&Request::Supported)? {
+            Answer::Supported(supported) => Ok(supported),
             other => bail!("a worker describes its subject with {other:?}"),
         }
     }

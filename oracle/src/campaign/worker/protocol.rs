@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::blame::{Blame, Confirmation, Listed, Listing, Stage};
 use crate::campaign::epoch::{Done, Task};
+use crate::coverage::Supported;
 use crate::harness::{Mode, Report};
 use crate::verdict::Finding;
 
@@ -22,7 +23,7 @@ pub(super) enum Request {
     /// Fails if the configured subject is not installed.
     Installed,
     /// Fails if the configuration names what the harness does not have.
-    Lacking,
+    Supported,
     /// Asks which stage is to blame if compiling this case kills the worker.
     StageOfDeath {
         text: String,
@@ -86,7 +87,7 @@ pub(super) enum Notice {
 pub(super) enum Answer {
     Installed,
     /// The ops and types that the subject lacks, by their names.
-    Lacking(Vec<String>),
+    Supported(Supported),
     Stage(Stage),
     Checked(Checked),
     Listed(Listed),

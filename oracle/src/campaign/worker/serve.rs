@@ -65,9 +65,9 @@ impl Server<'_> {
                 self.bench.harness.check_installed().map_err(anyhow::Error::msg)?;
                 Answer::Installed
             }
-            Request::Lacking => {
+            Request::Supported => {
                 let aim = self.bench.harness.aim().map_err(anyhow::Error::msg)?;
-                Answer::Lacking(aim.support.lacking())
+                Answer::Supported(aim.support.summary())
             }
             Request::StageOfDeath { text } => Answer::Stage(self.stage_of_death(&text)?),
             Request::Check { text, mode, inquiry } => {

@@ -2,6 +2,7 @@
 //! position, in the case that it was listed for.
 
 mod constants;
+mod fit;
 mod passes;
 mod structure;
 mod types;
@@ -16,6 +17,7 @@ use super::observe::{Observed, Visit};
 use super::tidy::ops_mut;
 use crate::witness::interpreter::Position;
 use constants::Shrink;
+pub(crate) use fit::fit;
 pub(super) use passes::{COARSE_PASSES, FINE_PASSES, Pass, TYPE_PASSES};
 pub(crate) use structure::for_each_struct;
 use types::Retyping;

@@ -1,13 +1,17 @@
 //! Counts what cases reach: ops by type and operand form, guard outcomes, and instruction forms.
 
+mod forms;
+
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use sidexit_ir::case::{Case, Step};
-use sidexit_ir::{Effect, Op, Opcode, Operand, Type};
+use sidexit_ir::{Effect, Op, Opcode, Operand, Promises};
 
 use crate::isa::{Encoding, Instruction, Memory};
 use crate::witness::interpreter::{Observer, Position, Val};
+use forms::Family;
+pub(crate) use forms::{Deciding, Forms, Supported, palette};
 
 const EXECUTED: u8 = 1;
 const PASSED: u8 = 2;
@@ -18,7 +22,11 @@ const FAILED: u8 = 4;
 pub(crate) enum Feature {
     /// An op that ran, its type, and for its first two operands whether each is a constant or a
     /// repeat.
-    Op { opcode: Opcode, ty: Option<Type>, forms: [Form; 2] },
+    Op { opcode: Opcode, ty: Option<Family>, forms: [Form; 2] },
+    /// The [second](Deciding::second) type of an op that ran.
+    SecondType { opcode: Opcode, ty: Family },
+    /// One promise on an op that ran.
+    Promise { opcode: Opcode, promise: Promises },
     /// A guard that passed or failed, and the op that it tests or else the op before it.
     Guard { guard: Opcode, on: Option<Opcode>, passed: bool },
     /// An emitted instruction, and where its memory operand points.
@@ -50,7 +58,12 @@ impl std::fmt::Display for Feature {
             Feature::Op { opcode, ty, forms } => {
                 let forms: String =
                     forms.iter().map(|&form| ["", "v", "c", "="][form as usize]).collect();
-                write!(f, "op {} {} ({forms})", opcode.name(), ty.map_or('-', Type::letter))
+                let ty = ty.map_or("-".into(), |ty| ty.to_string());
+                write!(f, "op {} {ty} ({forms})", opcode.name())
+            }
+            Feature::SecondType { opcode, ty } => write!(f, "second {} {ty}", opcode.name()),
+            Feature::Promise { opcode, promise } => {
+                write!(f, "promise {} {promise}", opcode.name())
             }
             Feature::Guard { guard, on, passed } => write!(
                 f,
@@ -127,7 +140,7 @@ impl Recorder {
                     self.producers[result.index()] = Some(op.opcode);
                 }
                 if visits != 0 {
-                    counts.add(op_feature(op));
+                    count_op(op, counts);
                 }
                 if op.opcode.effect() == Effect::Guard {
                     let tested =
@@ -156,20 +169,22 @@ impl Recorder {
     }
 }
 
-fn op_feature(op: &Op) -> Feature {
-    let places = op.opcode.info().args;
+fn count_op(op: &Op, counts: &mut Counts) {
+    let opcode = op.opcode;
+    let places = opcode.info().args;
     let form = |position: usize| match op.args.get(position).filter(|_| position < places.len()) {
         None => Form::Absent,
         Some(Operand::Value(_)) if position == 1 && op.args[0] == op.args[1] => Form::Repeat,
         Some(Operand::Value(_)) => Form::Value,
         Some(_) => Form::Constant,
     };
-    let generic =
-        places.iter().zip(&op.args).find(|(place, _)| place.is_generic()).map(|(_, arg)| arg.ty());
-    Feature::Op {
-        opcode: op.opcode,
-        ty: generic.or(op.result.map(|result| result.ty())),
-        forms: [form(0), form(1)],
+    let Deciding { main, second } = Deciding::of(op.signature());
+    counts.add(Feature::Op { opcode, ty: main.map(Family::of), forms: [form(0), form(1)] });
+    if let Some(ty) = second {
+        counts.add(Feature::SecondType { opcode, ty: Family::of(ty) });
+    }
+    for promise in op.promises.iter() {
+        counts.add(Feature::Promise { opcode, promise });
     }
 }
 
@@ -182,12 +197,17 @@ impl Feature {
             Feature::Op { opcode, ty, forms } => [
                 0,
                 opcode as u64,
-                ty.map_or(0, |ty| ty.ordinal() as u64 + 1),
+                ty.map_or(0, Family::key),
                 (forms[0] as u64) << 8 | forms[1] as u64,
             ],
             Feature::Guard { guard, on, passed } => [1, guard as u64, number(on), passed.into()],
             Feature::Instruction { code, memory } => [2, code.key(), 0, memory as u64],
             Feature::Shape(shape) => [3, shape as u64, 0, 0],
+            Feature::SecondType { opcode, ty } => [4, opcode as u64, ty.key(), 0],
+            Feature::Promise { opcode, promise } => {
+                let position = opcode.info().promises.iter().take_while(|&other| other != promise);
+                [5, opcode as u64, position.count() as u64, 0]
+            }
         };
         kind << 48 | third << 32 | second << 16 | first
     }
