@@ -10,7 +10,7 @@ use std::process::Stdio;
 use common::{command, expect};
 use serde_json::{Value, json};
 use sidexit::backend::case::Case;
-use sidexit::backend::ir::{Entry, Op, Opcode};
+use sidexit::backend::ir::{Entry, Opcode};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -247,28 +247,6 @@ fn bad_input_is_refused_before_the_campaign_starts() {
         refused(&dir, &format!("gen --seed 1 --corpus {folder}"), cause);
     }
     assert!(!dir.path().join("out").exists());
-}
-
-#[test]
-fn wide_cases_are_mutated_and_spliced() {
-    let mutants = mutants(&with_corpus(&[COUNT, LANES]), "corpus --subject llvm", 120);
-    let count = |holds: &dyn Fn(&Case) -> bool| mutants.iter().filter(|case| holds(case)).count();
-    let any_op = |case: &Case, holds: &dyn Fn(&Op) -> bool| {
-        case.units().flat_map(|(_, unit)| &unit.ops).any(holds)
-    };
-    let original = Case::parse(LANES).unwrap();
-    let vector = original.runs().next().unwrap().args[0];
-    let varies_the_vector = |case: &Case| {
-        case.runs().any(|run| run.args[0].ty() == vector.ty() && run.args[0] != vector)
-    };
-    assert!(count(&varies_the_vector) > 5);
-    for opcode in [Opcode::VecShuffle, Opcode::AtomicAdd] {
-        assert!(count(&|case| has(case, Opcode::Jump) && has(case, opcode)) > 1, "{opcode:?}");
-    }
-    let is_new = |op: &Op| !op.opcode.is_version_1() && !has(&original, op.opcode);
-    assert!(count(&|case| any_op(case, &is_new)) > 20);
-    let has_a_new_promise = |op: &Op| op.promises.to_string().contains("nuw");
-    assert!(count(&|case| any_op(case, &has_a_new_promise)) > 0);
 }
 
 #[test]

@@ -19,6 +19,8 @@ use crate::witness::interpreter::Position;
 /// The most ops that one [`Edit::Compute`] adds. Later ones take up the types that earlier ones
 /// gave.
 const MAX_NEW_OPS: usize = 4;
+/// How many opcodes are tried for each of those.
+const OPCODE_DRAWS: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Edit {
@@ -313,19 +315,14 @@ impl Editor<'_, '_, '_> {
         let known = choose.among(scope.0.iter().rev().take(4))?.ty();
         let new = choose.pick(self.palette);
         let types = [known, known.lane(), new, Type::I64];
-        let mut candidates = Vec::new();
-        for &opcode in Opcode::ALL {
-            let info = opcode.info();
-            if info.effect == Effect::Pure && !info.args.iter().any(is_constrained) {
-                let mut signatures = self.support.signatures(opcode, &types);
-                signatures.retain(|(signature, _)| signature.operands().contains(&known));
-                if !signatures.is_empty() {
-                    candidates.push(signatures);
-                }
+        let (signature, required) = (0..OPCODE_DRAWS).find_map(|_| {
+            let opcode = choose.pick(Opcode::ALL);
+            if opcode.effect() != Effect::Pure || opcode.info().args.iter().any(is_constrained) {
+                return None;
             }
-        }
-        let signatures = choose.among(candidates.iter())?;
-        let (signature, required) = choose.pick(signatures);
+            let signatures = self.support.signatures(opcode, &types).into_iter();
+            choose.among(signatures.filter(|(signature, _)| signature.operands().contains(&known)))
+        })?;
         let operands = signature.operands();
         let args: Vec<Operand> = operands.iter().map(|&ty| scope.operand(choose, ty)).collect();
         let result = unit.new_value(signature.result?);

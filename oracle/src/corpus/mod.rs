@@ -14,6 +14,8 @@ mod scope;
 mod slice;
 mod splice;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 

@@ -234,27 +234,3 @@ fn drop_optional_promises(case: &mut Case, support: &Support) -> bool {
     }
     dropped
 }
-
-#[cfg(test)]
-mod tests {
-    use std::path::Path;
-
-    use sidexit_ir::Target;
-
-    use super::*;
-
-    #[test]
-    fn a_subject_of_the_first_release_is_handed_nothing_new() {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/wide");
-        for support in [Support::core(Target::HOST), Support::everything(Target::HOST)] {
-            let corpus = Corpus::load(&folder, LIMITS.max_steps).unwrap();
-            assert!(corpus.files.iter().any(|file| !file.case().is_version_1()));
-            let aim = Aim { support: support.clone(), ..Aim::default() };
-            let mut mutator = Mutator::new(corpus, aim).unwrap();
-            for index in 0..300 {
-                let case = mutator.numbered(1, index);
-                assert!(case.is_version_1() && support.check_steps(&case).is_ok(), "{case}");
-            }
-        }
-    }
-}

@@ -167,8 +167,8 @@ impl Splicer<'_, '_, '_> {
         }
         match &mut op.descr {
             Descr::Struct(id) | Descr::Field(id, _) => *id = self.copy_struct(*id),
-            Descr::None | Descr::Item(_) | Descr::Call { .. } => {}
-            _ => return None,
+            Descr::Loop(_) | Descr::Label(_) | Descr::Block(_) | Descr::Edges(_) => return None,
+            _ => {}
         }
         op.for_each_use_mut(|operand| *operand = self.rewire(*operand));
         // The others held of the donor's values.

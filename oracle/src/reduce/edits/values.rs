@@ -181,8 +181,10 @@ pub(super) fn drop_arg(
             }
         }
         Descr::Label(label) => {
-            let param = dropped.value()?;
-            replace_uses(&mut unit.ops[at.op..], param, constant(param));
+            // It may have lost its definition already.
+            if let Some(param) = dropped.value() {
+                replace_uses(&mut unit.ops[at.op..], param, constant(param));
+            }
             for op in ops_mut(case) {
                 if op.opcode == Opcode::Jump && op.descr == Descr::Label(label) {
                     op.args.remove(position);
