@@ -1,6 +1,7 @@
 //! Evidence from following Unicorn and the simulator side by side, once the selected code is known
 //! to be right. The first register that differs shows which instruction was emitted wrongly.
 
+use rustc_hash::FxHashSet;
 use sidexit_backend::inspect::{Emitted, Family, Placed};
 use sidexit_backend::mir::Reg;
 use sidexit_ir::case::Case;
@@ -87,7 +88,8 @@ impl Investigator {
         })
     }
 
-    fn first_wrong_register(&self, simulated: &Simulated) -> Option<Lead> {
+    pub(super) fn first_wrong_register(&self, simulated: &Simulated) -> Option<Lead> {
+        let mut comparison = Comparison { investigator: self, nans: FxHashSet::default() };
         let mut steps = &self.steps[..];
         let mut previous: Option<Site<'_>> = None;
         for visit in &simulated.visits {
@@ -98,12 +100,13 @@ impl Investigator {
                 return Some(previous.lead("the machine code takes another way", String::new()));
             };
             steps = &steps[at_moves..];
-            let lead = previous.and_then(|previous| self.wrong_result(previous, visit, &steps[0]));
+            let lead =
+                previous.and_then(|previous| comparison.wrong_result(previous, visit, &steps[0]));
             if lead.is_some() {
                 return lead;
             }
             steps = &steps[steps.iter().position(|step| step.pc == emitted.code.start)?..];
-            if let Some(lead) = self.wrong_input(site, visit, &steps[0]) {
+            if let Some(lead) = comparison.wrong_input(site, visit, &steps[0]) {
                 return Some(lead);
             }
             if !emitted.code.is_empty() {
@@ -119,50 +122,6 @@ impl Investigator {
         let emitted = &self.units[visit.unit].emitted;
         let position = emitted.binary_search_by_key(&visit.inst, |emitted| emitted.inst).ok()?;
         Some(Site { unit: visit.unit, emitted: &emitted[position] })
-    }
-
-    /// Checks what `previous` has left in its result register, if it led straight on to `visit`.
-    fn wrong_result(&self, previous: Site<'_>, visit: &Visit, seen: &Registers) -> Option<Lead> {
-        if previous.unit != visit.unit || previous.emitted.inst + 1 != visit.inst {
-            return None;
-        }
-        let output = previous.emitted.output?;
-        let remark = self.difference(visit, output, seen, visit.previous_result?)?;
-        Some(previous.lead(self.wrong_code_for(previous), remark))
-    }
-
-    fn wrong_input(&self, site: Site<'_>, visit: &Visit, seen: &Registers) -> Option<Lead> {
-        let operands = self.units[visit.unit].code.operands_of(visit.inst);
-        let remark = site.emitted.inputs.iter().find_map(|&input| {
-            let position = operands.iter().position(|operand| operand.vreg == input.vreg)?;
-            self.difference(visit, input, seen, visit.operands[position])
-        })?;
-        Some(site.lead("a move that the allocator asked for is wrong in the machine code", remark))
-    }
-
-    /// Says how a register of Unicorn's differs from the `bits` that the simulator has for it.
-    fn difference(
-        &self,
-        visit: &Visit,
-        placed: Placed,
-        registers: &Registers,
-        bits: u64,
-    ) -> Option<String> {
-        let ty = self.units[visit.unit].code.ty(placed.vreg);
-        // The upper half of a 32-bit integer must be zero, and that of a single may be anything.
-        let mask = if ty.is_float() { ty.mask() } else { u64::MAX };
-        let seen = Const { ty, bits: register_value(registers, placed.reg) & mask };
-        let wanted = Const { ty, bits };
-        // The two runs collect at different times, so their addresses differ.
-        let arena = self.harness.emulated.world.memory.region(&(0..arena::SIZE));
-        let is_address = ty == Type::Ref || arena.contains(&bits);
-        let is_same = seen == wanted
-            || (seen.is_nan() && wanted.is_nan())
-            || (is_address && seen.bits != 0 && bits != 0);
-        let name = self.target().register_name(placed.reg);
-        (!is_same).then(|| {
-            format!("{name} is {:#x} in Unicorn, and {bits:#x} in the selected code", seen.bits)
-        })
     }
 
     fn wrong_code_for(&self, Site { unit, emitted }: Site<'_>) -> String {
@@ -184,5 +143,67 @@ impl Investigator {
             None => self.units[unit].unit.ops[emitted.op].opcode.name(),
         };
         format!("the machine code for {subject} is wrong")
+    }
+}
+
+/// Compares Unicorn's registers with the simulator's values, over one run.
+struct Comparison<'a> {
+    investigator: &'a Investigator,
+    /// Each pair of NaNs that the two have had for one value. The code may go on to copy them to an
+    /// integer register.
+    nans: FxHashSet<[u64; 2]>,
+}
+
+impl Comparison<'_> {
+    /// Checks what `previous` has left in its result register, if it led straight on to `visit`.
+    fn wrong_result(
+        &mut self,
+        previous: Site<'_>,
+        visit: &Visit,
+        seen: &Registers,
+    ) -> Option<Lead> {
+        if previous.unit != visit.unit || previous.emitted.inst + 1 != visit.inst {
+            return None;
+        }
+        let output = previous.emitted.output?;
+        let remark = self.difference(visit, output, seen, visit.previous_result?)?;
+        Some(previous.lead(self.investigator.wrong_code_for(previous), remark))
+    }
+
+    fn wrong_input(&mut self, site: Site<'_>, visit: &Visit, seen: &Registers) -> Option<Lead> {
+        let operands = self.investigator.units[visit.unit].code.operands_of(visit.inst);
+        let remark = site.emitted.inputs.iter().find_map(|&input| {
+            let position = operands.iter().position(|operand| operand.vreg == input.vreg)?;
+            self.difference(visit, input, seen, visit.operands[position])
+        })?;
+        Some(site.lead("a move that the allocator asked for is wrong in the machine code", remark))
+    }
+
+    /// Says how a register of Unicorn's differs from the `bits` that the simulator has for it.
+    fn difference(
+        &mut self,
+        visit: &Visit,
+        placed: Placed,
+        registers: &Registers,
+        bits: u64,
+    ) -> Option<String> {
+        let ty = self.investigator.units[visit.unit].code.ty(placed.vreg);
+        // The upper half of a 32-bit integer must be zero, and that of a single may be anything.
+        let mask = if ty.is_float() { ty.mask() } else { u64::MAX };
+        let seen = Const { ty, bits: register_value(registers, placed.reg) & mask };
+        let wanted = Const { ty, bits };
+        // The two runs collect at different times, so their addresses differ.
+        let arena = self.investigator.harness.emulated.world.memory.region(&(0..arena::SIZE));
+        let is_address = ty == Type::Ref || arena.contains(&bits);
+        if seen.is_nan() && wanted.is_nan() {
+            self.nans.insert([seen.bits, bits]);
+        }
+        let is_same = seen == wanted
+            || self.nans.contains(&[seen.bits, bits])
+            || (is_address && seen.bits != 0 && bits != 0);
+        let name = self.investigator.target().register_name(placed.reg);
+        (!is_same).then(|| {
+            format!("{name} is {:#x} in Unicorn, and {bits:#x} in the selected code", seen.bits)
+        })
     }
 }

@@ -19,6 +19,8 @@ mod opaque;
 mod selection;
 mod simulation;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod transformation;
 mod units;
 

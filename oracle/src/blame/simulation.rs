@@ -1,4 +1,5 @@
-//! Replays a case on the selected code, beside the interpreter, with the machine's heap and helpers.
+//! Replays a case on the selected code, beside the interpreter. The heap and the helpers are the
+//! machine's.
 
 use std::fmt;
 

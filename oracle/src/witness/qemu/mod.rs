@@ -2,8 +2,8 @@
 //!
 //! qemu-user runs Linux programs, so it is given one: a [monitor](guest) of some twenty
 //! instructions, which makes the system calls that the harness sends it over a socket. Through it
-//! the harness maps the machine's memory at the usual addresses, shared with this process, and makes
-//! the monitor its own signal handler.
+//! the harness maps the machine's memory at the usual addresses, shared with this process, and
+//! makes the monitor its own signal handler.
 //!
 //! To run code, the harness writes the registers into the signal's frame and has the monitor return
 //! from the signal. Nothing is mapped at the gates, so reaching one raises the next signal, whose

@@ -1,0 +1,88 @@
+//! No rule may object to right code, or it would take the blame for bugs in later stages. That each
+//! can object is shown by the planted faults.
+
+use sidexit_ir::Target;
+use sidexit_ir::case::{Case, Step};
+
+use super::{Investigator, Lead, Stage};
+use crate::harness::{Config, Mode};
+use crate::verdict::{Finding, Symptom, Verdict};
+
+const CASES: u64 = 100;
+
+/// What the rules make of `case`, as if its last run had gone wrong.
+fn objection(investigator: &mut Investigator, case: &Case) -> Option<Lead> {
+    let step = case.steps.iter().rposition(|step| matches!(step, Step::Run(_)))?;
+    let finding = Finding { step, ..Finding::new(Symptom::WrongResult, "") };
+    investigator.replay(case, &finding);
+    let case = super::up_to(case, &finding);
+    let simulated = investigator.simulate(&case);
+    investigator
+        .wrong_transformation(&case)
+        .or_else(|| investigator.wrong_tables())
+        .or_else(|| investigator.wrong_selection(&case, &simulated))
+        .or_else(|| investigator.wrong_encoding())
+        .or_else(|| investigator.broken_invariant(&finding))
+        .or_else(|| investigator.first_wrong_register(&simulated))
+}
+
+#[test]
+fn no_rule_objects_to_right_code() {
+    for &target in Target::ALL {
+        let config = Config { target: Some(target), ..Config::default() };
+        let mut investigator = Investigator::new(config).unwrap();
+        let mut generator = investigator.harness.generator().unwrap();
+        let mut with_new_ops = 0;
+        for index in 0..CASES {
+            let case = generator.numbered(1, index, None);
+            let verdict = investigator.harness.check_in(&case, Mode::REPLAY).verdict;
+            assert_eq!(verdict, Verdict::Agreed, "{case}");
+            let lead = objection(&mut investigator, &case);
+            assert!(lead.is_none(), "{lead:?}\n{case}");
+            with_new_ops += u64::from(!case.is_version_1());
+        }
+        assert!(with_new_ops > CASES / 5, "{with_new_ops}");
+    }
+}
+
+#[test]
+fn a_made_nan_may_differ_in_an_integer_register_too() {
+    let text = "set target aarch64
+        loop main [f0]
+        f1 = float_sqrt(f0)
+        finish(f1)
+        run main(-1.0)";
+    let mut investigator = Investigator::new(Config::default()).unwrap();
+    let lead = objection(&mut investigator, &Case::parse(text).unwrap());
+    assert!(lead.is_none(), "{lead:?}");
+}
+
+#[test]
+fn a_wrong_op_of_version_2_is_traced_to_its_stage() {
+    for (fault, op, input, stage) in [
+        (
+            "imm32-unsigned",
+            "int_add_overflows(i0, 0x80000000)",
+            "0x7ffffffffffffffe",
+            Stage::Select,
+        ),
+        ("base-r12-r13", "atomic_swap(i0, 0, 5)", "@bytes", Stage::Emit),
+    ] {
+        let text = format!(
+            "set target x86_64
+            set registers r12 r13 r14 xmm0 xmm1
+            buffer bytes 8
+            loop main [i0]
+            i1 = {op}
+            finish(i1)
+            run main({input})"
+        );
+        let case = Case::parse(&text).unwrap();
+        let config = Config { faults: vec![fault.into()], ..Config::default() };
+        let mut investigator = Investigator::new(config).unwrap();
+        let verdict = investigator.harness.check(&case).verdict;
+        let (blame, explanation) = investigator.explain(&case, verdict.finding().expect(op));
+        assert_eq!(blame.stage, stage, "{explanation}");
+        assert!(explanation.contains("goes wrong, in loop main (line 5)"), "{explanation}");
+    }
+}
