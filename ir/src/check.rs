@@ -122,15 +122,18 @@ impl Checker {
 
     fn check_operands(&self, unit: &Unit, node: NodeId, at: usize) -> Result<(), IrError> {
         let mut wrong = None;
-        unit.ops[at].for_each_use(|operand| {
-            let is_wrong = match operand {
-                Operand::Value(value) => self.misuse(node, at, value).is_some(),
-                _ => operand.flaw().is_some(),
-            };
-            if is_wrong && wrong.is_none() {
-                wrong = Some(operand);
-            }
-        });
+        unit.ops[at].for_each_use(
+            #[inline(always)]
+            |operand| {
+                let is_wrong = match operand {
+                    Operand::Value(value) => self.misuse(node, at, value).is_some(),
+                    _ => operand.flaw().is_some(),
+                };
+                if is_wrong && wrong.is_none() {
+                    wrong = Some(operand);
+                }
+            },
+        );
         match wrong {
             None => Ok(()),
             Some(Operand::Value(value)) => self.check_use(unit, node, at, value),

@@ -157,15 +157,15 @@ impl Typing<'_> {
     }
 
     fn check_nothing_wide(&self, op: &Op) -> Result<(), IrError> {
-        let mut operands = op.args.iter().copied().chain(op.result.map(Operand::Value));
-        match operands.find(|operand| operand.ty().is_wide()) {
-            None => Ok(()),
-            Some(wide) => Err(mismatch(
-                self.unit,
-                Some(self.at),
-                wide,
-                "a call takes and gives i, w, f, s or p",
-            )),
+        let refuse = |wide: Operand| {
+            Err(mismatch(self.unit, Some(self.at), wide, "a call takes and gives i, w, f, s or p"))
+        };
+        if let Some(&arg) = op.args.iter().find(|arg| arg.ty().is_wide()) {
+            return refuse(arg);
+        }
+        match op.result {
+            Some(result) if result.ty().is_wide() => refuse(result.into()),
+            _ => Ok(()),
         }
     }
 

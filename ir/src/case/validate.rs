@@ -129,12 +129,15 @@ impl<'a> Validator<'a> {
         }
         let mut result = Ok(());
         let mut position = 0;
-        op.for_each_use(|operand| {
-            if operand.value().is_none() && Some(position) != function {
-                result = result.and(self.constant(operand));
-            }
-            position += 1;
-        });
+        op.for_each_use(
+            #[inline(always)]
+            |operand| {
+                if operand.value().is_none() && Some(position) != function {
+                    result = result.and(self.constant(operand));
+                }
+                position += 1;
+            },
+        );
         result
     }
 
@@ -146,6 +149,7 @@ impl<'a> Validator<'a> {
     }
 
     /// Checks an operand that is not the function of a call.
+    #[inline(always)]
     fn constant(&self, operand: Operand) -> Result<(), &'static str> {
         match operand {
             Operand::Global(..) if Helper::of(operand).is_some() => {

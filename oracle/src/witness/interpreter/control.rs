@@ -5,13 +5,20 @@
 
 use sidexit_ir::case::Step;
 use sidexit_ir::{
-    Counter, Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Type, Value,
+    Const, Counter, Descr, Edge, Entry, Exit, ExitId, LoopId, Op, Opcode, Operand, Type, Value,
 };
 
 use super::execute::{Execution, Frame, exit_of};
 use super::heap::Checked;
-use super::{Heap, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer, Position, Val};
+use super::{
+    Heap, Interpreter, Lanes, MAX_DEPTH, MAX_STACK_VALUES, Mark, Observer, Position, Val, lanes_in,
+};
 use crate::outcome::Outcome;
+
+#[cold]
+fn pass_wide(frame: &[Val], operand: &Operand, passed: &mut Vec<Lanes>) {
+    passed.push(lanes_in(frame, *operand).expect("a value is defined before it is used"));
+}
 
 impl<'a> Execution<'a> {
     /// Reads operands for [`Execution::receive`], as one parallel assignment.
@@ -20,35 +27,38 @@ impl<'a> Execution<'a> {
         &mut self,
         operands: impl IntoIterator<Item = &'o Operand>,
     ) -> Checked<()> {
-        let mut passed = std::mem::take(&mut self.state.passed);
+        let Interpreter { program, stack, passed, passed_wide, .. } = &mut *self.state;
+        let frame = &stack[self.frame.base..];
         passed.clear();
-        self.state.passed_wide.clear();
-        for &operand in operands {
-            let value = self.read(operand);
+        passed_wide.clear();
+        for operand in operands {
+            let value = match operand {
+                Operand::Value(value) => frame[value.index()],
+                _ => program.constant(*operand),
+            };
             if let Mark::Wide(_) = value.mark {
-                self.pass_wide(operand);
+                pass_wide(frame, operand, passed_wide);
             }
             passed.push(value);
         }
-        self.state.passed = passed;
         self.spend(self.state.passed.len() as u64 / 32)
     }
 
-    #[inline(never)]
-    fn pass_wide(&mut self, operand: Operand) {
-        let lanes = self.read_wide(operand);
-        self.state.passed_wide.push(lanes);
-    }
-
+    #[inline(always)]
     fn receive(&mut self, values: impl Iterator<Item = Value> + Clone) {
         let frame = &mut self.state.stack[self.frame.base..];
         for (value, &passed) in values.clone().zip(&self.state.passed) {
             frame[value.index()] = passed;
         }
         if !self.state.passed_wide.is_empty() {
-            for (position, value) in values.filter(|value| value.ty().is_wide()).enumerate() {
-                self.set_lanes(Some(value), self.state.passed_wide[position]);
-            }
+            self.receive_wide(values);
+        }
+    }
+
+    #[cold]
+    fn receive_wide(&mut self, values: impl Iterator<Item = Value>) {
+        for (position, value) in values.filter(|value| value.ty().is_wide()).enumerate() {
+            self.set_lanes(Some(value), self.state.passed_wide[position]);
         }
     }
 
@@ -197,7 +207,12 @@ impl<'a> Execution<'a> {
             Opcode::Goto => &op.edges()[0],
             Opcode::Branch => &op.edges()[usize::from(self.is_zero(op.args[0])?)],
             _ => {
-                let switched = self.expose_literal(op.args[0])?.signed_lane(0);
+                let ty = op.args[0].ty();
+                let switched = if ty.is_wide() {
+                    self.read_wide(op.args[0]).literal.signed_lane(0)
+                } else {
+                    Const::new(ty, self.expose(op.args[0])?.bits).signed().into()
+                };
                 self.spend(op.edges().len() as u64 / 32)?;
                 let is_taken = |edge: &&Edge| edge.key.is_none_or(|key| switched == key.into());
                 op.edges().iter().find(is_taken).expect("a switch has a default")

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use sidexit_ir::case::{Run, Step};
-use sidexit_ir::{Counter, Descr, Exit, ExitId, Literal, Op, Opcode, Operand, Type, Unit, Value};
+use sidexit_ir::{Counter, Descr, Exit, ExitId, Op, Opcode, Operand, Unit, Value};
 
 use super::heap::Checked;
 use super::lanes::EXPOSED_NAN;
@@ -111,6 +111,7 @@ impl<'a> Execution<'a> {
     }
 
     /// An operand or a hole as an outcome holds it. `object` is given an object's index.
+    #[inline(always)]
     pub fn datum(&self, operand: Option<Operand>, object: impl FnOnce(u64) -> Datum) -> Datum {
         match operand {
             None => Datum::Hole,
@@ -190,8 +191,7 @@ impl<'a> Execution<'a> {
             | AtomicMin | AtomicMax | AtomicUmin | AtomicUmax | AtomicCas => self.atomic(op)?,
             PtrEq | PtrNe => {
                 let holds = self.same_bits(op)? == (op.opcode == PtrEq);
-                let ty = op.result.map_or(Type::I64, Value::ty);
-                self.set_lanes(op.result, Literal::splat(ty, holds.into()).into());
+                self.set_truth(op.result, holds);
             }
             SameAs | FinishRegion => self.copy(op.result, op.args[0]),
             ForceToken => {

@@ -323,6 +323,7 @@ impl Heap {
     }
 
     /// A value as an outcome holds it. `object` says what to make of an object's index.
+    #[inline(always)]
     pub(super) fn datum(value: Val, ty: Type, object: impl FnOnce(u64) -> Datum) -> Datum {
         match value.mark {
             Mark::Plain | Mark::Address(_) => Datum::Bits(Const::new(ty, value.bits)),

@@ -239,13 +239,14 @@ impl Program {
         let is_copy = self.copies.contains(&index);
         self.has_wide_values |= unit.inputs.iter().any(|input| input.ty().is_wide());
         for (at, op) in unit.ops.iter().enumerate() {
-            self.has_wide_values |= op.defs().any(|value| value.ty().is_wide());
+            self.has_wide_values |= op.result.is_some_and(|result| result.ty().is_wide());
             match (op.opcode, &op.descr, &op.exit) {
                 (Opcode::Label, &Descr::Label(id), _) => {
                     self.labels.insert(id, Position { step: index, op: at });
                 }
                 (_, &Descr::Block(id), _) => {
                     self.blocks.insert((index, id), at);
+                    self.has_wide_values |= op.args.iter().any(|param| param.ty().is_wide());
                 }
                 (opcode, _, Some(exit)) if !is_copy => {
                     self.owners.entry(exit.id).or_insert(owner);

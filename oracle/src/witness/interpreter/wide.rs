@@ -78,6 +78,17 @@ impl Execution<'_> {
         self.set(result, Val { bits: start as u64, mark: Mark::Wide(lanes.made_nans) });
     }
 
+    /// Defines a scalar integer of any width as 1 or 0.
+    #[inline]
+    pub(super) fn set_truth(&mut self, result: Option<Value>, holds: bool) {
+        match result.map(Value::ty) {
+            Some(ty @ Type::Wide(_)) => {
+                self.set_lanes(result, Literal::splat(ty, holds.into()).into())
+            }
+            _ => self.set(result, Val::plain(holds.into())),
+        }
+    }
+
     /// Defines `result` as what `operand` is, whatever its type.
     #[inline]
     pub(super) fn copy(&mut self, result: Option<Value>, operand: Operand) {
