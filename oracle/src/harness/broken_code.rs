@@ -170,6 +170,29 @@ fn riscv_fmin_and_fmax_pass_over_a_signalling_nan() {
 }
 
 #[test]
+fn narrow_aarch64_atomics_compare_at_their_own_size() {
+    let mut harness = Harness::new(Config::default()).unwrap();
+    // Each works on a byte that holds 5, with an operand whose low byte is -127 or 129.
+    for (instruction, expected) in [
+        (0x3821_4002, 5),   // ldsmaxb w1, w2, [x0]
+        (0x3821_5002, 129), // ldsminb
+        (0x3821_6002, 129), // ldumaxb
+        (0x3821_7002, 5),   // lduminb
+    ] {
+        start_case(&mut harness, Target::Aarch64, OPAQUE);
+        // sub x0, x0, 8; mov w1, 5; strb w1, [x0]; mov w1, 0x181
+        let before = [0xd100_2000, 0x5280_00a1, 0x3900_0001, 0x5280_3021];
+        // ldrb w0, [x0]; add x0, x0, x2, lsl 8
+        let after = [0x3940_0000, 0x8b02_2000];
+        let code = then_return(&[&before[..], &[instruction], &after].concat());
+        assert_eq!(results(&mut harness, &code)[1], Some(Ok(0x500 + expected)), "{instruction:#x}");
+    }
+    let past_the_end = then_return(&[0x3821_5002]);
+    let row: Row<'_> = ("ldsminb past the buffer", &past_the_end, [Some(Crash), Some(BadAccess)]);
+    expect(Target::Aarch64, OPAQUE, &[row]);
+}
+
+#[test]
 fn only_a_push_or_a_red_zone_reaches_below_the_stack_pointer() {
     let push = then_return(&[0xa9bc_07e0, 0xa8c4_07e0]);
     let store = then_return(&[0xf81f_83e0]);

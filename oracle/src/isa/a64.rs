@@ -5,7 +5,7 @@ use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
 
 use super::decode::{self, Jump, Memory, Reading};
-use super::{Control, Convention, Emulation, Isa};
+use super::{Control, Convention, DataMemory, Emulation, Erratum, Isa, Registers};
 
 pub(super) static ISA: Isa = Isa {
     convention: Convention {
@@ -46,7 +46,7 @@ pub(super) static ISA: Isa = Isa {
         int_ids,
         float_ids: || (RegisterARM64::Q0 as i32..=RegisterARM64::Q31 as i32).collect(),
         control_ids: &[RegisterARM64::FPCR as i32],
-        erratum: None,
+        erratum: Some(Erratum { affects: is_narrow_atomic_min_or_max, correct: atomic_min_or_max }),
     },
     instruction_size: Some(4),
     is_byte_coded: false,
@@ -57,6 +57,34 @@ pub(super) static ISA: Isa = Isa {
 fn int_ids() -> Vec<i32> {
     use RegisterARM64::*;
     (X0 as i32..=X28 as i32).chain([X29 as i32, X30 as i32, SP as i32]).collect()
+}
+
+/// `ldsmax`, `ldsmin`, `ldumax` and `ldumin` of fewer than 8 bytes.
+fn is_narrow_atomic_min_or_max(word: u32) -> bool {
+    word & 0x3f20_cc00 == 0x3820_4000 && word >> 30 != 3
+}
+
+/// Unicorn compares these as 64 bits, without extending each side from its own size.
+fn atomic_min_or_max(word: u32, registers: &mut Registers, memory: &mut dyn DataMemory) -> bool {
+    const ZERO_REGISTER: usize = 31;
+    let register = |shift: u32| (word >> shift & 31) as usize;
+    let size = 1 << (word >> 30);
+    let address = registers.int[register(5)];
+    // Unicorn is left to fault on a bad address.
+    if !address.is_multiple_of(size as u64) {
+        return false;
+    }
+    let Some(old) = memory.load(address, size) else { return false };
+    let operand = if register(16) == ZERO_REGISTER { 0 } else { registers.int[register(16)] };
+    let is_min = word & 1 << 12 != 0;
+    let is_signed = word & 1 << 13 == 0;
+    let rank = |value: &u64| value << (64 - 8 * size) ^ u64::from(is_signed) << 63;
+    let choose = if is_min { std::cmp::min_by_key } else { std::cmp::max_by_key };
+    memory.store(address, size, choose(old, operand, rank));
+    if register(0) != ZERO_REGISTER {
+        registers.int[register(0)] = old;
+    }
+    true
 }
 
 pub(super) const NOP: [u8; 4] = 0xd503_201fu32.to_le_bytes();

@@ -133,5 +133,11 @@ pub(crate) struct Emulation {
 pub(crate) struct Erratum {
     pub affects: fn(u32) -> bool,
     /// Does the instruction's job if Unicorn would get it wrong, and says whether it did.
-    pub correct: fn(u32, &mut Registers) -> bool,
+    pub correct: fn(u32, &mut Registers, &mut dyn DataMemory) -> bool,
+}
+
+/// The memory that a corrected instruction works on, by numbers of up to 8 bytes.
+pub(crate) trait DataMemory {
+    fn load(&mut self, address: u64, size: usize) -> Option<u64>;
+    fn store(&mut self, address: u64, size: usize, value: u64);
 }

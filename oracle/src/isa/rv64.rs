@@ -6,7 +6,7 @@ use riscv_isa::Instruction;
 use unicorn_engine::{Arch, Mode, RegisterRISCV};
 
 use super::decode::{self, Jump, Reading};
-use super::{Control, Convention, Emulation, Erratum, Isa, Registers};
+use super::{Control, Convention, DataMemory, Emulation, Erratum, Isa, Registers};
 
 pub(super) static ISA: Isa = Isa {
     convention: Convention {
@@ -61,7 +61,7 @@ fn is_fmin_or_fmax(word: u32) -> bool {
 
 /// Of a NaN and a number, `fmin` and `fmax` give the number. Unicorn follows a draft of the
 /// manual, by which a signalling NaN wins.
-fn pass_over_a_nan(word: u32, registers: &mut Registers) -> bool {
+fn pass_over_a_nan(word: u32, registers: &mut Registers, _: &mut dyn DataMemory) -> bool {
     let register = |shift: u32| (word >> shift & 31) as usize;
     let is_double = word & 1 << 25 != 0;
     let is_nan = |bits: u64| {

@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use unicorn_engine::{UcHookId, Unicorn};
+use unicorn_engine::{MemType, UcHookId, Unicorn};
 
-use super::watch::Watch;
-use crate::isa::{Isa, Registers};
+use super::watch::{Watch, on_access};
+use crate::isa::{DataMemory, Isa, Registers};
 
 /// The hooks of the present case, by address.
 #[derive(Default)]
@@ -45,8 +45,26 @@ fn correct(engine: &mut Unicorn<'_, Watch>, pc: u64, size: u32) {
     let mut registers = Registers::default();
     watch.registers.read_all(engine, &mut registers);
     // A patch may have put another instruction here.
-    if (erratum.affects)(word) && (erratum.correct)(word, &mut registers) {
-        watch.registers.write_all(engine, &mut registers);
-        _ = engine.set_pc(pc + u64::from(size));
+    if (erratum.affects)(word) && (erratum.correct)(word, &mut registers, engine) {
+        engine.get_data().registers.write_all(engine, &mut registers);
+        // Setting the counter would undo a stop.
+        if engine.get_data().trap.is_none() {
+            _ = engine.set_pc(pc + u64::from(size));
+        }
+    }
+}
+
+impl DataMemory for Unicorn<'_, Watch> {
+    fn load(&mut self, address: u64, size: usize) -> Option<u64> {
+        let mut bytes = [0; 8];
+        self.mem_read(address, &mut bytes[..size]).ok()?;
+        Some(u64::from_le_bytes(bytes))
+    }
+
+    fn store(&mut self, address: u64, size: usize, value: u64) {
+        on_access(self, MemType::WRITE, address, size, value as i64);
+        if self.get_data().trap.is_none() {
+            _ = self.mem_write(address, &value.to_le_bytes()[..size]);
+        }
     }
 }
