@@ -30,6 +30,13 @@ struct Misbehaving {
     misdeed: String,
 }
 
+/// Each `PLACE` gives a function of its own.
+#[inline(never)]
+fn crash<const PLACE: u64>() {
+    // SAFETY: none; the store is meant to fault, and nothing runs after it.
+    unsafe { *black_box(std::ptr::dangling_mut()) = PLACE };
+}
+
 impl Misbehaving {
     /// Gives the unit to compile in place of `unit`, if it returns at all.
     fn misbehave(&self, unit: &Unit) -> Unit {
@@ -48,9 +55,9 @@ impl Misbehaving {
             "abort" if has(Opcode::UintGe) => abort(),
             "crash" if has(Opcode::IntMul) => {
                 println!("this is not why");
-                // SAFETY: none; the store is meant to fault, and nothing runs after it.
-                unsafe { black_box(std::ptr::dangling_mut::<u64>()).write_volatile(0) }
+                crash::<1>()
             }
+            "crash" if has(Opcode::UintGe) => crash::<2>(),
             "spin" if has(Opcode::IntMul) => {
                 // A hang takes seconds to notice, so only the first runs into the limit. The
                 // others get the signal for it at once.
@@ -181,20 +188,23 @@ fn a_death_costs_one_case_and_not_an_epoch(dir: &TempDir) {
     assert!((100..150).contains(&started), "100 cases were started {started} times");
 }
 
-fn a_silent_crash_and_a_deadlock_are_findings(dir: &TempDir) {
-    fs::write(dir.path().join("multiply.trace"), MULTIPLY).unwrap();
-    for (misdeed, message) in [
-        ("crash", "the worker dies of signal 11"),
-        ("wait", "the compiler waits and does not return"),
-    ] {
-        let replayed = expect(dir, misdeed, "run multiply.trace", 1).json();
-        assert!(text_of(&replayed["cases"][0], "message").ends_with(message), "{replayed}");
+fn crashes_are_told_apart_by_their_places(dir: &TempDir) {
+    let summary = expect(dir, "crash", "fuzz --seed 1 --cases 40 --jobs 1", 1).json();
+    assert_eq!(findings(&summary).len(), 2, "{summary}");
+    let mut files = String::new();
+    for finding in findings(&summary) {
+        assert_holds(text_of(finding, "evidence"), &["the worker dies of signal 11 in sidexit+0x"]);
+        assert_eq!(finding["ops"], 2);
+        files += &fs::read_to_string(dir.path().join(text_of(finding, "path"))).unwrap();
     }
-    let crashed = expect(dir, "crash", "fuzz --seed 1 --first --jobs 1", 1).json();
-    assert_eq!(
-        crashed["findings"][0]["evidence"],
-        "the worker dies of signal 11: int_mul on x86_64"
-    );
+    assert_holds(&files, &["int_mul", "uint_ge"]);
+}
+
+fn a_deadlock_is_a_finding(dir: &TempDir) {
+    fs::write(dir.path().join("multiply.trace"), MULTIPLY).unwrap();
+    let replayed = expect(dir, "wait", "run multiply.trace", 1).json();
+    let message = text_of(&replayed["cases"][0], "message");
+    assert_holds(message, &["the compiler waits and does not return"]);
 }
 
 fn a_campaign_goes_on_past_a_hang(dir: &TempDir) {
@@ -274,7 +284,8 @@ fn main() -> ExitCode {
     common::run_scenarios(&[
         ("deaths_are_told_apart_by_their_messages", deaths_are_told_apart_by_their_messages),
         ("a_death_costs_one_case_and_not_an_epoch", a_death_costs_one_case_and_not_an_epoch),
-        ("a_silent_crash_and_a_deadlock_are_findings", a_silent_crash_and_a_deadlock_are_findings),
+        ("crashes_are_told_apart_by_their_places", crashes_are_told_apart_by_their_places),
+        ("a_deadlock_is_a_finding", a_deadlock_is_a_finding),
         ("a_campaign_goes_on_past_a_hang", a_campaign_goes_on_past_a_hang),
         ("a_worker_that_grows_is_replaced", a_worker_that_grows_is_replaced),
         ("two_miscompiles_get_a_file_each", two_miscompiles_get_a_file_each),

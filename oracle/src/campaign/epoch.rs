@@ -47,9 +47,10 @@ pub(super) struct Hits {
 }
 
 impl Hits {
-    pub fn one(blame: Blame, is_coarse: bool, index: u64, case: &Case) -> Hits {
+    pub fn one(blame: Blame, index: u64, case: &Case) -> Hits {
         let text = case.to_string();
-        Hits { blame, is_coarse, first_case: index, count: 1, text, ops: case.op_count() }
+        let ops = case.op_count();
+        Hits { blame, is_coarse: false, first_case: index, count: 1, text, ops }
     }
 }
 
@@ -161,7 +162,7 @@ impl Epoch<'_> {
         let is_coarse = blame.stage == Stage::Compiler
             && finding.symptom.shows_in_the_code()
             && finding.evidence != Evidence::NotRestored;
-        self.done.add_hits(Hits::one(blame, is_coarse, index, case));
+        self.done.add_hits(Hits { is_coarse, ..Hits::one(blame, index, case) });
         Ok(true)
     }
 

@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGXCPU};
 
+use super::backtrace::place_of_crash;
 use crate::verdict::{Finding, Symptom};
 
 /// A line that holds one of these says why a process is about to die. The first says the most.
@@ -45,11 +46,6 @@ impl Death {
         self.signal().is_none_or(|signal| own.contains(&signal))
     }
 
-    /// Whether it says nothing that would tell one crash from another.
-    pub fn is_silent_crash(&self) -> bool {
-        !self.is_hang() && self.last_words().is_none()
-    }
-
     fn signal(&self) -> Option<i32> {
         match self.ending {
             Ending::Status(status) => status.signal(),
@@ -75,6 +71,13 @@ impl Death {
         }
     }
 
+    fn manner_and_place(&self) -> String {
+        match place_of_crash(&self.output).filter(|_| !self.is_hang()) {
+            Some(place) => format!("{} in {}", self.manner(), printable(&place)),
+            None => self.manner(),
+        }
+    }
+
     fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.output.lines().map(str::trim_end).filter(|line| !line.is_empty())
     }
@@ -94,14 +97,14 @@ impl Death {
     pub fn evidence(&self) -> String {
         match self.last_words() {
             Some(words) => format!("{}: {}", self.manner(), gist(&words)),
-            None => self.manner(),
+            None => self.manner_and_place(),
         }
     }
 
     pub fn finding(&self) -> Finding {
         let message = match self.last_words() {
             Some(words) => format!("{}: {words}", self.manner()),
-            None => self.manner(),
+            None => self.manner_and_place(),
         };
         Finding { detail: self.evidence(), ..Finding::new(Symptom::WorkerDied, message) }
     }

@@ -1,6 +1,7 @@
 //! Worker processes. All compiling and running happens in one, so that nothing the code under test
 //! does can take the command down. This is the parent's side, which turns a death into a finding.
 
+mod backtrace;
 mod death;
 mod process;
 mod protocol;
@@ -249,9 +250,8 @@ impl Worker<'_> {
             if let Some((index, text)) = running
                 && let Some(blame) = self.confirm(&death, &text)?
             {
-                let is_coarse = blame.stage == Stage::Compiler && death.is_silent_crash();
                 done.totals.cases += 1;
-                done.add_hits(Hits::one(blame, is_coarse, index, &Case::parse(&text)?));
+                done.add_hits(Hits::one(blame, index, &Case::parse(&text)?));
                 continue;
             }
             unexplained += 1;

@@ -10,6 +10,7 @@ use anyhow::Result;
 use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
 use sidexit_ir::case::{Case, ParseError};
 
+use super::backtrace;
 use super::protocol::{Answer, Checked, Content, Inquiry, Message, Notice, Request};
 use super::usage::{MemoryGauge, own_cpu_micros, own_peak_bytes};
 use crate::blame::{Listing, Stage, listing};
@@ -179,6 +180,7 @@ pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
     // A compiler may crash thousands of times in a campaign.
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     let parent = take_over_streams()?;
+    backtrace::print_on_crash();
     panic::set_hook(Box::new(|panic| {
         tracing::info!(%panic);
         if let Ok(mut last) = LAST_PANIC.lock() {
