@@ -68,11 +68,17 @@ pub enum CompileError {
     Unsupported(#[from] Unsupported),
 }
 
+/// What a bridge takes over from its guard.
+#[derive(Clone, Copy)]
+pub(crate) struct Guard<'a> {
+    pub arrivals: &'a [Arrival],
+    pub frame_size: u32,
+}
+
 pub(crate) struct Request<'a> {
     pub unit: &'a Unit,
     pub entry: Entry,
-    /// For a bridge, where its inputs are and the size of the frame that it starts in.
-    pub guard: Option<(&'a [Arrival], u32)>,
+    pub guard: Option<Guard<'a>>,
     pub options: &'a Options,
     pub layouts: &'a Layouts,
     pub linker: &'a mut dyn Linker,
@@ -230,14 +236,14 @@ impl Pipeline {
         support::check(options.target, unit)?;
         let _faults = Planted::switch_on(options);
         self.arrivals.clear();
-        self.arrivals.extend(guard.iter().flat_map(|guard| guard.0));
+        self.arrivals.extend(guard.iter().flat_map(|guard| guard.arrivals));
         let label_locations = |label: LabelId| &labels[&label].locations[..];
         let surroundings = Surroundings {
             options,
             layouts,
             linker,
             label_locations: &label_locations,
-            arrivals: guard.map(|guard| guard.0),
+            arrivals: guard.map(|guard| guard.arrivals),
         };
         let cfg = &self.checker.cfg;
         debug_span!("select").in_scope(|| {
@@ -257,7 +263,7 @@ impl Pipeline {
 
         let _span = debug_span!("emit").entered();
         let allocation = &self.allocation;
-        let parent_frame_size = guard.map(|guard| guard.1);
+        let parent_frame_size = guard.map(|guard| guard.frame_size);
         on_target!(&mut self.stages, |own| {
             let selected = &own.selected;
             let input = Input {

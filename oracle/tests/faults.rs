@@ -7,7 +7,7 @@ use sidexit::backend::faults::CATALOGUE;
 
 #[test]
 fn every_fault_is_found_blamed_and_minimized() {
-    assert!(CATALOGUE.len() >= 49);
+    assert!(CATALOGUE.len() >= 58);
     let dir = tempfile::tempdir().unwrap();
     for fault in CATALOGUE {
         let planted = format!("--fault {}", fault.name);

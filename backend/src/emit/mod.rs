@@ -39,6 +39,16 @@ pub(crate) enum Datum {
     JumpTable(Vec<Label>),
 }
 
+/// Where the code of one instruction starts.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "inspect"), expect(dead_code))]
+pub(crate) struct InstOffsets {
+    pub inst: u32,
+    /// That of the allocator's moves before it.
+    pub moves: u32,
+    pub own: u32,
+}
+
 /// Memory that one emission leaves to the next.
 #[derive(Debug)]
 pub(crate) struct Emitter<I: Emit> {
@@ -48,8 +58,8 @@ pub(crate) struct Emitter<I: Emit> {
     destinations: Vec<usize>,
     cold: Vec<(Label, Cold)>,
     data: Vec<(Label, Datum)>,
-    /// As [`Emitter::inst_offsets`] gives them, but before any jump has grown.
-    inst_offsets: Vec<(u32, u32, u32)>,
+    /// Before any jump has grown.
+    inst_offsets: Vec<InstOffsets>,
 }
 
 pub(crate) struct Emission<'a, I: Emit> {
@@ -58,7 +68,7 @@ pub(crate) struct Emission<'a, I: Emit> {
     destinations: &'a [usize],
     cold: &'a mut Vec<(Label, Cold)>,
     data: &'a mut Vec<(Label, Datum)>,
-    inst_offsets: &'a mut Vec<(u32, u32, u32)>,
+    inst_offsets: &'a mut Vec<InstOffsets>,
     pub input: &'a Input<'a, I>,
     out: &'a mut Emitted,
     entry: Label,
@@ -115,13 +125,13 @@ impl<I: Emit> Emitter<I> {
         out.map_offsets(asm.final_offsets());
     }
 
-    /// Each instruction that was emitted last, the offset of the moves before it, and its own.
+    /// One for each instruction that was emitted last.
     #[cfg(feature = "inspect")]
-    pub fn inst_offsets(&self) -> Vec<(u32, u32, u32)> {
+    pub fn inst_offsets(&self) -> Vec<InstOffsets> {
         let mut moved = self.asm.final_offsets();
         self.inst_offsets
             .iter()
-            .map(|&(inst, moves, own)| (inst, moved(moves), moved(own)))
+            .map(|at| InstOffsets { inst: at.inst, moves: moved(at.moves), own: moved(at.own) })
             .collect()
     }
 }
@@ -173,7 +183,8 @@ impl<I: Emit> Emission<'_, I> {
                     moves = &moves[1..];
                 }
                 if cfg!(feature = "inspect") {
-                    self.inst_offsets.push((inst as u32, offset, self.asm.offset()));
+                    let own = self.asm.offset();
+                    self.inst_offsets.push(InstOffsets { inst: inst as u32, moves: offset, own });
                 }
                 self.instruction();
             }

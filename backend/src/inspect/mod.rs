@@ -7,6 +7,7 @@ mod tables;
 
 use crate::a64::A64;
 use crate::emit::Emit;
+use crate::emit::InstOffsets;
 use crate::emit::tables::Tables;
 use crate::ir::{Entry, ExitId, Unit, Value};
 use crate::mir::{Allocation, Code, VReg};
@@ -75,9 +76,9 @@ impl<L: Linker> Jit<L> {
         let offsets = on_target!(&pipeline.stages, |own| own.emitter.inst_offsets());
         let start = inspected.compiled.address;
         let address = |offset: u32| start + u64::from(offset);
-        for (position, &(inst, moves, own)) in offsets.iter().enumerate() {
+        for (position, &InstOffsets { inst, moves, own }) in offsets.iter().enumerate() {
             let next = offsets.get(position + 1);
-            let end = next.map_or(inspected.compiled.end_offset, |&(_, moves, _)| moves);
+            let end = next.map_or(inspected.compiled.end_offset, |next| next.moves);
             let inst = inst as usize;
             let code = address(own)..address(end);
             let mut emitted = Emitted::new(&inspected, inst, address(moves), code);

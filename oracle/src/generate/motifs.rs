@@ -51,6 +51,7 @@ const ADD: &[Opcode] = &[IntAdd, IntSub];
 const AND: &[Opcode] = &[IntAnd];
 const SUB: &[Opcode] = &[IntSub];
 const MUL: &[Opcode] = &[IntMul];
+const DIVIDE: &[Opcode] = &[IntDiv, IntDiv, UintDiv, IntMod, UintMod];
 const JOIN: &[Opcode] = &[IntOr, IntOr, IntOr, IntXor, IntAdd];
 const LOGIC: &[Opcode] = &[IntAnd, IntOr, IntXor];
 const ARITHMETIC: &[Opcode] = &[IntAdd, IntSub, IntMul, IntAnd, IntOr, IntXor];
@@ -95,6 +96,8 @@ const INTEGER_MOTIFS: &[Pattern] = &[
     Op(ARITHMETIC, &[X, Op(SHIFT, &[Y, Count])]),
     Op(ARITHMETIC, &[X, Op(LEFT, &[Extended(&Y), Count])]),
     Op(ADD, &[Z, Op(MUL, &[X, Y])]),
+    // A size divided by that of its items, which leaves no remainder.
+    Op(DIVIDE, &[Op(MUL, &[Op(&[IntRshift, UintRshift], &[X, Half]), Count]), Count]),
     // Arithmetic in more bits.
     Op(ARITHMETIC, &[Extended(&X), Extended(&Y)]),
     Op(ARITHMETIC, &[Extended(&X), Fresh]),

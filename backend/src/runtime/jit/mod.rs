@@ -23,8 +23,8 @@ use crate::ir::declarations::Declarations;
 use crate::ir::{BlockId, Class, Entry, ExitId, Item, LabelId, Layouts, LoopId, StructId, Unit};
 use crate::link::{Linker, Unlinked};
 use crate::osr::EntryValue;
-use crate::pipeline::{CompileError, Pipeline, Request, Stage};
-use crate::select::Arrival;
+use crate::pipeline::{CompileError, Guard, Pipeline, Request, Stage};
+
 use crate::{Counter, Options};
 pub use free::FreeError;
 
@@ -238,7 +238,7 @@ impl<L: Linker> Jit<L> {
             parent.owner,
             name,
             unit,
-            Some((&arrivals, parent.frame_size)),
+            Some(Guard { arrivals: &arrivals, frame_size: parent.frame_size }),
         )?;
         let parent = self.units.get_mut(&offset).expect("the guard is installed");
         parent.tables.sites[(number - offset) as usize].bridge = Some(compiled.address);
@@ -279,7 +279,7 @@ impl<L: Linker> Jit<L> {
         owner: LoopId,
         name: &str,
         unit: &Unit,
-        guard: Option<(&[Arrival], u32)>,
+        guard: Option<Guard<'_>>,
     ) -> Result<CompiledUnit, CompileError> {
         let _span = tracing::debug_span!("compile", name, ops = unit.ops.len()).entered();
 
