@@ -233,7 +233,7 @@ impl Pipeline {
             loop_address,
             counter,
         } = request;
-        support::check(options.target, unit)?;
+
         let _faults = Planted::switch_on(options);
         self.arrivals.clear();
         self.arrivals.extend(guard.iter().flat_map(|guard| guard.arrivals));
@@ -248,7 +248,7 @@ impl Pipeline {
         let cfg = &self.checker.cfg;
         debug_span!("select").in_scope(|| {
             on_target!(&mut self.stages, |own| select(unit, cfg, surroundings, &mut own.selected))
-        });
+        })?;
 
         let code = on_target!(&self.stages, |own| &own.selected.code);
         debug_span!("allocate").in_scope(|| {

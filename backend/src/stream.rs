@@ -9,7 +9,7 @@ use crate::link::Unlinked;
 use crate::mir::{Code, Operand, RegSet, RegisterFile, Role, VReg};
 use crate::select::{Isa, Kind, Selected, Surroundings, select};
 use crate::x64::X64;
-use crate::{Options, Target, support};
+use crate::{Options, Target};
 
 /// The instructions selected for one loop.
 ///
@@ -83,8 +83,7 @@ impl Stream {
         let declarations = Declarations { layouts: layouts.clone(), ..Declarations::default() };
         let mut checker = Checker::default();
         checker.check(&declarations, Entry::Loop(LoopId(0)), unit)?;
-        support::check(options.target, unit)
-            .map_err(|lacking| IrError::on_line(lacking.line, lacking.to_string()))?;
+
         let _faults = Planted::switch_on(options);
         let mut selected = Selected::<I>::default();
         let surroundings = Surroundings {
@@ -94,7 +93,8 @@ impl Stream {
             label_locations: &|_| &[],
             arrivals: None,
         };
-        select(unit, &checker.cfg, surroundings, &mut selected);
+        select(unit, &checker.cfg, surroundings, &mut selected)
+            .map_err(|lacking| IrError::on_line(lacking.line, lacking.to_string()))?;
 
         let mut vregs: Vec<VReg> = (0..unit.value_count() as u32).map(VReg).collect();
         for op in unit.ops.iter().filter(|op| op.opcode == Opcode::FinishRegion) {

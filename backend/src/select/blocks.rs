@@ -56,7 +56,7 @@ impl<I: Isa> Selector<'_, I> {
                 }
             }
         }
-        self.out.code.blocks.clear();
+
         self.out.code.succs.clear();
         for &node in &cfg.order {
             let block = self.out.code.blocks.len();

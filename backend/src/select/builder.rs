@@ -6,6 +6,7 @@ use crate::faults::{Fault, planted};
 use crate::ir::cfg::{Cfg, NodeId};
 use crate::ir::{Const, Effect, Exit, Op, Opcode, Operand, Promises, Rule, Type, Unit, Value};
 use crate::mir::{self, Inst, Policy, RegSet, Role, Safepoint, VReg, VRegInfo};
+use crate::support::{self, Unsupported};
 
 /// An operand with its names resolved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,11 +97,12 @@ impl<'a, I: Isa> Selector<'a, I> {
         cfg: &'a Cfg,
         around: Surroundings<'a>,
         out: &'a mut Selected<I>,
-    ) -> Self {
+    ) -> Result<Self, Unsupported> {
         let code = &mut out.code;
         let work = &mut out.workspace;
         let values = unit.value_count();
         out.kinds.clear();
+        code.blocks.clear();
         code.insts.clear();
         code.operands.clear();
         code.vregs.clear();
@@ -117,12 +119,14 @@ impl<'a, I: Isa> Selector<'a, I> {
             code.vregs[input.index()].ty = input.ty();
         }
         let mut before = EffectsBefore::default();
+        // This walk sees every operand anyway, so the search for what is lacking is seldom made.
+        let mut may_lack = false;
         for (at, op) in unit.ops.iter().enumerate() {
             work.effects.push(before);
             let effect = op.opcode.effect();
             let is_overlooked =
-                planted(Fault::LoadPastAtomic) && op.opcode.info().rule == Rule::Atomic;
-            before.writes += u32::from(effect == Effect::Write && !is_overlooked);
+                || planted(Fault::LoadPastAtomic) && op.opcode.info().rule == Rule::Atomic;
+            before.writes += u32::from(effect == Effect::Write && !is_overlooked());
             before.calls += u32::from(effect == Effect::Call);
             before.allocations += u32::from(effect == Effect::Allocate);
             if let Some(result) = op.result {
@@ -135,16 +139,20 @@ impl<'a, I: Isa> Selector<'a, I> {
                     code.vregs[value.index()].ty = value.ty();
                 }
             }
-            op.for_each_use(|operand| {
+            may_lack |= !op.opcode.is_version_1();
+            op.for_each_use(|operand| match operand {
                 // Blocks that nothing reaches are unchecked, and may name anything.
-                if let Some(facts) =
-                    operand.value().and_then(|value| work.facts.get_mut(value.index()))
-                {
-                    facts.uses += 1;
+                Operand::Value(value) if let Some(facts) = work.facts.get_mut(value.index()) => {
+                    facts.uses += 1
                 }
+                Operand::Wide(_) => may_lack = true,
+                _ => {}
             });
         }
-        Selector { unit, cfg, around, out, node: 0, at: 0, pending: Inst::default() }
+        if may_lack || code.vregs.iter().any(|info| info.ty.is_wide()) {
+            support::check(around.options.target, unit)?;
+        }
+        Ok(Selector { unit, cfg, around, out, node: 0, at: 0, pending: Inst::default() })
     }
 
     pub fn enables(&self, optimization: Optimization) -> bool {

@@ -29,6 +29,7 @@ use crate::ir::cfg::Cfg;
 use crate::ir::{Const, Exit, LabelId, Layouts, LoopId, Opcode, Type, Unit};
 use crate::link::Linker;
 use crate::mir::{Code, Location};
+use crate::support::Unsupported;
 
 /// What an instruction does. `T` is a target's own instruction, and `C` its condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,11 +174,12 @@ pub(crate) fn select<I: Isa>(
     cfg: &Cfg,
     surroundings: Surroundings<'_>,
     selected: &mut Selected<I>,
-) {
+) -> Result<(), Unsupported> {
     let Surroundings { options, layouts, linker, label_locations, arrivals } = surroundings;
     let label_locations = |label| label_locations(label);
     let surroundings =
         Surroundings { options, layouts, linker, label_locations: &label_locations, arrivals };
-    Selector::new(unit, cfg, surroundings, selected).select_blocks();
+    Selector::new(unit, cfg, surroundings, selected)?.select_blocks();
     I::peephole(selected, options);
+    Ok(())
 }
