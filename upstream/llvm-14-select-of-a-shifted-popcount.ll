@@ -1,5 +1,7 @@
 ; llc-14 -O2 -mcpu=generic-rv64 -mattr=+m,+a,+f,+d,+c -target-abi=lp64d -relocation-model=pic -fast-isel=0 -global-isel=0 -global-isel-abort=2 -verify-machineinstrs=0
-; words: 0x7ffffffff 0x1
+; words: 0x7ffffffff 0xa5a5a5a5a5a5a5a5
+; should store: 0x64
+; stores:       0x1
 target triple = "riscv64-unknown-linux-gnu"
 
 define signext i32 @loop0(i8* %words) nounwind {

@@ -1,5 +1,7 @@
 ; llc-14 -O2 -mcpu=generic-rv64 -mattr=+m,+a,+f,+d,+c -target-abi=lp64d -relocation-model=pic -fast-isel=0 -global-isel=0 -global-isel-abort=2 -verify-machineinstrs=0
-; words: 0x4030201 0xd
+; words: 0xa5a5a5a504030201 0xa5a5a5a5a5a5a5ad
+; should store: 0x9090009
+; stores:       0x1010001
 target triple = "riscv64-unknown-linux-gnu"
 
 define signext i32 @loop0(i8* %words) nounwind {

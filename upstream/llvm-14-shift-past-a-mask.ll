@@ -1,5 +1,7 @@
 ; llc-14 -O2 -mcpu=generic -relocation-model=pic -fast-isel=0 -global-isel=1 -global-isel-abort=2 -verify-machineinstrs=0
 ; words: 0xff
+; should store: 0x0
+; stores:       0xff0000000000000
 target triple = "aarch64-unknown-linux-gnu"
 
 define i32 @loop0(i8* %words) nounwind {

@@ -1,5 +1,7 @@
 ; llc-14 -O0 -mcpu=x86-64 -relocation-model=pic -fast-isel=1 -global-isel=0 -global-isel-abort=2 -verify-machineinstrs=0
 ; words: 0xffffffffffffffff 0x2
+; should store: 0x0
+; stores:       0xffffffffffffffff
 target triple = "x86_64-unknown-linux-gnu"
 
 define i32 @loop0(i8* %words) nounwind {

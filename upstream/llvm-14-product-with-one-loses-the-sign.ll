@@ -1,5 +1,7 @@
 ; llc-14 -O2 -mcpu=generic -relocation-model=pic -fast-isel=0 -global-isel=1 -global-isel-abort=2 -verify-machineinstrs=0
 ; words: none
+; should store: 0xfffffffffffffffd 0xffffffffffffffff
+; stores:       0xfffffffffffffffd 0x0
 target triple = "aarch64-unknown-linux-gnu"
 
 define i32 @loop0(i8* %words) nounwind {
