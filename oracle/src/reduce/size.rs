@@ -95,7 +95,6 @@ impl Size {
 fn unusual_settings(settings: &Settings) -> usize {
     let options = &settings.options;
     let switches = [
-        options.features != Default::default(),
         options.jump_span != 0,
         options.reserved_slots != 0,
         options.frame_padding != 0,
@@ -103,5 +102,6 @@ fn unusual_settings(settings: &Settings) -> usize {
         settings.nursery.is_some(),
     ];
     let switched_on = switches.into_iter().filter(|&on| on).count();
-    switched_on + options.disabled.len() + options.registers.len() + settings.choices.len()
+    let listed = options.disabled.len() + options.registers.len() + settings.choices.len();
+    switched_on + options.features.names().count() + listed
 }

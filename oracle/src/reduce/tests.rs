@@ -289,3 +289,10 @@ fn fitting_a_case_to_a_subject_keeps_what_the_rest_computes() {
     assert_eq!(results(&case), [Literal::splat(Type::I64, 110)], "{case}");
     assert!(find(&case, Opcode::IntAdd).is_some() && case.runs().count() == 1, "{case}");
 }
+
+#[test]
+fn only_the_feature_that_matters_stays() {
+    let text = "set features bmi2 lzcnt popcnt\n[i0]\nfinish(i0)";
+    let case = reduced(text, |case| case.settings.options.features.lzcnt);
+    assert_eq!(case.settings.options.features.names().collect::<Vec<_>>(), ["lzcnt"]);
+}

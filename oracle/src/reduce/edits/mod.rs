@@ -63,6 +63,8 @@ pub(super) enum Edit {
     DropLastField(usize),
     DropAnswers(usize, Range<usize>),
     RestoreSetting(usize),
+    /// By its position among the CPU features.
+    DropFeature(usize),
     DropChoice(String),
     DropRegister(usize),
 }
@@ -157,6 +159,10 @@ impl Edit {
             }
             Edit::RestoreSetting(which) => {
                 structure::RESTORATIONS[which](&mut case.settings);
+                Some(())
+            }
+            Edit::DropFeature(which) => {
+                *case.settings.options.features.switches()[which] = false;
                 Some(())
             }
             Edit::DropChoice(name) => case.settings.choices.remove(&name).map(drop),

@@ -1,7 +1,7 @@
 //! The order in which edits are tried. Coarse ones come first, as they save the most work.
 
 use sidexit_ir::case::{Case, Step};
-use sidexit_ir::{Effect, Opcode, Takes};
+use sidexit_ir::{Effect, Features, Opcode, Takes};
 
 use super::{Edit, chunks, constants, ops_of, structure, types, units_of};
 use crate::reduce::observe::Visit;
@@ -140,6 +140,7 @@ fn single_promises(case: &Case) -> Vec<Edit> {
 fn settings(case: &Case) -> Vec<Edit> {
     let mut edits = Vec::new();
     edits.extend((0..structure::RESTORATIONS.len()).map(Edit::RestoreSetting));
+    edits.extend((0..Features::NAMES.len()).map(Edit::DropFeature));
     // The default version is another compiler on another machine.
     let choices = case.settings.choices.keys().filter(|&name| name != Choice::VERSION);
     edits.extend(choices.cloned().map(Edit::DropChoice));
