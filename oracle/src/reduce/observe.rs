@@ -13,12 +13,17 @@ pub(super) enum Visit {
     Last,
 }
 
+/// How many of a label's visits are kept.
+pub(super) const MAX_LAPS: usize = 64;
+
 /// What a value was in the last run that computed it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 struct Visits<T> {
     run: usize,
     first: T,
     last: T,
+    /// For an argument of a label, what it was there each time.
+    laps: Vec<T>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,25 +46,37 @@ struct Watcher<'a> {
     seen: FxHashMap<(usize, Value), Visits<Seen>>,
 }
 
+impl Watcher<'_> {
+    fn note(&mut self, step: usize, value: Value, values: &[Val]) -> &mut Visits<Seen> {
+        let now = match lanes_in(values, value.into()) {
+            Some(lanes) => Seen::Number(lanes.literal),
+            None => Seen::Pointer(values[value.index()]),
+        };
+        let only = || Visits { run: self.run, first: now, last: now, laps: Vec::new() };
+        let visits = self.seen.entry((step, value)).or_insert_with(only);
+        if visits.run != self.run {
+            *visits = only();
+        }
+        visits.last = now;
+        visits
+    }
+}
+
 impl Observer for Watcher<'_> {
     fn op(&mut self, at: Position, op: &Op, values: &[Val]) {
         let inputs: &[Value] = match self.case.steps[at.step].unit() {
             Some((_, unit)) if at.op == 0 => &unit.inputs,
             _ => &[],
         };
-        let label_args: &[Operand] = if op.opcode == Opcode::Label { &op.args } else { &[] };
-        let label_args = label_args.iter().filter_map(|arg| arg.value());
-        for value in op.defs().chain(inputs.iter().copied()).chain(label_args) {
-            let now = match lanes_in(values, value.into()) {
-                Some(lanes) => Seen::Number(lanes.literal),
-                None => Seen::Pointer(values[value.index()]),
-            };
-            let only = Visits { run: self.run, first: now, last: now };
-            let visits = self.seen.entry((at.step, value)).or_insert(only);
-            if visits.run == self.run {
-                visits.last = now;
-            } else {
-                *visits = only;
+        for value in op.defs().chain(inputs.iter().copied()) {
+            self.note(at.step, value, values);
+        }
+        if op.opcode == Opcode::Label {
+            for value in op.args.iter().filter_map(|arg| arg.value()) {
+                let visits = self.note(at.step, value, values);
+                if visits.laps.len() < MAX_LAPS {
+                    visits.laps.push(visits.last);
+                }
             }
         }
     }
@@ -99,19 +116,23 @@ impl Observed {
             }
         }
         let mut values = FxHashMap::default();
-        for ((step, value), Visits { run, first, last }) in watcher.seen {
+        for ((step, value), Visits { run, first, last, laps }) in watcher.seen {
             let constant = |seen: Seen| match seen {
                 Seen::Number(literal) => literal.into(),
                 Seen::Pointer(pointer) => {
                     global_like(pointer, case, &interpreter).unwrap_or(zero(value.ty()))
                 }
             };
-            values.insert(
-                (step, value),
-                Visits { run, first: constant(first), last: constant(last) },
-            );
+            let laps = laps.into_iter().map(constant).collect();
+            let visits = Visits { run, first: constant(first), last: constant(last), laps };
+            values.insert((step, value), visits);
         }
         Observed { values, has_invalid_run }
+    }
+
+    /// What an argument of a label was on one visit there, counted from 0.
+    pub fn on_lap(&self, step: usize, value: Value, lap: usize) -> Option<Operand> {
+        self.values.get(&(step, value))?.laps.get(lap).copied()
     }
 
     /// A constant for a value of the unit of `step`; zero if no run computes it.

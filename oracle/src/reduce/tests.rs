@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use sidexit_ir::case::{Case, Expected};
+use sidexit_ir::case::{Case, Expected, Step};
 use sidexit_ir::{Literal, Op, Opcode, Promises, Signature, Target, Type};
 
 use super::{fit, reduce};
 use crate::promote::with_expectations;
 use crate::subject::Support;
+use crate::witness::interpreter::{Interpreter, Limits, Observer, Position, Val};
 
 const MAX_STEPS: u64 = 10_000;
 
@@ -295,4 +296,38 @@ fn only_the_feature_that_matters_stays() {
     let text = "set features bmi2 lzcnt popcnt\n[i0]\nfinish(i0)";
     let case = reduced(text, |case| case.settings.options.features.lzcnt);
     assert_eq!(case.settings.options.features.names().collect::<Vec<_>>(), ["lzcnt"]);
+}
+
+#[test]
+fn a_loop_that_only_leads_up_to_the_failing_value_goes() {
+    let text = "
+        buffer b 8
+        loop main [i0]
+        label(i0, descr=top)
+        raw_store(@b, 0, i0, descr=i64)
+        i1 = int_mul(i0, 3)
+        i2 = int_lt(i1, 100000)
+        guard_true(i2) []
+        jump(i1, descr=top)
+        run main(1)";
+    struct Stores243(bool);
+    impl Observer for Stores243 {
+        fn op(&mut self, _: Position, op: &Op, values: &[Val]) {
+            let stored = op.args.get(2).and_then(|arg| arg.value());
+            self.0 |= stored.is_some_and(|value| values[value.index()].bits == 243);
+        }
+    }
+    let case = reduced(text, |case| {
+        let mut interpreter = Interpreter::default();
+        let mut seen = Stores243(false);
+        for (index, step) in case.steps.iter().enumerate() {
+            interpreter.declare(step, index, 1 << 32);
+            if let Step::Run(run) = step {
+                let limits = Limits { max_steps: MAX_STEPS, portable: true };
+                _ = interpreter.run(&case.steps, run, limits, &mut seen, None);
+            }
+        }
+        seen.0
+    });
+    assert_eq!(case.op_count(), 2, "{case}");
 }

@@ -35,6 +35,8 @@ pub(super) enum Edit {
     EndAt(Position),
     /// Makes a label or a block the unit's entry.
     StartAt(Position, Visit),
+    /// Leaves of a loop only its n-th lap from a label.
+    KeepLap(Position, usize),
     BridgeToLoop(usize, Visit),
     /// Puts a bridge's code in place of its guard.
     InlineBridge(usize),
@@ -118,6 +120,9 @@ impl Edit {
             Edit::EndAt(at) => structure::end_at(case, at),
             Edit::StartAt(at, visit) => {
                 structure::start_at(case, at, |value| observed.constant(at.step, value, visit))
+            }
+            Edit::KeepLap(at, lap) => {
+                structure::keep_lap(case, at, |value| observed.on_lap(at.step, value, lap))
             }
             Edit::BridgeToLoop(step, visit) => {
                 structure::bridge_to_loop(case, step, |value| observed.constant(step, value, visit))

@@ -4,7 +4,7 @@ use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Effect, Features, Opcode, Takes};
 
 use super::{Edit, chunks, constants, ops_of, structure, types, units_of};
-use crate::reduce::observe::Visit;
+use crate::reduce::observe::{MAX_LAPS, Visit};
 use crate::subject::Choice;
 
 /// Lists some of the edits that may suit a case.
@@ -14,7 +14,7 @@ pub(in crate::reduce) const COARSE_PASSES: &[Pass] =
     &[runs, all_promises, steps, units, results, runs_of_ops, single_ops, lists];
 /// These may give a case types that version 1 lacks.
 pub(in crate::reduce) const TYPE_PASSES: &[Pass] = &[lanes, widths];
-pub(in crate::reduce) const FINE_PASSES: &[Pass] = &[single_promises, settings, constants];
+pub(in crate::reduce) const FINE_PASSES: &[Pass] = &[single_promises, settings, constants, laps];
 
 const VISITS: [Visit; 2] = [Visit::Last, Visit::First];
 
@@ -157,4 +157,10 @@ fn constants(case: &Case) -> Vec<Edit> {
         }
     }
     edits
+}
+
+/// A loop may be there only to count up to the value that fails. By now it has few laps.
+fn laps(case: &Case) -> Vec<Edit> {
+    let labels = ops_of(case).filter(|(_, op)| op.opcode == Opcode::Label);
+    labels.flat_map(|(at, _)| (1..MAX_LAPS).map(move |lap| Edit::KeepLap(at, lap))).collect()
 }

@@ -122,6 +122,20 @@ pub(super) fn start_at(
     Some(())
 }
 
+/// Starts at a label, which goes, so that each jump to it becomes a `finish`.
+pub(super) fn keep_lap(
+    case: &mut Case,
+    at: Position,
+    constant: impl Fn(Value) -> Option<Operand>,
+) -> Option<()> {
+    let Step::Loop { id, ref mut unit } = case.steps[at.step] else { return None };
+    let inputs = start_at_label(unit, at.op)?;
+    let args: Vec<Operand> = inputs.into_iter().map(constant).collect::<Option<_>>()?;
+    drop_label(unit, 0)?;
+    for_each_call(case, id, |passed| passed.clone_from(&args));
+    Some(())
+}
+
 /// Gives the values that the new inputs stand for.
 fn start_at_block(unit: &mut Unit, at: usize, block: BlockId) -> Option<Vec<Value>> {
     let live = entrance::values_at(unit, block).ok()?;
