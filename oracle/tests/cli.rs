@@ -513,7 +513,12 @@ fn cranelift_runs_on_three_witnesses_and_shows_its_own_ir() {
         &["set subject cranelift", "# set opt_level=none", "# function u0:"],
     );
     assert_holds(&out, &["small.trace"]);
-    let summary = expect(&dir, "fuzz --subject cranelift --seed 1 --cases 1000 --json", 0).json();
+    let summary = expect(
+        &dir,
+        "fuzz --subject cranelift --option extensions=sse42 --seed 1 --cases 1000 --json",
+        0,
+    )
+    .json();
     assert_eq!(
         summary["witnesses"],
         json!({ "interpreter": 1000, "native": 1000, "unicorn": 1000 })

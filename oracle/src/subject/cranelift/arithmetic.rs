@@ -173,7 +173,7 @@ impl Emitter<'_> {
                 let count = self.resize(widths[spelling.pick(widths.len() + 1) - 1], Signed, b);
                 self.plain(operation, &[a, count], ty)
             }
-            Clz if ty != types::I128 || self.target() != Target::X86_64 => {
+            Clz => {
                 let signs = self.cursor.ins().cls(a);
                 let [zero, one] = [0, 1].map(|bits| self.number(ty, bits));
                 let zeros = self.cursor.ins().iadd(signs, one);
@@ -193,10 +193,7 @@ impl Emitter<'_> {
                 let opposite = self.cursor.ins().fcmp(float_condition(relation).complement(), a, b);
                 self.cursor.ins().bxor_imm_u(opposite, 1)
             }
-            // AArch64 has no bit operations on scalar floats.
-            FloatNeg | FloatAbs | Copysign if self.target() != Target::Aarch64 => {
-                self.change_sign(operation, a, b)
-            }
+            FloatNeg | FloatAbs | Copysign => self.change_sign(operation, a, b),
             Demote | Promote if self.target() != Target::Riscv64 => {
                 self.convert_in_a_vector(operation, a)
             }

@@ -48,7 +48,8 @@ impl Repertoire {
         self.holds(ty) && !ty.is_vector() && !is_unimplemented
     }
 
-    /// The entries in cranelift-fuzzgen's list of exceptions that still have no lowering.
+    /// The entries in cranelift-fuzzgen's list of exceptions that have no lowering yet. The
+    /// others in it do compile, and are worth testing since that fuzzer leaves them out.
     fn is_unimplemented(self, operation: Operation, operand: Type, result: Type) -> bool {
         let is_x86 = self.0 == Target::X86_64;
         let lane_bits = operand.lane_bits();
