@@ -519,10 +519,10 @@ fn cranelift_runs_on_three_witnesses_and_shows_its_own_ir() {
         0,
     )
     .json();
-    assert_eq!(
-        summary["witnesses"],
-        json!({ "interpreter": 1000, "native": 1000, "unicorn": 1000 })
-    );
+    assert_eq!(summary["witnesses"]["interpreter"], 1000);
+    assert_eq!(summary["witnesses"]["native"], 1000);
+    // Unicorn is not trusted with a few instructions, such as `cmpxchg` of 32 bits.
+    assert!(summary["witnesses"]["unicorn"].as_u64().unwrap() > 950, "{summary}");
 }
 
 #[test]

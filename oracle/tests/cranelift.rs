@@ -141,7 +141,8 @@ fn each_upstream_bug_is_still_there() {
         let report = harness.check(&Case::parse(&text).unwrap());
         let host_lacks_bmi =
             text.contains("extensions bmi") && !harness.listing().contains("has_bmi");
-        if host_lacks_bmi {
+        let needs_the_cpu = expected.contains("unicorn: agrees");
+        if host_lacks_bmi || (needs_the_cpu && !report.native) {
             continue;
         }
         let finding = report.verdict.finding().unwrap_or_else(|| panic!("{name} passes"));
