@@ -21,6 +21,7 @@ mod campaign;
 pub mod cli;
 mod corpus;
 mod coverage;
+mod export;
 pub mod fuzzing;
 mod generate;
 mod harness;

@@ -15,7 +15,7 @@ const IR: &str = "target faults ids options types constant operand item layout p
 const BACKEND: &str = "faults ir mir context link support alloc osr select emit x64 a64 target \
     pipeline stream runtime inspect simulate";
 const ORACLE: &str = "verdict outcome isa machine witness coverage subject harness generate \
-    reduce blame corpus promote import campaign report strategies fuzzing cli";
+    reduce blame corpus promote export import campaign report strategies fuzzing cli";
 
 /// A crate's files, by their paths below `src` and without `.rs`.
 type Sources = BTreeMap<String, String>;

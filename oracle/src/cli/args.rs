@@ -100,6 +100,20 @@ Example:
         #[command(flatten)]
         checking: Checking,
     },
+    /// Write a reproducer of a finding that needs no sidexit, to send to a compiler's maintainers
+    #[command(after_help = "\
+Example:
+  sidexit export finding.trace --out bug
+  bug/run.sh                 exits 1 while the bug is there, 0 once it is gone, 2 without a tool
+  LLC=llc-22 bug/run.sh      tries another LLVM")]
+    Export {
+        file: PathBuf,
+        /// The folder for the compiler's input, a driver, run.sh and report.md
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        checking: Checking,
+    },
     /// List the planted faults
     Faults,
     /// Add a finding to the regressions, with the interpreter's results as expectations

@@ -2,6 +2,7 @@
 
 mod args;
 mod cases;
+mod export;
 mod fuzz;
 mod generate;
 mod import;
@@ -77,6 +78,9 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
             cases::show(&file, stage, &checking.compiling_crew()?)
         }
         Command::Explain { file, checking } => cases::explain(&file, &checking.compiling_crew()?),
+        Command::Export { file, out, checking } => {
+            export::export(&file, &out, &checking.compiling_crew()?)
+        }
         Command::Promote { finding, dir, name } => cases::promote(&finding, &dir, name),
         Command::Gen(args) => generate::one_case(&args, customize),
         Command::Faults => Ok(planted::list()),

@@ -27,6 +27,7 @@ mod own;
 mod refusal;
 mod regalloc2;
 mod runtime;
+mod source;
 mod support;
 
 use std::io;
@@ -42,6 +43,7 @@ pub(crate) use own::{ALLOCATOR, support as own_support};
 pub use refusal::Refusal;
 pub use runtime::Runtime;
 pub(crate) use runtime::{Output, timed};
+pub(crate) use source::{Source, Translation};
 pub use support::{Choice, Support};
 
 pub(crate) const OWN_NAME: &str = "sidexit";

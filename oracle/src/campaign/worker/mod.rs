@@ -19,8 +19,9 @@ use sidexit_ir::case::{Case, Step};
 use super::epoch::{Done, Hits, Task};
 use crate::blame::{Blame, Listed, Listing, Stage};
 use crate::coverage::Supported;
+use crate::export::Reproducer;
 use crate::harness::{Config, Mode, Report};
-use crate::verdict::Verdict;
+use crate::verdict::{Finding, Verdict};
 use death::Death;
 pub(crate) use process::Stopped;
 use process::{Process, Reply, Shared};
@@ -133,6 +134,14 @@ impl Worker<'_> {
         match self.inquire(&Request::Supported)? {
             Answer::Supported(supported) => Ok(supported),
             other => bail!("a worker describes its subject with {other:?}"),
+        }
+    }
+
+    /// Fails, and says why, if the finding that the case gave cannot be shown without sidexit.
+    pub fn export(&mut self, text: &str, finding: &Finding) -> Result<Reproducer> {
+        match self.inquire(&Request::Export { text: text.into(), finding: finding.clone() })? {
+            Answer::Exported(reproducer) => Ok(reproducer),
+            other => bail!("a worker answers an export with {other:?}"),
         }
     }
 

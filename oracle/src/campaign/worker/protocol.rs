@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::blame::{Blame, Confirmation, Listed, Listing, Stage};
 use crate::campaign::epoch::{Done, Task};
 use crate::coverage::Supported;
+use crate::export::Reproducer;
 use crate::harness::{Mode, Report};
 use crate::verdict::Finding;
 
@@ -32,6 +33,11 @@ pub(super) enum Request {
         text: String,
         mode: Mode,
         inquiry: Inquiry,
+    },
+    /// Asks for a reproducer of the finding that this case gave. It compiles nothing.
+    Export {
+        text: String,
+        finding: Finding,
     },
     List {
         text: String,
@@ -91,6 +97,7 @@ pub(super) enum Answer {
     Stage(Stage),
     Checked(Checked),
     Listed(Listed),
+    Exported(Reproducer),
     Done(Done),
 }
 

@@ -16,6 +16,7 @@ use super::usage::{MemoryGauge, own_cpu_micros, own_peak_bytes};
 use crate::blame::{Listing, Stage, listing};
 use crate::campaign::epoch::{Done, Epoch, Source, Task};
 use crate::campaign::workbench::{Customize, Workbench};
+use crate::export;
 use crate::harness::{Mode, Report};
 use crate::verdict::{Finding, Symptom, Verdict};
 
@@ -73,6 +74,10 @@ impl Server<'_> {
             Request::StageOfDeath { text } => Answer::Stage(self.stage_of_death(&text)?),
             Request::Check { text, mode, inquiry } => {
                 Answer::Checked(self.check(&text, mode, inquiry)?)
+            }
+            Request::Export { text, finding } => {
+                let config = &self.bench.harness.config;
+                Answer::Exported(export::reproducer(&self.parse(&text)?, &finding, config)?)
             }
             Request::List { text, stage } => self.list(&text, stage)?,
             Request::Epoch { task, case_by_case } => Answer::Done(self.epoch(&task, case_by_case)?),

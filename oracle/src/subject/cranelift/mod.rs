@@ -11,6 +11,7 @@ mod link;
 mod memory;
 mod options;
 mod repertoire;
+mod source;
 mod vectors;
 
 use std::collections::BTreeMap;
@@ -31,6 +32,7 @@ use options::{ALLOCATOR, LSE, OPT_LEVEL, Options};
 use repertoire::Repertoire;
 
 pub use options::target;
+pub(super) use source::ClifWriter;
 
 #[derive(Default)]
 pub(super) struct Cranelift {

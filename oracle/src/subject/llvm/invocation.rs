@@ -64,11 +64,12 @@ impl Invocation {
 
     /// The command that does the same.
     pub fn command(&self, version: u32) -> String {
-        let mut words = vec![
-            format!("llc-{version}"),
-            format!("-O{}", self.opt_level),
-            format!("-mcpu={}", self.cpu),
-        ];
+        format!("llc-{version} {}", self.flags())
+    }
+
+    /// The arguments of that command.
+    pub fn flags(&self) -> String {
+        let mut words = vec![format!("-O{}", self.opt_level), format!("-mcpu={}", self.cpu)];
         if !self.features.is_empty() {
             words.push(format!("-mattr={}", self.features.join(",")));
         }

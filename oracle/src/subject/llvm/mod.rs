@@ -7,6 +7,7 @@ mod cpus;
 mod invocation;
 mod library;
 mod options;
+mod source;
 mod text;
 mod versions;
 
@@ -15,10 +16,11 @@ use std::collections::BTreeMap;
 use sidexit_ir::case::Settings;
 use sidexit_ir::{Abi, ExitId, LoopId, Target, Unit};
 
-use super::function::{Dialect, Operation, Program, Spellings};
+use super::function::{Dialect, Function, Operation, Program, Spellings};
 use super::{Refusal, Runtime, Subject, Support, object};
 use invocation::Invocation;
 use library::{Failure, Library};
+pub(super) use source::ModuleWriter;
 use text::{Definition, Style};
 
 /// How LLVM's warning starts when GlobalISel leaves a function to SelectionDAG.
@@ -51,6 +53,21 @@ impl Compiler {
         Ok(Compiler { library, invocation: options::invocation(settings, library, runtime), style })
     }
 
+    fn translate(
+        &self,
+        program: &mut Program,
+        id: LoopId,
+        spellings: Spellings,
+        runtime: &mut Runtime<'_>,
+    ) -> Result<Function, Refusal> {
+        let has_three_way = self.library.version >= 19;
+        let dialect = Dialect {
+            has: &|operation, _, _| has_three_way || !matches!(operation, Operation::ThreeWay(_)),
+            ..Dialect::plain(spellings)
+        };
+        program.function(id, runtime, &dialect)
+    }
+
     /// Gives the address of the function's code.
     fn compile(&self, definition: &Definition, runtime: &mut Runtime<'_>) -> Result<u64, Refusal> {
         let module = text::module(self.style, [definition]);
@@ -80,13 +97,9 @@ impl Llvm {
             Some(compiler) => compiler,
             none => none.insert(Compiler::new(&self.settings, runtime)?),
         };
-        let has_three_way = compiler.library.version >= 19;
-        let dialect = Dialect {
-            has: &|operation, _, _| has_three_way || !matches!(operation, Operation::ThreeWay(_)),
-            ..Dialect::plain(Spellings::of(&self.settings))
-        };
+        let spellings = Spellings::of(&self.settings);
         for id in loops {
-            let function = self.program.function(id, runtime, &dialect)?;
+            let function = compiler.translate(&mut self.program, id, spellings, runtime)?;
             self.definitions.insert(id, text::define(&function, compiler.style));
             let address = compiler.compile(&self.definitions[&id], runtime)?;
             runtime.set_entry(id, address)?;
