@@ -71,12 +71,13 @@ impl Palette {
             roots,
             types,
         };
-        let density = choose.pick(&[8, 15, 30, 60]);
-        let staple_density = choose.pick(&[35, 60, 90]);
+        // With no other ops the staples meet most often, and no compiler leaves its fastest path.
+        let density = choose.pick(&[0, 0, 8, 15, 30, 60]);
+        let staple_density = choose.pick(&[40, 60, 90]);
         for &opcode in Opcode::ALL.iter().filter(|&&opcode| belongs_in_trees(support, opcode)) {
             let (percent, tickets) = match opcode.info().rule {
                 _ if STAPLES.contains(&opcode) => (staple_density, 3),
-                Rule::Truth | Rule::Atomic => (density.max(25), 1),
+                Rule::Truth | Rule::Atomic => (density.max(20), 1),
                 // These are the only ways into and out of floats, and there are few ops on those.
                 Rule::ToFloat | Rule::ToInt | Rule::Demote | Rule::Promote => (50, 1),
                 _ if opcode.info().args[0] == Place::Float => (density + 25, 1),

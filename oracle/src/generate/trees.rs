@@ -208,11 +208,8 @@ impl<'w> Writer<'w, '_, '_> {
         self.emit(form, &args)
     }
 
-    /// Constants are mostly on the right, as an optimizer leaves them.
     fn value_operand(&mut self, shape: Shape, position: usize, depth: u32) -> Operand {
-        let rate = self.plan.constant_rate;
-        let rate = if position == 0 { rate / 3 } else { rate + 10 };
-        if self.choose.chance(rate) {
+        if self.choose.chance(self.plan.tree_constant_rates[position.min(1)]) {
             return self.tree_constant(shape);
         }
         self.expression(shape, depth)
