@@ -71,6 +71,16 @@ const OVERFLOWS: &[Opcode] = &[
 const FLOAT_ORDER: &[Opcode] = &[FloatLt, FloatLe, FloatGt, FloatGe, FloatEq, FloatNe];
 const FLOAT_SIGN: &[Opcode] = &[FloatNeg, FloatNeg, FloatAbs];
 
+/// Two ops with a constant each. Every compiler has many rules that merge those, and each rule
+/// has a condition on the constants.
+const CONSTANT_PAIRS: &[Pattern] = &[
+    Op(ARITHMETIC, &[Op(ARITHMETIC, &[X, Fresh]), Fresh]),
+    Op(LOGIC, &[Op(LOGIC, &[X, Fresh]), Fresh]),
+    Op(LOGIC, &[Op(SHIFT, &[X, Count]), Fresh]),
+    Op(SHIFT, &[Op(LOGIC, &[X, Fresh]), Count]),
+    Op(SHIFT, &[Op(SHIFT, &[X, Count]), Count]),
+];
+
 #[rustfmt::skip]
 const INTEGER_MOTIFS: &[Pattern] = &[
     // Rotates and funnel shifts.
@@ -78,9 +88,6 @@ const INTEGER_MOTIFS: &[Pattern] = &[
     Op(JOIN, &[Op(LEFT, &[X, Count]), Op(RIGHT, &[Y, Rest])]),
     Op(JOIN, &[Op(LEFT, &[X, Z]), Op(RIGHT, &[X, Op(&[IntNeg], &[Z])])]),
     // Bit fields.
-    Op(AND, &[Op(SHIFT, &[X, Count]), Fresh]),
-    Op(SHIFT, &[Op(LOGIC, &[X, Fresh]), Count]),
-    Op(SHIFT, &[Op(SHIFT, &[X, Count]), Count]),
     Op(SHIFT, &[Extended(&X), Half]),
     Op(JOIN, &[Op(AND, &[X, Low]), Op(LEFT, &[Y, Count])]),
     Op(JOIN, &[Op(AND, &[X, K]), Op(AND, &[Y, Op(&[IntInvert], &[K])])]),
@@ -91,8 +98,7 @@ const INTEGER_MOTIFS: &[Pattern] = &[
     Op(LOGIC, &[X, Op(LEFT, &[Int(1), Y])]),
     Op(AND, &[X, Op(SUB, &[Op(LEFT, &[Int(1), Y]), Int(1)])]),
     If(EQUAL, &[Op(AND, &[X, Fresh]), Int(0), Y, Z]),
-    // Constants that can be folded into one, and operands that an instruction can shift or extend.
-    Op(ARITHMETIC, &[Op(ARITHMETIC, &[X, Fresh]), Fresh]),
+    // Operands that an instruction can shift, extend or multiply.
     Op(ARITHMETIC, &[X, Op(SHIFT, &[Y, Count])]),
     Op(ARITHMETIC, &[X, Op(LEFT, &[Extended(&Y), Count])]),
     Op(ADD, &[Z, Op(MUL, &[X, Y])]),
@@ -145,6 +151,7 @@ impl Writer<'_, '_, '_> {
         let motifs = match ty.lane() {
             Type::Ref => return None,
             Type::F64 | Type::F32 => FLOAT_MOTIFS,
+            _ if self.choose.chance(35) => CONSTANT_PAIRS,
             _ => INTEGER_MOTIFS,
         };
         let is_narrower = |other: Type| is_alike(other, ty) && other.bits() < ty.bits();
@@ -227,7 +234,7 @@ impl Writer<'_, '_, '_> {
                 let form = self.form(opcode, &[ty; 3][..parts.len()], ty)?;
                 let mut args: SmallVec<[Operand; 3]> =
                     parts.iter().map(|&part| self.part(part, ty, bindings)).collect();
-                if args.len() > 1 && !SHIFT.contains(&opcode) && self.choose.chance(25) {
+                if args.len() > 1 && !SHIFT.contains(&opcode) && self.choose.chance(35) {
                     args.swap(0, 1);
                 }
                 Some(self.emit(form, &args))

@@ -318,7 +318,7 @@ impl Plan {
         self.is_limited |= palette.roots.iter().any(|ty| ty.is_wide());
         self.palette = Some(palette);
         self.tree_rate = choose.pick(&[10, 25, 50]);
-        self.motif_rate = choose.pick(&[0, 5, 15, 30]);
+        self.motif_rate = choose.pick(&[0, 10, 25, 40]);
         // Mostly as an optimizer leaves them: on the right. The last is for constant folding.
         self.tree_constant_rates =
             choose.pick(&[[3, 20], [3, 35], [5, 50], [5, 65], [25, 35], [30, 50], [50, 60]]);
