@@ -140,6 +140,8 @@ pub(super) struct Plan {
     pub motif_rate: u32,
     /// How often an op in a tree has a constant on the left, and how often elsewhere.
     pub tree_constant_rates: [u32; 2],
+    /// How often such a constant is converted from another type.
+    pub conversion_rate: u32,
     /// How often an operand is a part of its tree that something else uses too.
     pub sharing_rate: u32,
     /// How often a promise is made where it is true.
@@ -291,6 +293,7 @@ impl Plan {
             tree_rate: 0,
             motif_rate: 0,
             tree_constant_rates: [0, 0],
+            conversion_rate: 0,
             sharing_rate: 0,
             promise_rate: 0,
             layouts: Layouts::default(),
@@ -322,6 +325,7 @@ impl Plan {
         // Mostly as an optimizer leaves them: on the right. The last is for constant folding.
         self.tree_constant_rates =
             choose.pick(&[[3, 20], [3, 35], [5, 50], [5, 65], [25, 35], [30, 50], [50, 60]]);
+        self.conversion_rate = choose.pick(&[0, 0, 0, 15, 60]);
         self.sharing_rate = choose.pick(&[0, 8, 25]);
         self.promise_rate = choose.pick(&[0, 0, 0, 50, 100]);
     }

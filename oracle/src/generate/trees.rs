@@ -223,11 +223,21 @@ impl<'w> Writer<'w, '_, '_> {
         self.tree_constant(shape)
     }
 
+    /// A constant, or a conversion of one, which a compiler must fold or look through.
     pub fn tree_constant(&mut self, shape: Shape) -> Operand {
-        match shape.ty() {
-            Type::Ref => self.plan.constant(self.choose, shape),
-            ty => self.choose.literal(ty).into(),
+        let ty = shape.ty();
+        if ty == Type::Ref {
+            return self.plan.constant(self.choose, shape);
         }
+        let is_source = |other: Type| other != ty && other.lane().is_int();
+        if self.choose.chance(self.plan.conversion_rate)
+            && let Some(source) = self.palette().such_as(self.choose, is_source)
+            && let source = self.choose.literal(source)
+            && let Some(converted) = self.convert(source.into(), ty)
+        {
+            return converted;
+        }
+        self.choose.literal(ty).into()
     }
 
     fn corner(&mut self, ty: Type) -> Operand {
@@ -313,21 +323,21 @@ impl<'w> Writer<'w, '_, '_> {
             return input;
         }
         let plan = self.plan;
-        match self.variable(|given| plan.fits(given, shape)) {
-            Some(var) => var.value.into(),
-            None => self.converted(ty).unwrap_or_else(|| self.tree_constant(shape)),
+        if let Some(var) = self.variable(|given| plan.fits(given, shape)) {
+            return var.value.into();
         }
+        let integer =
+            self.variable(|given| matches!(given, Shape::Number(ty) if ty.lane().is_int()));
+        let converted = integer.and_then(|integer| self.convert(integer.value.into(), ty));
+        converted.unwrap_or_else(|| self.tree_constant(shape))
     }
 
-    /// A `ty` made by one op from an integer in scope.
-    fn converted(&mut self, ty: Type) -> Option<Operand> {
+    /// A `ty` made of integers by one op, if there is such an op.
+    fn convert(&mut self, source: Operand, ty: Type) -> Option<Operand> {
         use Opcode::*;
-        let source =
-            self.variable(|shape| matches!(shape, Shape::Number(ty) if ty.lane().is_int()));
-        let source = source?.value;
         let forms = [IntTrunc, IntSext, IntZext, VecSplat, Bitcast, IntToFloat]
             .map(|opcode| self.form(opcode, &[source.ty()], ty));
         let form = self.choose.among(forms.into_iter().flatten())?;
-        Some(self.emit(form, &[source.into()]))
+        Some(self.emit(form, &[source]))
     }
 }
