@@ -56,8 +56,8 @@ pub struct Generator {
 }
 
 impl Generator {
-    /// For our own back end and this CPU, in version 1 of the IR. [`Harness::generator`](crate::Harness::generator) gives
-    /// others.
+    /// For our own back end and this CPU, in version 1 of the IR.
+    /// [`Harness::generator`](crate::Harness::generator) gives others.
     pub fn new() -> Generator {
         Generator::default()
     }

@@ -181,7 +181,7 @@ impl<'w> Writer<'w, '_, '_> {
         }
     }
 
-    /// Writes operands for `form`, then the op. With `is_exact`, none is a NaN that arithmetic made.
+    /// Writes operands for `form`, then the op. With `is_exact`, arithmetic made no NaN in them.
     fn apply(&mut self, form: Form, is_exact: bool, depth: u32) -> Operand {
         let signature = form.signature;
         let opcode = signature.opcode;

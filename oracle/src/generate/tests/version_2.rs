@@ -1,6 +1,6 @@
 //! What cases in version 2 reach, and that they keep to their subject.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -28,7 +28,8 @@ fn slow(mut support: Support) -> Support {
 fn patchy() -> Support {
     let holds = |ty: Type| ty == Type::I8 || (ty.bits() == 128 && ty.lane_bits() >= 8);
     let takes = |signature: Signature| {
-        (FxBuildHasher.hash_one(signature.to_string()) % 3 != 0).then_some(Promises::NONE)
+        let is_lacking = FxBuildHasher.hash_one(signature.to_string()).is_multiple_of(3);
+        (!is_lacking).then_some(Promises::NONE)
     };
     Support::everything(Target::X86_64).with_version_2(holds, takes)
 }
@@ -225,7 +226,7 @@ fn every_kind_of_value_crosses_a_guard_a_bridge_a_label_an_edge_a_call_and_a_spi
 
 #[test]
 fn each_kind_of_type_is_in_one_case_of_twenty() {
-    let mut counts = std::collections::BTreeMap::<Kind, u32>::new();
+    let mut counts = BTreeMap::<Kind, u32>::new();
     for case in cases(&slow(everything()), 1000) {
         let results = ops_of(&case).filter_map(|op| op.result);
         for kind in BTreeSet::from_iter(results.map(|result| kind(result.ty()))) {
