@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use self::Pattern::*;
 use super::plan::Shape;
+use super::trees::Role;
 use super::writer::Writer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +111,9 @@ const INTEGER_MOTIFS: &[Pattern] = &[
     Truncated(&Op(RIGHT, &[Op(MUL, &[Extended(&X), Extended(&Y)]), Half])),
     Truncated(&Op(RIGHT, &[Op(ADD, &[Op(ADD, &[Extended(&X), Extended(&Y)]), Int(1)]), Int(1)])),
     Truncated(&Op(&[IntMin, UintMin], &[Op(&[IntMax], &[X, Floor]), Ceiling])),
+    // Divisions that leave no remainder.
+    Op(&[IntDiv], &[Op(SUB, &[X, Op(&[IntMod], &[X, K])]), K]),
+    Op(&[UintDiv], &[Op(SUB, &[X, Op(&[UintMod], &[X, K])]), K]),
     // Minimum, absolute value, distance, saturation and carry.
     If(ORDER, &[X, Y, X, Y]),
     If(ORDER, &[X, K, X, K]),
@@ -234,7 +238,8 @@ impl Writer<'_, '_, '_> {
                 let form = self.form(opcode, &[ty; 3][..parts.len()], ty)?;
                 let mut args: SmallVec<[Operand; 3]> =
                     parts.iter().map(|&part| self.part(part, ty, bindings)).collect();
-                if args.len() > 1 && !SHIFT.contains(&opcode) && self.choose.chance(35) {
+                let may_swap = args.len() > 1 && Role::of(opcode, 1) == Role::Value;
+                if may_swap && self.choose.chance(35) {
                     args.swap(0, 1);
                 }
                 Some(self.emit(form, &args))

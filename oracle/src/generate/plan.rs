@@ -236,8 +236,12 @@ impl Plan {
             raw: choose.chance(25),
             calls: choose.chance(40) && support.has(Opcode::Call),
         };
-        if style == Style::Straight {
-            families = Families { heap: false, raw: choose.chance(35), calls: false };
+        match style {
+            Style::Version1 => {}
+            Style::Mixed => families.raw = choose.chance(40),
+            Style::Straight => {
+                families = Families { heap: false, raw: choose.chance(35), calls: false };
+            }
         }
         let mut number_types = vec![Type::I64];
         for (ty, percent) in [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)] {

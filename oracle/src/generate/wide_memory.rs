@@ -18,15 +18,48 @@ impl Writer<'_, '_, '_> {
     /// Writes a store or an atomic, and tells whether the palette has either.
     pub fn update_memory(&mut self) -> bool {
         let palette = self.palette();
-        if let Some(&atomic) = self.choose.sometimes_among(45, palette.atomics.iter()) {
-            self.atomic(atomic);
-            return true;
+        let atomic = self.choose.sometimes_among(45, palette.atomics.iter()).copied();
+        let ty = match atomic {
+            Some(atomic) => atomic.signature.result,
+            None => self.choose.among(palette.in_memory.iter()).copied(),
+        };
+        let Some(ty) = ty else { return false };
+        let address = self.address_of(ty, atomic.is_some());
+        // A load that is used only after the update must not be folded into its user.
+        let loads_first = palette.in_memory.contains(&ty) && self.choose.chance(35);
+        let before = loads_first.then(|| self.load_from(address, ty));
+        match atomic {
+            Some(atomic) => self.atomic(atomic, address),
+            None => {
+                let value = self.tree(Shape::exact(ty));
+                self.store(address, value);
+            }
         }
-        let Some(&ty) = self.choose.among(palette.in_memory.iter()) else { return false };
-        let address = self.address_of(ty, false);
-        let value = self.tree(Shape::exact(ty));
-        self.store(address, value);
+        if let Some(before) = before {
+            self.use_late(before);
+        }
         true
+    }
+
+    fn use_late(&mut self, loaded: Operand) {
+        use Opcode::*;
+        let ty = loaded.ty();
+        let users: &[Opcode] = if ty.lane().is_int() {
+            &[IntAdd, IntSub, IntXor, IntMul]
+        } else {
+            &[FloatAdd, FloatMul]
+        };
+        let user = self.choose.pick(users);
+        let mut result = loaded;
+        if let Some(form) = self.form(user, &[ty, ty], ty) {
+            let other = self.expression(Shape::Number(ty), 0);
+            result = self.emit(form, &[other, loaded]);
+        }
+        self.scope.extend(result.value().map(Var::any));
+    }
+
+    fn load_from(&mut self, address: [Operand; 2], ty: Type) -> Operand {
+        self.builder.typed(Opcode::RawLoad, ty, &address, Descr::raw(ty)).into()
     }
 
     pub fn store(&mut self, [base, offset]: [Operand; 2], value: Operand) {
@@ -46,14 +79,13 @@ impl Writer<'_, '_, '_> {
         loaded.into()
     }
 
-    fn atomic(&mut self, form: Form) {
+    fn atomic(&mut self, form: Form, address: [Operand; 2]) {
         let ty = form.signature.result.expect("an atomic gives the old value");
-        let address = self.address_of(ty, true);
         let mut args = address.to_vec();
         let compares = form.signature.opcode == Opcode::AtomicCas;
         // By chance alone a compare-and-swap would hardly ever find what it expects.
         if compares && self.palette().in_memory.contains(&ty) && self.choose.chance(50) {
-            args.push(self.builder.typed(Opcode::RawLoad, ty, &address, Descr::raw(ty)).into());
+            args.push(self.load_from(address, ty));
         }
         while args.len() < form.signature.operands().len() {
             let shape = Shape::Number(ty);
