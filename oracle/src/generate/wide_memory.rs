@@ -92,16 +92,7 @@ impl Writer<'_, '_, '_> {
             let is_constant = self.choose.chance(25);
             args.push(if is_constant { self.tree_constant(shape) } else { self.tree(shape) });
         }
-        // A load of the same place is used only afterwards, so that it must not be moved there.
-        let can_load = self.palette().in_memory.contains(&ty);
-        let user = self.choose.pick(&[Opcode::IntAdd, Opcode::IntSub, Opcode::IntXor]);
-        let user = self.form(user, &[ty, ty], ty).filter(|_| can_load && self.choose.chance(20));
-        let earlier =
-            user.map(|_| self.builder.typed(Opcode::RawLoad, ty, &address, Descr::raw(ty)));
-        let mut old = self.emit(form, &args);
-        if let (Some(user), Some(earlier)) = (user, earlier) {
-            old = self.emit(user, &[old, earlier.into()]);
-        }
+        let old = self.emit(form, &args);
         // Many targets have a shorter way for one whose result is not used.
         if !self.choose.chance(25) {
             self.scope.extend(old.value().map(Var::any));
