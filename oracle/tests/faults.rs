@@ -1,4 +1,4 @@
-//! Every planted fault is found, blamed on its stage and made small, and its case passes without it.
+//! Every planted fault is found, blamed on its stage and minimized to a case that needs it.
 
 mod common;
 

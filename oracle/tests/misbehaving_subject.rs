@@ -71,6 +71,9 @@ impl Misbehaving {
             "wait" if has(Opcode::IntMul) => loop {
                 std::thread::park();
             },
+            "devour" if has(Opcode::IntMul) => loop {
+                black_box(vec![1u8; 1 << 20].leak());
+            },
             "leak" => {
                 black_box(vec![1u8; 4 << 20].leak());
             }
@@ -211,8 +214,17 @@ fn a_campaign_goes_on_past_a_hang(dir: &TempDir) {
     let summary = expect(dir, "spin", "fuzz --seed 1 --cases 30 --jobs 1", 1).json();
     let [finding] = findings(&summary) else { panic!("{summary}") };
     assert_eq!(summary["cases"], 30);
-    assert_eq!(finding["evidence"], "the compiler does not return");
+    assert_eq!(finding["evidence"], "the compiler does not return: int_mul on x86_64");
     assert_eq!(finding["ops"], 2);
+}
+
+fn a_compile_that_devours_memory_is_a_hang(dir: &TempDir) {
+    fs::create_dir(dir.path().join("known")).unwrap();
+    let case = format!("set subject misbehaving\n{MULTIPLY}");
+    fs::write(dir.path().join("known/multiply.trace"), case).unwrap();
+    let summary = expect(dir, "devour", "fuzz --seed 1 --cases 8 --known known", 0).json();
+    let [finding] = findings(&summary) else { panic!("{summary}") };
+    assert_holds(text_of(finding, "evidence"), &["the compiler does not return"]);
 }
 
 fn a_worker_that_grows_is_replaced(dir: &TempDir) {
@@ -240,11 +252,6 @@ fn two_miscompiles_get_a_file_each(dir: &TempDir) {
         assert!(whole.iter().any(is_its_own), "no file for {op}: {whole:#?}");
     }
     assert!(whole.len() <= 4, "{whole:#?}");
-    let state = fs::read(dir.path().join("whole/campaign.json")).unwrap();
-    let state: Value = serde_json::from_slice(&state).unwrap();
-    let hits: u64 = whole.iter().map(|bucket| bucket[2].as_u64().unwrap()).sum();
-    assert!(hits > 50 && state["sorted_hits"].as_u64().unwrap() <= 8, "{whole:#?}");
-
     buckets("--cases 70 --jobs 1 --out steps");
     assert_eq!(buckets("--cases 300 --jobs 1 --out steps"), whole);
 }
@@ -287,6 +294,7 @@ fn main() -> ExitCode {
         ("crashes_are_told_apart_by_their_places", crashes_are_told_apart_by_their_places),
         ("a_deadlock_is_a_finding", a_deadlock_is_a_finding),
         ("a_campaign_goes_on_past_a_hang", a_campaign_goes_on_past_a_hang),
+        ("a_compile_that_devours_memory_is_a_hang", a_compile_that_devours_memory_is_a_hang),
         ("a_worker_that_grows_is_replaced", a_worker_that_grows_is_replaced),
         ("two_miscompiles_get_a_file_each", two_miscompiles_get_a_file_each),
         ("a_missing_compiler_stops_the_command", a_missing_compiler_stops_the_command),

@@ -136,7 +136,13 @@ impl Investigator {
     /// The stage to blame for `finding`, which checking `case` gave. Unlike
     /// [`explain`](Self::explain), it never asks qemu-user.
     pub fn blame(&mut self, case: &Case, finding: &Finding) -> Blame {
-        self.investigate(&self.harness.config.imposed_on(case), finding).blame
+        let case = &self.harness.config.imposed_on(case);
+        // A replay of another compiler's code adds only what Unicorn sees.
+        let was_emulated = finding.machines.iter().any(|&(witness, _)| witness == Witness::Unicorn);
+        if was_emulated && !self.has_stage_evidence(case) {
+            return self.lead_by_symptom(finding).blame;
+        }
+        self.investigate(case, finding).blame
     }
 
     fn investigate(&mut self, case: &Case, finding: &Finding) -> Lead {

@@ -13,7 +13,11 @@ impl Investigator {
             Symptom::WorkerDied => finding.clone(),
             _ => self.replay(case, finding),
         };
-        if let Some(lead) = self_evident(&finding, Stage::Compiler) {
+        self.lead_by_symptom(&finding)
+    }
+
+    pub(super) fn lead_by_symptom(&self, finding: &Finding) -> Lead {
+        if let Some(lead) = self_evident(finding, Stage::Compiler) {
             return lead;
         }
         let flaw = match finding.symptom {
@@ -25,7 +29,7 @@ impl Investigator {
             // The register tells such bugs apart, and the ops that need it do not.
             evidence += &format!(" ({})", finding.message);
         }
-        wrong_emulation(&finding).unwrap_or_else(|| Lead::new(Stage::Compiler, evidence))
+        wrong_emulation(finding).unwrap_or_else(|| Lead::new(Stage::Compiler, evidence))
     }
 
     pub(super) fn subject_name(&self) -> &str {

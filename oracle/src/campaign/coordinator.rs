@@ -12,10 +12,13 @@ use anyhow::{Result, bail, ensure};
 use super::epoch::{CorpusPlace, Done, Task};
 use super::findings::{Entered, Sorter};
 use super::folder::Folder;
+use super::known::KnownBug;
 use super::state::{Bucket, Part, Recipe, Shard, State};
-use super::worker::{Crew, Stopped, own_cpu_micros};
+use super::worker::{Crew, Overtime, Stopped, own_cpu_micros};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
+/// How long sorting and minimizing may go on once the campaign's time is up.
+const OVERTIME: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
 pub(crate) struct Plan {
@@ -30,7 +33,9 @@ pub(crate) struct Plan {
     pub end: u64,
     pub time: Option<Duration>,
     pub jobs: usize,
+    /// A known bug does not count.
     pub stop_at_finding: bool,
+    pub known: Vec<KnownBug>,
 }
 
 fn open(folder: &Folder, plan: &Plan) -> Result<State> {
@@ -104,7 +109,9 @@ impl Dealer<'_> {
             corpus: corpus.map(|(folder, digest)| CorpusPlace { folder: folder.into(), digest }),
             cases,
             emulate_every: plan.recipe.emulate_every,
-            stop_at_finding: plan.stop_at_finding,
+            // A worker cannot tell which findings are known.
+            stop_at_finding: plan.stop_at_finding && plan.known.is_empty(),
+            is_impatient: false,
         };
         Some((position, task))
     }
@@ -139,14 +146,18 @@ pub(crate) fn run(
     crew: &Crew,
     progress: &mut dyn FnMut(&State, Option<&Bucket>),
 ) -> Result<State> {
-    let state = open(folder, plan)?;
+    let mut state = open(folder, plan)?;
     let started = Instant::now();
+    let mut sorter = Sorter { folder, worker: crew.worker(), known: &plan.known };
+    let end = plan.time.and_then(|time| started.checked_add(time));
+    sorter.worker.overtime = end.map(|from| Overtime { from, left: OVERTIME });
+    sorter.mark_known(&mut state);
     let part = state.parts[0];
     let dealer = &Dealer { plan, seed: part.seed, started, dealt: Mutex::new(part.done) };
     let mut coordinator = Coordinator {
         plan,
         crew,
-        sorter: Sorter { folder, worker: crew.worker() },
+        sorter,
         earlier_seconds: state.seconds,
         earlier_cpu_seconds: state.cpu_seconds,
         state,
@@ -177,7 +188,7 @@ impl Coordinator<'_> {
         let mut waiting = BTreeMap::new();
         let mut saved = Instant::now();
         self.minimize_new()?;
-        while !self.plan.stop_at_finding || self.state.findings.is_empty() {
+        while !self.is_over() {
             if let Some(done) = waiting.remove(&self.state.parts[0].done) {
                 self.enter(&done)?;
                 continue;
@@ -197,6 +208,12 @@ impl Coordinator<'_> {
             (self.progress)(&self.state, None);
         }
         Ok(())
+    }
+
+    fn is_over(&self) -> bool {
+        let has_its_finding = self.plan.stop_at_finding && self.state.has_new_finding();
+        let is_stopped = self.crew.shared.stop.load(Relaxed);
+        has_its_finding || is_stopped || self.sorter.worker.is_out_of_time()
     }
 
     fn account(&mut self) {

@@ -31,6 +31,8 @@ pub(super) struct Task {
     pub cases: Range<u64>,
     pub emulate_every: u64,
     pub stop_at_finding: bool,
+    /// The compiler has hung before, so it gets a short limit.
+    pub is_impatient: bool,
 }
 
 /// The findings of one epoch that share a blame.
@@ -39,6 +41,8 @@ pub(super) struct Hits {
     pub blame: Blame,
     /// The blame would fit many bugs. Such hits are kept one by one, to be told apart later.
     pub is_coarse: bool,
+    /// The compiler did not return.
+    pub is_hang: bool,
     pub first_case: u64,
     pub count: u64,
     /// The smallest of them.
@@ -47,11 +51,24 @@ pub(super) struct Hits {
 }
 
 impl Hits {
-    pub fn one(blame: Blame, index: u64, case: &Case) -> Hits {
+    pub fn one(blame: Blame, finding: &Finding, is_hang: bool, index: u64, case: &Case) -> Hits {
+        let is_coarse = is_coarse(&blame, finding, is_hang);
+        let mut case = case.clone();
+        if is_coarse && !is_hang {
+            // The values that tell its bug are those of the run that fails.
+            case.steps.truncate(finding.step + 1);
+        }
         let text = case.to_string();
         let ops = case.op_count();
-        Hits { blame, is_coarse: false, first_case: index, count: 1, text, ops }
+        Hits { blame, is_coarse, is_hang, first_case: index, count: 1, text, ops }
     }
+}
+
+/// Whether `blame` would fit many bugs. That for a register which is not restored names it.
+pub(super) fn is_coarse(blame: &Blame, finding: &Finding, is_hang: bool) -> bool {
+    let is_wrong_code =
+        finding.symptom.shows_in_the_code() && finding.evidence != Evidence::NotRestored;
+    blame.stage == Stage::Compiler && (is_wrong_code || is_hang)
 }
 
 /// What some consecutive cases came to.
@@ -132,8 +149,8 @@ impl Epoch<'_> {
     pub fn check(&mut self, bench: &mut Workbench, index: u64, case: &Case) -> Result<bool> {
         let every = self.task.emulate_every;
         let emulate = every != 0 && index.is_multiple_of(every);
-        let mode =
-            Mode { emulate, portable: true, validate: false, keep_results: false, ..Mode::REPLAY };
+        let limits = if self.task.is_impatient { Mode::impatient(case) } else { Mode::REPLAY };
+        let mode = Mode { emulate, portable: true, validate: false, keep_results: false, ..limits };
         let report = bench.harness.check_in(case, mode);
 
         self.done.compile_micros += report.compile_micros;
@@ -159,10 +176,7 @@ impl Epoch<'_> {
         let Some(finding) = report.verdict.finding() else { return Ok(false) };
         self.is_tainted |= may_have_done_damage(finding);
         let blame = bench.investigator()?.blame(case, finding);
-        let is_coarse = blame.stage == Stage::Compiler
-            && finding.symptom.shows_in_the_code()
-            && finding.evidence != Evidence::NotRestored;
-        self.done.add_hits(Hits { is_coarse, ..Hits::one(blame, index, case) });
+        self.done.add_hits(Hits::one(blame, finding, false, index, case));
         Ok(true)
     }
 

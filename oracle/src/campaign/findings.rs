@@ -1,11 +1,13 @@
 //! Sorts hits into buckets, and keeps a small case for each bucket in the folder.
 //!
-//! Hits with one blame share a bucket. The blame for another compiler's wrong code says little, so
-//! such a hit is minimized first, and sorted by the [pattern](Pattern) that is left. Minimizing
-//! costs as much as hundreds of cases, so it has a budget that grows with the cases that have run.
-//! A hit that is not minimized joins a bucket whose pattern it holds, or else the plain bucket of
-//! its blame. The budget counts cases and not seconds, so the buckets do not depend on the machine.
+//! Hits with one blame share a bucket. The blame for another compiler's wrong code or its hang says
+//! little, so such a hit joins a bucket only if that bucket's [pattern](Pattern) is
+//! [seen to be its cause](super::recognize). Otherwise it is minimized, and gives a new pattern.
+//!
+//! A bug that fits no one pattern would have every hit minimized, so that has a budget. It counts
+//! checks and cases, not seconds, so the buckets do not depend on the machine.
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -14,29 +16,43 @@ use sidexit_ir::case::Case;
 
 use super::epoch::Hits;
 use super::folder::{Folder, write_atomically};
-use super::minimize::{Minimized, Minimizing, minimize};
+use super::known::KnownBug;
+use super::minimize::{Minimized, Minimizing, commented, minimize};
 use super::pattern::Pattern;
+use super::recognize::{Recognition, cured_without, reduce_until_known};
 use super::state::{Bucket, Key, State};
+use super::survey::{Survey, survey};
 use super::worker::{Stopped, Worker};
 use crate::blame::Stage;
 
-/// So many hits may be minimized to be sorted, and one more for every so many cases.
-const FIRST_BUDGET: u64 = 8;
-const CASES_PER_SORTED_HIT: u64 = 1000;
+/// Reducing hits may take so much [effort](Worker::effort), and one more for every so many cases.
+const FIRST_BUDGET: u64 = 20_000;
+const CASES_PER_EFFORT: u64 = 3;
 
 /// What entering hits did to the folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Entered {
     Counted,
-    /// A bucket has a new case, which has yet to be minimized.
+    /// A bucket has a new case, which may have yet to be minimized.
     Written,
     /// The bucket at this position has a new, minimized case.
     Minimized(usize),
 }
 
+/// Where a coarse hit belongs.
+enum Sorted {
+    Known(Pattern),
+    New(Box<Minimized>, Survey),
+    /// There is no budget or no time left, or it does not fail again.
+    Unsorted,
+    /// It was taken for a hang under a short limit, and is none.
+    Harmless,
+}
+
 pub(super) struct Sorter<'a> {
     pub folder: &'a Folder,
     pub worker: Worker<'a>,
+    pub known: &'a [KnownBug],
 }
 
 impl Sorter<'_> {
@@ -44,54 +60,120 @@ impl Sorter<'_> {
         self.folder.path.join(bucket.file())
     }
 
+    /// Says of each bucket of an earlier run whether it is known now.
+    pub fn mark_known(&self, state: &mut State) {
+        for bucket in &mut state.findings {
+            let key = bucket.key();
+            let text = std::fs::read_to_string(self.path(bucket)).unwrap_or_default();
+            let case = Case::parse(&text).ok().filter(|_| key.pattern.is_some());
+            bucket.known = self.known.iter().any(|known| match (&known.key.pattern, &case) {
+                _ if known.key == key => true,
+                (Some(pattern), Some(case)) => {
+                    known.key.blame == key.blame && pattern.is_all_of(case)
+                }
+                _ => false,
+            });
+        }
+    }
+
     pub fn enter(&mut self, state: &mut State, hits: &Hits) -> Result<Entered> {
+        let started = Instant::now();
         let mut key = Key { blame: hits.blame.clone(), pattern: None };
         if hits.is_coarse {
-            let pattern = Pattern::of(&Case::parse(&hits.text)?, &state.recipe.config);
-            key.pattern = known_pattern(state, hits, &pattern);
-            let budget = FIRST_BUDGET + state.totals.cases / CASES_PER_SORTED_HIT;
-            // A hit may hold a known pattern by chance, so those get a part of the budget too.
-            let allowed = if key.pattern.is_some() { budget / 2 } else { budget };
-            if state.sorted_hits < allowed
-                && let Some(entered) = self.enter_minimized(state, hits)?
-            {
-                return Ok(entered);
+            let sorted = match self.sort(state, hits) {
+                Err(error) if error.is::<Stopped>() => Sorted::Unsorted,
+                sorted => sorted?,
+            };
+            match sorted {
+                Sorted::Known(pattern) => key.pattern = Some(pattern),
+                Sorted::Unsorted => {}
+                Sorted::Harmless => return Ok(Entered::Counted),
+                Sorted::New(minimized, survey) => {
+                    key.pattern = Some(Pattern::of(&minimized.case, &survey.tried));
+                    let position = count(state, key, hits);
+                    self.keep(&mut state.findings[position], *minimized, survey, started)?;
+                    return Ok(Entered::Minimized(position));
+                }
             }
         }
+        let known = self.known.iter().find(|known| known.key == key);
+        let has_pattern = key.pattern.is_some();
         let position = count(state, key, hits);
         let bucket = &mut state.findings[position];
-        if !self.needs_case(bucket, hits.ops) {
-            return Ok(Entered::Counted);
+        let path = self.path(bucket);
+        bucket.known |= known.is_some();
+        // A file that the user has moved away comes back with the next hit.
+        if path.exists() && bucket.ops != usize::MAX {
+            let is_settled = has_pattern || bucket.known;
+            if is_settled || hits.ops >= bucket.ops {
+                return Ok(Entered::Counted);
+            }
         }
-        write_atomically(&self.path(bucket), &hits.text)?;
-        bucket.ops = hits.ops;
-        bucket.minimize_seconds = None;
+        if let Some(known) = known {
+            bucket.explanation = format!("It is the known bug of {}.", known.path.display());
+            write_atomically(&path, &format!("{}{}", commented(&bucket.explanation), known.case))?;
+            bucket.ops = known.case.op_count();
+            bucket.minimize_seconds = Some(0.0);
+        } else {
+            write_atomically(&path, &hits.text)?;
+            bucket.ops = hits.ops;
+            bucket.minimize_seconds = None;
+        }
         Ok(Entered::Written)
     }
 
-    /// Gives `None` if the hit cannot be minimized, or if the campaign is stopped meanwhile.
-    fn enter_minimized(&mut self, state: &mut State, hits: &Hits) -> Result<Option<Entered>> {
-        let started = Instant::now();
-        let minimizing = match minimize(&mut self.worker, &hits.text) {
-            Err(error) if error.is::<Stopped>() => return Ok(None),
-            minimizing => minimizing?,
-        };
-        state.sorted_hits += 1;
-        let Minimizing::Done(minimized) = minimizing else { return Ok(None) };
-        let pattern = Pattern::of(&minimized.case, &state.recipe.config);
-        let pattern = known_pattern(state, hits, &pattern).unwrap_or(pattern);
-        let position =
-            count(state, Key { blame: hits.blame.clone(), pattern: Some(pattern) }, hits);
-        if !self.needs_case(&state.findings[position], minimized.case.op_count()) {
-            return Ok(Some(Entered::Counted));
+    /// The patterns for the blame of `hits`: those with the most hits first, then the known bugs'.
+    fn patterns(&self, state: &State, hits: &Hits) -> Vec<Pattern> {
+        let mut buckets: Vec<&Bucket> = state.findings.iter().collect();
+        buckets.sort_by_key(|bucket| Reverse(bucket.hits));
+        let known = self.known.iter().map(|known| known.key.clone());
+        let mut patterns = Vec::new();
+        for key in buckets.into_iter().map(Bucket::key).chain(known) {
+            if let Some(pattern) = key.pattern
+                && key.blame == hits.blame
+                && !patterns.contains(&pattern)
+            {
+                patterns.push(pattern);
+            }
         }
-        self.keep(&mut state.findings[position], *minimized, started)?;
-        Ok(Some(Entered::Minimized(position)))
+        patterns
     }
 
-    /// A file that the user has moved away comes back with the next hit.
-    fn needs_case(&self, bucket: &Bucket, ops: usize) -> bool {
-        ops < bucket.ops || !self.path(bucket).exists()
+    fn sort(&mut self, state: &mut State, hits: &Hits) -> Result<Sorted> {
+        let patterns = self.patterns(state, hits);
+        let case = Case::parse(&hits.text)?;
+        if let Some(pattern) = cured_without(&mut self.worker, &case, &patterns)? {
+            return Ok(Sorted::Known(pattern.clone()));
+        }
+        if state.sorting_effort >= FIRST_BUDGET + state.totals.cases / CASES_PER_EFFORT {
+            return Ok(Sorted::Unsorted);
+        }
+        let effort_before = self.worker.effort;
+        let sorted = self.reduce_and_sort(hits, &case, &patterns);
+        state.sorting_effort += self.worker.effort - effort_before;
+        sorted
+    }
+
+    fn reduce_and_sort(
+        &mut self,
+        hits: &Hits,
+        case: &Case,
+        patterns: &[Pattern],
+    ) -> Result<Sorted> {
+        let reduced = match reduce_until_known(&mut self.worker, hits, case, patterns)? {
+            Recognition::Known(pattern) => return Ok(Sorted::Known(pattern.clone())),
+            Recognition::Unknown(reduced) => reduced,
+        };
+        let minimized = match minimize(&mut self.worker, &reduced.to_string())? {
+            Minimizing::Done(minimized) => minimized,
+            Minimizing::Refused(_) if hits.is_hang => return Ok(Sorted::Harmless),
+            Minimizing::Refused(_) => return Ok(Sorted::Unsorted),
+        };
+        if let Some(pattern) = patterns.iter().find(|pattern| pattern.is_in(&minimized.case)) {
+            return Ok(Sorted::Known(pattern.clone()));
+        }
+        let survey = survey(&mut self.worker, &minimized.case, hits.is_hang)?;
+        Ok(Sorted::New(minimized, survey))
     }
 
     /// Minimizes the case in a bucket's file.
@@ -105,7 +187,10 @@ impl Sorter<'_> {
         let text = std::fs::read_to_string(&path)
             .with_context(|| format!("cannot read {}", path.display()))?;
         match minimize(&mut self.worker, &text)? {
-            Minimizing::Done(minimized) => self.keep(bucket, *minimized, started)?,
+            Minimizing::Done(minimized) => {
+                let survey = survey(&mut self.worker, &minimized.case, minimized.is_hang)?;
+                self.keep(bucket, *minimized, survey, started)?;
+            }
             Minimizing::Refused(verdict) => {
                 bucket.explanation =
                     format!("It is kept as it was found. On a second check, {verdict}.");
@@ -115,11 +200,18 @@ impl Sorter<'_> {
         Ok(())
     }
 
-    fn keep(&self, bucket: &mut Bucket, minimized: Minimized, started: Instant) -> Result<()> {
+    fn keep(
+        &self,
+        bucket: &mut Bucket,
+        minimized: Minimized,
+        survey: Survey,
+        started: Instant,
+    ) -> Result<()> {
         let old_path = self.path(bucket);
         // Only a minimized case is run on a second emulator, which may clear the compiler.
         let mut shown = bucket.key();
-        if let Some(blame) = minimized.blame.filter(|blame| blame.stage == Stage::Emulator) {
+        if let Some(blame) = minimized.blame.clone().filter(|blame| blame.stage == Stage::Emulator)
+        {
             shown.blame = blame;
         }
         bucket.show_as(shown.described());
@@ -128,21 +220,21 @@ impl Sorter<'_> {
             std::fs::rename(&old_path, &path)
                 .with_context(|| format!("cannot rename {}", old_path.display()))?;
         }
-        write_atomically(&path, &minimized.text)?;
+        let Bucket { first_case, seed, .. } = bucket;
+        let mut notes = vec![format!(
+            "First seen in case {first_case} of seed {seed}, with {}",
+            survey.versions
+        )];
+        notes.extend(survey.tried.iter().map(ToString::to_string));
+        write_atomically(&path, &minimized.text_with(&notes))?;
         bucket.ops = minimized.case.op_count();
+        bucket.versions = survey.versions;
+        bucket.tried = survey.tried;
         bucket.confirmation = minimized.confirmation;
         bucket.explanation = minimized.explanation;
         bucket.minimize_seconds = Some(started.elapsed().as_secs_f64());
         Ok(())
     }
-}
-
-/// The pattern of the first bucket with the blame of `hits` whose pattern is in `pattern`.
-fn known_pattern(state: &State, hits: &Hits, pattern: &Pattern) -> Option<Pattern> {
-    let keys = state.findings.iter().map(Bucket::key);
-    keys.filter(|key| key.blame == hits.blame)
-        .filter_map(|key| key.pattern)
-        .find(|known| known.is_in(pattern))
 }
 
 /// Counts `hits` in the bucket of `key`, which may be new, and gives its position.

@@ -89,7 +89,7 @@ fn add_counts(merged: &mut State, state: &State) {
     merged.cpu_seconds += state.cpu_seconds;
     merged.compile_seconds += state.compile_seconds;
     merged.worker_peak_bytes = merged.worker_peak_bytes.max(state.worker_peak_bytes);
-    merged.sorted_hits += state.sorted_hits;
+    merged.sorting_effort += state.sorting_effort;
 }
 
 /// Of two buckets with one key, the smaller case and the earlier first hit are kept.
@@ -100,11 +100,13 @@ fn add_bucket<'a>(kept: &mut Vec<Kept<'a>>, bucket: &Bucket, source: &'a Path) {
     };
     let old = &known.bucket;
     let hits = old.hits + bucket.hits;
+    let is_known = old.known || bucket.known;
     let (first_case, seed) = (old.first_case, old.seed).min((bucket.first_case, bucket.seed));
     if (bucket.ops, bucket.first_case) < (old.ops, old.first_case) {
         *known = new;
     }
     known.bucket.hits = hits;
+    known.bucket.known = is_known;
     known.bucket.first_case = first_case;
     known.bucket.seed = seed;
 }

@@ -16,8 +16,6 @@ const RETRIES: u32 = 5;
 /// Each smaller case that still hangs the compiler costs a time limit. So the limit is a short one,
 /// and the search ends after so many. What is left must hang under the full limit.
 const MOST_HANGS: u32 = 50;
-const SHORT_LIMIT_MS: u64 = 400;
-const SHORT_LIMIT_MS_PER_OP: u64 = 4;
 
 const PORTABLE: Mode = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
 
@@ -29,6 +27,19 @@ pub(crate) struct Minimized {
     pub blame: Option<Blame>,
     pub confirmation: Option<Confirmation>,
     pub explanation: String,
+    /// The compiler does not return.
+    pub is_hang: bool,
+    /// Where the subject's listing starts in the text.
+    listing_start: usize,
+}
+
+impl Minimized {
+    /// The text with more comments, where they do not move the lines that the explanation names.
+    pub(super) fn text_with(&self, notes: &[String]) -> String {
+        let (case, listing) = self.text.split_at(self.listing_start);
+        let notes: String = notes.iter().map(|note| commented(note)).collect();
+        format!("{case}\n{notes}{listing}")
+    }
 }
 
 #[derive(Debug)]
@@ -62,17 +73,22 @@ pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Minimizing
         }
         // It has to fail in a new process too, not only after all that this one has run.
         worker.restart();
-        let mut verdict = verdict_on(worker, &case, Mode::REPLAY)?;
+        worker.config().impose(&mut case.settings);
+        let is_hang = original.is_compiler_hang;
+        let mut verdict = if is_hang && case == *worker.config().imposed_on(&whole) {
+            original.report.verdict.clone()
+        } else {
+            verdict_on(worker, &case, Mode::REPLAY)?
+        };
         if verdict.finding().is_none() {
-            if retries > 0 && !original.is_compiler_hang {
+            if retries > 0 && !is_hang {
                 retries -= 1;
                 continue;
             }
-            case = whole;
+            case = worker.config().imposed_on(&whole).into_owned();
             verdict = original.report.verdict;
         }
-        worker.config().impose(&mut case.settings);
-        let minimized = write_up(worker, case, &verdict, original.blame)?;
+        let minimized = write_up(worker, case, &verdict, original.blame, is_hang)?;
         return Ok(Minimizing::Done(Box::new(minimized)));
     }
 }
@@ -109,8 +125,7 @@ fn shrink(
             if hangs == MOST_HANGS {
                 return None;
             }
-            let ops = candidate.op_count() as u64;
-            mode.max_compile_ms = SHORT_LIMIT_MS + SHORT_LIMIT_MS_PER_OP * ops;
+            mode.max_compile_ms = Mode::impatient(candidate).max_compile_ms;
         }
         let inquiry = Inquiry::BlameIfLike(finding.clone());
         match worker.check(&candidate.to_string(), mode, inquiry) {
@@ -134,6 +149,7 @@ fn write_up(
     case: Case,
     verdict: &Verdict,
     blame: Option<Blame>,
+    is_hang: bool,
 ) -> Result<Minimized> {
     let headed = |blame: &Option<Blame>, confirmation: Option<&Confirmation>| {
         let mut text = commented(&verdict.to_string());
@@ -146,18 +162,28 @@ fn write_up(
         format!("{text}{case}")
     };
     // The explanation names lines, so it is made from a text whose heading is as long.
-    let explained = worker.check(&headed(&blame, None), Mode::REPLAY, Inquiry::Explain)?;
+    let mode = if is_hang { Mode::impatient(&case) } else { Mode::REPLAY };
+    let explained = worker.check(&headed(&blame, None), mode, Inquiry::Explain)?;
     let blame = explained.blame.or(blame);
     let confirmation = explained.confirmation;
     let mut text = headed(&blame, confirmation.as_ref());
+    let listing_start = text.len();
     if !explained.listing.is_empty() {
         text.push('\n');
         text.extend(explained.listing.lines().map(commented));
     }
-    Ok(Minimized { case, text, blame, confirmation, explanation: explained.explanation })
+    Ok(Minimized {
+        case,
+        text,
+        blame,
+        confirmation,
+        explanation: explained.explanation,
+        is_hang,
+        listing_start,
+    })
 }
 
-fn commented(line: &str) -> String {
+pub(super) fn commented(line: &str) -> String {
     let comment = format!("# {}", line.replace(char::is_control, " "));
     format!("{}\n", comment.trim_end())
 }

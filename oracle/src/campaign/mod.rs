@@ -4,21 +4,25 @@
 //! entered into the folder in order, so a campaign's state is the same for any number of jobs.
 //!
 //! Imports run one way: pattern, state, folder, merge, workbench, epoch, worker, minimize,
-//! findings, coordinator.
+//! survey, recognize, known, findings, coordinator.
 
 mod coordinator;
 mod epoch;
 mod findings;
 mod folder;
+mod known;
 mod merge;
 mod minimize;
 mod pattern;
+mod recognize;
 mod state;
+mod survey;
 mod workbench;
 pub(crate) mod worker;
 
 pub(crate) use coordinator::{Plan, run};
 pub(crate) use folder::{Folder, read_state, write_atomically};
+pub(crate) use known::known_bugs;
 pub(crate) use merge::merge;
 pub(crate) use minimize::{Minimizing, minimize};
 pub(crate) use state::{Bucket, Recipe, Sample, Shard, State};

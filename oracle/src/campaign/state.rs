@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::pattern::Pattern;
+use super::pattern::{Pattern, Tried};
 use crate::blame::{Blame, Confirmation};
 use crate::coverage::Supported;
 use crate::harness::Config;
@@ -184,6 +184,15 @@ pub(crate) struct Bucket {
     pub hits: u64,
     /// Of the case that is kept.
     pub ops: usize,
+    /// It is the bug of a case that the latest run was given as known.
+    #[serde(default)]
+    pub known: bool,
+    /// Ours and the subject's, when the case was minimized.
+    #[serde(default)]
+    pub versions: String,
+    /// How the minimized case fares with the subject's options, its version among them.
+    #[serde(default)]
+    pub tried: Vec<Tried>,
     /// `None` until it has been minimized.
     pub minimize_seconds: Option<f64>,
     /// What qemu-user says of the minimized case, if it was asked.
@@ -202,6 +211,9 @@ impl Bucket {
             first_case,
             hits: 0,
             ops: usize::MAX,
+            known: false,
+            versions: String::new(),
+            tried: Vec::new(),
             minimize_seconds: None,
             confirmation: None,
             explanation: String::new(),
@@ -252,9 +264,9 @@ pub(crate) struct State {
     #[serde(default)]
     pub compile_seconds: f64,
     pub worker_peak_bytes: u64,
-    /// How many hits have been minimized to find their bucket.
+    /// The [effort](super::worker::Worker::effort) of reducing hits to find their buckets.
     #[serde(default)]
-    pub sorted_hits: u64,
+    pub sorting_effort: u64,
     pub findings: Vec<Bucket>,
     pub history: Vec<Sample>,
 }
@@ -270,10 +282,14 @@ impl State {
             cpu_seconds: 0.0,
             compile_seconds: 0.0,
             worker_peak_bytes: 0,
-            sorted_hits: 0,
+            sorting_effort: 0,
             findings: Vec::new(),
             history: Vec::new(),
         }
+    }
+
+    pub fn has_new_finding(&self) -> bool {
+        self.findings.iter().any(|bucket| !bucket.known)
     }
 
     /// Adds the present to the history, whose samples thin out evenly as it grows.

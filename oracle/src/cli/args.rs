@@ -53,6 +53,7 @@ Examples:
   sidexit fuzz --time 600 --target aarch64   in Unicorn, on any host
   sidexit fuzz --time 600 --subject cranelift
   sidexit fuzz --time 600 --subject llvm --target riscv64 --option version=19
+  sidexit fuzz --time 600 --subject llvm --known upstream    fail on new bugs alone
   sidexit fuzz --fault stale-flags --first")]
     Fuzz(Fuzz),
     /// Replay files or folders of cases on every witness
@@ -200,6 +201,9 @@ pub(super) struct Fuzz {
     /// Stop at the first finding, once it is minimized
     #[arg(long)]
     pub first: bool,
+    /// Count the bugs that the cases in this folder show, and do not fail on them; may be repeated
+    #[arg(long, value_name = "DIR")]
+    pub known: Vec<PathBuf>,
     /// Run every N-th case on Unicorn too; 0 means never
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub emulate_every: u64,

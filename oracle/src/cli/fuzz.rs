@@ -20,6 +20,8 @@ use crate::subject::OWN_NAME;
 
 /// Without a terminal, the status is a line every so many seconds.
 const LOG_EVERY: f64 = 10.0;
+/// A compile that takes a worker past this is taken for one that never ends.
+const MEMORY_CAP: u64 = 400_000_000;
 
 fn new_folder(seed: u64) -> Result<PathBuf> {
     let parent = Path::new("campaigns");
@@ -57,6 +59,10 @@ fn plan(args: &Fuzz, crew: &Crew) -> Result<Plan> {
         Some(folder) => Some(Corpus::load(folder, config.max_steps)?.digest()),
         None => None,
     };
+    let mut known = Vec::new();
+    for folder in &args.known {
+        known.extend(campaign::known_bugs(&mut crew.worker(), folder)?);
+    }
     let jobs = match args.jobs {
         Some(jobs) => jobs.get().into(),
         None => std::thread::available_parallelism().map_or(1, usize::from),
@@ -78,6 +84,7 @@ fn plan(args: &Fuzz, crew: &Crew) -> Result<Plan> {
         time: args.time,
         jobs,
         stop_at_finding: args.first,
+        known,
     })
 }
 
@@ -110,6 +117,8 @@ pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
     let mut crew = args.checking.compiling_crew()?;
     crew.config.subject.take_if(|name| name == OWN_NAME);
     settle_target(&mut crew.config, args.emulate_every)?;
+    // A corpus may need any amount of memory, and a generated case needs little.
+    crew.shared.memory_cap = args.corpus.is_none().then_some(MEMORY_CAP);
     let plan = plan(args, &crew)?;
 
     for signal in [SIGINT, SIGTERM, SIGHUP] {

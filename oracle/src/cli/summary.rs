@@ -29,7 +29,7 @@ pub(super) fn status_line(state: &State) -> String {
 
 /// `library` is the user's own LLVM, which the commands that replay a finding must name too.
 pub(super) fn summary(folder: &Path, state: &State, library: Option<&Path>) -> Output {
-    let status = if state.findings.is_empty() { Status::Agreed } else { Status::Finding };
+    let status = if state.has_new_finding() { Status::Finding } else { Status::Agreed };
     Output { status, text: text(folder, state, library), json: json(folder, state) }
 }
 
@@ -56,7 +56,10 @@ fn text(folder: &Path, state: &State, library: Option<&Path>) -> String {
     }
     for bucket in &state.findings {
         let ops = counted(bucket.ops as u64, "op");
-        let hits = counted(bucket.hits, "hit");
+        let mut hits = counted(bucket.hits, "hit");
+        if bucket.known {
+            hits += ", known";
+        }
         let blame = &bucket.blame;
         let path = folder.join(bucket.file());
         let mut command = replay_command("explain", &path, &state.recipe.config);
@@ -81,6 +84,10 @@ fn finding_json(folder: &Path, bucket: &Bucket) -> Value {
         "confirmation": bucket.confirmation.as_ref().map(Confirmation::name),
         "first_case": bucket.first_case,
         "hits": bucket.hits,
+        "known": bucket.known,
+        "seed": bucket.seed,
+        "versions": bucket.versions,
+        "options": bucket.tried,
         "minimize_seconds": bucket.minimize_seconds,
     })
 }

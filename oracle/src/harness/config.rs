@@ -131,6 +131,11 @@ impl Mode {
         max_compile_ms: u64::MAX,
         keep_results: true,
     };
+
+    /// For where a hang is likely, and would be checked again under the full limit.
+    pub fn impatient(case: &Case) -> Mode {
+        Mode { max_compile_ms: 400 + 4 * case.op_count() as u64, ..Mode::REPLAY }
+    }
 }
 
 /// All that checking a case gave.

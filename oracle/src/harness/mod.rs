@@ -140,6 +140,14 @@ impl Harness {
         self.subjects.check_installed(&self.config.settings())
     }
 
+    /// The version and the options of the subject that `settings` name.
+    pub(crate) fn describe(
+        &self,
+        settings: &sidexit_ir::case::Settings,
+    ) -> Result<(Option<String>, Support), String> {
+        Ok((self.subjects.version(settings), self.subjects.support_for(settings)?))
+    }
+
     /// The subject of the case that was checked last.
     pub(crate) fn subject(&self) -> &dyn Subject {
         self.subjects.present()

@@ -65,6 +65,10 @@ impl Subjects {
         }
     }
 
+    pub fn version(&self, settings: &Settings) -> Option<String> {
+        self.all[self.position(settings).ok()?].version(settings)
+    }
+
     /// Makes the subject of `case` the present one, if it can take the case.
     pub fn choose(&mut self, case: &Case) -> Result<(), Invalid> {
         let unplaced = |cause: String| Invalid { line: Line::default(), cause };

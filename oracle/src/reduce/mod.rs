@@ -11,6 +11,7 @@ mod size;
 #[cfg(test)]
 mod tests;
 mod tidy;
+mod without;
 
 use std::hash::{BuildHasher, RandomState};
 
@@ -22,6 +23,7 @@ pub(crate) use edits::{fit, for_each_struct};
 use observe::{Observed, runs_are_valid};
 use size::Size;
 pub(crate) use tidy::{tidy, unused_exit};
+pub(crate) use without::without_ops;
 
 /// Gives the smallest case that it can reach from `case` for which `still_fails` holds. That is
 /// asked only of cases that pass [`Case::validate`]. It may return `None` to stop the search.

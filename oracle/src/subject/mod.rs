@@ -71,6 +71,11 @@ pub trait Subject {
         Ok(())
     }
 
+    /// The name and version of the compiler that `settings` ask for. A finding records it.
+    fn version(&self, _settings: &Settings) -> Option<String> {
+        None
+    }
+
     /// Starts a case: all earlier code is gone. An option that the settings leave out has its
     /// first value.
     fn reset(&mut self, settings: &Settings);

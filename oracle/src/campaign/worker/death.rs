@@ -28,6 +28,8 @@ pub(super) enum Ending {
     Status(ExitStatus),
     /// It waited for something that never came, so its parent killed it.
     Stuck,
+    /// It took more and more memory, so its parent killed it before its time was up.
+    Runaway,
 }
 
 #[derive(Debug)]
@@ -49,7 +51,7 @@ impl Death {
     fn signal(&self) -> Option<i32> {
         match self.ending {
             Ending::Status(status) => status.signal(),
-            Ending::Stuck => None,
+            Ending::Stuck | Ending::Runaway => None,
         }
     }
 
@@ -59,13 +61,13 @@ impl Death {
     }
 
     pub fn is_hang(&self) -> bool {
-        self.ending == Ending::Stuck || self.is_out_of_time()
+        matches!(self.ending, Ending::Stuck | Ending::Runaway) || self.is_out_of_time()
     }
 
     fn manner(&self) -> String {
         match (self.ending, self.signal()) {
             (Ending::Stuck, _) => "the compiler waits and does not return".into(),
-            (_, Some(SIGXCPU)) => "the compiler does not return".into(),
+            (Ending::Runaway, _) | (_, Some(SIGXCPU)) => "the compiler does not return".into(),
             (_, Some(signal)) => format!("the worker dies of signal {signal}"),
             (Ending::Status(status), None) => format!("the worker ends with {status}"),
         }

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use sidexit_ir::case::{Case, Step};
@@ -25,13 +26,16 @@ use crate::verdict::{Finding, Verdict};
 use death::Death;
 pub(crate) use process::Stopped;
 use process::{Process, Reply, Shared};
-use protocol::{Answer, Notice, Request};
+use protocol::{Answer, Description, Notice, Request};
 pub(crate) use protocol::{Checked, Inquiry};
 pub(crate) use serve::serve;
 pub(super) use usage::own_cpu_micros;
 
 /// An epoch is given up after so many deaths that no case repeats.
 const MOST_UNEXPLAINED_DEATHS: u32 = 10;
+/// What a death and a hang add to a worker's effort, where an answer adds 1.
+const EFFORT_OF_A_DEATH: u64 = 20;
+const EFFORT_OF_A_HANG: u64 = 100;
 
 /// What all workers of one command have in common.
 #[derive(Debug)]
@@ -48,7 +52,14 @@ impl Crew {
     }
 
     pub fn worker(&self) -> Worker<'_> {
-        Worker { crew: self, process: None, known_deaths: HashMap::new() }
+        Worker {
+            crew: self,
+            process: None,
+            known_deaths: HashMap::new(),
+            has_hung: false,
+            effort: 0,
+            overtime: None,
+        }
     }
 
     fn start_process(&self) -> Result<Process<'_>> {
@@ -68,6 +79,13 @@ pub(crate) enum Shown {
     Died { message: String },
 }
 
+/// How long a worker may still be used once a campaign's time is up.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Overtime {
+    pub from: Instant,
+    pub left: Duration,
+}
+
 /// The parent's side. The process starts when it is needed, and again after each death.
 #[derive(Debug)]
 pub(crate) struct Worker<'a> {
@@ -75,6 +93,10 @@ pub(crate) struct Worker<'a> {
     process: Option<Process<'a>>,
     /// The deaths that a case of an epoch has repeated in a fresh process, by their evidence.
     known_deaths: HashMap<String, Blame>,
+    has_hung: bool,
+    /// A measure of the work so far that does not depend on the machine.
+    pub(super) effort: u64,
+    pub(super) overtime: Option<Overtime>,
 }
 
 impl Worker<'_> {
@@ -87,7 +109,16 @@ impl Worker<'_> {
         self.process = None;
     }
 
+    /// Then each request ends in [`Stopped`].
+    pub(super) fn is_out_of_time(&self) -> bool {
+        self.overtime.is_some_and(|overtime| overtime.left.is_zero())
+    }
+
     fn ask(&mut self, request: &Request, hear: impl FnMut(Notice)) -> Result<Reply> {
+        if self.is_out_of_time() {
+            bail!(Stopped);
+        }
+        let started = Instant::now();
         let mut process = match self.process.take() {
             Some(process) => process,
             None => self.crew.start_process()?,
@@ -95,6 +126,14 @@ impl Worker<'_> {
         let reply = process.ask(request, hear)?;
         if !process.is_spent {
             self.process = Some(process);
+        }
+        self.effort += match &reply {
+            Reply::Answered(_) => 1,
+            Reply::Died(death) if death.is_hang() => EFFORT_OF_A_HANG,
+            Reply::Died(_) => EFFORT_OF_A_DEATH,
+        };
+        if let Some(Overtime { from, left }) = &mut self.overtime {
+            *left = left.saturating_sub(started.max(*from).elapsed());
         }
         Ok(reply)
     }
@@ -107,8 +146,10 @@ impl Worker<'_> {
         expected: Option<&str>,
         mut hear: impl FnMut(Notice),
     ) -> Result<Reply> {
+        let is_quick = matches!(request, Request::Check { inquiry: Inquiry::QuickBlame, .. });
         let is_certain = |death: &Death| {
-            death.is_its_own_doing() && (death.was_fresh || expected == Some(&death.evidence()))
+            let is_expected = is_quick || expected == Some(&death.evidence());
+            death.is_its_own_doing() && (death.was_fresh || death.is_out_of_time() || is_expected)
         };
         match self.ask(request, &mut hear)? {
             Reply::Died(death) if !is_certain(&death) => self.ask(request, hear),
@@ -142,6 +183,13 @@ impl Worker<'_> {
         match self.inquire(&Request::Export { text: text.into(), finding: finding.clone() })? {
             Answer::Exported(reproducer) => Ok(reproducer),
             other => bail!("a worker answers an export with {other:?}"),
+        }
+    }
+
+    pub(super) fn describe(&mut self, text: &str) -> Result<Description> {
+        match self.inquire(&Request::Describe { text: text.into() })? {
+            Answer::Description(description) => Ok(description),
+            other => bail!("a worker describes a case's subject with {other:?}"),
         }
     }
 
@@ -234,7 +282,7 @@ impl Worker<'_> {
                 return Ok(done);
             }
             let request = Request::Epoch {
-                task: Task { cases, ..task.clone() },
+                task: Task { cases, is_impatient: self.has_hung, ..task.clone() },
                 case_by_case: unexplained > 0 || !self.known_deaths.is_empty(),
             };
             let mut running = None;
@@ -256,11 +304,12 @@ impl Worker<'_> {
                     continue;
                 }
             };
+            self.has_hung |= death.is_hang();
             if let Some((index, text)) = running
-                && let Some(blame) = self.confirm(&death, &text)?
+                && let Some(hits) = self.confirm(&death, index, &text)?
             {
                 done.totals.cases += 1;
-                done.add_hits(Hits::one(blame, index, &Case::parse(&text)?));
+                done.add_hits(hits);
                 continue;
             }
             unexplained += 1;
@@ -274,17 +323,24 @@ impl Worker<'_> {
         }
     }
 
-    /// The blame for a death during the case `text`, if that case is its cause.
-    fn confirm(&mut self, death: &Death, text: &str) -> Result<Option<Blame>> {
+    /// The hit for a death during the case `text`, if that case is its cause.
+    fn confirm(&mut self, death: &Death, index: u64, text: &str) -> Result<Option<Hits>> {
+        let case = Case::parse(text)?;
+        let hit = |blame: Blame, finding: &Finding, is_hang: bool| {
+            Some(Hits::one(blame, finding, is_hang, index, &case))
+        };
         if let Some(blame) = self.known_deaths.get(&death.evidence()) {
-            return Ok(Some(blame.clone()));
+            return Ok(hit(blame.clone(), &death.finding(), death.is_hang()));
         }
-        let blame = self.check(text, Mode::REPLAY, Inquiry::Blame)?.blame;
-        if let Some(blame) = &blame
-            && death.is_its_own_doing()
-        {
+        // Minimizing a hang tries the full limit again.
+        let mode = if death.is_hang() { Mode::impatient(&case) } else { Mode::REPLAY };
+        let checked = self.check(text, mode, Inquiry::Blame)?;
+        let (Some(finding), Some(blame)) = (checked.report.verdict.finding(), checked.blame) else {
+            return Ok(None);
+        };
+        if death.is_its_own_doing() {
             self.known_deaths.insert(blame.evidence.clone(), blame.clone());
         }
-        Ok(blame)
+        Ok(hit(blame, finding, checked.is_compiler_hang))
     }
 }

@@ -17,7 +17,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::death::{Death, Ending};
 use super::protocol::{Answer, Content, Message, Notice, Request};
-use super::usage::Activity;
+use super::usage::{Activity, private_bytes};
 
 const POLL_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// A silent worker is looked at once a second.
@@ -31,6 +31,8 @@ const KEPT_OUTPUT_BYTES: usize = 1 << 20;
 pub(crate) struct Shared {
     /// Once this is set, every request ends in [`Stopped`].
     pub stop: Arc<AtomicBool>,
+    /// A worker is killed once it holds more memory of its own.
+    pub memory_cap: Option<u64>,
     pub cpu_micros: AtomicU64,
     pub peak_bytes: AtomicU64,
 }
@@ -93,9 +95,9 @@ impl Process<'_> {
         // If this fails the worker is dead, and its messages end too.
         _ = self.socket.get_ref().write_all(line.as_bytes());
         loop {
-            if !self.wait_for_message()? {
+            if let Some(ending) = self.wait_for_message()? {
                 let death = self.bury()?;
-                return Ok(Reply::Died(Death { ending: Ending::Stuck, ..death }));
+                return Ok(Reply::Died(Death { ending, ..death }));
             }
             let Some(message) = self.read_message() else {
                 return Ok(Reply::Died(self.bury()?));
@@ -118,8 +120,9 @@ impl Process<'_> {
         }
     }
 
-    /// Gives `false` if the worker is stuck. One that spins is stopped by its own limit on CPU time.
-    fn wait_for_message(&mut self) -> Result<bool> {
+    /// Gives a reason to kill the worker instead, if there is one. A worker that spins is stopped
+    /// by its own limit on CPU time.
+    fn wait_for_message(&mut self) -> Result<Option<Ending>> {
         let mut silent_polls = 0;
         let mut idle_looks = 0;
         let mut last_seen = None;
@@ -128,17 +131,21 @@ impl Process<'_> {
                 bail!(Stopped);
             }
             if !self.socket.buffer().is_empty() {
-                return Ok(true);
+                return Ok(None);
             }
             let mut watched = vec![PollFd::new(self.socket.get_ref(), PollFlags::IN)];
             watched.extend(self.printing.iter().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
             let ready = poll(&mut watched, Some(&POLL_WAIT)).unwrap_or(0);
             if !watched[0].revents().is_empty() {
-                return Ok(true);
+                return Ok(None);
             }
             if ready > 0 {
                 self.collect_output();
                 continue;
+            }
+            if self.shared.memory_cap.is_some_and(|cap| private_bytes(self.child.id()) > Some(cap))
+            {
+                return Ok(Some(Ending::Runaway));
             }
             silent_polls += 1;
             if silent_polls % POLLS_PER_LOOK == 0 {
@@ -147,7 +154,7 @@ impl Process<'_> {
                 last_seen = seen;
             }
         }
-        Ok(false)
+        Ok(Some(Ending::Stuck))
     }
 
     /// Gives `None` if the worker has died, or talks nonsense.

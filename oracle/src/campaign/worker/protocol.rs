@@ -13,8 +13,12 @@ use crate::verdict::Finding;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Inquiry {
     None,
+    /// As `None`, and the configuration does not override the case's settings.
+    AsWritten,
     /// Blame it, if it could be the bug that gave this finding.
     BlameIfLike(Finding),
+    /// Blame it, and take a death at its word, without a second try or a stage.
+    QuickBlame,
     Blame,
     Explain,
 }
@@ -27,6 +31,9 @@ pub(super) enum Request {
     Supported,
     /// Asks which stage is to blame if compiling this case kills the worker.
     StageOfDeath {
+        text: String,
+    },
+    Describe {
         text: String,
     },
     Check {
@@ -77,6 +84,14 @@ impl Checked {
     }
 }
 
+/// The subject of a case.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub version: Option<String>,
+    /// The name and the values of each option, with the default first.
+    pub options: Vec<(String, Vec<String>)>,
+}
+
 /// What a worker says on the way to an answer, in case it does not get there.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Notice {
@@ -95,6 +110,7 @@ pub(super) enum Answer {
     /// The ops and types that the subject lacks, by their names.
     Supported(Supported),
     Stage(Stage),
+    Description(Description),
     Checked(Checked),
     Listed(Listed),
     Exported(Reproducer),

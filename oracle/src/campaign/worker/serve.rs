@@ -11,7 +11,7 @@ use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal,
 use sidexit_ir::case::{Case, ParseError};
 
 use super::backtrace;
-use super::protocol::{Answer, Checked, Content, Inquiry, Message, Notice, Request};
+use super::protocol::{Answer, Checked, Content, Description, Inquiry, Message, Notice, Request};
 use super::usage::{MemoryGauge, own_cpu_micros, own_peak_bytes};
 use crate::blame::{Listing, Stage, listing};
 use crate::campaign::epoch::{Done, Epoch, Source, Task};
@@ -72,6 +72,7 @@ impl Server<'_> {
                 Answer::Supported(aim.support.summary())
             }
             Request::StageOfDeath { text } => Answer::Stage(self.stage_of_death(&text)?),
+            Request::Describe { text } => Answer::Description(self.describe(&text)?),
             Request::Check { text, mode, inquiry } => {
                 Answer::Checked(self.check(&text, mode, inquiry)?)
             }
@@ -90,6 +91,18 @@ impl Server<'_> {
         Ok(self.bench.investigator()?.blame(&case, &death).stage)
     }
 
+    fn describe(&self, text: &str) -> Result<Description> {
+        let settings = self.parse(text)?.settings;
+        let (version, support) =
+            self.bench.harness.describe(&settings).map_err(anyhow::Error::msg)?;
+        let mut options = Vec::new();
+        for choice in support.options {
+            let values = choice.values.iter().map(|&(value, _)| value.to_string());
+            options.push((choice.name.to_string(), values.collect()));
+        }
+        Ok(Description { version, options })
+    }
+
     fn list(&mut self, text: &str, stage: Listing) -> Result<Answer> {
         let case = self.parse(text)?;
         Ok(match listing(self.bench.investigator()?, &case, stage) {
@@ -99,16 +112,18 @@ impl Server<'_> {
     }
 
     fn check(&mut self, text: &str, mode: Mode, inquiry: Inquiry) -> Result<Checked> {
-        let case = match self.parse(text) {
+        let is_as_written = matches!(inquiry, Inquiry::AsWritten);
+        let parsed = if is_as_written { Case::parse(text) } else { self.parse(text) };
+        let case = match parsed {
             Ok(case) => case,
             Err(error) => return Ok(invalid(error.line, error.cause)),
         };
         let mut checked = Checked::of(self.bench.harness.check_in(&case, mode));
         let Some(finding) = checked.report.verdict.finding() else { return Ok(checked) };
         let is_wanted = match &inquiry {
-            Inquiry::None => false,
+            Inquiry::None | Inquiry::AsWritten => false,
             Inquiry::BlameIfLike(other) => could_be_one_bug(finding.symptom, other.symptom),
-            Inquiry::Blame | Inquiry::Explain => true,
+            Inquiry::QuickBlame | Inquiry::Blame | Inquiry::Explain => true,
         };
         if !is_wanted {
             return Ok(checked);

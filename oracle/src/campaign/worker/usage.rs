@@ -52,6 +52,15 @@ impl MemoryGauge {
     }
 }
 
+/// The resident memory of another process, less the files that it has mapped.
+pub(super) fn private_bytes(pid: u32) -> Option<u64> {
+    let statm = fs::read_to_string(format!("/proc/{pid}/statm")).ok()?;
+    let mut pages = statm.split(' ').skip(1).map(str::parse::<u64>);
+    let resident = pages.next()?.ok()?;
+    let shared = pages.next()?.ok()?;
+    Some(resident.saturating_sub(shared) * page_size() as u64)
+}
+
 /// What another process is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Activity {

@@ -21,6 +21,7 @@ pub(crate) use fit::fit;
 pub(super) use passes::{COARSE_PASSES, FINE_PASSES, Pass, TYPE_PASSES};
 pub(crate) use structure::for_each_struct;
 use types::Retyping;
+pub(super) use values::drop_ops;
 
 #[derive(Clone, Debug)]
 pub(super) enum Edit {

@@ -23,7 +23,7 @@ fn label_args(unit: &Unit) -> FxHashSet<Value> {
 }
 
 /// Drops the ops that `is_dropped` names by index, but for those that start or end a block.
-pub(super) fn drop_ops(
+pub(in crate::reduce) fn drop_ops(
     unit: &mut Unit,
     is_dropped: impl Fn(usize, &Op) -> bool,
     constant: impl Fn(Value) -> Operand,

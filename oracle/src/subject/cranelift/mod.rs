@@ -93,6 +93,10 @@ impl Subject for Cranelift {
         "cranelift"
     }
 
+    fn version(&self, _: &Settings) -> Option<String> {
+        Some(format!("Cranelift {}", cranelift_codegen::VERSION))
+    }
+
     fn support(&self) -> Support {
         self.support_for(Target::X86_64)
     }

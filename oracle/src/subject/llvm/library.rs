@@ -117,6 +117,8 @@ struct State {
 pub(super) struct Library {
     /// The major version.
     pub version: u32,
+    /// With the minor version and the patch, from version 16 on.
+    pub full_version: String,
     /// The targets that it was built with.
     pub architectures: Vec<Architecture>,
     /// The host's features, in LLVM's names.
@@ -158,20 +160,21 @@ fn procedure(library: &libloading::Library, name: &str) -> Option<unsafe extern 
     unsafe { library.get(name.as_bytes()).ok().map(|symbol| *symbol) }
 }
 
-fn major_version(library: &libloading::Library) -> Option<u32> {
+/// As many parts of the version as the library tells.
+fn version_parts(library: &libloading::Library) -> Option<Vec<u32>> {
     type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
-    // SAFETY: this is its signature, and it skips the parts whose pointer is null.
+    // SAFETY: this is its signature.
     unsafe {
         if let Ok(get_version) = library.get::<GetVersion>(b"LLVMGetVersion") {
-            let mut major = 0;
-            get_version(&mut major, null_mut(), null_mut());
-            return Some(major);
+            let [mut major, mut minor, mut patch] = [0; 3];
+            get_version(&mut major, &mut minor, &mut patch);
+            return Some(vec![major, minor, patch]);
         }
     }
     // That function came with version 16. Older versions are known by what they added.
     let additions = [(15, "LLVMContextSetOpaquePointers"), (14, "LLVMAddAlias2")];
     let found = additions.into_iter().find(|(_, name)| procedure(library, name).is_some());
-    found.map(|(version, _)| version)
+    found.map(|(version, _)| vec![version])
 }
 
 /// Registers a target, if the library has it.
@@ -191,7 +194,9 @@ impl Library {
         // SAFETY: this runs the library's initializers. It is an installed LLVM, or the user's own.
         let library = unsafe { libloading::Library::new(name) };
         let library = &*Box::leak(Box::new(library.map_err(|error| error.to_string())?));
-        let version = major_version(library).ok_or("it is not LLVM 14 or later")?;
+        let parts = version_parts(library).ok_or("it is not LLVM 14 or later")?;
+        let version = parts[0];
+        let parts: Vec<String> = parts.iter().map(u32::to_string).collect();
         let api = Api::find(library).map_err(|error| error.to_string())?;
         let reset_switches = match version {
             14 => Some(procedure(library, RESET_SWITCHES).ok_or("it hides LLVM's C++ symbols")?),
@@ -204,6 +209,7 @@ impl Library {
         let present = features.split(',').filter_map(|feature| feature.strip_prefix('+'));
         Ok(Library {
             version,
+            full_version: parts.join("."),
             architectures,
             host_features: present.map(String::from).collect(),
             api,

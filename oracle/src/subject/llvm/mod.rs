@@ -113,6 +113,10 @@ impl Subject for Llvm {
         "llvm"
     }
 
+    fn version(&self, settings: &Settings) -> Option<String> {
+        Some(format!("LLVM {}", options::library(settings).ok()?.full_version))
+    }
+
     fn support(&self) -> Support {
         self.support_for(Target::X86_64)
     }
