@@ -31,13 +31,15 @@ submit() {
   array=$(sbatch --parsable --array="0-$((shards - 1))" --cpus-per-task="${CPUS_PER_SHARD:-1}" \
     --signal=B:USR1@60 --output="$dir/logs/shard-%a.log" "$0" shard "$@")
   # With afterany, a shard that fails does not cost the findings of the others.
-  merge=$(sbatch --parsable --dependency="afterany:${array%%;*}" --output="$dir/logs/merge.log" "$0" merge "$dir")
+  merge=$(sbatch --parsable --dependency="afterany:${array%%;*}" \
+    --output="$dir/logs/merge.log" "$0" merge "$dir")
   echo "shards: job $array; merge and report: job $merge"
 }
 
 shard() {
   [[ $# -ge 3 ]] || usage
-  local dir=$1 shards=$2 cases=$3 index=${SLURM_ARRAY_TASK_ID:?not in a job array} signal='' status=0
+  local dir=$1 shards=$2 cases=$3 index=${SLURM_ARRAY_TASK_ID:?not in a job array}
+  local signal='' status=0
   shift 3
   # The count is an argument, not SLURM_ARRAY_TASK_COUNT, so that one shard can be run again alone.
   "$SIDEXIT" fuzz --shard "$index/$shards" --cases "$cases" --jobs "${SLURM_CPUS_PER_TASK:-1}" \
