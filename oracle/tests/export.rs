@@ -143,12 +143,10 @@ fn a_script_sees_a_changed_register_a_crash_and_a_hang_of_the_code() {
         let run_with = |code: &str, seconds: &str| {
             let triple = format!("target triple = \"{}-unknown-linux-gnu\"", bug.0);
             let mut module = format!("{triple}\nmodule asm \".globl loop0; loop0: {code}\"\n");
-            module.extend(
-                read(&dir, "bug.ll")
-                    .lines()
-                    .filter(|line| line.starts_with('!'))
-                    .map(|line| format!("{line}\n")),
-            );
+            // RISC-V's ABI is named in the metadata.
+            for line in read(&dir, "bug.ll").lines().filter(|line| line.starts_with('!')) {
+                module += &format!("{line}\n");
+            }
             fs::write(dir.path().join("out/bug.ll"), module).unwrap();
             script(&dir, &[("LLC", "llc-22"), ("TIMEOUT", seconds)], 1)
         };

@@ -85,16 +85,25 @@ fn pattern(lanes: Lanes) -> Pattern {
     Pattern { mask: mask.words().into(), bits: bits.words().into() }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "cranelift"))]
 mod tests {
-    use super::*;
+    use sidexit_ir::case::Case;
+
+    use crate::export::reproducer;
+    use crate::harness::Config;
+    use crate::verdict::{Finding, Symptom};
 
     #[test]
-    fn a_pattern_leaves_out_spare_bits_and_the_payload_of_a_made_nan() {
-        let narrow = pattern(Literal::splat(Type::I8, 0x85).into());
-        assert_eq!([narrow.mask, narrow.bits], [[0xff], [0x85]]);
-        let literal = Literal::splat(Type::F32.vector(2).unwrap(), 0xffc0_0001);
-        let floats = pattern(Lanes { literal, made_nans: 0b10 });
-        assert_eq!([floats.mask, floats.bits], [[0x7f80_0000_ffff_ffff], [0x7f80_0000_ffc0_0001]]);
+    fn a_run_test_checks_each_word_but_for_spare_bits_and_the_payload_of_a_made_nan() {
+        let text = "set subject cranelift\nloop u [v0: i8, v1: f32x4]\n\
+                    v2: i8 = int_add(v0, -3)\nv3: f32x4 = float_sub(v1, v1)\n\
+                    guard_false(v0) [v2, None, v3]\nfinish()\nrun u(1, <1.0, inf, 2.0, -0.0>)\n";
+        let finding = Finding { step: 1, ..Finding::new(Symptom::WrongResult, "") };
+        let made = reproducer(&Case::parse(text).unwrap(), &finding, &Config::default()).unwrap();
+        let test = &made.files[0].text;
+        let lines = "; run: %check(0, 0xff) == [0, 0xfe]\n\
+                     ; run: %check(8, 0x7f800000ffffffff) == [0, 0x7f80000000000000]\n\
+                     ; run: %check(16, 0xffffffffffffffff) == [0, 0x0]\n";
+        assert!(test.starts_with("test run\n") && test.ends_with(lines), "{test}");
     }
 }

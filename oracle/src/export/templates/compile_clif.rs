@@ -13,6 +13,10 @@ fn main() {
     let file = cranelift_reader::parse_test(&text, Default::default());
     let file = file.unwrap_or_else(|error| give_up(error));
     let isa = file.isa_spec.unique_isa().unwrap_or_else(|| give_up("name one target"));
+    if isa.name() == "x64" {
+        // Without SSSE3, Cranelift expects its embedder to have this function.
+        emit("x86pshufb: pshufb %xmm1, %xmm0; ret");
+    }
     for (function, _) in &file.functions {
         let name = function.name.to_string();
         if name.starts_with("%loop") {
