@@ -104,6 +104,29 @@ fn one_process_goes_back_and_forth_between_versions_and_selectors() {
 }
 
 #[test]
+fn the_machine_verifier_stops_llvm_and_the_finding_has_its_message() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../upstream/llvm-22-byte-swap-of-zero-crashes.trace");
+    std::fs::copy(path, dir.path().join("swap.trace")).unwrap();
+    for (verifier, objects) in [("on", true), ("off", false)] {
+        let ran = common::expect(
+            &dir,
+            &format!("run swap.trace --option machine_verifier={verifier}"),
+            1,
+        );
+        assert_eq!(ran.out.contains("virtual register without a def"), objects, "{}", ran.out);
+    }
+}
+
+#[test]
+fn a_generated_case_names_its_version() {
+    let dir = tempfile::tempdir().unwrap();
+    let case = common::expect(&dir, "gen --seed 1 --subject llvm", 0).out;
+    assert!(case.contains("set option version 22\n"), "{case}");
+}
+
+#[test]
 fn a_named_library_stands_for_its_version() {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("sum.trace"), SUM).unwrap();
