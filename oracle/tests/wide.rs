@@ -77,8 +77,8 @@ fn the_cases_hold_every_new_op_and_every_promise() {
 }
 
 /// Each piece must pass, unless the subject declares that it lacks something in it.
-fn replay_on(subject: &str) {
-    for &target in Target::ALL {
+fn replay_on(subject: &str, targets: &[Target]) {
+    for &target in targets {
         let mut harness = harness(subject, target);
         let mut passed = 0;
         for Sample { path, case } in samples() {
@@ -96,18 +96,18 @@ fn replay_on(subject: &str) {
 
 #[test]
 fn our_back_end_gives_them_wherever_it_can() {
-    replay_on("sidexit");
+    replay_on("sidexit", Target::ALL);
 }
 
 #[cfg(feature = "cranelift")]
 #[test]
 fn cranelift_gives_them_wherever_it_can() {
-    replay_on("cranelift");
+    replay_on("cranelift", Target::ALL);
 }
 
 #[test]
 fn llvm_gives_them() {
-    replay_on("llvm");
+    replay_on("llvm", Target::EVERY);
 }
 
 #[test]
