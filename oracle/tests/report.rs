@@ -157,3 +157,28 @@ fn each_supported_op_is_shown_with_its_types_and_promises_reached_or_not() {
     assert!(row(&page, "int_add").is_some_and(|row| !row.contains("xL")));
     assert_eq!(row(&page, "vec_splat"), None);
 }
+
+#[test]
+fn a_bug_is_shown_with_its_versions_options_and_reproducer() {
+    let dir = tempfile::tempdir().unwrap();
+    let fuzz = "fuzz --seed 1 --jobs 1 --fault cdq-for-cqo --first --out out";
+    assert_eq!(sidexit(dir.path(), fuzz).status, 1);
+    // Our back end has no options, so the folder is given some.
+    let stored = dir.path().join("out/campaign.json");
+    let mut state: Value = serde_json::from_slice(&fs::read(&stored).unwrap()).unwrap();
+    state["findings"][0]["known"] = true.into();
+    state["findings"][0]["tried"] = serde_json::json!([
+        { "option": "version", "default": "22", "fails": ["14", "<b>"], "passes": ["22"] },
+    ]);
+    fs::write(&stored, state.to_string()).unwrap();
+    assert_eq!(sidexit(dir.path(), "report out").status, 0);
+
+    let dom = dom(&dir.path().join("out/report.html"));
+    assert!(text(&dom, r#"p class="versions""#).contains(env!("CARGO_PKG_VERSION")));
+    assert_eq!(text(&dom, r#"span class="known""#), "known");
+    let options = inside(&dom, r#"table class="options""#)[0];
+    assert_eq!(inside(options, "td"), ["14, &lt;b&gt;", "22"]);
+    let export = text(&dom, r#"pre class="export""#);
+    let ran = sidexit(dir.path(), export.strip_prefix("sidexit ").unwrap());
+    assert!(ran.status == 0 && dir.path().join("bug/run.sh").exists(), "{export}\n{}", ran.err);
+}

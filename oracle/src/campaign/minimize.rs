@@ -49,7 +49,18 @@ pub(crate) enum Minimizing {
     Refused(Verdict),
 }
 
+/// Is told of each candidate that was checked, and whether it is kept.
+type Watch<'a> = &'a mut dyn FnMut(&Case, bool);
+
 pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Minimizing> {
+    minimize_watched(worker, text, &mut |_, _| {})
+}
+
+pub(crate) fn minimize_watched(
+    worker: &mut Worker<'_>,
+    text: &str,
+    watch: Watch<'_>,
+) -> Result<Minimizing> {
     let mut retries = RETRIES;
     loop {
         let mut mode = PORTABLE;
@@ -64,7 +75,7 @@ pub(crate) fn minimize(worker: &mut Worker<'_>, text: &str) -> Result<Minimizing
             return Ok(Minimizing::Refused(original.report.verdict));
         };
         let whole = Case::parse(text)?;
-        let mut case = shrink(worker, &whole, mode, finding, &original)?;
+        let mut case = shrink(worker, &whole, mode, finding, &original, watch)?;
         if let Some(verdict) = unportable
             && let Verdict::Invalid { .. } = verdict_on(worker, &case, PORTABLE)?
         {
@@ -103,6 +114,7 @@ fn shrink(
     mut mode: Mode,
     finding: &Finding,
     original: &Checked,
+    watch: Watch<'_>,
 ) -> Result<Case> {
     // The reducer must see the subject and the options that the case is checked with.
     let mut case = worker.config().imposed_on(case).into_owned();
@@ -131,7 +143,9 @@ fn shrink(
         match worker.check(&candidate.to_string(), mode, inquiry) {
             Ok(checked) => {
                 hangs += u32::from(checked.is_compiler_hang);
-                Some(is_same_bug(&checked))
+                let is_kept = is_same_bug(&checked);
+                watch(candidate, is_kept);
+                Some(is_kept)
             }
             Err(error) => {
                 failure = Some(error);

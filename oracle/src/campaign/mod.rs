@@ -24,6 +24,6 @@ pub(crate) use coordinator::{Plan, run};
 pub(crate) use folder::{Folder, read_state, write_atomically};
 pub(crate) use known::known_bugs;
 pub(crate) use merge::merge;
-pub(crate) use minimize::{Minimizing, minimize};
+pub(crate) use minimize::{Minimizing, minimize_watched};
 pub(crate) use state::{Bucket, Recipe, Sample, Shard, State};
 pub(crate) use workbench::Customize;

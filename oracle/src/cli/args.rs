@@ -71,19 +71,16 @@ Examples:
     #[command(after_help = "\
 Examples:
   sidexit min big.trace -o small.trace
-  sidexit min fuzz_targets/artifacts/differential/crash-1f0c")]
-    Min {
-        file: PathBuf,
-        /// Where to write it [default: FILE with the ending .min.trace]
-        #[arg(short, long)]
-        out: Option<PathBuf>,
-        #[command(flatten)]
-        checking: Checking,
-    },
-    /// Print one generated case
+  sidexit min fuzz_targets/artifacts/differential/crash-1f0c
+  sidexit min big.trace --test './still-wrong.sh -O2'
+
+Ctrl-C writes the smallest case so far.")]
+    Min(Min),
+    /// Print one generated case, or write many
     #[command(after_help = "\
-Example:
-  sidexit gen --seed 7 --index 1234    the case that a campaign calls 1234")]
+Examples:
+  sidexit gen --seed 7 --index 1234    the case that a campaign calls 1234
+  sidexit gen --seed 7 --count 1000 --out cases --expect")]
     Gen(Gen),
     /// Print what a stage of the back end makes of a case
     #[command(after_help = "Example:\n  sidexit show my.trace --stage alloc")]
@@ -165,12 +162,37 @@ Example:
 }
 
 #[derive(Debug, Args)]
+pub(super) struct Min {
+    pub file: PathBuf,
+    /// Where to write it [default: FILE with the ending .min.trace]
+    #[arg(short, long)]
+    pub out: Option<PathBuf>,
+    /// Keep a candidate if this program, given its path as a last argument, exits with status 0
+    #[arg(long, value_name = "PROGRAM ARGS")]
+    #[arg(conflicts_with_all = ["fault", "no_verify", "llvm_library"])]
+    #[arg(conflicts_with_all = ["target", "subject", "option"])]
+    pub test: Option<String>,
+    #[command(flatten)]
+    pub checking: Checking,
+}
+
+#[derive(Debug, Args)]
 pub(super) struct Gen {
     #[arg(long)]
     pub seed: u64,
     /// Its index in a campaign with that seed
     #[arg(long, default_value_t = 0)]
     pub index: u64,
+    /// Write so many cases, from that index on [default: 1]
+    #[arg(long, value_name = "N", requires = "out")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    pub count: Option<u64>,
+    /// Write each case to a file in this folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Give each run the interpreter's result as its expectation
+    #[arg(long)]
+    pub expect: bool,
     /// About how many ops it has [default: as in a campaign]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub ops: Option<u32>,

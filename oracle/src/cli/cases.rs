@@ -1,67 +1,24 @@
-//! The commands that work on one case file: `min`, `show`, `explain` and `promote`.
+//! The commands that work on one case file: `show`, `explain` and `promote`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::output::{Output, Status, counted, is_free_for, note};
+use super::output::{Output, Status, is_free_for, note};
 use super::planted;
 use crate::blame::{Confirmation, Listing};
 use crate::campaign::worker::{Crew, Inquiry, Shown};
-use crate::campaign::{Minimizing, minimize, write_atomically};
+use crate::campaign::write_atomically;
 use crate::corpus::input::{self, Source, invalid};
 use crate::harness::{Config, Mode};
+use crate::promote;
 use crate::verdict::Verdict;
-use crate::{fuzzing, promote};
 
 fn read_text(crew: &Crew, path: &Path) -> Result<String> {
     let source = input::read(path)?;
     planted::warn_of_absence(&crew.config, path, &source.case);
     Ok(source.text)
-}
-
-pub(super) fn min(path: &Path, out: Option<PathBuf>, crew: &Crew) -> Result<Output> {
-    let bytes = input::read_bytes(path)?;
-    let is_named_as_case = path.extension().is_some_and(|ending| ending == "trace");
-    // What is neither named as a case nor reads as one is taken for a libFuzzer input.
-    let mut unreadable = None;
-    let text = match input::parse(path, &bytes) {
-        Ok(source) => {
-            planted::warn_of_absence(&crew.config, path, &source.case);
-            source.text
-        }
-        Err(error) if is_named_as_case => return Err(error),
-        Err(error) => {
-            unreadable = Some(error);
-            fuzzing::case_from(&bytes).to_string()
-        }
-    };
-    let minimized = match (minimize(&mut crew.worker(), &text)?, unreadable) {
-        (Minimizing::Done(minimized), _) => minimized,
-        (Minimizing::Refused(_), Some(error)) => {
-            bail!("{error}; and as a libFuzzer input it gives a case that does not fail")
-        }
-        (Minimizing::Refused(Verdict::Invalid { line, cause }), None) => {
-            return Err(invalid(path, &text, line, &cause));
-        }
-        (Minimizing::Refused(_), None) => bail!(
-            "{}: all witnesses agree, so there is nothing to minimize (was it found with --fault?)",
-            path.display()
-        ),
-    };
-    let out = out.unwrap_or_else(|| path.with_extension("min.trace"));
-    write_atomically(&out, &minimized.text)?;
-    let ops = minimized.case.op_count();
-    let stage = minimized.blame.map(|blame| blame.stage);
-    let confirmation = minimized.confirmation.as_ref().map(Confirmation::name);
-    let json = json!({
-        "path": out.to_string_lossy(),
-        "ops": ops,
-        "stage": stage,
-        "confirmation": confirmation,
-    });
-    Ok(Output::ok(format!("{} ({})\n", out.display(), counted(ops as u64, "op")), json))
 }
 
 pub(super) fn show(path: &Path, stage: Listing, crew: &Crew) -> Result<Output> {

@@ -1,33 +1,85 @@
 //! The `gen` command.
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
 use serde_json::json;
+use sidexit_ir::case::Case;
 
 use super::args::Gen;
-use super::output::Output;
-use crate::campaign::Customize;
+use super::output::{Output, counted};
+use crate::campaign::{Customize, write_atomically};
 use crate::corpus::{Corpus, Mutator};
 use crate::generate::Generator;
 use crate::harness::{Config, Harness};
+use crate::promote::with_expectations;
 
-pub(super) fn one_case(args: &Gen, customize: Customize) -> Result<Output> {
-    args.aiming.require_compiler()?;
-    let mut harness = Harness::new(args.aiming.config())?;
-    customize(&mut harness);
-    let aim = harness.aim().map_err(anyhow::Error::msg)?;
-    let mut case = match &args.corpus {
-        Some(folder) => {
-            let corpus = Corpus::load(folder, Config::default().max_steps)?;
-            Mutator::new(corpus, aim)?.numbered(args.seed, args.index)
-        }
-        None => {
-            let ops = args.ops.map(|ops| ops as usize);
-            Generator::aimed(aim).numbered(args.seed, args.index, ops)
-        }
-    };
-    case.renumber();
+pub(super) fn generate(args: &Gen, customize: Customize) -> Result<Output> {
+    let mut maker = Maker::new(args, customize)?;
+    if let Some(folder) = &args.out {
+        return write_cases(&mut maker, folder);
+    }
+    let case = maker.case(args.index)?;
     let text = case.to_string();
     let json =
         json!({ "seed": args.seed, "index": args.index, "ops": case.op_count(), "text": text });
     Ok(Output::ok(text, json))
+}
+
+fn write_cases(maker: &mut Maker<'_>, folder: &Path) -> Result<Output> {
+    let Gen { seed, index: first, count, .. } = *maker.args;
+    let count = count.unwrap_or(1);
+    let last = first.checked_add(count - 1).context("--index and --count pass the last index")?;
+    let mut cases = Vec::new();
+    for index in first..=last {
+        let case = maker.case(index)?;
+        let path = folder.join(format!("seed{seed}-{index:06}.trace"));
+        write_atomically(&path, &case.to_string())?;
+        cases.push(path.to_string_lossy().into_owned());
+    }
+    let text = format!("{} ({})\n", folder.display(), counted(count, "case"));
+    Ok(Output::ok(text, json!({ "seed": seed, "index": first, "cases": cases })))
+}
+
+enum Source {
+    Generator(Box<Generator>),
+    Corpus(Box<Mutator>),
+}
+
+struct Maker<'a> {
+    args: &'a Gen,
+    source: Source,
+}
+
+impl<'a> Maker<'a> {
+    fn new(args: &'a Gen, customize: Customize) -> Result<Self> {
+        args.aiming.require_compiler()?;
+        let mut harness = Harness::new(args.aiming.config())?;
+        customize(&mut harness);
+        let aim = harness.aim().map_err(anyhow::Error::msg)?;
+        let source = match &args.corpus {
+            Some(folder) => {
+                let corpus = Corpus::load(folder, Config::default().max_steps)?;
+                Source::Corpus(Box::new(Mutator::new(corpus, aim)?))
+            }
+            None => Source::Generator(Box::new(Generator::aimed(aim))),
+        };
+        Ok(Maker { args, source })
+    }
+
+    fn case(&mut self, index: u64) -> Result<Case> {
+        let Gen { seed, ops, expect, .. } = *self.args;
+        let mut case = match &mut self.source {
+            Source::Generator(generator) => {
+                generator.numbered(seed, index, ops.map(|ops| ops as usize))
+            }
+            Source::Corpus(mutator) => mutator.numbered(seed, index),
+        };
+        case.renumber();
+        if !expect {
+            return Ok(case);
+        }
+        with_expectations(&case, Config::default().max_steps)
+            .map_err(|error| anyhow!("case {index} is invalid: {}", error.cause))
+    }
 }

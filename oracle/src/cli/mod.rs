@@ -6,10 +6,12 @@ mod export;
 mod fuzz;
 mod generate;
 mod import;
+mod min;
 mod output;
 mod planted;
 mod replay;
 mod summary;
+mod test_program;
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
@@ -73,7 +75,7 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
     match command {
         Command::Fuzz(args) => fuzz::fuzz(&args),
         Command::Run { paths, checking } => replay::run(&paths, &checking.crew()),
-        Command::Min { file, out, checking } => cases::min(&file, out, &checking.compiling_crew()?),
+        Command::Min(args) => min::min(&args),
         Command::Show { file, stage, checking } => {
             cases::show(&file, stage, &checking.compiling_crew()?)
         }
@@ -82,7 +84,7 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
             export::export(&file, &out, &checking.compiling_crew()?)
         }
         Command::Promote { finding, dir, name } => cases::promote(&finding, &dir, name),
-        Command::Gen(args) => generate::one_case(&args, customize),
+        Command::Gen(args) => generate::generate(&args, customize),
         Command::Faults => Ok(planted::list()),
         Command::Import(Import::Pypy { log, out }) => import::pypy(&log, &out),
         Command::Report { dir } => write_report(&dir),

@@ -1,5 +1,6 @@
 //! A campaign as one HTML page that needs no other file and runs no script.
 
+mod bugs;
 mod chart;
 mod reach;
 
@@ -49,7 +50,7 @@ pub(crate) fn page(folder: &Path, state: &State) -> String {
                 (recipe(state))
                 (figures(state))
                 h2 { "Findings" }
-                (findings(folder, state))
+                (bugs::list(folder, state))
                 h2 { "Progress" }
                 .charts {
                     (chart::over_time("Cases", &state.history, |sample| sample.cases))
@@ -125,31 +126,6 @@ fn missed(state: &State) -> Markup {
             }
         } @else {
             ul.missed { @for what in missed { li { (what) } } }
-        }
-    }
-}
-
-fn findings(folder: &Path, state: &State) -> Markup {
-    let text_of = |path: &Path| {
-        std::fs::read_to_string(path)
-            .unwrap_or_else(|error| format!("The case cannot be read: {error}"))
-    };
-    html! {
-        @if state.findings.is_empty() { p { "None: the witnesses agreed on every case." } }
-        @for bucket in &state.findings {
-            @let path = folder.join(bucket.file());
-            section.finding {
-                h3 { span.stage { (bucket.blame.stage) } " " (bucket.blame.evidence) }
-                p {
-                    "Hits: " (HumanCount(bucket.hits)) ", first in case " (bucket.first_case)
-                    " of seed " (bucket.seed) ". Ops: " (bucket.ops) "."
-                }
-                pre.command { (replay_command("run", &path, &state.recipe.config)) }
-                .columns {
-                    pre.case { (text_of(&path)) }
-                    pre.explanation { (bucket.explanation) }
-                }
-            }
         }
     }
 }
