@@ -275,7 +275,14 @@ fn the_way_a_file_was_saved_changes_nothing() {
 fn min_writes_a_smaller_case_that_fails_only_with_the_fault() {
     let dir = folder();
     let json = expect(&dir, "min divide.trace --fault cdq-for-cqo --json", 0).json();
-    assert_eq!(json, json!({ "path": "divide.min.trace", "ops": 2, "stage": "emit" }));
+    let expected = json!({
+        "path": "divide.min.trace",
+        "ops": 2,
+        "stage": "emit",
+        "confirmation": null,
+        "interrupted": false,
+    });
+    assert_eq!(json, expected);
     assert_eq!(Case::parse(&read(&dir, "divide.min.trace")).unwrap().op_count(), 2);
     expect(&dir, "run divide.min.trace --fault cdq-for-cqo", 1);
     expect(&dir, "run divide.min.trace", 0);
