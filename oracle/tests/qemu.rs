@@ -54,6 +54,8 @@ const ADD: u32 = 0x00c5_85b3;
 const AND: u32 = 0x00c5_f5b3;
 /// `a1 = a1 & !a2`, of the Zbb extension. qemu-user has it, and Unicorn does not.
 const AND_NOT: u32 = 0x40c5_f5b3;
+/// `s1 = 0`, which the caller wants kept.
+const CLEAR_S1: u32 = 0x0000_0493;
 /// `a2 = !a2`
 const NOT: u32 = 0xfff6_4613;
 
@@ -83,12 +85,26 @@ fn explain_case(text: &str, body: &'static [u32]) -> (Stage, String) {
 fn what_fails_on_both_emulators_is_the_compilers() {
     const ENDLESS_LOOP: u32 = 0x0000_006f;
     const LOAD_FROM_NULL: u32 = 0x0000_3583;
-    const CLEAR_S1: u32 = 0x0000_0493;
     for body in [&[ADD][..], &[ENDLESS_LOOP], &[LOAD_FROM_NULL], &[NOT, AND, CLEAR_S1]] {
         let (stage, explanation) = explain(body);
         assert_holds(&explanation, &["\nConfirmed: "]);
         assert_eq!(stage, Stage::Compiler, "{explanation}");
     }
+}
+
+#[test]
+fn the_trace_shows_what_made_a_wrong_value_and_nothing_else() {
+    const SET_T0: u32 = 0x0010_0293;
+    let (_, explanation) = explain(&[SET_T0, ADD]);
+    let (_, trace) = explanation.split_once("that made the exit's wrong value").unwrap();
+    assert_holds(trace, &["ld x11", "ld x12", "x11=0xc x12=0xa -> x11=0x16", "sd x11"]);
+    assert!(!trace.contains("x5"), "{trace}");
+}
+
+#[test]
+fn the_write_that_spoils_a_register_is_marked() {
+    let (_, explanation) = explain(&[NOT, CLEAR_S1, AND]);
+    assert_holds(&explanation, &["The write to x9 that is never undone", "\n  > 000c  "]);
 }
 
 #[test]

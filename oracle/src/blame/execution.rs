@@ -2,14 +2,14 @@
 //! to be right. The first register that differs shows which instruction was emitted wrongly.
 
 use rustc_hash::FxHashSet;
-use sidexit_backend::inspect::{Emitted, Family, Placed};
+use sidexit_backend::inspect::{Emitted, Family, Placed, Purpose};
 use sidexit_backend::mir::Reg;
 use sidexit_ir::case::Case;
 use sidexit_ir::{Const, Options, Type};
 
 use super::simulation::{Simulated, Visit};
 use super::units::OpAt;
-use super::{Blame, Investigator, Lead, Stage};
+use super::{Blame, Investigator, Lead, MAX_TRACE, MAX_WINDOWS, Stage};
 use crate::harness::Mode;
 use crate::isa::Registers;
 use crate::machine::arena;
@@ -29,6 +29,19 @@ const LAYOUT_OPTIONS: [LayoutOption; 3] = [
 
 /// With fewer steps of Unicorn left, a missing address means only that its run has ended.
 const LAST_STEPS: usize = 64;
+
+/// What one window of each run shows.
+#[derive(Debug)]
+pub(super) enum Followed {
+    Parts(Lead),
+    /// No register differs, up to the end of one of the runs.
+    Ends,
+    /// A window has ended. The next ones should start at these positions in them.
+    Pauses {
+        visit: usize,
+        step: usize,
+    },
+}
 
 /// A selected instruction, and the position of its unit.
 #[derive(Clone, Copy)]
@@ -53,19 +66,10 @@ impl Investigator {
     pub(super) fn wrong_execution(
         &mut self,
         case: &Case,
-        simulated: &Simulated,
+        simulated: Simulated,
         finding: &Finding,
     ) -> Lead {
-        let mut lead = self.first_wrong_register(simulated).unwrap_or_else(|| {
-            let last = self.last_pc().and_then(|pc| self.emitted_at(pc));
-            let evidence = match (finding.symptom, last) {
-                (Symptom::Crash | Symptom::BadAccess, Some((unit, emitted))) => {
-                    self.wrong_code_for(Site { unit, emitted })
-                }
-                _ => "the machine code has the right values and the wrong effects".into(),
-            };
-            self.lead_at(self.last_pc(), Stage::Emit, &evidence)
-        });
+        let mut lead = self.follow_execution(case, simulated, finding);
         // A bug that needs some layout shows at any instruction, so the option names it better.
         if let Some(option) = self.needed_layout_option(case) {
             let evidence = format!("the machine code is wrong, and right without {option}");
@@ -88,33 +92,99 @@ impl Investigator {
         })
     }
 
-    pub(super) fn first_wrong_register(&self, simulated: &Simulated) -> Option<Lead> {
-        let mut comparison = Comparison { investigator: self, nans: FxHashSet::default() };
-        let mut steps = &self.steps[..];
-        let mut previous: Option<Site<'_>> = None;
-        for visit in &simulated.visits {
-            let Some(site) = self.site_of(visit) else { continue };
-            let emitted = site.emitted;
-            let Some(at_moves) = steps.iter().position(|step| step.pc == emitted.moves) else {
-                let previous = previous.filter(|_| steps.len() > LAST_STEPS)?;
-                return Some(previous.lead("the machine code takes another way", String::new()));
-            };
-            steps = &steps[at_moves..];
-            let lead =
-                previous.and_then(|previous| comparison.wrong_result(previous, visit, &steps[0]));
-            if lead.is_some() {
+    /// Follows the two runs window by window.
+    fn follow_execution(
+        &mut self,
+        case: &Case,
+        mut simulated: Simulated,
+        finding: &Finding,
+    ) -> Lead {
+        let mut nans = FxHashSet::default();
+        let mut first_visit = 0;
+        for _ in 0..MAX_WINDOWS {
+            match self.follow_window(&simulated, &mut nans) {
+                Followed::Parts(lead) => return lead,
+                Followed::Ends => {
+                    self.move_to_the_end(case);
+                    return self.wrong_effects(finding);
+                }
+                Followed::Pauses { visit: 0, .. } => break,
+                Followed::Pauses { visit, step } => {
+                    first_visit += visit;
+                    self.trace_from(case, self.trace.skipped + step);
+                    simulated = self.simulate_from(case, first_visit);
+                }
+            }
+            if let Some(lead) = self.broken_invariant(finding) {
                 return lead;
             }
-            steps = &steps[steps.iter().position(|step| step.pc == emitted.code.start)?..];
-            if let Some(lead) = comparison.wrong_input(site, visit, &steps[0]) {
-                return Some(lead);
+        }
+        // The emitter and the stubs are both left.
+        let evidence = "the selected code is right, and the run is too long to follow on Unicorn";
+        let blame = Blame::tentative(Stage::Unknown, evidence);
+        Lead { blame, op: None, remark: String::new(), pc: None }
+    }
+
+    /// The lead of a run in which no register is seen to go wrong.
+    fn wrong_effects(&self, finding: &Finding) -> Lead {
+        let last = self.last_pc().and_then(|pc| self.emitted_at(pc));
+        match (finding.symptom, last) {
+            (Symptom::Crash | Symptom::BadAccess, Some((unit, emitted))) => {
+                let evidence = self.wrong_code_for(Site { unit, emitted });
+                self.lead_at(self.last_pc(), Stage::Emit, &evidence)
             }
-            if !emitted.code.is_empty() {
-                steps = &steps[1..];
+            _ => Lead::new(
+                Stage::Emit,
+                "the machine code has the right values and the wrong effects",
+            ),
+        }
+    }
+
+    pub(super) fn follow_window(
+        &self,
+        simulated: &Simulated,
+        nans: &mut FxHashSet<[u64; 2]>,
+    ) -> Followed {
+        let mut comparison = Comparison { investigator: self, nans };
+        let steps = &self.trace.steps;
+        let find = |from: usize, pc: u64| (from..steps.len()).find(|&step| steps[step].pc == pc);
+        let mut next = 0;
+        let mut previous: Option<Site<'_>> = None;
+        let mut pause = Followed::Pauses { visit: 0, step: 0 };
+        for (position, visit) in simulated.visits.iter().enumerate() {
+            let Some(site) = self.site_of(visit) else { continue };
+            let emitted = site.emitted;
+            let Some(at_moves) = find(next, emitted.moves) else {
+                // An instruction that only computes may loop for longer than any window.
+                let may_be_busy = |site: Site<'_>| site.emitted.purpose == Purpose::Computes;
+                let is_far_from_the_end = steps.len() - next > MAX_TRACE / 2;
+                if self.trace.is_cut_short()
+                    && (!is_far_from_the_end || previous.is_none_or(may_be_busy))
+                {
+                    return pause;
+                }
+                let Some(previous) = previous.filter(|_| steps.len() - next > LAST_STEPS) else {
+                    return Followed::Ends;
+                };
+                let lead = previous.lead("the machine code takes another way", String::new());
+                return Followed::Parts(lead);
+            };
+            let seen = &steps[at_moves];
+            if let Some(lead) = previous.and_then(|last| comparison.wrong_result(last, visit, seen))
+            {
+                return Followed::Parts(lead);
             }
+            pause = Followed::Pauses { visit: position, step: at_moves };
+            let Some(at_start) = find(at_moves, emitted.code.start) else {
+                return if self.trace.is_cut_short() { pause } else { Followed::Ends };
+            };
+            if let Some(lead) = comparison.wrong_input(site, visit, &steps[at_start]) {
+                return Followed::Parts(lead);
+            }
+            next = at_start + usize::from(!emitted.code.is_empty());
             previous = Some(site);
         }
-        None
+        if simulated.is_cut_short() { pause } else { Followed::Ends }
     }
 
     /// `None` in the block of an edge that needs no code.
@@ -151,7 +221,7 @@ struct Comparison<'a> {
     investigator: &'a Investigator,
     /// Each pair of NaNs that the two have had for one value. The code may go on to copy them to an
     /// integer register.
-    nans: FxHashSet<[u64; 2]>,
+    nans: &'a mut FxHashSet<[u64; 2]>,
 }
 
 impl Comparison<'_> {

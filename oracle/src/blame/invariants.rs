@@ -46,7 +46,7 @@ impl Investigator {
     fn broken_stub_call(&self) -> Option<Lead> {
         let stubs = self.harness.back_end()?.address_space().stubs;
         let in_stubs = |step: &Registers| stubs.contains(&step.pc);
-        let mut stretches = self.steps.chunk_by(|a, b| in_stubs(a) == in_stubs(b)).peekable();
+        let mut stretches = self.trace.steps.chunk_by(|a, b| in_stubs(a) == in_stubs(b)).peekable();
         let mut before: &[Registers] = &[];
         while let Some(stretch) = stretches.next() {
             if !in_stubs(&stretch[0]) {
@@ -96,7 +96,7 @@ impl Investigator {
             let size = base.wrapping_sub(step.int[convention.stack_pointer]);
             emitted.moves == step.pc && size != u64::from(self.units[unit].compiled.frame_size)
         };
-        let before = self.steps.windows(2).find(|pair| is_wrong(&pair[1]))?[0].pc;
+        let before = self.trace.steps.windows(2).find(|pair| is_wrong(&pair[1]))?[0].pc;
         Some(self.lead_at(Some(before), Stage::Emit, "a unit runs in a frame of another size"))
     }
 }

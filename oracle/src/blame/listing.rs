@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 use sidexit_ir::case::{Case, Step};
-use sidexit_ir::{Entry, Target};
+use sidexit_ir::{Entry, Line, Target};
 
 use super::Investigator;
 use crate::isa::{self, Isa};
@@ -54,6 +54,14 @@ pub(crate) fn listing(
     investigator.harness.config.verify = false;
     investigator.harness.reset(case)?;
     let has_stages = investigator.harness.support().capabilities.stage_evidence;
+    if !has_stages && stage == Listing::Alloc {
+        let cause = format!(
+            "the subject {} has no such stage that we can see; --stage select shows its input, \
+             and --stage asm its code",
+            investigator.subject_name()
+        );
+        return Err(Invalid { line: Line::default(), cause });
+    }
     let mut texts = Vec::new();
     for (index, step) in case.steps.iter().enumerate() {
         _ = investigator.harness.declare(step);
@@ -70,7 +78,7 @@ pub(crate) fn listing(
         texts.push((heading(case, entry), text));
     }
     // All that such a subject shows of its stages is its own listing, of the whole case.
-    if !has_stages && matches!(stage, Listing::Select | Listing::Alloc) {
+    if !has_stages && stage == Listing::Select {
         let heading = format!("; subject {}", investigator.subject_name());
         texts = vec![(heading, investigator.subject_listing())];
     }

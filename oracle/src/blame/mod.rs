@@ -10,14 +10,17 @@
 //! All evidence is typed. No rule reads a message, or knows of one particular bug.
 
 mod confirmation;
+mod culprit;
 mod encoding;
 mod execution;
 mod explain;
 mod invariants;
 mod listing;
 mod opaque;
+mod probe;
 mod selection;
 mod simulation;
+mod slice;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -32,14 +35,18 @@ use sidexit_backend::inspect::Inspected;
 use sidexit_ir::case::Case;
 
 use crate::harness::{Config, Harness, Mode};
-use crate::isa::Registers;
-use crate::verdict::{Finding, Symptom, Witness};
+use crate::verdict::{Finding, Symptom, Verdict, Witness};
+use crate::witness::emulator::Trace;
 pub(crate) use confirmation::Confirmation;
+pub(crate) use explain::step_name;
 pub(crate) use listing::{Listed, Listing, listing};
+pub(crate) use probe::Probing;
 use units::{OpAt, Source};
 
-/// The most machine instructions and simulated steps of one run that are kept as evidence.
+/// The most machine instructions and simulated steps of one run that are kept at a time.
 const MAX_TRACE: usize = 200_000;
+/// A longer run is followed in up to so many windows of that size, each of which takes a replay.
+const MAX_WINDOWS: usize = 12;
 
 /// Where a bug sits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -79,11 +86,23 @@ pub struct Blame {
     pub stage: Stage,
     /// What the evidence shows, in words that do not depend on the case.
     pub evidence: String,
+    /// The run is too long to follow, and a shorter one would tell more.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_tentative: bool,
 }
 
 impl Blame {
     pub(crate) fn new(stage: Stage, evidence: impl Into<String>) -> Blame {
-        Blame { stage, evidence: evidence.into() }
+        Blame { stage, evidence: evidence.into(), is_tentative: false }
+    }
+
+    fn tentative(stage: Stage, evidence: &str) -> Blame {
+        Blame { is_tentative: true, ..Blame::new(stage, evidence) }
+    }
+
+    /// Whether a smaller case with the blame `other` may be taken for the same bug.
+    pub(crate) fn admits(&self, other: &Blame) -> bool {
+        self == other || (self.is_tentative && [Stage::Unknown, other.stage].contains(&self.stage))
     }
 }
 
@@ -110,8 +129,8 @@ pub struct Investigator {
     /// The units compiled by the last replay, and where each came from.
     units: Vec<Inspected>,
     sources: Vec<Source>,
-    /// Unicorn's registers before each instruction of the failing run.
-    steps: Vec<Registers>,
+    /// A window of the failing run on Unicorn.
+    trace: Trace,
     confirmation: Option<Confirmation>,
 }
 
@@ -123,7 +142,7 @@ impl Investigator {
             harness,
             units: Vec::new(),
             sources: Vec::new(),
-            steps: Vec::new(),
+            trace: Trace::default(),
             confirmation: None,
         })
     }
@@ -148,7 +167,7 @@ impl Investigator {
     fn investigate(&mut self, case: &Case, finding: &Finding) -> Lead {
         let _span = tracing::debug_span!("blame").entered();
         self.forget_units();
-        self.steps.clear();
+        self.trace = Trace::default();
         if !self.has_stage_evidence(case) {
             return self.opaque_lead(case, finding);
         }
@@ -167,7 +186,7 @@ impl Investigator {
             .or_else(|| self.wrong_encoding())
             .or_else(|| wrong_emulation(&finding))
             .or_else(|| self.broken_invariant(&finding))
-            .unwrap_or_else(|| self.wrong_execution(&case, &simulated, &finding))
+            .unwrap_or_else(|| self.wrong_execution(&case, simulated, &finding))
     }
 
     fn has_stage_evidence(&mut self, case: &Case) -> bool {
@@ -178,10 +197,24 @@ impl Investigator {
     /// Checks the case again, since the first check may have gone without the verifier or without
     /// Unicorn. Code that reads what is undefined need not fail twice, and then `finding` stands.
     fn replay(&mut self, case: &Case, finding: &Finding) -> Finding {
+        self.trace_from(&up_to(case, finding), 0).finding().unwrap_or(finding).clone()
+    }
+
+    /// Checks the case, and keeps the window of its last run that starts at step `first`.
+    fn trace_from(&mut self, case: &Case, first: usize) -> Verdict {
+        self.trace = Trace::default();
+        self.harness.emulated.processor.skip_steps(first);
         let mode = Mode { keep_results: false, ..Mode::REPLAY };
-        let verdict = self.harness.check_in(&up_to(case, finding), mode).verdict;
-        self.steps = self.harness.emulated.processor.take_steps();
-        verdict.finding().unwrap_or(finding).clone()
+        let verdict = self.harness.check_in(case, mode).verdict;
+        self.trace = self.harness.emulated.processor.take_trace();
+        verdict
+    }
+
+    /// Moves the window to the end of the run.
+    fn move_to_the_end(&mut self, case: &Case) {
+        if self.trace.is_cut_short() {
+            self.trace_from(case, self.trace.length.saturating_sub(MAX_TRACE));
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Evidence from the simulated run: the first op at which it parts from the interpreter, and the
 //! optimization that it needs to do so.
 
+use std::ops::ControlFlow;
+
 use sidexit_backend::inspect::{Inspected, Purpose};
 use sidexit_backend::mir::Role;
 use sidexit_backend::simulate::Stop;
@@ -10,8 +12,13 @@ use sidexit_ir::{Const, Effect, Op, Opcode, Optimization, Type, Value};
 use super::simulation::{Parting, Simulated, Visit};
 use super::transformation::Reading;
 use super::units::OpAt;
-use super::{Investigator, Lead, MAX_TRACE, Stage};
+use super::{Blame, Investigator, Lead, MAX_TRACE, MAX_WINDOWS, Stage};
 use crate::witness::interpreter::{Mark, Observer, Position, Val};
+
+const MOST_EVENTS: usize = MAX_WINDOWS * MAX_TRACE;
+
+/// The run was not followed to the place where it goes wrong.
+struct TooLong;
 
 /// An op whose selected code is wrong, and how.
 #[derive(Debug)]
@@ -31,13 +38,13 @@ struct Events(Vec<Event>);
 
 impl Observer for Events {
     fn op(&mut self, at: Position, op: &Op, values: &[Val]) {
-        if self.0.len() < MAX_TRACE && op.opcode.effect() != Effect::Guard {
+        if self.0.len() < MOST_EVENTS && op.opcode.effect() != Effect::Guard {
             self.0.extend(op.defs().map(|value| Event::Defines(at, value, values[value.index()])));
         }
     }
 
     fn guard(&mut self, at: Position, _: &Op, _: &[Val], passes: bool) -> bool {
-        if self.0.len() < MAX_TRACE {
+        if self.0.len() < MOST_EVENTS {
             self.0.push(Event::ReachesGuard(at));
         }
         passes
@@ -46,13 +53,17 @@ impl Observer for Events {
 
 /// The interpreter's events that the selected code is yet to match. Ops that were folded or dropped
 /// have no code, so their events are passed over.
-struct Pending(std::vec::IntoIter<Event>);
+struct Pending {
+    events: std::vec::IntoIter<Event>,
+    /// The last guard that both have reached.
+    last_guard: Option<OpAt>,
+}
 
 impl Pending {
     /// What the op at `at` gives for `value`, unless a guard comes first.
     fn value(&mut self, at: Position, value: Value) -> Option<Val> {
         loop {
-            match self.0.next()? {
+            match self.events.next()? {
                 Event::Defines(op, own, val) if op == at && own == value => return Some(val),
                 Event::Defines(..) => {}
                 Event::ReachesGuard(_) => return None,
@@ -61,7 +72,7 @@ impl Pending {
     }
 
     fn next_guard(&mut self) -> Option<Position> {
-        self.0.find_map(|event| match event {
+        self.events.find_map(|event| match event {
             Event::ReachesGuard(at) => Some(at),
             Event::Defines(..) => None,
         })
@@ -79,17 +90,25 @@ impl Investigator {
     /// Names the bug by the optimization that it needs, or else by the op that it hits.
     pub(super) fn wrong_selection(&mut self, case: &Case, simulated: &Simulated) -> Option<Lead> {
         let parting = simulated.parting.as_ref()?;
-        let mut culprit = self.first_wrong_op(case, simulated);
+        let mut found = self.first_wrong_op(case, simulated);
         let needed = self.needed_optimization(case);
         if needed.is_none() {
             // An op that is folded into its user has no value to compare until nothing is folded.
             let mut plain = case.clone();
             plain.settings.options.disabled = Optimization::ALL.into();
             let unfolded = self.simulate(&plain);
-            culprit = self.first_wrong_op(&plain, &unfolded).or(culprit);
+            if let Ok(Some(culprit)) = self.first_wrong_op(&plain, &unfolded) {
+                found = Ok(Some(culprit));
+            }
         }
         self.simulate(case);
+        if found.is_err() && needed.is_none() {
+            let evidence = "the selected code is wrong, late in a run that is too long to follow";
+            let blame = Blame::tentative(Stage::Select, evidence);
+            return Some(Lead { blame, op: None, remark: parting.to_string(), pc: None });
+        }
 
+        let culprit = found.unwrap_or(None);
         let op = culprit.as_ref().map(|culprit| culprit.at);
         let opcode = op.map(|at| self.units[at.unit].unit.ops[at.op].opcode);
         let what = match (parting, needed, opcode) {
@@ -115,46 +134,80 @@ impl Investigator {
     }
 
     /// The first op whose code gives another value or takes another way than the interpreter.
-    fn first_wrong_op(&self, case: &Case, simulated: &Simulated) -> Option<Culprit> {
-        let parting = simulated.parting.as_ref()?;
+    fn first_wrong_op(
+        &mut self,
+        case: &Case,
+        simulated: &Simulated,
+    ) -> Result<Option<Culprit>, TooLong> {
+        let Some(parting) = &simulated.parting else { return Ok(None) };
         let mut case = case.clone();
         case.steps.truncate(simulated.step + 1);
         let mut events = Events::default();
-        self.interpret(&case, Reading::Transformed, &mut events);
-        let mut pending = Pending(events.0.into_iter());
+        self.interpret(&case, Reading::Transformed, self.harness.config.max_steps, &mut events);
+        let is_cut_short = events.0.len() >= MOST_EVENTS;
+        let mut pending = Pending { events: events.0.into_iter(), last_guard: None };
 
-        let mut last_guard = None;
-        for visit in &simulated.visits {
-            let unit = &self.units[visit.unit];
-            let step = self.sources[visit.unit].step;
-            for Definition { op, value, bits } in definitions(unit, visit) {
-                let Some(wanted) = pending.value(Position { step, op }, value) else {
-                    return last_guard.map(wrong_way);
-                };
-                let seen = Const { ty: value.ty(), bits };
-                if !is_right(wanted, seen) {
-                    let remark = format!(
-                        "{} is {seen} in the selected code, and {} in the interpreter",
-                        unit.unit.value_name(value),
-                        describe(wanted, value.ty()),
-                    );
-                    return Some(Culprit { at: OpAt { unit: visit.unit, op }, remark });
-                }
+        let mut later: Option<Simulated> = None;
+        let mut last = None;
+        for number in 1..=MAX_WINDOWS {
+            let window = later.as_ref().unwrap_or(simulated);
+            let parted =
+                window.visits.iter().try_for_each(|visit| self.follow(visit, &mut pending));
+            if is_cut_short && pending.events.len() == 0 {
+                break;
             }
-            if matches!(unit.purpose(visit.inst), Purpose::Guard | Purpose::Invalidation) {
-                let op = unit.origin(visit.inst);
-                if pending.next_guard() != Some(Position { step, op }) {
-                    return last_guard.map(wrong_way);
-                }
-                last_guard = Some(OpAt { unit: visit.unit, op });
+            if let ControlFlow::Break(culprit) = parted {
+                return Ok(culprit);
+            }
+            last = window.visits.last().cloned().or(last);
+            if !window.is_cut_short() {
+                return Ok(last.and_then(|last| self.wrong_ending(&last, parting, &mut pending)));
+            }
+            later = Some(self.simulate_from(&case, number * MAX_TRACE));
+        }
+        Err(TooLong)
+    }
+
+    /// Matches one visit with the interpreter's events, and breaks if they part.
+    fn follow(&self, visit: &Visit, pending: &mut Pending) -> ControlFlow<Option<Culprit>> {
+        let unit = &self.units[visit.unit];
+        let step = self.sources[visit.unit].step;
+        for Definition { op, value, bits } in definitions(unit, visit) {
+            let Some(wanted) = pending.value(Position { step, op }, value) else {
+                return ControlFlow::Break(pending.last_guard.map(wrong_way));
+            };
+            let seen = Const { ty: value.ty(), bits };
+            if !is_right(wanted, seen) {
+                let remark = format!(
+                    "{} is {seen} in the selected code, and {} in the interpreter",
+                    unit.unit.value_name(value),
+                    describe(wanted, value.ty()),
+                );
+                let at = OpAt { unit: visit.unit, op };
+                return ControlFlow::Break(Some(Culprit { at, remark }));
             }
         }
+        if matches!(unit.purpose(visit.inst), Purpose::Guard | Purpose::Invalidation) {
+            let op = unit.origin(visit.inst);
+            if pending.next_guard() != Some(Position { step, op }) {
+                return ControlFlow::Break(pending.last_guard.map(wrong_way));
+            }
+            pending.last_guard = Some(OpAt { unit: visit.unit, op });
+        }
+        ControlFlow::Continue(())
+    }
 
-        let last = simulated.visits.last()?;
+    /// The culprit of a run that is right up to its `last` visit.
+    fn wrong_ending(
+        &self,
+        last: &Visit,
+        parting: &Parting,
+        pending: &mut Pending,
+    ) -> Option<Culprit> {
         let unit = &self.units[last.unit];
         let op = unit.origin(last.inst);
         if unit.unit.ops[op].opcode.exits() {
-            pending.next_guard().and(last_guard).map(wrong_way)
+            pending.next_guard().and(pending.last_guard).map(wrong_way)
         } else {
             Some(Culprit { at: OpAt { unit: last.unit, op }, remark: parting.to_string() })
         }

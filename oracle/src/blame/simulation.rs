@@ -48,15 +48,27 @@ impl fmt::Display for Parting {
 #[derive(Debug, Default)]
 pub(super) struct Simulated {
     pub parting: Option<Parting>,
-    /// The step of the last run simulated, and its instructions.
+    /// The step of the last run simulated, and a window of its instructions.
     pub step: usize,
     pub visits: Vec<Visit>,
+}
+
+impl Simulated {
+    /// Whether the run may go on behind the window.
+    pub fn is_cut_short(&self) -> bool {
+        self.visits.len() == MAX_TRACE
+    }
 }
 
 impl Investigator {
     /// Compiles the case afresh, and runs its selected code until that first parts from the
     /// interpreter.
     pub(super) fn simulate(&mut self, case: &Case) -> Simulated {
+        self.simulate_from(case, 0)
+    }
+
+    /// The same, with a window that starts at visit `first`.
+    pub(super) fn simulate_from(&mut self, case: &Case, first: usize) -> Simulated {
         self.harness.reset(case).expect("the case has been checked");
         self.forget_units();
         let mut simulated = Simulated::default();
@@ -73,7 +85,7 @@ impl Investigator {
                 }
                 Step::Run(run) if simulated.parting.is_none() => {
                     let mut visits = Vec::new();
-                    let parting = self.simulate_run(case, run, &invalidated, &mut visits);
+                    let parting = self.simulate_run(case, run, &invalidated, first, &mut visits);
                     simulated = Simulated { parting, step: index, visits };
                 }
                 Step::Loop { .. } | Step::Bridge { .. } | Step::Osr(_) => {
@@ -97,6 +109,7 @@ impl Investigator {
         case: &Case,
         run: &Run,
         invalidated: &FxHashSet<ExitId>,
+        skipped: usize,
         visits: &mut Vec<Visit>,
     ) -> Option<Parting> {
         let harness = &mut self.harness;
@@ -114,7 +127,7 @@ impl Investigator {
         let mut simulator =
             Simulator::new(units, &image.layouts, invalidated, world.memory.context, stack_top);
         let steps_left = 1000 + 100 * effort.work;
-        let mut bench = Bench { image, world, outcome, units, visits, steps_left };
+        let mut bench = Bench { image, world, outcome, units, skipped, visits, steps_left };
         let ended = simulator.run(run.target, &mut bench).and_then(|left| {
             world.end(image, left.exit, &literals(left.values), outcome).map_err(refused)
         });
@@ -158,6 +171,8 @@ struct Bench<'a> {
     world: &'a mut World,
     outcome: &'a mut Outcome,
     units: &'a [Inspected],
+    /// How many more visits come before the window.
+    skipped: usize,
     visits: &'a mut Vec<Visit>,
     steps_left: u64,
 }
@@ -218,7 +233,8 @@ impl Host for Bench<'_> {
 
     fn reaches(&mut self, unit: usize, inst: usize, values: &[u64]) -> Result<(), Stop> {
         self.steps_left = self.steps_left.checked_sub(1).ok_or(Stop::Endless)?;
-        if self.visits.len() == MAX_TRACE {
+        if self.skipped > 0 || self.visits.len() == MAX_TRACE {
+            self.skipped = self.skipped.saturating_sub(1);
             return Ok(());
         }
         let code = &self.units[unit].code;

@@ -4,6 +4,7 @@
 use sidexit_ir::Target;
 use sidexit_ir::case::{Case, Step};
 
+use super::execution::Followed;
 use super::{Investigator, Lead, Stage};
 use crate::harness::{Config, Mode};
 use crate::verdict::{Finding, Symptom, Verdict};
@@ -23,7 +24,10 @@ fn objection(investigator: &mut Investigator, case: &Case) -> Option<Lead> {
         .or_else(|| investigator.wrong_selection(&case, &simulated))
         .or_else(|| investigator.wrong_encoding())
         .or_else(|| investigator.broken_invariant(&finding))
-        .or_else(|| investigator.first_wrong_register(&simulated))
+        .or_else(|| match investigator.follow_window(&simulated, &mut Default::default()) {
+            Followed::Parts(lead) => Some(lead),
+            _ => None,
+        })
 }
 
 #[test]

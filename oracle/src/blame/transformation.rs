@@ -3,7 +3,7 @@
 use sidexit_ir::Entry;
 use sidexit_ir::case::{Case, Step};
 
-use super::{Investigator, Lead, MAX_TRACE, Stage};
+use super::{Investigator, Lead, Stage};
 use crate::outcome::Outcome;
 use crate::witness::interpreter::{Interpreter, Limits, Observer};
 
@@ -14,31 +14,41 @@ pub(super) enum Reading {
     Transformed,
 }
 
+pub(super) struct Interpreted {
+    /// Of each run, or `None` for an invalid one.
+    outcomes: Vec<Option<Outcome>>,
+    most_work: u64,
+}
+
 impl Investigator {
     pub(super) fn wrong_transformation(&self, case: &Case) -> Option<Lead> {
         self.units.iter().find(|unit| matches!(unit.entry, Entry::Osr(_)))?;
-        let written = self.interpret(case, Reading::AsWritten, &mut ());
-        let transformed = self.interpret(case, Reading::Transformed, &mut ());
-        let remark = written.iter().zip(&transformed).find_map(|pair| match pair {
-            (Some(written), Some(transformed)) => written.difference(transformed, &case.names),
-            _ => Some("the transformed unit makes an invalid access or does not stop".into()),
-        })?;
+        let written =
+            self.interpret(case, Reading::AsWritten, self.harness.config.max_steps, &mut ());
+        // A wrong unit may never stop, and a right one takes about as long as its source.
+        let max_steps = 100_000 + 10 * written.most_work;
+        let transformed = self.interpret(case, Reading::Transformed, max_steps, &mut ());
+        let remark =
+            written.outcomes.iter().zip(&transformed.outcomes).find_map(|pair| match pair {
+                (Some(written), Some(transformed)) => written.difference(transformed, &case.names),
+                _ => Some("the transformed unit makes an invalid access or does not stop".into()),
+            })?;
         let evidence = "the transformed unit is wrong in the interpreter too";
         Some(Lead { remark, ..Lead::new(Stage::Osr, evidence) })
     }
 
-    /// Gives the outcome of each run, or `None` for an invalid one. `observer` sees the last step.
+    /// The case has been found valid. `observer` sees its last step.
     pub(super) fn interpret(
         &self,
         case: &Case,
         reading: Reading,
+        max_steps: u64,
         observer: &mut impl Observer,
-    ) -> Vec<Option<Outcome>> {
+    ) -> Interpreted {
         let mut interpreter = Interpreter::default();
         let mut steps = case.steps.clone();
-        let mut limits = Limits { max_steps: self.harness.config.max_steps, portable: false };
+        let limits = Limits { max_steps, portable: false };
         if reading == Reading::Transformed {
-            limits.max_steps = limits.max_steps.min(10 * MAX_TRACE as u64);
             for (unit, source) in self.units.iter().zip(&self.sources) {
                 if let (Entry::Osr(id), Some(step)) = (unit.entry, steps.get_mut(source.step)) {
                     *step = Step::Loop { id, unit: unit.unit.clone() };
@@ -46,7 +56,7 @@ impl Investigator {
                 }
             }
         }
-        let mut outcomes = Vec::new();
+        let mut interpreted = Interpreted { outcomes: Vec::new(), most_work: 0 };
         for (index, step) in steps.iter().enumerate() {
             let address = match step {
                 Step::Data { id, .. } => self.harness.image.placement.address(*id),
@@ -55,13 +65,16 @@ impl Investigator {
             interpreter.declare(step, index, address.unwrap_or(0));
             let Step::Run(run) = step else { continue };
             let mut outcome = Outcome::default();
-            let is_valid = if index + 1 == steps.len() {
-                interpreter.run(&steps, run, limits, observer, Some(&mut outcome)).is_ok()
+            let ran = if index + 1 == steps.len() {
+                interpreter.run(&steps, run, limits, observer, Some(&mut outcome))
             } else {
-                interpreter.run(&steps, run, limits, &mut (), Some(&mut outcome)).is_ok()
+                interpreter.run(&steps, run, limits, &mut (), Some(&mut outcome))
             };
-            outcomes.push(is_valid.then_some(outcome));
+            if let Ok((_, effort)) = &ran {
+                interpreted.most_work = interpreted.most_work.max(effort.work);
+            }
+            interpreted.outcomes.push(ran.is_ok().then_some(outcome));
         }
-        outcomes
+        interpreted
     }
 }

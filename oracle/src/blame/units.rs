@@ -81,9 +81,12 @@ impl Investigator {
         (found.moves <= pc).then_some((position, found))
     }
 
-    /// The last address that Unicorn ran in a unit's blocks.
+    /// The last address that Unicorn ran in a unit's blocks, if the trace reaches that far.
     pub(super) fn last_pc(&self) -> Option<u64> {
-        self.steps.iter().map(|step| step.pc).rfind(|&pc| self.emitted_at(pc).is_some())
+        if self.trace.is_cut_short() {
+            return None;
+        }
+        self.trace.steps.iter().map(|step| step.pc).rfind(|&pc| self.emitted_at(pc).is_some())
     }
 
     pub(super) fn lead_at(&self, pc: Option<u64>, stage: Stage, evidence: &str) -> Lead {

@@ -127,7 +127,7 @@ fn shrink(
         Symptom::WorkerDied => checked.report.verdict.finding().is_some_and(|other| {
             other.symptom == Symptom::WorkerDied && other.detail == finding.detail
         }),
-        _ => checked.blame == original.blame,
+        _ => original.blame.iter().zip(&checked.blame).any(|(first, other)| first.admits(other)),
     };
     mode.max_steps = 10_000 + 40 * original.report.ops_executed;
     let mut hangs = 0;
@@ -167,7 +167,7 @@ fn write_up(
 ) -> Result<Minimized> {
     let headed = |blame: &Option<Blame>, confirmation: Option<&Confirmation>| {
         let mut text = commented(&verdict.to_string());
-        if let Some(Blame { stage, evidence }) = blame {
+        if let Some(Blame { stage, evidence, .. }) = blame {
             text += &commented(&format!("Blame: {stage}, because {evidence}"));
         }
         if verdict.finding().is_some_and(Confirmation::is_due) {

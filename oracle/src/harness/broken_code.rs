@@ -310,7 +310,7 @@ fn a_recorded_run_ends_at_the_instruction_that_traps() {
     let code = then_return(&[0xd503_201f, 0xd503_201f, 0x385f_7000, 0xd503_201f]);
     let [_, emulated] = results(&mut harness, &code);
     assert_eq!(emulated.unwrap().unwrap_err().symptom, BadAccess);
-    let steps = harness.emulated.processor.take_steps();
+    let steps = harness.emulated.processor.take_trace().steps;
     let offsets: Vec<u64> = steps.iter().map(|step| step.pc - function).collect();
     assert_eq!(offsets, [0, 4, 8]);
 }

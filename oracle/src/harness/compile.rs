@@ -29,6 +29,7 @@ impl Harness {
         }
         let subject = self.subjects.present_mut();
         let mut runtime = Runtime::new(&mut self.image);
+        runtime.listener = self.listener.as_deref();
         match step {
             Step::Loop { id, .. } => subject.compile_loop(&mut runtime, *id, &unit)?,
             Step::Bridge { guard, .. } => subject.attach_bridge(&mut runtime, *guard, &unit)?,

@@ -21,7 +21,7 @@ use crate::machine::arena::{self, GuestMemory};
 use crate::machine::code::CodeMemory;
 use crate::machine::{Budget, Image, Machine, Placement, World};
 use crate::outcome::Outcome;
-use crate::subject::{self, Subject, Support};
+use crate::subject::{self, Listener, Progress, Subject, Support};
 use crate::verdict::{Finding, Trap, Verdict};
 use crate::witness::emulator::Emulator;
 use crate::witness::interpreter::{Interpreter, Invalid, Limits};
@@ -56,6 +56,7 @@ pub struct Harness {
     pub(crate) outcomes: [Outcome; 3],
     /// Where Unicorn stopped, if the last run trapped there.
     pub(crate) emulator_trap: Option<Trap>,
+    pub(crate) listener: Option<Box<Listener>>,
     faults: Faults,
     inspector: Inspector,
     code: Vec<u8>,
@@ -115,6 +116,7 @@ impl Harness {
             recorder: Recorder::default(),
             outcomes: Default::default(),
             emulator_trap: None,
+            listener: None,
             faults,
             inspector: Inspector::default(),
             code: Vec::new(),
@@ -207,6 +209,9 @@ impl Harness {
         };
         // The interpreter goes on past a finding, since an invalid case is never one.
         for (index, step) in case.steps.iter().enumerate() {
+            if let Some(listener) = &self.listener {
+                listener(Progress::Step(index));
+            }
             match self.step(&mut play, index, step) {
                 Ok(None) => {}
                 Ok(Some(finding)) => {

@@ -46,11 +46,13 @@ pub(super) static ISA: Isa = Isa {
         int_ids,
         float_ids: || (RegisterARM64::Q0 as i32..=RegisterARM64::Q31 as i32).collect(),
         control_ids: &[RegisterARM64::FPCR as i32],
+        flags_id: Some(RegisterARM64::NZCV as i32),
         erratum: Some(Erratum { affects: is_narrow_atomic_min_or_max, correct: atomic_min_or_max }),
     },
     instruction_size: Some(4),
     is_byte_coded: false,
     longest_instruction: 4,
+    flags: &[("N", 31), ("Z", 30), ("C", 29), ("V", 28)],
     decode,
 };
 
@@ -162,7 +164,9 @@ pub(super) fn registers(instruction: &Instruction) -> Vec<usize> {
         | Operand::RegPreIndex(number, ..)
         | Operand::RegPostIndex(number, _) => vec![number],
         Operand::RegRegOffset(base, index, ..) => vec![base, index],
-        Operand::SIMDRegister(_, number) => vec![32 + number],
+        Operand::SIMDRegister(_, number)
+        | Operand::SIMDRegisterElements(_, number, _)
+        | Operand::SIMDRegisterElementsLane(_, number, ..) => vec![32 + number],
         _ => Vec::new(),
     };
     instruction.operands.iter().flat_map(named).map(usize::from).collect()

@@ -3,6 +3,7 @@
 
 mod a64;
 mod decode;
+mod flow;
 mod rv64;
 mod x64;
 
@@ -10,6 +11,7 @@ use sidexit_ir::Target;
 use unicorn_engine::{Arch, Mode};
 
 pub(crate) use decode::{Decoded, Encoding, Inspector, Instruction, Memory, instructions};
+pub(crate) use flow::{Flow, Places};
 
 /// The description of one instruction set.
 #[derive(Debug)]
@@ -22,6 +24,8 @@ pub(crate) struct Isa {
     pub is_byte_coded: bool,
     /// The most bytes of one instruction.
     pub longest_instruction: usize,
+    /// The name of each condition flag, and its bit in their register.
+    pub flags: &'static [(&'static str, u32)],
     decode: decode::Decoder,
 }
 
@@ -125,6 +129,8 @@ pub(crate) struct Emulation {
     pub int_ids: fn() -> Vec<i32>,
     pub float_ids: fn() -> Vec<i32>,
     pub control_ids: &'static [i32],
+    /// Its number for the register of the condition flags.
+    pub flags_id: Option<i32>,
     pub erratum: Option<Erratum>,
 }
 

@@ -47,11 +47,13 @@ pub(super) static ISA: Isa = Isa {
         int_ids: || (RegisterRISCV::X0 as i32..=RegisterRISCV::X31 as i32).collect(),
         float_ids: || (RegisterRISCV::F0 as i32..=RegisterRISCV::F31 as i32).collect(),
         control_ids: &[RegisterRISCV::FRM as i32],
+        flags_id: None,
         erratum: Some(Erratum { affects: is_fmin_or_fmax, correct: pass_over_a_nan }),
     },
     instruction_size: None,
     is_byte_coded: false,
     longest_instruction: 4,
+    flags: &[],
     decode,
 };
 

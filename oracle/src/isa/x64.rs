@@ -55,11 +55,13 @@ pub(super) static ISA: Isa = Isa {
         int_ids,
         float_ids: || (RegisterX86::XMM0 as i32..=RegisterX86::XMM15 as i32).collect(),
         control_ids: &[RegisterX86::MXCSR as i32, RegisterX86::RFLAGS as i32],
+        flags_id: Some(RegisterX86::RFLAGS as i32),
         erratum: None,
     },
     instruction_size: None,
     is_byte_coded: true,
     longest_instruction: 15,
+    flags: &[("CF", 0), ("PF", 2), ("ZF", 6), ("SF", 7), ("OF", 11)],
     decode,
 };
 

@@ -42,7 +42,7 @@ pub(crate) use capabilities::Capabilities;
 pub(crate) use own::{ALLOCATOR, support as own_support};
 pub use refusal::Refusal;
 pub use runtime::Runtime;
-pub(crate) use runtime::{Output, timed};
+pub(crate) use runtime::{Listener, Output, Progress, timed};
 pub(crate) use source::{Source, Translation};
 pub use support::{Choice, Support};
 

@@ -17,7 +17,19 @@ const ALIGNMENT: u64 = 16;
 pub struct Runtime<'a> {
     pub(crate) image: &'a mut Image,
     pub(crate) output: Output,
+    pub(crate) listener: Option<&'a Listener>,
 }
+
+/// What a process should know in case the compiler takes it down.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Progress {
+    /// The step with this index is about to be taken.
+    Step(usize),
+    /// The compiler is about to be given this.
+    Input(String),
+}
+
+pub(crate) type Listener = dyn Fn(Progress);
 
 /// What a subject has told the harness in one step.
 #[derive(Debug, Default)]
@@ -41,7 +53,16 @@ pub(crate) fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
 
 impl<'a> Runtime<'a> {
     pub(crate) fn new(image: &'a mut Image) -> Runtime<'a> {
-        Runtime { image, output: Output::default() }
+        Runtime { image, output: Output::default(), listener: None }
+    }
+
+    /// Says what the compiler is about to be given. A crash or a hang takes the subject's
+    /// [listing](super::Subject::listing) with it, so `explain` shows this instead. It is rarely
+    /// asked for.
+    pub fn note_input(&self, input: impl FnOnce() -> String) {
+        if let Some(listener) = self.listener {
+            listener(Progress::Input(input()));
+        }
     }
 
     /// The instruction set that the case is for.

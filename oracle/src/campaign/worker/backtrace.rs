@@ -2,13 +2,16 @@
 //!
 //! The lines are glibc's: `FILE(SYMBOL+OFFSET)[ADDRESS]`, with no symbol if none is exported.
 
+use std::backtrace::Backtrace;
+use std::cell::{Cell, RefCell};
 use std::mem::zeroed;
+use std::panic::PanicHookInfo;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, STDERR_FILENO, c_int};
+use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGXCPU, STDERR_FILENO, c_int};
 
-const SIGNALS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE];
+const SIGNALS: [c_int; 6] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGXCPU];
 const HEADING: &str = "\nThe stack at the crash:\n";
 const FRAMES: usize = 24;
 
@@ -30,6 +33,10 @@ extern "C" fn on_crash(signal: c_int) {
         libc::write(STDERR_FILENO, HEADING.as_ptr().cast(), HEADING.len());
         let count = libc::backtrace(frames.as_mut_ptr(), FRAMES as c_int);
         libc::backtrace_symbols_fd(frames.as_ptr(), count, STDERR_FILENO);
+        // No instruction will raise these again.
+        if [SIGABRT, SIGXCPU].contains(&signal) {
+            libc::raise(signal);
+        }
     }
 }
 
@@ -48,6 +55,35 @@ pub(super) fn print_on_crash() {
             previous
         })
     });
+}
+
+thread_local! {
+    static IS_WATCHING: Cell<bool> = const { Cell::new(false) };
+    static STACK_OF_PANIC: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Naming a stack's frames is slow, so a panic's are kept only on request.
+pub(super) fn watch_for_a_panic(is_wanted: bool) {
+    IS_WATCHING.set(is_wanted);
+}
+
+pub(super) fn note_panic(panic: &PanicHookInfo<'_>) {
+    if IS_WATCHING.replace(false) {
+        let place = panic.location().map(|place| format!(" in {place}")).unwrap_or_default();
+        let stack = Backtrace::force_capture();
+        STACK_OF_PANIC.set(format!("\nThe stack at the panic{place}:\n{stack}"));
+    }
+}
+
+/// Ends the watch, and gives a paragraph on the first panic in it, or nothing.
+pub(super) fn stack_of_panic() -> String {
+    IS_WATCHING.set(false);
+    STACK_OF_PANIC.take()
+}
+
+/// What a worker printed before its stack.
+pub(super) fn before_the_stack(output: &str) -> &str {
+    output.split_once(HEADING).map_or(output, |(before, _)| before)
 }
 
 /// The function that crashed, or else the offset in its file, by the stack in a worker's output.

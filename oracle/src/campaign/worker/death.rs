@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGXCPU};
 
-use super::backtrace::place_of_crash;
+use super::backtrace::{before_the_stack, place_of_crash};
 use crate::verdict::{Finding, Symptom};
 
 /// A line that holds one of these says why a process is about to die. The first says the most.
@@ -20,7 +20,7 @@ const MARKS: [&str; 8] = [
     "SUMMARY: ",
 ];
 /// How much of a worker's output an explanation shows.
-const SHOWN_LINES: usize = 40;
+const SHOWN_LINES: usize = 64;
 const SHOWN_COLUMNS: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,18 +80,15 @@ impl Death {
         }
     }
 
-    fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.output.lines().map(str::trim_end).filter(|line| !line.is_empty())
-    }
-
     fn last_words(&self) -> Option<String> {
         if self.is_hang() {
             return None;
         }
-        let marked = MARKS.iter().find_map(|mark| self.lines().find(|line| line.contains(mark)));
+        let said = || lines(before_the_stack(&self.output));
+        let marked = MARKS.iter().find_map(|mark| said().find(|line| line.contains(mark)));
         // A program that aborts or exits usually says why. One that faults has no time to.
         let is_deliberate = matches!(self.signal(), None | Some(SIGABRT));
-        let line = marked.or(self.lines().next_back().filter(|_| is_deliberate))?;
+        let line = marked.or(said().next_back().filter(|_| is_deliberate))?;
         Some(printable(line.trim_matches(['*', ' ', '\t'])))
     }
 
@@ -113,7 +110,7 @@ impl Death {
 
     /// A paragraph with the end of its output, or nothing if it printed nothing.
     pub fn quotation(&self) -> String {
-        let lines: Vec<&str> = self.lines().collect();
+        let lines: Vec<&str> = lines(&self.output).collect();
         if lines.is_empty() {
             return String::new();
         }
@@ -123,6 +120,10 @@ impl Death {
         }
         text
     }
+}
+
+fn lines(output: &str) -> impl DoubleEndedIterator<Item = &str> {
+    output.lines().map(str::trim_end).filter(|line| !line.is_empty())
 }
 
 fn printable(line: &str) -> String {

@@ -18,10 +18,11 @@ use anyhow::{Result, bail, ensure};
 use sidexit_ir::case::{Case, Step};
 
 use super::epoch::{Done, Hits, Task};
-use crate::blame::{Blame, Listed, Listing, Stage};
+use crate::blame::{Blame, Listed, Listing, Stage, step_name};
 use crate::coverage::Supported;
 use crate::export::Reproducer;
 use crate::harness::{Config, Mode, Report};
+use crate::subject::Progress;
 use crate::verdict::{Finding, Verdict};
 use death::Death;
 pub(crate) use process::Stopped;
@@ -208,17 +209,24 @@ impl Worker<'_> {
 
     /// Checks a case. A death is a finding.
     pub fn check(&mut self, text: &str, mode: Mode, inquiry: Inquiry) -> Result<Checked> {
-        let wants_blame = matches!(inquiry, Inquiry::Blame | Inquiry::Explain);
+        let wants_blame = !matches!(inquiry, Inquiry::None | Inquiry::BlameIfLike(_));
+        let may_probe = matches!(inquiry, Inquiry::Explain);
         let expected = match &inquiry {
             Inquiry::BlameIfLike(finding) => Some(finding.detail.clone()),
             _ => None,
         };
         let mut investigated = None;
+        let mut step = None;
+        let mut input = String::new();
         let request = Request::Check { text: text.into(), mode, inquiry };
-        let reply = self.ask_firmly(&request, expected.as_deref(), |notice| {
-            if let Notice::Investigating(report) = notice {
-                investigated = Some(report);
+        let reply = self.ask_firmly(&request, expected.as_deref(), |notice| match notice {
+            Notice::Investigating(report) => investigated = Some(report),
+            Notice::Progress(Progress::Step(index)) => {
+                step = Some(index);
+                input.clear();
             }
+            Notice::Progress(Progress::Input(text)) => input = text,
+            Notice::Starting { .. } | Notice::Finished(_) => {}
         })?;
         let death = match reply {
             Reply::Died(death) => death,
@@ -227,6 +235,12 @@ impl Worker<'_> {
                 other => bail!("a worker answers a check with {other:?}"),
             },
         };
+        if investigated.is_some() {
+            if may_probe {
+                return self.check(text, mode, Inquiry::ExplainWithoutProbes);
+            }
+            step = None;
+        }
         let is_compiler_hang = investigated.is_none() && death.is_hang();
         let (report, blame) = match investigated {
             Some(report) => {
@@ -239,14 +253,22 @@ impl Worker<'_> {
                 (Report::of(Verdict::Finding(death.finding())), Blame::new(stage, death.evidence()))
             }
         };
-        let explanation = format!(
-            "{}\n{}\nBlame: {}, because {}\n",
-            report.verdict,
-            death.quotation(),
-            blame.stage,
-            blame.evidence
-        );
-        Ok(Checked { blame: Some(blame), explanation, is_compiler_hang, ..Checked::of(report) })
+        let mut explanation = String::new();
+        if let Some(index) = step {
+            explanation = format!("At {}:\n  ", step_name(&Case::parse(text)?, index));
+        }
+        explanation += &format!("{}\n{}", report.verdict, death.quotation());
+        explanation += &format!("\nBlame: {}, because {}\n", blame.stage, blame.evidence);
+        if !input.is_empty() {
+            explanation += &format!("\nThe compiler's input:\n{input}");
+        }
+        Ok(Checked {
+            blame: Some(blame),
+            explanation,
+            listing: input,
+            is_compiler_hang,
+            ..Checked::of(report)
+        })
     }
 
     /// The compiler is to blame only if the case kills a worker without its runs too.
@@ -292,7 +314,7 @@ impl Worker<'_> {
                     running = None;
                     done.add(more);
                 }
-                Notice::Investigating(_) => {}
+                Notice::Investigating(_) | Notice::Progress(_) => {}
             })?;
             let death = match reply {
                 Reply::Died(death) => death,

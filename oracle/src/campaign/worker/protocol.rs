@@ -7,6 +7,7 @@ use crate::campaign::epoch::{Done, Task};
 use crate::coverage::Supported;
 use crate::export::Reproducer;
 use crate::harness::{Mode, Report};
+use crate::subject::Progress;
 use crate::verdict::Finding;
 
 /// How far to go once a case has a finding.
@@ -21,6 +22,8 @@ pub(crate) enum Inquiry {
     QuickBlame,
     Blame,
     Explain,
+    /// The same, but without compiling any variant of the case.
+    ExplainWithoutProbes,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -102,6 +105,8 @@ pub(super) enum Notice {
     Finished(Done),
     /// The check is over, and its finding is being looked into.
     Investigating(Report),
+    /// Sent only for a case that is to be explained.
+    Progress(Progress),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use sidexit_ir::case::{Case, ParseError};
 use super::backtrace;
 use super::protocol::{Answer, Checked, Content, Description, Inquiry, Message, Notice, Request};
 use super::usage::{MemoryGauge, own_cpu_micros, own_peak_bytes};
-use crate::blame::{Listing, Stage, listing};
+use crate::blame::{Listing, Probing, Stage, listing};
 use crate::campaign::epoch::{Done, Epoch, Source, Task};
 use crate::campaign::workbench::{Customize, Workbench};
 use crate::export;
@@ -118,22 +118,37 @@ impl Server<'_> {
             Ok(case) => case,
             Err(error) => return Ok(invalid(error.line, error.cause)),
         };
+        let probing = match inquiry {
+            Inquiry::Explain => Some(Probing::Allowed),
+            Inquiry::ExplainWithoutProbes => Some(Probing::Forbidden),
+            _ => None,
+        };
+        if probing.is_some() {
+            let parent = self.parent.try_clone()?;
+            self.bench.harness.listener = Some(Box::new(move |progress| {
+                _ = send(&parent, Content::Notice(Notice::Progress(progress)), 0);
+            }));
+        }
+        backtrace::watch_for_a_panic(probing.is_some());
         let mut checked = Checked::of(self.bench.harness.check_in(&case, mode));
+        let stack_of_panic = backtrace::stack_of_panic();
+        self.bench.harness.listener = None;
         let Some(finding) = checked.report.verdict.finding() else { return Ok(checked) };
         let is_wanted = match &inquiry {
             Inquiry::None | Inquiry::AsWritten => false,
             Inquiry::BlameIfLike(other) => could_be_one_bug(finding.symptom, other.symptom),
-            Inquiry::QuickBlame | Inquiry::Blame | Inquiry::Explain => true,
+            Inquiry::QuickBlame | Inquiry::Blame => true,
+            Inquiry::Explain | Inquiry::ExplainWithoutProbes => true,
         };
         if !is_wanted {
             return Ok(checked);
         }
         self.notify(Notice::Investigating(checked.report.clone()))?;
         let investigator = self.bench.investigator()?;
-        if let Inquiry::Explain = inquiry {
-            let (blame, explanation) = investigator.explain(&case, finding);
+        if let Some(probing) = probing {
+            let (blame, explanation) = investigator.explain_with(&case, finding, probing);
             checked.blame = Some(blame);
-            checked.explanation = explanation;
+            checked.explanation = explanation + &stack_of_panic;
             checked.listing = investigator.subject_listing();
             checked.confirmation = investigator.confirmation().cloned();
         } else {
@@ -203,6 +218,7 @@ pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
     backtrace::print_on_crash();
     panic::set_hook(Box::new(|panic| {
         tracing::info!(%panic);
+        backtrace::note_panic(panic);
         if let Ok(mut last) = LAST_PANIC.lock() {
             *last = panic.to_string().replace('\n', " ");
         }

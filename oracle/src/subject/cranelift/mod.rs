@@ -68,6 +68,7 @@ impl Cranelift {
             context.clear();
             context.func.clone_from(&function);
             self.functions.insert(id, function);
+            runtime.note_input(|| self.listing());
             let target = self.targets.entry(self.options.clone()).or_insert_with_key(Options::isa);
             runtime.in_compiler(|| {
                 let compiled = context.compile(&**target, &mut ControlPlane::default());

@@ -71,8 +71,9 @@ impl Compiler {
     /// Gives the address of the function's code.
     fn compile(&self, definition: &Definition, runtime: &mut Runtime<'_>) -> Result<u64, Refusal> {
         let module = text::module(self.style, [definition]);
-        // A crash takes the listing with it, so the log has each module first.
-        tracing::debug!("\n; {}\n{module}", self.invocation.command(self.library.version));
+        runtime.note_input(|| {
+            format!("; {}\n{module}", self.invocation.command(self.library.version))
+        });
         let compiled = runtime.in_compiler(|| self.library.compile(&self.invocation, &module));
         let compiled = compiled.map_err(|failure| match failure {
             Failure::BadModule(cause) => {

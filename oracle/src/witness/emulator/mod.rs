@@ -2,6 +2,7 @@
 
 mod errata;
 mod registers;
+mod trace;
 mod watch;
 
 use std::ffi::c_void;
@@ -17,6 +18,7 @@ use crate::machine::arena::{self, GuestMemory, PAGE};
 use crate::machine::code::CodeMemory;
 use crate::machine::{Access, CodeStyle, GATE_HEADER, GATE_SIZE, GATES, Processor, context};
 use crate::verdict::{Symptom, Trap};
+pub(crate) use trace::Trace;
 use watch::{Watch, on_access, on_block, on_interrupt};
 
 /// Unicorn's default is 1 GiB, all of which a long campaign would touch.
@@ -115,20 +117,17 @@ impl Emulator {
 
     /// From now on, keeps the registers before each instruction, up to `limit` a run.
     pub fn record_steps(&mut self, limit: usize) {
-        let record = move |engine: &mut Unicorn<'_, Watch>, pc: u64, _| {
-            if engine.get_data().steps.len() < limit {
-                let mut registers = Registers { pc, ..Registers::default() };
-                engine.get_data().registers.read_all(engine, &mut registers);
-                engine.get_data_mut().steps.push(registers);
-            }
-        };
-        let code = self.engine.get_data().code.clone();
-        self.engine.add_code_hook(code.start, code.end, record).expect("the hook is valid");
+        trace::record(&mut self.engine, limit);
         self.step_limit = Some(limit);
     }
 
-    pub fn take_steps(&mut self) -> Vec<Registers> {
-        std::mem::take(&mut self.engine.get_data_mut().steps)
+    /// Leaves the first `steps` of each run out of its trace, until the trace is taken.
+    pub fn skip_steps(&mut self, steps: usize) {
+        self.engine.get_data_mut().trace.skipped = steps;
+    }
+
+    pub fn take_trace(&mut self) -> Trace {
+        std::mem::take(&mut self.engine.get_data_mut().trace)
     }
 
     /// Where to start the engine so that it goes on at `pc`.
@@ -224,7 +223,7 @@ impl Processor for Emulator {
         watch.blocks_left = 1000 + blocks_per_step * work;
         watch.style = style;
         watch.deepest = watch.stack.end;
-        watch.steps.clear();
+        watch.trace.restart();
     }
 
     fn resume(&mut self, registers: &mut Registers, access: Access<'_>) -> Result<(), Trap> {

@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use unicorn_engine::{MemType, Unicorn};
 
 use super::registers::RegisterIds;
-use crate::isa::{self, Isa, Registers};
+use super::trace::Trace;
+use crate::isa::{self, Isa};
 use crate::machine::arena::PAGE;
 use crate::machine::{CodeStyle, covers, in_one_of};
 use crate::verdict::{Evidence, Symptom, Trap};
@@ -38,8 +39,8 @@ pub(super) struct Watch {
     pub start: Option<u64>,
     pub blocks_left: u64,
     pub trap: Option<Trap>,
-    /// The registers before each instruction, if they are being recorded.
-    pub steps: Vec<Registers>,
+    /// It stays empty unless steps are being recorded.
+    pub trace: Trace,
 }
 
 impl Watch {
@@ -59,7 +60,7 @@ impl Watch {
             start: None,
             blocks_left: 0,
             trap: None,
-            steps: Vec::new(),
+            trace: Trace::default(),
         }
     }
 
