@@ -90,6 +90,15 @@ fn run_outlives_each_misdeed(dir: &TempDir) {
     run_reports_it_and_goes_on(dir.path(), "spin", "the compiler does not return");
 }
 
+fn explain_gives_the_step_and_the_stack(dir: &TempDir) {
+    let case = "loop demote [f0]\ns1 = float_demote(f0)\nfinish(s1)\n";
+    fs::write(dir.path().join("single.trace"), case).unwrap();
+    for (misdeed, stack) in [("panic", "at the panic"), ("abort", "at the crash")] {
+        let explained = hostile(dir.path(), misdeed, "explain single.trace", 1).out;
+        common::assert_holds(&explained, &["At loop demote (line 1):", stack]);
+    }
+}
+
 fn a_campaign_counts_panics_and_aborts_alike(dir: &TempDir) {
     let panics = fuzz_minimizes_it_and_completes(dir.path(), "panic", PANIC);
     let aborts = fuzz_minimizes_it_and_completes(dir.path(), "abort", ABORT);
@@ -102,6 +111,7 @@ fn main() -> ExitCode {
     }
     common::run_scenarios(&[
         ("run_outlives_each_misdeed", run_outlives_each_misdeed),
+        ("explain_gives_the_step_and_the_stack", explain_gives_the_step_and_the_stack),
         ("a_campaign_counts_panics_and_aborts_alike", a_campaign_counts_panics_and_aborts_alike),
     ])
 }

@@ -1,7 +1,7 @@
 //! Picks from Unicorn's trace the instructions that made a value, and prints what each did.
 //!
-//! It walks backwards from some roots, with a set of the registers, flags and bytes that are still
-//! to be accounted for. An instruction that writes one is kept, and what it reads is wanted in turn.
+//! It walks backwards from some roots, with a set of the registers, flags and bytes that are
+//! wanted. An instruction that writes one is kept, and what it reads is wanted in turn.
 
 use std::fmt::Write;
 use std::ops::Range;

@@ -88,12 +88,31 @@ fn decode(mut code: &[u8], address: u64, visit: &mut dyn FnMut(&decode::Instruct
         current.address = current.end();
         current.len = len;
         current.reading = match instruction {
-            Instruction::UNIMP => Reading::Invalid,
+            Instruction::UNIMP => code
+                .first_chunk()
+                .and_then(|&half| overlooked(u16::from_le_bytes(half)))
+                .map_or(Reading::Invalid, Reading::Rv64),
             _ => Reading::Rv64(instruction),
         };
         visit(&current);
         code = &code[len..];
     }
+}
+
+/// The compressed instructions that the library does not know: `c.and`, and shifts by 32 or more.
+fn overlooked(half: u16) -> Option<Instruction> {
+    let field = |shift: u32, mask: u32| u32::from(half) >> shift & mask;
+    let rd = 8 + field(7, 7);
+    let shamt = 32 + field(2, 31);
+    Some(match half {
+        _ if half & 0xfc63 == 0x8c61 => Instruction::AND { rd, rs1: rd, rs2: 8 + field(2, 7) },
+        _ if half & 0xfc03 == 0x9001 => Instruction::SRLI { rd, rs1: rd, shamt },
+        _ if half & 0xfc03 == 0x9401 => Instruction::SRAI { rd, rs1: rd, shamt },
+        _ if half & 0xf003 == 0x1002 => {
+            Instruction::SLLI { rd: field(7, 31), rs1: field(7, 31), shamt }
+        }
+        _ => return None,
+    })
 }
 
 /// The library ends a jump with its distance, and an address is easier to follow.
@@ -130,4 +149,19 @@ pub(super) fn registers(instruction: &Instruction) -> Vec<usize> {
         _ => None,
     };
     instruction.to_string().split([' ', ',', '(', ')']).filter_map(index).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use sidexit_ir::Target;
+
+    #[test]
+    fn what_the_library_overlooks_is_decoded() {
+        let code = [0xf1, 0x8d, 0x55, 0x92, 0x55, 0x96, 0xd2, 0x15];
+        let decoded = crate::isa::instructions(Target::Riscv64, &code, 0);
+        assert_eq!(
+            decoded.map(|instruction| instruction.text()).collect::<Vec<_>>(),
+            ["and x11, x11, x12", "srli x12, x12, 53", "srai x12, x12, 53", "slli x11, x11, 52"]
+        );
+    }
 }
