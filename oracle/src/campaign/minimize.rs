@@ -6,7 +6,7 @@ use sidexit_ir::case::Case;
 use super::worker::{Checked, Inquiry, Worker};
 use crate::blame::{Blame, Confirmation};
 use crate::harness::Mode;
-use crate::reduce::reduce;
+use crate::reduce::{reduce, runs_are_valid};
 use crate::verdict::{Finding, Symptom, Verdict};
 
 /// Wrong code can fail at one address and not at another, and each process has its own. A reduction
@@ -130,6 +130,10 @@ fn shrink(
         _ => original.blame.iter().zip(&checked.blame).any(|(first, other)| first.admits(other)),
     };
     mode.max_steps = 10_000 + 40 * original.report.ops_executed;
+    // One op may take many steps, as a long copy does.
+    while mode.max_steps < worker.config().max_steps && !runs_are_valid(&case, mode.max_steps) {
+        mode.max_steps = mode.max_steps.saturating_mul(4);
+    }
     let mut hangs = 0;
     let mut failure = None;
     let reduced = reduce(&case, mode.max_steps, |candidate| {

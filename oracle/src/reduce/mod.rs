@@ -20,7 +20,8 @@ use sidexit_ir::case::{Case, Step};
 
 use edits::{COARSE_PASSES, Edit, FINE_PASSES, Pass, TYPE_PASSES};
 pub(crate) use edits::{fit, for_each_struct};
-use observe::{Observed, runs_are_valid};
+use observe::Observed;
+pub(crate) use observe::runs_are_valid;
 use size::Size;
 pub(crate) use tidy::{tidy, unused_exit};
 pub(crate) use without::without_ops;

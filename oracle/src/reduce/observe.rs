@@ -87,7 +87,7 @@ fn declare(interpreter: &mut Interpreter, step: &Step, index: usize) {
     interpreter.declare(step, index, (index as u64 + 1) << 32);
 }
 
-pub(super) fn runs_are_valid(case: &Case, max_steps: u64) -> bool {
+pub(crate) fn runs_are_valid(case: &Case, max_steps: u64) -> bool {
     let mut interpreter = Interpreter::default();
     let limits = Limits { max_steps, portable: false };
     for (index, step) in case.steps.iter().enumerate() {

@@ -209,7 +209,8 @@ impl Worker<'_> {
 
     /// Checks a case. A death is a finding.
     pub fn check(&mut self, text: &str, mode: Mode, inquiry: Inquiry) -> Result<Checked> {
-        let wants_blame = !matches!(inquiry, Inquiry::None | Inquiry::BlameIfLike(_));
+        let wants_blame =
+            matches!(inquiry, Inquiry::Blame | Inquiry::Explain | Inquiry::ExplainWithoutProbes);
         let may_probe = matches!(inquiry, Inquiry::Explain);
         let expected = match &inquiry {
             Inquiry::BlameIfLike(finding) => Some(finding.detail.clone()),
