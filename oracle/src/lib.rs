@@ -9,8 +9,9 @@
 //! use sidexit::backend::case::Case;
 //! use sidexit::{Config, Harness, Verdict};
 //!
-//! let case = Case::parse("[i0]\ni1 = int_mul(i0, 7)\nfinish(i1, descr=done)\nrun main(6) => done [42]")?;
-//! assert_eq!(Harness::new(Config::default())?.check(&case).verdict, Verdict::Agreed);
+//! let text = "[i0]\ni1 = int_mul(i0, 7)\nfinish(i1, descr=done)\nrun main(6) => done [42]";
+//! let report = Harness::new(Config::default())?.check(&Case::parse(text)?);
+//! assert_eq!(report.verdict, Verdict::Agreed);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

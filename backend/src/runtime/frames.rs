@@ -109,7 +109,8 @@ impl<L: Linker> Jit<L> {
         Ok(self.exit_value(memory, found, self.context_word(memory, context::FRAME)))
     }
 
-    /// How a run left, once the entry stub has returned. `last_read` is what the exit hook read last.
+    /// How a run left, once the entry stub has returned. `last_read` is what the exit hook read
+    /// last.
     pub fn returned(
         &self,
         memory: &impl Memory,
