@@ -25,9 +25,8 @@ use super::survey::{Survey, survey};
 use super::worker::{Stopped, Worker};
 use crate::blame::Stage;
 
-/// Reducing hits may take so much [effort](Worker::effort), and one more for every so many cases.
+/// Reducing hits may take so much [effort](Worker::effort), and one more for each case.
 const FIRST_BUDGET: u64 = 20_000;
-const CASES_PER_EFFORT: u64 = 3;
 
 /// What entering hits did to the folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,8 +44,8 @@ enum Sorted {
     New(Box<Minimized>, Survey),
     /// There is no budget or no time left, or it does not fail again.
     Unsorted,
-    /// It was taken for a hang under a short limit, and is none.
-    Harmless,
+    /// It is no hang under the full limit, or there is no time left to tell it from a known bug.
+    Uncounted,
 }
 
 pub(super) struct Sorter<'a> {
@@ -81,13 +80,13 @@ impl Sorter<'_> {
         let mut key = Key { blame: hits.blame.clone(), pattern: None };
         if hits.is_coarse {
             let sorted = match self.sort(state, hits) {
-                Err(error) if error.is::<Stopped>() => Sorted::Unsorted,
+                Err(error) if error.is::<Stopped>() => self.sort_without_checks(state, hits)?,
                 sorted => sorted?,
             };
             match sorted {
                 Sorted::Known(pattern) => key.pattern = Some(pattern),
                 Sorted::Unsorted => {}
-                Sorted::Harmless => return Ok(Entered::Counted),
+                Sorted::Uncounted => return Ok(Entered::Counted),
                 Sorted::New(minimized, survey) => {
                     key.pattern = Some(Pattern::of(&minimized.case, &survey.tried));
                     let position = count(state, key, hits);
@@ -139,13 +138,20 @@ impl Sorter<'_> {
         patterns
     }
 
+    /// Once the campaign is stopped, only a hit that holds no pattern is surely news.
+    fn sort_without_checks(&self, state: &State, hits: &Hits) -> Result<Sorted> {
+        let case = Case::parse(&hits.text)?;
+        let may_be_known = self.patterns(state, hits).iter().any(|pattern| pattern.is_in(&case));
+        Ok(if may_be_known { Sorted::Uncounted } else { Sorted::Unsorted })
+    }
+
     fn sort(&mut self, state: &mut State, hits: &Hits) -> Result<Sorted> {
         let patterns = self.patterns(state, hits);
         let case = Case::parse(&hits.text)?;
         if let Some(pattern) = cured_without(&mut self.worker, &case, &patterns)? {
             return Ok(Sorted::Known(pattern.clone()));
         }
-        if state.sorting_effort >= FIRST_BUDGET + state.totals.cases / CASES_PER_EFFORT {
+        if state.sorting_effort >= FIRST_BUDGET + state.totals.cases {
             return Ok(Sorted::Unsorted);
         }
         let effort_before = self.worker.effort;
@@ -166,7 +172,7 @@ impl Sorter<'_> {
         };
         let minimized = match minimize(&mut self.worker, &reduced.to_string())? {
             Minimizing::Done(minimized) => minimized,
-            Minimizing::Refused(_) if hits.is_hang => return Ok(Sorted::Harmless),
+            Minimizing::Refused(_) if hits.is_hang => return Ok(Sorted::Uncounted),
             Minimizing::Refused(_) => return Ok(Sorted::Unsorted),
         };
         if let Some(pattern) = patterns.iter().find(|pattern| pattern.is_in(&minimized.case)) {
