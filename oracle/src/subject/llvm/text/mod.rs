@@ -20,7 +20,7 @@ use crate::subject::function::{Compute, Function, Inst, Operation, Var};
 use control::Incoming;
 use term::{Shape, Term};
 
-/// The branch weights that [`control`] names: `!0` if the first edge is cold, `!1` if the second is.
+/// The branch weights that [`control`] names: `!0` for a cold first edge, `!1` for a cold second.
 const WEIGHTS: &str = "!0 = !{!\"branch_weights\", i32 1, i32 2000}\n\
                        !1 = !{!\"branch_weights\", i32 2000, i32 1}\n";
 /// The C API of LLVM 14 has no other way to choose the ABI.
