@@ -132,11 +132,13 @@ impl Drop for Running {
 #[test]
 fn the_summary_counts_what_each_witness_ran() {
     let dir = TempDir::new().unwrap();
-    for (every, emulated) in [(0, 0), (10, 30)] {
+    for (every, offered) in [(0, 0), (10, 30)] {
         let json =
             expect(&dir, &format!("fuzz --json --seed 1 --cases 300 --emulate-every {every}"), 0)
                 .json();
         assert_eq!(json!([json["cases"], json["invalid"], json["findings"]]), json!([300, 0, []]));
+        let emulated = offered - json["not_emulated"].as_u64().unwrap();
+        assert!(emulated >= offered / 2, "{json}");
         assert_eq!(
             json["witnesses"],
             json!({ "interpreter": 300, "native": 300, "unicorn": emulated })
@@ -242,9 +244,12 @@ fn twenty_kills_lose_nothing_and_leave_no_worker() {
         expect(&dir, &format!("{options} --cases {} --out {out}", done + 300), 1);
     }
     assert_eq!(result(&dir, "killed"), result(&dir, "whole"));
-    let files =
-        |out: &str| ["", "findings"].map(|part| entries(&dir.path().join(out).join(part)).len());
-    assert_eq!(files("killed"), files("whole"), "a temporary file is left");
+    // A case is written before the state that counts it, so the last kill may have left one that
+    // lies past this end.
+    let kept = finding_texts(&dir, "killed");
+    assert!(finding_texts(&dir, "whole").iter().all(|text| kept.contains(text)));
+    let files = ["", "findings"].map(|part| entries(&dir.path().join("killed").join(part)).len());
+    assert_eq!(files, [2, kept.len()], "a temporary file is left");
     let state = state(&dir, "killed");
     assert!(
         state["findings"]

@@ -488,9 +488,10 @@ fn another_target_runs_without_the_cpu_and_says_so() {
 #[test]
 fn a_target_overrides_the_file_and_its_settings() {
     let dir = folder();
-    fs::write(dir.path().join("arm.trace"), expect(&dir, "gen --seed 1 --target aarch64", 0).out)
-        .unwrap();
-    assert_holds(&read(&dir, "arm.trace"), &["set target aarch64", "set registers x"]);
+    let generated = |seed| expect(&dir, &format!("gen --seed {seed} --target aarch64"), 0).out;
+    let case = (1..20).map(generated).find(|case| case.contains("set registers")).unwrap();
+    assert_holds(&case, &["set target aarch64", "set registers x"]);
+    fs::write(dir.path().join("arm.trace"), case).unwrap();
     assert_holds(&expect(&dir, "run arm.trace", 0).out, &["the CPU did not run"]);
     assert_holds(
         &expect(&dir, "run arm.trace --target x86_64", 0).out,
