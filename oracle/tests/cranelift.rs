@@ -103,6 +103,22 @@ fn every_supported_signature_compiles_and_agrees() {
 }
 
 #[test]
+fn no_spelling_or_promise_asks_for_a_vector_instruction_that_is_unimplemented() {
+    let splat = "loop u [v0: i8]\nv1: i8x16 = vec_splat(v0)\nfinish(v1)\nrun u(5)";
+    let conversion = "loop u [v0: f32x4]\nv1: i32x4 = float_to_int_sat(v0, assume=in_range)\n\
+                      finish(v1)\nrun u(<1.5, -2.5, 0.0, 7.0>)";
+    for target in [Target::X86_64, Target::Aarch64] {
+        let mut harness = harness(target);
+        for spelling in 0..64 {
+            for unit in [splat, conversion] {
+                let text = format!("set option spelling {spelling}\n{unit}");
+                assert_eq!(check(&mut harness, &text), Verdict::Agreed, "{target}\n{text}");
+            }
+        }
+    }
+}
+
+#[test]
 fn what_is_unimplemented_is_refused_as_bad_input() {
     let division = "loop u [v0: i128]\nv1: i128 = int_div(v0, v0)\nfinish(v1)\nrun u(5)";
     let narrowing = "loop u [f0]\nv1: i8 = float_to_int_sat(f0)\nfinish(v1)\nrun u(300.0)";

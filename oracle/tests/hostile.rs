@@ -70,6 +70,8 @@ fn fuzz_minimizes_it_and_completes(dir: &Path, misdeed: &str, message: &str) -> 
             .json();
     let [found] = &json["findings"].as_array().unwrap()[..] else { panic!("{json}") };
     assert_eq!(json["cases"], CASES);
+    let names_its_place = found["evidence"].as_str().unwrap().contains("(at hostile.rs:");
+    assert_eq!(names_its_place, misdeed == "panic", "{found}");
     let hits = found["hits"].as_u64().unwrap();
     assert!(
         hits < CASES && hits + json["witnesses"]["native"].as_u64().unwrap() >= CASES,

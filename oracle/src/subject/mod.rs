@@ -41,6 +41,7 @@ use crate::machine::{Image, Linkage, Placement};
 pub(crate) use capabilities::Capabilities;
 pub(crate) use own::{ALLOCATOR, support as own_support};
 pub use refusal::Refusal;
+pub(crate) use refusal::note_panic_place;
 pub use runtime::Runtime;
 pub(crate) use runtime::{Listener, Output, Progress, timed};
 pub(crate) use source::{Source, Translation};

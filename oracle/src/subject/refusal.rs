@@ -1,6 +1,9 @@
 //! Why a subject gave no code.
 
 use std::any::Any;
+use std::cell::Cell;
+use std::panic::Location;
+use std::path::Path;
 
 use sidexit_backend::CompileError;
 
@@ -15,6 +18,17 @@ pub struct Refusal {
     message: String,
     /// The part of the message that one bug keeps from case to case.
     detail: String,
+}
+
+thread_local! {
+    /// Where the last panic was raised, if a panic hook has said so.
+    static PANIC_PLACE: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// For a panic hook. Every `unwrap` has the same message, so only the place tells two apart.
+pub(crate) fn note_panic_place(location: &Location<'_>) {
+    let file = Path::new(location.file()).file_name().unwrap_or_default();
+    PANIC_PLACE.set(Some(format!("{}:{}", file.display(), location.line())));
 }
 
 fn without_digits(text: &str) -> String {
@@ -42,7 +56,12 @@ impl Refusal {
             .map(String::as_str)
             .or(payload.downcast_ref::<&str>().copied());
         let text = text.unwrap_or("no message");
-        Refusal { message: format!("the compiler panics: {text}"), ..Refusal::bug(text) }
+        let mut refusal = Refusal::bug(text);
+        refusal.message = format!("the compiler panics: {text}");
+        if let Some(place) = PANIC_PLACE.take() {
+            refusal.detail += &format!(" (at {place})");
+        }
+        refusal
     }
 
     /// The finding, or why the case is invalid.

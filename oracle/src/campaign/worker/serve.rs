@@ -18,6 +18,7 @@ use crate::campaign::epoch::{Done, Epoch, Source, Task};
 use crate::campaign::workbench::{Customize, Workbench};
 use crate::export;
 use crate::harness::{Mode, Report};
+use crate::subject::note_panic_place;
 use crate::verdict::{Finding, Symptom, Verdict};
 
 /// Unicorn's memory creeps up with the code that it has translated, so a worker is retired in time.
@@ -219,6 +220,9 @@ pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
     panic::set_hook(Box::new(|panic| {
         tracing::info!(%panic);
         backtrace::note_panic(panic);
+        if let Some(location) = panic.location() {
+            note_panic_place(location);
+        }
         if let Ok(mut last) = LAST_PANIC.lock() {
             *last = panic.to_string().replace('\n', " ");
         }
