@@ -40,6 +40,14 @@ fn suits_llvm(case: &Case) -> bool {
         && !case.to_string().contains(Abi::CalleePops.name())
 }
 
+/// An extension that the host lacks is dropped, and its bugs go with it.
+fn host_has_every_extension() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512vl");
+    #[cfg(not(target_arch = "x86_64"))]
+    return false;
+}
+
 #[test]
 fn the_scenarios_pass_on_each_target() {
     for &target in Target::EVERY.iter() {
@@ -66,7 +74,9 @@ fn each_upstream_bug_shows_in_its_version_and_in_no_later_one() {
         assert!(path.with_extension("ll").exists(), "{name} has no file for llc");
         std::fs::copy(&path, dir.path().join(name)).unwrap();
         // To wait for the watchdog would cost each of these many seconds, and gigabytes.
-        if !name.ends_with("-hangs.trace") {
+        let hangs = name.ends_with("-hangs.trace");
+        let needs_extensions = read(&path).settings.choices.contains_key("extensions");
+        if !hangs && (!needs_extensions || host_has_every_extension()) {
             common::expect(&dir, &format!("run {name}"), 1);
         }
         for later in VERSIONS.into_iter().filter(|&other| other > version) {
