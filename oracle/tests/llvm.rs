@@ -129,6 +129,26 @@ fn the_machine_verifier_stops_llvm_and_the_finding_has_its_message() {
     }
 }
 
+/// Version 14 puts riscv64's constants in `.sdata`, and needs typed pointers for atomics.
+#[test]
+fn constant_pools_and_atomics_work_in_every_version() {
+    let text = "
+        buffer b 8
+        loop u [f0, w1]
+        f2 = float_add(f0, 1.25)
+        w3 = atomic_add(@b, 0, w1)
+        w4 = atomic_cas(@b, 0, w1, 9)
+        finish(f2, w3, w4, descr=done)
+        run u(1.0, 1) => done [2.25, 0, 1]";
+    let case = Case::parse(text).unwrap();
+    for &target in Target::EVERY {
+        for version in VERSIONS {
+            let verdict = harness(target, &[("version", version)]).check(&case).verdict;
+            assert_eq!(verdict, Verdict::Agreed, "{target}, version {version}");
+        }
+    }
+}
+
 #[test]
 fn a_generated_case_names_its_version() {
     let dir = tempfile::tempdir().unwrap();
