@@ -210,6 +210,12 @@ fn a_deadlock_is_a_finding(dir: &TempDir) {
     assert_holds(message, &["the compiler waits and does not return"]);
 }
 
+fn show_does_not_wait_for_a_hang(dir: &TempDir) {
+    fs::write(dir.path().join("multiply.trace"), MULTIPLY).unwrap();
+    let shown = expect(dir, "spin", "show multiply.trace --stage asm", 1);
+    assert_holds(&shown.err, &["does not return"]);
+}
+
 fn a_campaign_goes_on_past_a_hang(dir: &TempDir) {
     let summary = expect(dir, "spin", "fuzz --seed 1 --cases 30 --jobs 1", 1).json();
     let [finding] = findings(&summary) else { panic!("{summary}") };
@@ -293,6 +299,7 @@ fn main() -> ExitCode {
         ("a_death_costs_one_case_and_not_an_epoch", a_death_costs_one_case_and_not_an_epoch),
         ("crashes_are_told_apart_by_their_places", crashes_are_told_apart_by_their_places),
         ("a_deadlock_is_a_finding", a_deadlock_is_a_finding),
+        ("show_does_not_wait_for_a_hang", show_does_not_wait_for_a_hang),
         ("a_campaign_goes_on_past_a_hang", a_campaign_goes_on_past_a_hang),
         ("a_compile_that_devours_memory_is_a_hang", a_compile_that_devours_memory_is_a_hang),
         ("a_worker_that_grows_is_replaced", a_worker_that_grows_is_replaced),

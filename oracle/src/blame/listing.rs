@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 use sidexit_ir::case::{Case, Step};
@@ -107,8 +106,7 @@ impl Investigator {
             Step::Osr(osr) => case.unit(osr.source)?,
             _ => step.unit()?.1,
         };
-        let attempt = catch_unwind(AssertUnwindSafe(|| self.harness.compile_step(step, unit)));
-        let output = attempt.ok()?.ok()?;
+        let output = self.harness.try_compile(case, step, unit)?;
         if stage == Listing::Ir {
             return Some(case.names.unit_text(unit));
         }

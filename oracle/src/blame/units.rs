@@ -1,7 +1,6 @@
 //! Compiles a case's units one by one, and keeps all that the stages made of each.
 
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use sidexit_backend::inspect::{Emitted, Inspected};
 use sidexit_ir::case::{Case, Step};
@@ -50,8 +49,7 @@ impl Investigator {
                 .ok()?,
             _ => written.clone(),
         };
-        let attempt = catch_unwind(AssertUnwindSafe(|| self.harness.compile_step(step, written)));
-        let compiled = attempt.ok()?.ok()?.described?;
+        let compiled = self.harness.try_compile(case, step, written)?.described?;
         let code = self.code(compiled.address..compiled.address + u64::from(compiled.code_size));
         self.sources.push(Source { step: index, code });
         self.units.push(self.harness.back_end()?.inspect(entry, unit, compiled));

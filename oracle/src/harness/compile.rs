@@ -61,6 +61,13 @@ impl Harness {
         }
     }
 
+    /// Compiles a step outside a check, under the same limit. `None` if it does not compile.
+    pub(crate) fn try_compile(&mut self, case: &Case, step: &Step, unit: &Unit) -> Option<Output> {
+        let limit = self.compile_limit(case, step, unit);
+        let compile = AssertUnwindSafe(|| self.compile_step(step, unit));
+        native::with_compile_limit(limit, compile).ok()?.ok()
+    }
+
     pub(super) fn compile(
         &mut self,
         play: &mut Play<'_>,
