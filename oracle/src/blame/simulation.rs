@@ -8,11 +8,11 @@ use sidexit_backend::inspect::Inspected;
 use sidexit_backend::mir::{Role, VReg};
 use sidexit_backend::simulate::{Frames, Host, Simulator, Stop};
 use sidexit_ir::case::{Case, Run, Step};
-use sidexit_ir::{Const, Entry, ExitId, Literal, LoopId, Unit};
+use sidexit_ir::{Const, Entry, ExitId, LoopId, Unit};
 
 use super::{Investigator, MAX_TRACE};
 use crate::machine::arena::{self, GuestMemory};
-use crate::machine::{Activation, Gate, Image, UpdateRoots, Values, World, context};
+use crate::machine::{Activation, Gate, Image, UpdateRoots, Values, World, context, values_of};
 use crate::outcome::Outcome;
 use crate::verdict::Trap;
 use crate::witness::interpreter::Limits;
@@ -129,17 +129,13 @@ impl Investigator {
         let steps_left = 1000 + 100 * effort.work;
         let mut bench = Bench { image, world, outcome, units, skipped, visits, steps_left };
         let ended = simulator.run(run.target, &mut bench).and_then(|left| {
-            world.end(image, left.exit, &literals(left.values), outcome).map_err(refused)
+            world.end(image, left.exit, &values_of(&left.values), outcome).map_err(refused)
         });
         match ended {
             Ok(()) => reference.difference(outcome, &case.names).map(Parting::Differs),
             Err(stop) => Some(Parting::Stops(stop)),
         }
     }
-}
-
-fn literals(values: Vec<Option<Const>>) -> Values {
-    values.into_iter().map(|value| value.map(Literal::from)).collect()
 }
 
 fn refused(trap: Trap) -> Stop {
@@ -161,7 +157,7 @@ impl Activation for Frames<'_> {
     }
 
     fn force(&mut self, _: &mut GuestMemory, _: u64) -> Result<Values, Trap> {
-        Ok(literals(Frames::force(self)))
+        Ok(values_of(&Frames::force(self)))
     }
 }
 
@@ -180,9 +176,7 @@ struct Bench<'a> {
 impl Bench<'_> {
     fn bytes(&mut self, address: u64, size: u32) -> Result<&mut [u8], Stop> {
         let place = address..address.saturating_add(size.into());
-        let heap = self.world.collector.in_use();
-        let in_heap = heap.iter().any(|space| space.start <= place.start && place.end <= space.end);
-        if in_heap || self.image.placement.in_buffer(&place) {
+        if self.world.collector.holds(&place) || self.image.placement.in_buffer(&place) {
             Ok(self.world.memory.bytes_mut(place))
         } else {
             Err(Stop::StrayAccess)

@@ -12,7 +12,7 @@ use sidexit_ir::layout::{FLAGS_OFFSET, ITEMS_OFFSET, LENGTH_OFFSET, NEEDS_BARRIE
 use sidexit_ir::{Class, Item, Layouts};
 
 use super::arena::{self, GuestMemory, PAGE};
-use super::{POISON, context};
+use super::{POISON, context, covers};
 use crate::verdict::{Symptom, Trap};
 
 const DEFAULT_NURSERY: u32 = 4096;
@@ -102,6 +102,11 @@ impl Collector {
 
     pub fn in_use(&self) -> [Range<u64>; 3] {
         [self.chunk.clone(), self.old.clone(), self.fixed.clone()]
+    }
+
+    /// Whether all of `place` lies in one of the spaces in use.
+    pub fn holds(&self, place: &Range<u64>) -> bool {
+        self.in_use().iter().any(|space| covers(space, place))
     }
 
     pub fn add_fixed(

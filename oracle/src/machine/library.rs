@@ -176,7 +176,7 @@ struct Reach<'a> {
 impl Reach<'_> {
     fn is_in_arena(&self, place: &Range<u64>) -> bool {
         covers(&self.world.memory.region(&arena::STACK), place)
-            || self.world.collector.in_use().iter().any(|space| covers(space, place))
+            || self.world.collector.holds(place)
             || self.image.placement.in_buffer(place)
     }
 

@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
-use sidexit_ir::{Counter, ExitId, Literal, LoopId};
+use sidexit_ir::{Const, Counter, ExitId, Literal, LoopId};
 
 use super::arena::GuestMemory;
 use crate::verdict::{Symptom, Trap};
 
 /// The values of an exit. `None` is a hole.
 pub(crate) type Values = Vec<Option<Literal>>;
+
+/// The values of an exit that has no wide ones.
+pub(crate) fn values_of(constants: &[Option<Const>]) -> Values {
+    constants.iter().map(|value| value.map(Literal::from)).collect()
+}
 
 pub(crate) type UpdateRoots<'a> = dyn FnMut(&mut GuestMemory, &mut [u64]) -> Result<(), Trap> + 'a;
 

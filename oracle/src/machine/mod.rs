@@ -28,7 +28,7 @@ use callee::Returned;
 use code::CodeMemory;
 pub(crate) use collector::Collector;
 pub(crate) use functions::Functions;
-pub(crate) use linkage::{Activation, Call, CodeStyle, Linkage, UpdateRoots, Values};
+pub(crate) use linkage::{Activation, Call, CodeStyle, Linkage, UpdateRoots, Values, values_of};
 pub(crate) use placement::{
     GATE_HEADER, GATE_SIZE, GATES, Gate, HelperCall, Placement, covers, in_one_of,
 };

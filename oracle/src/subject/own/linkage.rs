@@ -1,13 +1,13 @@
 //! Joins our back end's runtime to the harness's machine: its memory, its linker and its tables.
 
 use sidexit_backend::{BadFrame, CodeMemory, ExitValue, Jit, Linker, Memory, Signature, context};
-use sidexit_ir::{Counter, ExitId, GlobalId, Literal, LoopId};
+use sidexit_ir::{Counter, ExitId, GlobalId, LoopId};
 
 use crate::machine::arena::GuestMemory;
 use crate::machine::code::{Views, WINDOW_SIZE};
 use crate::machine::{
     self, Activation, Call, CodeStyle, Gate, HelperCall, Linkage, POISON, Placement, UpdateRoots,
-    Values,
+    Values, values_of,
 };
 use crate::verdict::{Symptom, Trap};
 
@@ -67,10 +67,6 @@ impl From<BadFrame> for Trap {
     }
 }
 
-fn values_of(exit: &ExitValue) -> Values {
-    exit.values.iter().map(|value| value.map(Literal::from)).collect()
-}
-
 /// Runs code through the back end's entry stub, and reads its frames through its tables.
 pub(super) struct Tables<'a> {
     pub jit: &'a Jit<Placement>,
@@ -95,7 +91,7 @@ impl Activation for Tables<'_> {
     }
 
     fn force(&mut self, memory: &mut GuestMemory, token: u64) -> Result<Values, Trap> {
-        Ok(values_of(&self.jit.force(memory, token)?))
+        Ok(values_of(&self.jit.force(memory, token)?.values))
     }
 }
 
@@ -133,7 +129,7 @@ impl Linkage for Tables<'_> {
 
     fn exit(&mut self, memory: &GuestMemory, _: u64) -> Result<(ExitId, Values), Trap> {
         let exit = self.jit.returned(memory, self.last_exit.take())?;
-        Ok((exit.exit, values_of(&exit)))
+        Ok((exit.exit, values_of(&exit.values)))
     }
 
     fn counters(&self, id: LoopId) -> Vec<(u64, Counter)> {
