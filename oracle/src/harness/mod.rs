@@ -137,6 +137,14 @@ impl Harness {
         self.subjects.add(subject);
     }
 
+    /// Adds a subject that is our back end behind `pass`, and is given the same cases.
+    #[doc(hidden)]
+    pub fn add_pass(&mut self, name: &'static str, pass: subject::Pass) -> io::Result<()> {
+        let subject = subject::AfterPass::new(name, pass, &self.image)?;
+        self.add_subject(Box::new(subject));
+        Ok(())
+    }
+
     /// Says what to install, if the configured subject lacks its compiler.
     pub(crate) fn check_installed(&self) -> Result<(), String> {
         self.subjects.check_installed(&self.config.settings())

@@ -39,7 +39,7 @@ use sidexit_ir::{BlockId, EntryValue, ExitId, LoopId, Target, Unit};
 pub use self::regalloc2::Regalloc2;
 use crate::machine::{Image, Linkage, Placement};
 pub(crate) use capabilities::Capabilities;
-pub(crate) use own::{ALLOCATOR, support as own_support};
+pub(crate) use own::{ALLOCATOR, AfterPass, Pass, support as own_support};
 pub use refusal::Refusal;
 pub(crate) use refusal::note_panic_place;
 pub use runtime::Runtime;

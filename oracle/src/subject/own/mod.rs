@@ -1,5 +1,6 @@
 //! Our own back end as a subject, with our allocator or one of regalloc2's.
 
+mod after_pass;
 mod allocators;
 mod linkage;
 
@@ -16,6 +17,7 @@ use sidexit_ir::{
 
 use super::{Capabilities, OWN_NAME, Refusal, Runtime, Subject, Support};
 use crate::machine::{Image, Linkage, Placement};
+pub(crate) use after_pass::{AfterPass, Pass};
 pub(crate) use allocators::ALLOCATOR;
 use allocators::Allocators;
 
