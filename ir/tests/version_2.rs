@@ -25,6 +25,25 @@ fn refuses(line: &str, why: &str) {
 }
 
 #[test]
+fn an_unknown_name_comes_with_the_nearest_known_one() {
+    for (line, meant) in [
+        ("i9 = ^int_ad(i2, 1)", "int_add"),
+        ("i9 = ^int_mlu(i2, 1)", "int_mul"),
+        ("i9 = ^INT_XOR(i2, 1)", "int_xor"),
+        ("i9 = ^sub(i2, 1)", "int_sub"),
+        ("^gaurd_ture(i2) []", "guard_true"),
+        ("finish()\n^rnu u()", "run"),
+        ("finish()\ninvalidate u\n^brigde g []", "bridge"),
+        ("call(^@wiegh)", "@weigh"),
+        ("finish()\nrun ^uu()", "u"),
+    ] {
+        refuses(line, &format!("; did you mean `{meant}`?"));
+    }
+    let far = Case::parse("[i0]\ni1 = frobnicate(i0)\nfinish()").unwrap_err();
+    assert_eq!(far.cause, "no op is named `frobnicate`");
+}
+
+#[test]
 fn a_wrong_width_is_refused() {
     refuses("v9: ^i0 = int_trunc(i2)", "is no type");
     refuses("v9: ^i129 = int_zext(i2)", "is no type");

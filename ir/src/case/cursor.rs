@@ -72,6 +72,29 @@ impl<'a> Word<'a> {
         }
     }
 
+    /// The end of a message about an unknown name. It offers the nearest of `names`, if one is near.
+    pub fn suggestion<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> String {
+        const LONGEST: usize = 64;
+        let word = self.text.trim_start_matches('@').to_ascii_lowercase();
+        if word.len() > LONGEST {
+            return String::new();
+        }
+        let distance = |name: &str| {
+            let name = name.to_ascii_lowercase();
+            // `add` is short for `int_add`.
+            let is_short_for = name.split_once('_').is_some_and(|(_, rest)| rest == word);
+            if is_short_for { 1 } else { strsim::osa_distance(&word, &name) }
+        };
+        let nearest = names.into_iter().map(|name| (distance(name), name.len(), name)).min();
+        match nearest {
+            Some((distance, _, name)) if 3 * distance <= word.len().max(2) + 1 => {
+                let sigil = if self.text.starts_with('@') { "@" } else { "" };
+                format!("; did you mean `{sigil}{name}`?")
+            }
+            _ => String::new(),
+        }
+    }
+
     /// The text for a message: escaped, and cut if it is long.
     pub fn quoted(&self) -> String {
         let shown: String = self.text.chars().take(40).flat_map(char::escape_debug).collect();

@@ -72,7 +72,7 @@ pub(super) struct Parser<'a> {
 }
 
 #[rustfmt::skip]
-const KEYWORDS: [&str; 15] = [
+pub(super) const KEYWORDS: [&str; 15] = [
     "version", "set", "struct", "buffer", "object", "array", "string", "unicode", "function",
     "answers", "loop", "bridge", "run", "invalidate", "osr",
 ];
@@ -99,8 +99,9 @@ impl<'a> Parser<'a> {
         if !KEYWORDS.contains(&keyword.text) {
             let outside = || {
                 keyword.error(format!(
-                    "{} is no step, and no loop or bridge is open for an op",
-                    keyword.quoted()
+                    "{} is no step, and no loop or bridge is open for an op{}",
+                    keyword.quoted(),
+                    keyword.suggestion(KEYWORDS.iter().copied())
                 ))
             };
             let mut open = self.open.take().ok_or_else(outside)?;
@@ -248,7 +249,10 @@ impl<'a> Parser<'a> {
             Helper::ALL.iter().find(|helper| helper.name() == name).map(|helper| helper.operand());
         let global = helper.or_else(|| self.data.get(name).copied());
         global.ok_or_else(|| {
-            word.error(format!("{} is no helper, function, buffer, object or array", word.quoted()))
+            let helpers = Helper::ALL.iter().map(|helper| -> &str { helper.name() });
+            let suggestion = word.suggestion(self.data.keys().copied().chain(helpers));
+            let kinds = "helper, function, buffer, object or array";
+            word.error(format!("{} is no {kinds}{suggestion}", word.quoted()))
         })
     }
 
@@ -429,10 +433,10 @@ pub(super) fn one_of<T: Copy>(
 }
 
 fn look_up<T: Copy>(table: &FxHashMap<&str, T>, name: Word<'_>, kind: &str) -> Parsed<T> {
-    table
-        .get(name.text)
-        .copied()
-        .ok_or_else(|| name.error(format!("no {kind} above is named {}", name.quoted())))
+    table.get(name.text).copied().ok_or_else(|| {
+        let suggestion = name.suggestion(table.keys().copied());
+        name.error(format!("no {kind} above is named {}{suggestion}", name.quoted()))
+    })
 }
 
 fn refuse_repeat(name: Word<'_>, taken: bool) -> Parsed<()> {

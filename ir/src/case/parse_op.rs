@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Parsed, Word};
-use super::parse::{Parser, item, one_of};
+use super::parse::{KEYWORDS, Parser, item, one_of};
 use super::scope::Scope;
 use super::{Step, literal};
 use crate::{
@@ -218,8 +218,13 @@ impl<'a> Parser<'a> {
         if open.unit.ops.len() == Unit::MAX_OPS {
             return Err(name.error(format!("the unit has more than {} ops", Unit::MAX_OPS)));
         }
-        let opcode = Opcode::named(name.text)
-            .ok_or_else(|| name.error(format!("no op is named {}", name.quoted())))?;
+        let opcode = Opcode::named(name.text).ok_or_else(|| {
+            let ops = Opcode::ALL.iter().map(|opcode| opcode.name());
+            // A misspelt step is read as an op of the unit above it.
+            let steps = KEYWORDS.iter().copied().filter(|_| result.is_none());
+            let suggestion = name.suggestion(ops.chain(steps));
+            name.error(format!("no op is named {}{suggestion}", name.quoted()))
+        })?;
         let mut op = Op { line: cursor.line, ..Op::new(opcode, result, &[], Descr::None) };
         match opcode.info().takes {
             Takes::Block => {

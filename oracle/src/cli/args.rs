@@ -60,10 +60,14 @@ Examples:
     #[command(after_help = "\
 Examples:
   sidexit run regressions my.trace
+  sidexit run my.trace --results             print what each run gives
   sidexit run my.trace --subject none        on the interpreter alone")]
     Run {
         #[arg(required = true)]
         paths: Vec<PathBuf>,
+        /// Print the exit and the values of each run, as the interpreter has them
+        #[arg(short = 'v', long, visible_alias = "verbose")]
+        results: bool,
         #[command(flatten)]
         checking: Checking,
     },

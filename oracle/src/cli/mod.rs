@@ -74,7 +74,7 @@ fn start_log() {
 fn execute(command: Command, customize: Customize) -> Result<Output> {
     match command {
         Command::Fuzz(args) => fuzz::fuzz(&args),
-        Command::Run { paths, checking } => replay::run(&paths, &checking.crew()),
+        Command::Run { paths, results, checking } => replay::run(&paths, results, &checking.crew()),
         Command::Min(args) => min::min(&args),
         Command::Show { file, stage, checking } => {
             cases::show(&file, stage, &checking.compiling_crew()?)

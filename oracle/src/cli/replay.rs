@@ -49,7 +49,7 @@ fn what_ran(runs: &[RunResult]) -> String {
     text
 }
 
-pub(super) fn run(paths: &[PathBuf], crew: &Crew) -> Result<Output> {
+pub(super) fn run(paths: &[PathBuf], shows_results: bool, crew: &Crew) -> Result<Output> {
     let mut files = Vec::new();
     for path in paths {
         files.extend(input::expand(path)?);
@@ -81,6 +81,11 @@ pub(super) fn run(paths: &[PathBuf], crew: &Crew) -> Result<Output> {
                 "invalid"
             }
         };
+        if shows_results {
+            for (number, RunResult { exit, values, .. }) in (1..).zip(&runs) {
+                writeln!(text, "  run {number} => {exit} [{}]", values.join(", "))?;
+            }
+        }
         statuses.push(status);
         cases.push(json!({
             "path": path.to_string_lossy(),
