@@ -1,7 +1,9 @@
-//! The bodies of the libFuzzer targets. Each panics on a finding, as libFuzzer expects.
+//! The bodies of the libFuzzer targets. Each panics on a finding, and aborts if the compiler hangs,
+//! so that libFuzzer saves the input.
 //!
 //! `SIDEXIT_FAULT` may name planted faults, separated by commas. `SIDEXIT_SUBJECT` may name the
-//! compiler that [`differential`] tests, which is otherwise our own.
+//! compiler that [`differential`] tests, which is otherwise our own. With `SIDEXIT_PRINT_CASE` set,
+//! each case is printed before it is compiled.
 
 use std::cell::RefCell;
 
@@ -13,6 +15,7 @@ use sidexit_ir::case::{Case, Step};
 
 use crate::harness::{Config, Harness, Mode};
 use crate::import::{INVALID_CASE, Import};
+use crate::witness::native;
 use crate::{Generator, Verdict};
 
 thread_local! {
@@ -23,6 +26,7 @@ thread_local! {
 struct Bench {
     harness: Harness,
     generator: Generator,
+    prints_cases: bool,
 }
 
 impl Bench {
@@ -33,16 +37,10 @@ impl Bench {
             subject: std::env::var("SIDEXIT_SUBJECT").ok().filter(|name| !name.is_empty()),
             ..Config::default()
         };
-        Bench::new(config).unwrap_or_else(|error| {
-            // A panic would be saved as a crash.
-            eprintln!("error: {error}");
-            std::process::exit(2)
-        })
-    }
-
-    fn new(config: Config) -> std::io::Result<Bench> {
-        let harness = Harness::new(config)?;
-        Ok(Bench { generator: harness.generator()?, harness })
+        native::abort_on_compiler_hangs();
+        let harness = or_exit(Harness::new(config));
+        let prints_cases = std::env::var_os("SIDEXIT_PRINT_CASE").is_some();
+        Bench { generator: or_exit(harness.generator()), harness, prints_cases }
     }
 
     fn generate(&mut self, bytes: &[u8]) -> Case {
@@ -50,11 +48,30 @@ impl Bench {
     }
 
     fn check(&mut self, case: &Case) {
+        if self.prints_cases {
+            println!("{case}");
+        }
         let mode = Mode { portable: true, keep_results: false, ..Mode::REPLAY };
         if let Verdict::Finding(finding) = self.harness.check_in(case, mode).verdict {
             panic!("{}\n\n{case}", finding.message);
         }
     }
+}
+
+/// A panic would be saved as a crash.
+fn or_exit<T>(result: std::io::Result<T>) -> T {
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        std::process::exit(2)
+    })
+}
+
+/// Changes the harness of this thread's targets, say to put another allocator under test.
+pub fn customize(change: impl FnOnce(&mut Harness)) {
+    BENCH.with_borrow_mut(|bench| {
+        change(&mut bench.harness);
+        bench.generator = or_exit(bench.harness.generator());
+    });
 }
 
 /// The case that [`differential`] and [`allocator`] make of `bytes` for our back end.

@@ -3,6 +3,7 @@
 mod errata;
 mod registers;
 mod trace;
+mod version;
 mod watch;
 
 use std::ffi::c_void;
@@ -45,6 +46,7 @@ impl Emulator {
         memory: &GuestMemory,
         first_gate: u64,
     ) -> io::Result<Emulator> {
+        version::check()?;
         let gates = first_gate..first_gate + GATES * GATE_SIZE;
         let set_up = || {
             let emulation = &Isa::of(target).emulation;

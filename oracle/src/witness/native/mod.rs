@@ -12,6 +12,7 @@ use std::io;
 use std::mem::{transmute, zeroed};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGVTALRM, c_int, c_void};
 use rustix::mm::MprotectFlags;
@@ -45,6 +46,7 @@ thread_local! {
     static THREAD_SETUP: io::Result<ThreadSetup> = ThreadSetup::new();
 }
 
+static ABORTS_ON_HANG: AtomicBool = AtomicBool::new(false);
 static PREVIOUS_HANDLERS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
@@ -59,12 +61,26 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut
             host::abandon(saved, switch);
         }
         None if signal == SIGVTALRM => match COMPILER_TICKS.get() {
-            // SAFETY: `raise` is safe in a handler.
-            1 => _ = unsafe { libc::raise(libc::SIGXCPU) },
+            1 => end_hung_compile(),
             ticks => COMPILER_TICKS.set(ticks.saturating_sub(1)),
         },
         None => pass_on(signal, info, context),
     }
+}
+
+fn end_hung_compile() {
+    if ABORTS_ON_HANG.load(Ordering::Relaxed) {
+        _ = rustix::io::write(rustix::stdio::stderr(), b"sidexit: the compiler hangs\n");
+        std::process::abort();
+    }
+    // SAFETY: `raise` is safe in a handler.
+    unsafe { libc::raise(libc::SIGXCPU) };
+}
+
+/// From now on, a compile that passes its limit aborts the process. libFuzzer saves its input on an
+/// abort, and does not catch SIGXCPU.
+pub(crate) fn abort_on_compiler_hangs() {
+    ABORTS_ON_HANG.store(true, Ordering::Relaxed);
 }
 
 /// Hands a fault that is not the code's to whoever had the signal before, such as libFuzzer.
