@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
+use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use sidexit_backend::case::{Case, Helper};
 use sidexit_backend::ir::{
@@ -189,6 +189,54 @@ fn the_perf_map_has_one_line_for_each_unit() {
 }
 
 #[test]
+fn the_perf_map_pads_a_name_that_perf_would_pass_over() {
+    let mut text = Vec::new();
+    PerfMap::new(&mut text).code_written("f", 0x1000, 16);
+    assert_eq!(text, b"1000 10 f  \n");
+}
+
+/// perf reads the map only for code whose mapping has a name that it takes for anonymous.
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "qemu-user falls back on a memfd")]
+fn the_code_is_in_an_anonymous_mapping() {
+    let jit = jit();
+    let start = format!("{:x}-", jit.address_space().code.start);
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    let mapping = maps.lines().find(|line| line.starts_with(&start)).unwrap();
+    assert_eq!(mapping.split_whitespace().nth(5), Some("/dev/zero"), "{mapping}");
+}
+
+/// It runs itself again under `perf record`, and there it spins in a loop named `f`.
+#[test]
+#[ignore = "it needs perf, and the right to use it"]
+fn perf_names_the_code() {
+    const PROFILED: &str = "SIDEXIT_TEST_PROFILED";
+    if std::env::var_os(PROFILED).is_some() {
+        let mut jit = jit();
+        jit.set_profile_agent(Box::new(PerfMap::for_this_process().unwrap()));
+        jit.compile_loop(MAIN, "f", &unit(COUNT)).unwrap();
+        run(&jit, MAIN, &[-500_000_000i64 as u64]);
+        return println!("map /tmp/perf-{}.map", std::process::id());
+    }
+    let dir = tempfile::tempdir().unwrap();
+    let perf = |args: &[&str]| {
+        let mut command = std::process::Command::new("perf");
+        let output = command.args(args).current_dir(&dir).env(PROFILED, "1").output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let this = std::env::current_exe().unwrap();
+    let record = ["record", "--output=perf.data", "--no-buildid-cache", "--event=cpu-clock:u"];
+    let test = [this.to_str().unwrap(), "--ignored", "--nocapture", "perf_names"];
+    let recorded = perf(&[record, test].concat());
+    let report = perf(&["report", "--input=perf.data", "--stdio", "--quiet", "--sort=symbol"]);
+    let map = recorded.split_whitespace().find(|word| word.starts_with("/tmp/perf-"));
+    std::fs::remove_file(map.unwrap()).unwrap();
+    let hottest: Vec<&str> = report.split_whitespace().skip(1).take(2).collect();
+    assert_eq!(hottest, ["[.]", "f"], "{report}");
+}
+
+#[test]
 fn counters_count_entries_labels_and_bridges() {
     let text = "
         loop peeled [i0]
@@ -350,6 +398,89 @@ fn calls_reach_rust_functions_in_both_conventions() {
         );
         assert_eq!(RECEIVED.take(), bits.repeat(3), "{abi:?}");
     }
+}
+
+#[test]
+fn a_variadic_c_function_gets_its_floats() {
+    unsafe extern "C" {
+        fn snprintf(buffer: *mut u8, size: usize, format: *const u8, ...) -> i32;
+        fn abs(number: i32) -> i32;
+    }
+    let descr = || Descr::Call { abi: Abi::SysV, ret: None };
+    for opcode in [Opcode::Call, Opcode::CondCall] {
+        let mut builder = Builder::new();
+        let buffer = builder.input(Type::I64);
+        let float = builder.input(Type::F64);
+        // This leaves 0 in AL, which would say that no register holds a float.
+        builder.effect(Opcode::Call, &[(abs as *const () as i64).into(), 0i64.into()], descr());
+        let condition = (opcode == Opcode::CondCall).then_some(buffer.into());
+        let mut args: Vec<Operand> = condition.into_iter().collect();
+        args.push((snprintf as *const () as i64).into());
+        args.extend([buffer.into(), Operand::from(64i64)]);
+        args.push((c"%g %ld %g %g %g %g %g %g %g %g".as_ptr() as i64).into());
+        args.extend([float.into(), Operand::from(-7i64)]);
+        args.extend((1..=8).map(|number| Operand::from(f64::from(number) + 0.5)));
+        builder.effect(opcode, &args, descr());
+        builder.finish(ExitId(0), &[]);
+        let mut jit = jit();
+        jit.compile_loop(MAIN, "print", &builder.build()).unwrap();
+        let mut printed = [0u8; 64];
+        run(&jit, MAIN, &[printed.as_mut_ptr() as u64, 0.25f64.to_bits()]);
+        let printed = std::ffi::CStr::from_bytes_until_nul(&printed).unwrap();
+        assert_eq!(printed, c"0.25 -7 1.5 2.5 3.5 4.5 5.5 6.5 7.5 8.5", "{opcode:?}");
+    }
+}
+
+/// A variadic Windows function takes each argument from the integer register of its position.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_windows_callee_finds_floats_in_integer_registers_too() {
+    extern "win64" fn sum(first: u64, _: u64, third: u64, fourth: u64) -> f64 {
+        f64::from_bits(first) + f64::from_bits(third) + f64::from_bits(fourth)
+    }
+    let text = "[i0, i1]\nf2 = call(@weigh, 0.5, i1, 2.0, 8.0, abi=win64)\nfinish(f2)";
+    assert_eq!(Host::new(sum as *const (), text).run(1), (0, vec![10.5f64.to_bits()]));
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "it is about x86-64")]
+fn a_conditional_call_that_is_not_made_touches_no_memory() {
+    let text = "
+        [i0, f1, p2]
+        label(i0, f1, p2, descr=top)
+        i3 = int_and(i0, 1023)
+        cond_call(i3, @weigh, f1, i0, p2)
+        i4 = cond_call_value(i3, @weigh, p2, i0)
+        i5 = int_add(i0, i4)
+        f6 = float_add(f1, f1)
+        jump(i5, f6, p2, descr=top)
+    ";
+    let mut jit = jit();
+    let compiled = compile(&mut jit, text);
+    for instruction in decode(&jit, &compiled[0], 1) {
+        let touches_memory = instruction.op_kinds().any(|kind| kind == OpKind::Memory);
+        assert!(!touches_memory || instruction.mnemonic() == Mnemonic::Lea, "{instruction}");
+        assert_ne!(instruction.mnemonic(), Mnemonic::Call);
+    }
+}
+
+/// Registers that were saved in the context would be lost here.
+#[test]
+fn a_conditional_call_may_run_compiled_code_again() {
+    extern "C" fn recurse(host: &Host, n: u64) -> u64 {
+        host.run(n).1[0]
+    }
+    let text = "
+        [i0, i1]
+        f2 = cast_int_to_float(i1)
+        i3 = int_sub(i1, 1)
+        i4 = int_is_zero(i3)
+        i5 = cond_call_value(i4, @weigh, i0, i3)
+        i6 = int_mul(i1, i5)
+        finish(i6, i3, f2)
+    ";
+    let host = Host::new(recurse as *const (), text);
+    assert_eq!(host.run(10), (0, vec![3_628_800, 9, 10f64.to_bits()]));
 }
 
 #[test]

@@ -4,8 +4,7 @@ use super::assembler::{Destination, JumpForm, Label};
 use super::tables::Patch;
 use super::{Cold, Emission, Emit};
 use crate::faults::{Fault, planted};
-use crate::ir::{Entry, LabelId, LoopId, Type};
-use crate::mir::Location;
+use crate::ir::{Abi, Entry, LabelId, LoopId, Type};
 use crate::select::{Call, Condition};
 
 /// A jump table needs this many cases, and may have this many entries for each.
@@ -107,20 +106,19 @@ impl<I: Emit> Emission<'_, I> {
     }
 
     pub(super) fn call(&mut self, call: Call<I::Cond>) {
-        let skip = call.only_if.map(|cond| {
-            let skip = self.asm.new_label();
-            I::jump_if(self, cond.negated(), skip);
-            skip
-        });
+        if let Some(cond) = call.only_if {
+            return self.conditional_call(cond);
+        }
         let site = self.new_site();
+        self.call_function(call, site);
+    }
+
+    /// Makes a call whose arguments are in place.
+    pub(super) fn call_function(&mut self, call: Call<I::Cond>, site: u32) {
+        let popped_words = if call.abi == Abi::CalleePops { call.stack_words } else { 0 };
         I::record_site(self, site);
-        I::call_far(self, call.address, if call.callee_pops { call.stack_words } else { 0 });
-        if call.has_fallback {
-            I::copy(self, Type::I64, Location::Reg(I::FALLBACK), Location::Reg(I::RESULT));
-        }
-        if let Some(skip) = skip {
-            self.asm.bind(skip);
-        }
+        I::allow_for_variadic(self, call.abi, call.float_registers);
+        I::call_far(self, call.address, popped_words);
     }
 
     pub(super) fn call_loop(&mut self, id: LoopId) {

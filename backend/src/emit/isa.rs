@@ -2,7 +2,7 @@
 
 use super::assembler::{Destination, JumpForm, Label};
 use super::{Emission, Size};
-use crate::ir::Type;
+use crate::ir::{Abi, Type};
 use crate::mir::{Location, Reg};
 use crate::select::Isa;
 
@@ -46,6 +46,10 @@ pub(crate) trait Emit: Isa {
 
     /// Calls within the code space.
     fn call_near(emission: &mut Emission<'_, Self>, callee: Destination);
+
+    /// Does what a variadic callee needs beyond its arguments. Bit n of `float_registers` is set if
+    /// the convention's nth float register holds one.
+    fn allow_for_variadic(emission: &mut Emission<'_, Self>, abi: Abi, float_registers: u8);
 
     /// Publishes the frame and calls any address. The callee removes `popped_words` from the stack.
     fn call_far(emission: &mut Emission<'_, Self>, address: u64, popped_words: u8);

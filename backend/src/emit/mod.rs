@@ -1,9 +1,11 @@
 //! Turns allocated instructions into bytes: frames, blocks, moves, exits and slow paths.
 
 pub(crate) mod assembler;
+mod conditional_call;
 mod control;
 mod description;
 mod isa;
+mod live_registers;
 pub(crate) mod tables;
 
 use crate::faults::{Fault, planted};
@@ -11,6 +13,7 @@ use crate::ir::{Descr, Type};
 use crate::mir::{Location, Reg, Role};
 use crate::select::{Kind, KindOf};
 use assembler::{Assembler, Destination, JumpForm, Label};
+use conditional_call::SlowCall;
 pub(crate) use description::Description;
 pub(crate) use isa::Emit;
 use tables::{Emitted, Input, LabelTarget};
@@ -23,6 +26,7 @@ enum Cold {
     Exit { site: u32 },
     Allocate { site: u32, result: Reg, size: Size, resume: Label },
     WriteBarrier { object: Reg, resume: Label },
+    Call { plan: SlowCall, site: u32, resume: Label },
 }
 
 /// The bytes that an allocation takes.
@@ -56,6 +60,7 @@ pub(crate) struct Emitter<I: Emit> {
     blocks: Vec<Label>,
     /// For each block, where a jump to it really goes. An edge with no moves is passed through.
     destinations: Vec<usize>,
+    slow_calls: Vec<SlowCall>,
     cold: Vec<(Label, Cold)>,
     data: Vec<(Label, Datum)>,
     /// Before any jump has grown.
@@ -66,6 +71,7 @@ pub(crate) struct Emission<'a, I: Emit> {
     pub asm: &'a mut Assembler<I::Jump>,
     blocks: &'a [Label],
     destinations: &'a [usize],
+    slow_calls: &'a [SlowCall],
     cold: &'a mut Vec<(Label, Cold)>,
     data: &'a mut Vec<(Label, Datum)>,
     inst_offsets: &'a mut Vec<InstOffsets>,
@@ -84,6 +90,7 @@ impl<I: Emit> Default for Emitter<I> {
             asm: Assembler::default(),
             blocks: Vec::new(),
             destinations: Vec::new(),
+            slow_calls: Vec::new(),
             cold: Vec::new(),
             data: Vec::new(),
             inst_offsets: Vec::new(),
@@ -99,17 +106,19 @@ impl<I: Emit> Emitter<I> {
         self.blocks.extend(code.blocks.iter().map(|_| self.asm.new_label()));
         self.destinations.clear();
         self.destinations.extend((0..code.blocks.len()).map(|block| destination(input, block)));
+        conditional_call::plan(input, &mut self.slow_calls);
         self.cold.clear();
         self.data.clear();
         self.inst_offsets.clear();
         out.clear();
-        let Emitter { asm, blocks, destinations, cold, data, inst_offsets } = self;
+        let Emitter { asm, blocks, destinations, slow_calls, cold, data, inst_offsets } = self;
         let entry = asm.here();
-        let frame_size = frame_size(input);
+        let frame_size = frame_size(input, slow_calls);
         Emission {
             asm,
             blocks,
             destinations,
+            slow_calls,
             cold,
             data,
             inst_offsets,
@@ -148,13 +157,14 @@ fn destination<I: Emit>(input: &Input<'_, I>, index: usize) -> usize {
     if has_moves { index } else { code.succs(index)[0] }
 }
 
-fn frame_size<I: Emit>(input: &Input<'_, I>) -> u32 {
+fn frame_size<I: Emit>(input: &Input<'_, I>, slow_calls: &[SlowCall]) -> u32 {
     let stack_words = |kind: &KindOf<I>| {
         if let Kind::Call(call) = kind { u32::from(call.stack_words) } else { 0 }
     };
     let outgoing = 8 * input.selected.kinds.iter().map(stack_words).max().unwrap_or(0);
     let alignment = if planted(Fault::CallMisaligned) { 8 } else { 16 };
-    let slots = input.allocation.slots + u32::from(input.options.frame_padding);
+    let used = slow_calls.iter().map(SlowCall::slots).fold(input.allocation.slots, u32::max);
+    let slots = used + u32::from(input.options.frame_padding);
     (8 + 8 * slots).next_multiple_of(16) + outgoing.next_multiple_of(alignment)
 }
 
@@ -326,6 +336,7 @@ impl<I: Emit> Emission<'_, I> {
                 I::copy(self, Type::I64, Location::Reg(result), scratch);
                 self.asm.jump(I::Jump::ALWAYS, resume);
             }
+            Cold::Call { plan, site, resume } => self.slow_call(plan, site, resume),
             Cold::WriteBarrier { object, resume } => {
                 I::copy(self, Type::I64, scratch, Location::Reg(object));
                 I::call_near(self, Destination::Absolute(shared.write_barrier));

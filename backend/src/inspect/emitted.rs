@@ -18,7 +18,7 @@ pub enum Purpose {
     /// Goes on in another block or unit, or leaves the code.
     EndsBlock,
     Call,
-    /// May take a path behind the unit's blocks, which calls a shared stub and comes back.
+    /// May take a path behind the unit's blocks, which makes a call and comes back.
     HasSlowPath,
     /// Goes straight on to the next instruction.
     Computes,
@@ -36,6 +36,7 @@ impl Purpose {
             | Kind::Jump(_)
             | Kind::Finish
             | Kind::Return => Purpose::EndsBlock,
+            Kind::Call(call) if call.only_if.is_some() => Purpose::HasSlowPath,
             Kind::Call(_) | Kind::CallLoop(_) => Purpose::Call,
             Kind::Allocate(_) | Kind::WriteBarrier => Purpose::HasSlowPath,
             Kind::Keep

@@ -6,6 +6,7 @@ mod jit;
 mod mappings;
 mod native;
 mod profile;
+mod ranges;
 
 pub use frames::{BadFrame, ExitValue, InlinedFrame, Memory};
 pub use jit::{AddressSpace, CompiledUnit, FreeError, Jit};

@@ -31,7 +31,8 @@ impl<W: Write> PerfMap<W> {
 
 impl<W: Write> ProfileAgent for PerfMap<W> {
     fn code_written(&mut self, name: &str, address: u64, size: u64) {
-        let line = format!("{address:x} {size:x} {}\n", name.replace(char::is_control, " "));
+        // perf passes over a name of fewer than three bytes.
+        let line = format!("{address:x} {size:x} {:3}\n", name.replace(char::is_control, " "));
         if let Err(error) = self.0.write_all(line.as_bytes()) {
             tracing::warn!(%error, "the perf map misses a unit");
         }

@@ -5,23 +5,33 @@ use smallvec::SmallVec;
 use super::{Anchor, Call, Condition, Convention, Isa, Kind, KindOf, Place, Selector, Source};
 use crate::context;
 use crate::faults::{Fault, planted};
-use crate::ir::{Abi, Descr, Item, Op, Opcode, Operand, Type};
+use crate::ir::{Descr, Item, Op, Opcode, Operand, Type};
 use crate::link::Signature;
 use crate::mir::{Location, Policy, Reg, Safepoint};
 
 /// Hands out the locations of a call's arguments, in order.
-struct Arguments {
+pub(crate) struct Arguments {
     convention: Convention,
     ints: usize,
     floats: usize,
     /// The stack words used so far.
     words: u32,
+    /// Which of the convention's float registers are used so far.
+    float_registers: u8,
 }
 
 impl Arguments {
-    fn next(&mut self, ty: Type) -> Location {
+    pub fn new(convention: Convention) -> Arguments {
+        let words = convention.shadow_words;
+        Arguments { convention, ints: 0, floats: 0, words, float_registers: 0 }
+    }
+
+    pub fn next(&mut self, ty: Type) -> Location {
         let Convention { ints, floats, by_position, .. } = self.convention;
         let reg = if ty.is_float() { floats.get(self.floats) } else { ints.get(self.ints) };
+        if ty.is_float() && reg.is_some() {
+            self.float_registers |= 1 << self.floats;
+        }
         self.ints += usize::from(by_position || !ty.is_float());
         self.floats += usize::from(by_position || ty.is_float());
         reg.map(|&reg| Location::Reg(reg)).unwrap_or_else(|| {
@@ -44,31 +54,39 @@ impl<I: Isa> Selector<'_, I> {
             Operand::Global(id, _) => self.around.linker.function(id, &signature),
             other => other.constant().expect("a function is a constant").bits,
         };
+        let has_fallback = only_if.is_some() && op.result.is_some();
+        if has_fallback {
+            let [value] = self.args(op);
+            self.read(value, Policy::Register);
+        }
         let convention = I::convention(abi);
-        let mut arguments =
-            Arguments { convention, ints: 0, floats: 0, words: convention.shadow_words };
+        let mut arguments = Arguments::new(convention);
         for &arg in args {
             let source = self.source(arg);
-            self.read(source, Policy::Fixed(arguments.next(arg.ty())));
+            let place = Policy::Fixed(arguments.next(arg.ty()));
+            // A conditional call's slow path fetches its arguments from wherever they are.
+            self.read(source, if only_if.is_some() { Policy::Recorded } else { place });
         }
-        self.clobber(convention.clobbers);
-        let stack_words = arguments.words as u8;
-        let has_fallback = op.opcode == Opcode::CondCallValue;
-        let call = Call {
+        let call = Kind::Call(Call {
             address,
-            stack_words,
-            callee_pops: abi == Abi::CalleePops,
+            abi,
+            stack_words: arguments.words as u8,
+            float_registers: arguments.float_registers,
             only_if,
             has_fallback,
-        };
+        });
+        if only_if.is_some() {
+            if has_fallback {
+                self.define(self.result(op), Policy::SameAsFirst);
+            }
+            self.safepoint(Safepoint::SlotsAndRegisters);
+            return self.emit(call);
+        }
+        self.clobber(convention.clobbers);
         let is_trusted = |item: Item| planted(Fault::NarrowResultDirty) && !item.is_signed();
         let narrow = ret.filter(|&item| item.is_narrow() && !is_trusted(item));
-        let returned_in = match signature.result {
-            Some(ty) if ty.is_float() => I::FLOAT_RESULT,
-            _ if has_fallback => I::FALLBACK,
-            _ => I::RESULT,
-        };
-        self.finish_call(op, Kind::Call(call), narrow, returned_in);
+        let gives_float = signature.result.is_some_and(|ty| ty.is_float());
+        self.finish_call(op, call, narrow, if gives_float { I::FLOAT_RESULT } else { I::RESULT });
     }
 
     /// Sets the flags for a conditional call, and gives the condition on which it is made.
@@ -81,7 +99,6 @@ impl<I: Isa> Selector<'_, I> {
             Opcode::CondCallValue => {
                 let [value] = self.args(op);
                 I::test(self, [value; 2]);
-                self.read(value, Policy::fixed(I::FALLBACK));
                 I::Cond::EQUAL
             }
             _ => return None,

@@ -56,9 +56,6 @@ pub(crate) trait Isa: Debug + Sized {
     /// Carries a function's result, and the first value of an exit.
     const RESULT: Reg;
     const FLOAT_RESULT: Reg;
-    /// Holds a conditional call's result whether or not it is made. Calls destroy it, and pass no
-    /// argument in it.
-    const FALLBACK: Reg;
     /// The source, the destination and the count of a copy of bytes, which destroys all three.
     const COPY_REGISTERS: [Reg; 3];
 

@@ -21,12 +21,13 @@ mod ops;
 pub(crate) use address::{Address, Anchor, Place, fits_a_mode};
 pub(crate) use atomic::Update;
 pub(crate) use builder::{Selector, Source, is_in_range};
+pub(crate) use call::Arguments;
 pub(crate) use isa::{Condition, Convention, Integer, Isa};
 pub(crate) use ops::shared_ops;
 
 use crate::Options;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Const, Exit, LabelId, Layouts, LoopId, Opcode, Type, Unit};
+use crate::ir::{Abi, Const, Exit, LabelId, Layouts, LoopId, Opcode, Type, Unit};
 use crate::link::Linker;
 use crate::mir::{Code, Location};
 use crate::support::Unsupported;
@@ -86,15 +87,14 @@ impl<T, C> Kind<T, C> {
             Kind::Copy => Kind::Copy,
             Kind::Set(tested) => Kind::Set(cond(tested)),
             Kind::Invalidation => Kind::Invalidation,
-            Kind::Call(Call { address, stack_words, callee_pops, only_if, has_fallback }) => {
-                Kind::Call(Call {
-                    address,
-                    stack_words,
-                    callee_pops,
-                    only_if: only_if.map(cond),
-                    has_fallback,
-                })
-            }
+            Kind::Call(call) => Kind::Call(Call {
+                address: call.address,
+                abi: call.abi,
+                stack_words: call.stack_words,
+                float_registers: call.float_registers,
+                only_if: call.only_if.map(cond),
+                has_fallback: call.has_fallback,
+            }),
             Kind::CallLoop(id) => Kind::CallLoop(id),
             Kind::Allocate(size) => Kind::Allocate(size),
             Kind::WriteBarrier => Kind::WriteBarrier,
@@ -109,8 +109,11 @@ impl<T, C> Kind<T, C> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Call<C> {
     pub address: u64,
+    pub abi: Abi,
     pub stack_words: u8,
-    pub callee_pops: bool,
+    /// Bit n is set if the convention's nth float register holds an argument.
+    pub float_registers: u8,
+    /// With a condition, the call is on a slow path that keeps every register.
     pub only_if: Option<C>,
     /// The first operand is no argument, but the result if the call is not made.
     pub has_fallback: bool,

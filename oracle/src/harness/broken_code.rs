@@ -25,9 +25,7 @@ fn start_case(harness: &mut Harness, target: Target, subject: &str) {
 /// A call that hands a function with these bytes the end of the buffer.
 fn install(harness: &mut Harness, code: &[u8]) -> Call {
     let function = Runtime::new(&mut harness.image).install(code).unwrap();
-    for range in harness.image.code.take_written() {
-        harness.emulated.processor.forget(range);
-    }
+    harness.image.code.views.drain_written(|range| harness.emulated.processor.forget(range));
     Call { function, argument: harness.image.placement.buffers[0].end }
 }
 

@@ -83,9 +83,7 @@ impl Harness {
 
     /// Tells Unicorn of the code and the counters that are new since it last ran.
     fn catch_up(&mut self, play: &mut Play<'_>) {
-        for range in self.image.code.take_written() {
-            self.emulated.processor.forget(range);
-        }
+        self.image.code.views.drain_written(|range| self.emulated.processor.forget(range));
         if self.interpreter.counts.is_none() {
             return;
         }

@@ -12,8 +12,8 @@ use crate::context;
 use crate::emit::assembler::{Destination, JumpForm, Label};
 use crate::emit::{Emit, Size};
 use crate::faults::{Fault, planted};
-use crate::ir::Type;
 use crate::ir::layout::{FLAGS_OFFSET, NEEDS_BARRIER};
+use crate::ir::{Abi, Type};
 use crate::mir::{Location, Reg};
 use crate::select::{Condition, Isa};
 
@@ -128,6 +128,9 @@ impl Emit for A64 {
             Destination::Absolute(address) => this.asm.jump_to_address(Jump::CALL, address),
         }
     }
+
+    /// On Linux, a variadic callee takes its arguments like any other.
+    fn allow_for_variadic(_: &mut Emission<'_>, _: Abi, _: u8) {}
 
     fn call_far(this: &mut Emission<'_>, address: u64, popped_words: u8) {
         this.context_word(Transfer::Store, FRAME, context::FRAME);

@@ -25,7 +25,6 @@ impl Isa for A64 {
     const ALLOCATABLE: RegSet = regs::ALLOCATABLE_SET;
     const RESULT: Reg = regs::x(0);
     const FLOAT_RESULT: Reg = regs::v(0);
-    const FALLBACK: Reg = regs::x(8);
     const COPY_REGISTERS: [Reg; 3] = [regs::x(0), regs::x(1), regs::x(2)];
 
     fn convention(abi: Abi) -> Convention {

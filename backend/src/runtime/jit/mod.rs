@@ -12,7 +12,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::code_space::CodeSpace;
-use super::mappings::{CODE_SIZE, CodeMemory, Mappings};
+use super::mappings::{CODE_SIZE, CodeMemory};
 
 use super::ProfileAgent;
 use crate::alloc::Allocator;
@@ -115,15 +115,12 @@ impl Jit {
 
 impl<L: Linker> Jit<L> {
     pub fn with_linker(options: Options, linker: L) -> io::Result<Jit<L>> {
-        Jit::in_memory(options, linker, Rc::new(Mappings::new()?))
+        let memory = CodeMemory::new(context::SIZE, CODE_SIZE.into())?;
+        Jit::in_memory(options, linker, Rc::new(memory))
     }
 
     #[doc(hidden)]
-    pub fn in_memory(
-        options: Options,
-        linker: L,
-        memory: Rc<dyn CodeMemory>,
-    ) -> io::Result<Jit<L>> {
+    pub fn in_memory(options: Options, linker: L, memory: Rc<CodeMemory>) -> io::Result<Jit<L>> {
         let mut jit = Jit {
             options: options.clone(),
             linker,
@@ -146,7 +143,7 @@ impl<L: Linker> Jit<L> {
     }
 
     fn write_stubs(&mut self) {
-        self.shared.context = self.space.context();
+        self.shared.context = self.space.memory.context();
         self.shared.parents = self.space.address(0);
         let build = crate::target::description(self.options.target).stubs;
         let _faults = Planted::switch_on(&self.options);
@@ -297,7 +294,7 @@ impl<L: Linker> Jit<L> {
             } else {
                 Counter::Entry(owner)
             };
-            self.space.write_context(offset, 0);
+            self.space.memory.write_context(offset, 0);
             counters.borrow_mut().push((offset, label.map_or(own, Counter::Label)));
             Some(offset)
         };
@@ -387,7 +384,7 @@ impl<L: Linker> Jit<L> {
     /// The counts of a loop and its bridges, in the order that they were compiled.
     pub fn counters(&self, id: LoopId) -> Vec<(Counter, u64)> {
         self.counter_offsets(id)
-            .map(|(offset, counter)| (counter, self.space.read_context(offset)))
+            .map(|(offset, counter)| (counter, self.space.memory.read_context(offset)))
             .collect()
     }
 
@@ -426,11 +423,11 @@ impl<L: Linker> Jit<L> {
 
     /// Reads a word of the [`context`].
     pub fn context(&self, offset: u64) -> u64 {
-        self.space.read_context(offset)
+        self.space.memory.read_context(offset)
     }
 
     pub fn set_context(&self, offset: u64, value: u64) {
-        self.space.write_context(offset, value);
+        self.space.memory.write_context(offset, value);
     }
 
     /// Copies out the code at `address` as it is now, with its patches.
@@ -438,17 +435,12 @@ impl<L: Linker> Jit<L> {
     /// # Panics
     /// If the range is outside [`AddressSpace::code`].
     pub fn read_code(&self, address: u64, into: &mut [u8]) {
-        self.space.read(
-            u32::try_from(address.wrapping_sub(self.space.address(0))).unwrap_or(u32::MAX),
-            into,
-        );
+        self.space.memory.read(address, into);
     }
 
     /// Visits ranges that cover all code written since the last call, for an emulator's cache.
-    pub fn drain_written(&self, mut visit: impl FnMut(Range<u64>)) {
-        self.space.drain_written(|range| {
-            visit(self.space.address(range.start)..self.space.address(range.end))
-        });
+    pub fn drain_written(&self, visit: impl FnMut(Range<u64>)) {
+        self.space.memory.drain_written(visit);
     }
 
     /// The unit compiled last, as text. It is there after a rejected allocation too.

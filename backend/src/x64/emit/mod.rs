@@ -3,17 +3,17 @@
 mod instruction;
 mod sequences;
 
-use super::X64;
 use super::encode::Rm;
 use super::inst::{Alu, Cond, Inst};
 use super::jump::Jump;
-use super::regs::{RBP, RDX, RSP, SCRATCH};
+use super::regs::{RAX, RBP, RDX, RSP, SCRATCH};
+use super::{X64, abi};
 use crate::context;
 use crate::emit::assembler::{Destination, Label};
 use crate::emit::{Datum, Emit, Size};
 use crate::faults::{Fault, planted};
 use crate::ir::layout::{FLAGS_OFFSET, NEEDS_BARRIER};
-use crate::ir::{Item, Type};
+use crate::ir::{Abi, Item, Type};
 use crate::mir::{Location, Reg};
 
 type Emission<'a> = crate::emit::Emission<'a, X64>;
@@ -155,6 +155,24 @@ impl Emit for X64 {
 
     fn call_near(this: &mut Emission<'_>, callee: Destination) {
         this.asm.call(callee);
+    }
+
+    fn allow_for_variadic(this: &mut Emission<'_>, abi: Abi, float_registers: u8) {
+        match abi {
+            // AL counts the float registers.
+            Abi::SysV if float_registers == 0 => this.asm.alu(Alu::Xor, Type::I32, RAX, RAX.into()),
+            Abi::SysV => this.asm.constant(RAX, float_registers.count_ones().into()),
+            // Each float is in the integer register of its position too.
+            Abi::Win64 => {
+                let convention = abi::convention(abi);
+                for (position, &int) in convention.ints.iter().enumerate() {
+                    if float_registers >> position & 1 != 0 {
+                        this.asm.copy(Type::F64, int, convention.floats[position].into());
+                    }
+                }
+            }
+            Abi::CalleePops => {}
+        }
     }
 
     fn call_far(this: &mut Emission<'_>, address: u64, popped_words: u8) {

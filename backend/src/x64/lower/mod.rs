@@ -27,7 +27,6 @@ impl Isa for X64 {
     const ALLOCATABLE: RegSet = regs::ALLOCATABLE_SET;
     const RESULT: Reg = regs::RAX;
     const FLOAT_RESULT: Reg = regs::xmm(0);
-    const FALLBACK: Reg = regs::RAX;
     const COPY_REGISTERS: [Reg; 3] = [regs::RSI, regs::RDI, regs::RCX];
 
     fn convention(abi: Abi) -> Convention {

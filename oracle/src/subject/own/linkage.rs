@@ -1,10 +1,9 @@
 //! Joins our back end's runtime to the harness's machine: its memory, its linker and its tables.
 
-use sidexit_backend::{BadFrame, CodeMemory, ExitValue, Jit, Linker, Memory, Signature, context};
+use sidexit_backend::{BadFrame, ExitValue, Jit, Linker, Memory, Signature, context};
 use sidexit_ir::{Counter, ExitId, GlobalId, LoopId};
 
 use crate::machine::arena::GuestMemory;
-use crate::machine::code::{Views, WINDOW_SIZE};
 use crate::machine::{
     self, Activation, Call, CodeStyle, Gate, HelperCall, Linkage, POISON, Placement, UpdateRoots,
     Values, values_of,
@@ -17,25 +16,7 @@ const _: () = {
     assert!(context::NURSERY_LIMIT == machine::context::NURSERY_LIMIT);
     assert!(context::EXCEPTION == machine::context::EXCEPTION);
     assert!(context::argument(1) == machine::context::word(1));
-    assert!(context::SIZE <= machine::context::SIZE);
-    assert!(sidexit_backend::CODE_SIZE as u64 <= WINDOW_SIZE);
 };
-
-// SAFETY: the context and the window are large enough, as asserted above. They lie side by side,
-// stay mapped as long as the views, and no Rust reference covers them.
-unsafe impl CodeMemory for Views {
-    fn context(&self) -> *mut u8 {
-        Views::context(self) as *mut u8
-    }
-
-    fn executable(&self) -> u64 {
-        Views::executable(self)
-    }
-
-    fn writable(&self) -> *mut u8 {
-        Views::writable(self) as *mut u8
-    }
-}
 
 impl Memory for GuestMemory {
     #[inline]

@@ -101,12 +101,7 @@ impl Own {
         self.learn_structs(&runtime.image.layouts);
         let compiled = compile(Linked::new(&mut self.jit, &mut runtime.image.placement).jit)?;
         runtime.output.described = Some(compiled);
-        self.report_written(runtime);
         Ok(())
-    }
-
-    fn report_written(&self, runtime: &mut Runtime<'_>) {
-        self.jit.drain_written(|range| runtime.image.code.note_written(range));
     }
 }
 
@@ -164,9 +159,8 @@ impl Subject for Own {
         self.compile(runtime, |jit| jit.compile_osr(id, "", unit, block, values))
     }
 
-    fn invalidate(&mut self, runtime: &mut Runtime<'_>, id: LoopId) -> Result<(), Refusal> {
+    fn invalidate(&mut self, _: &mut Runtime<'_>, id: LoopId) -> Result<(), Refusal> {
         self.jit.invalidate(id);
-        self.report_written(runtime);
         Ok(())
     }
 

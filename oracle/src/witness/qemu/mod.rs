@@ -2,8 +2,8 @@
 //!
 //! qemu-user runs Linux programs, so it is given one: a [monitor](guest) of some twenty
 //! instructions, which makes the system calls that the harness sends it over a socket. Through it
-//! the harness maps the machine's memory at the usual addresses, shared with this process, and
-//! makes the monitor its own signal handler.
+//! the harness maps the machine's memory at the usual addresses, and makes the monitor its own
+//! signal handler. The data is shared with this process, and the code is a copy.
 //!
 //! To run code, the harness writes the registers into the signal's frame and has the monitor return
 //! from the signal. Nothing is mapped at the gates, so reaching one raises the next signal, whose
@@ -15,17 +15,21 @@ mod guest;
 mod process;
 mod session;
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
+use std::rc::Rc;
 use std::time::Duration;
 
 use libc::c_int;
+use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use sidexit_ir::Target;
 
 use crate::isa::Registers;
 use crate::machine::arena::{self, GuestMemory};
-use crate::machine::code::CodeMemory;
+use crate::machine::code::{CodeMemory, Views};
 use crate::machine::{Access, CodeStyle, Processor, context};
 use crate::verdict::{Symptom, Trap};
 use session::{OUT_OF_TIME, Session};
@@ -68,6 +72,8 @@ pub(crate) struct Qemu {
     target: Target,
     /// The arena, the context and the code.
     regions: [Region; 3],
+    /// What the code's region is a copy of.
+    code: Rc<Views>,
     gates: Range<u64>,
     /// Started when it is first needed. All that outlasts a run is in the regions.
     session: Option<Session>,
@@ -99,14 +105,14 @@ impl Qemu {
             addresses: memory.region(&(0..arena::SIZE)),
             protection: data,
         };
-        let code = Region {
-            file: code.views.file.try_clone()?,
-            addresses: code.range(),
-            protection: libc::PROT_READ | libc::PROT_EXEC,
-        };
+        let file = memfd_create("sidexit-code", MemfdFlags::CLOEXEC)?;
+        ftruncate(&file, code.range().end - code.range().start)?;
+        let copy =
+            Region { file, addresses: code.range(), protection: libc::PROT_READ | libc::PROT_EXEC };
         Ok(Qemu {
             target,
-            regions: [arena, context, code],
+            regions: [arena, context, copy],
+            code: code.views.clone(),
             gates,
             session: None,
             guarded_buffers: 0,
@@ -115,12 +121,24 @@ impl Qemu {
         })
     }
 
-    /// qemu cannot see that another process has changed the code, so a new one takes over.
+    /// qemu keeps its translations of the old code, so a new one takes over.
     pub fn forget_code(&mut self) {
         self.session = None;
     }
 
+    fn copy_code(&self) -> io::Result<()> {
+        let [.., copy] = &self.regions;
+        let file = File::from(copy.file.try_clone()?);
+        for range in self.code.used() {
+            let mut bytes = vec![0; (range.end - range.start) as usize];
+            self.code.read(range.start, &mut bytes);
+            file.write_all_at(&bytes, range.start - copy.addresses.start)?;
+        }
+        Ok(())
+    }
+
     fn start(&mut self) -> Result<Session, Failure> {
+        self.copy_code()?;
         let mut attempts = (0..STARTS).map(|_| Session::start(self.target, &self.regions));
         let started = attempts.find(|started| !matches!(started, Err(Failure::AddressTaken)));
         let mut session = started.unwrap_or(Err(Failure::AddressTaken))?;
