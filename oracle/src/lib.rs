@@ -30,6 +30,7 @@ mod import;
 mod isa;
 mod machine;
 mod outcome;
+mod paths;
 mod promote;
 mod reduce;
 mod report;

@@ -9,6 +9,7 @@ mod compiler;
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use common::{Ran, assert_holds, command_of, finish};
@@ -19,10 +20,12 @@ use sidexit::backend::ir::{ExitId, LoopId, Op, Opcode, Unit};
 use sidexit::subject::{Choice, Refusal, Runtime, Subject, Support};
 use tempfile::TempDir;
 
-/// The digits of the bugs that are on.
+/// The digits of the bugs that are on. With a `?`, the subject does not know its sources.
 const BUGS: &str = "SIDEXIT_TEST_BUGS";
 /// Set this for a longer campaign.
 const CASES: &str = "SIDEXIT_TEST_CASES";
+/// A file in the test's folder, which stands for the compiler's source if it is there.
+const SOURCE: &str = "source";
 const MODE: Choice = Choice { name: "mode", values: &[("plain", 2), ("fast", 1), ("small", 1)] };
 
 struct Buggy {
@@ -62,6 +65,11 @@ impl Subject for Buggy {
 
     fn version(&self, _: &Settings) -> Option<String> {
         Some("Buggy 7.1".into())
+    }
+
+    fn sources(&self, _: &Settings) -> Option<Vec<PathBuf>> {
+        let source = Some(PathBuf::from(SOURCE)).filter(|source| source.exists());
+        (!self.bugs.contains('?')).then(|| source.into_iter().collect())
     }
 
     fn support(&self) -> Support {
@@ -170,6 +178,72 @@ fn a_planted_fault_can_be_known(dir: &TempDir) {
     common::expect(dir, &format!("{campaign} --known c/findings --fault shift-mask-5"), 1);
 }
 
+/// A run of the build that has these bugs.
+#[track_caller]
+fn fuzz_build(dir: &TempDir, bugs: &str, args: &str, status: i32) -> Value {
+    fs::write(dir.path().join(SOURCE), bugs).unwrap();
+    let args = format!("fuzz --json --subject buggy --target x86_64 --seed 1 {args}");
+    let ran = sidexit(dir, bugs, &args);
+    assert_eq!(ran.status, status, "sidexit {args}\n{}{}", ran.out, ran.err);
+    ran.json()
+}
+
+fn fixed(summary: &Value) -> Vec<bool> {
+    let findings = summary["findings"].as_array().unwrap().iter();
+    findings.map(|finding| finding["fixed"].as_bool().unwrap()).collect()
+}
+
+fn a_finding_is_fixed_by_a_build_and_comes_back_with_another(dir: &TempDir) {
+    let campaign = "--cases 30 --out c";
+    assert!(fixed(&fuzz_build(dir, "", campaign, 0)).is_empty());
+    let broken = fuzz_build(dir, "1", campaign, 1);
+    assert_eq!(json!([broken["cases"], broken["new_cases"]]), json!([60, 30]));
+    assert_eq!(fixed(&broken), [false]);
+    assert_eq!(fixed(&fuzz_build(dir, "1x", "--cases 0 --out c", 1)), [false]);
+
+    assert_eq!(fixed(&fuzz_build(dir, "", campaign, 0)), [true]);
+    assert_eq!(fuzz_build(dir, "", campaign, 0)["new_cases"], 0);
+    assert_eq!(sidexit(dir, "", "report c").status, 0);
+    assert_holds(&fs::read_to_string(dir.path().join("c/report.html")).unwrap(), &[">fixed<"]);
+    assert_eq!(fixed(&fuzz_build(dir, "1", "--cases 0 --out c", 1)), [false]);
+
+    // The folder can do without the file.
+    let path = dir.path().join(broken["findings"][0]["path"].as_str().unwrap());
+    fs::remove_file(&path).unwrap();
+    assert_eq!(fixed(&fuzz_build(dir, "", campaign, 0)), [true]);
+
+    // A fix for the one case is none for the bug.
+    fs::write(&path, "[i0]\nfinish(i0)\nrun main(1)").unwrap();
+    let back = fuzz_build(dir, "1", "--first --out c", 1);
+    assert_eq!(fixed(&back), [false]);
+    assert_eq!(causes(dir, &back["findings"][0]), "1");
+}
+
+fn a_merged_finding_is_fixed_only_if_it_is_in_each_shard(dir: &TempDir) {
+    let shards = ["--shard 0/2 --cases 30 --out a", "--shard 1/2 --cases 280 --out b"];
+    for shard in shards {
+        fuzz_build(dir, "1", shard, 1);
+    }
+    let merge = || sidexit(dir, "", "merge a b --out all --json").json();
+    fuzz_build(dir, "", shards[0], 0);
+    let mixed = merge();
+    assert_eq!(fixed(&mixed), [false]);
+    assert_eq!(mixed["build"], Value::Null);
+    assert_holds(&sidexit(dir, "", "merge a b --out all").out, &["different builds"]);
+
+    let mended = fuzz_build(dir, "", shards[1], 0);
+    let merged = merge();
+    assert_eq!(fixed(&merged), [true]);
+    assert_eq!(merged["build"], mended["build"]);
+    assert_eq!(json!([merged["cases"], merged["build_cases"]]), json!([120, 60]));
+}
+
+fn a_subject_that_does_not_know_its_sources_is_always_tested_again(dir: &TempDir) {
+    for _ in 0..2 {
+        assert_eq!(fuzz_build(dir, "?", "--cases 5 --out c", 0)["new_cases"], 5);
+    }
+}
+
 fn main() -> ExitCode {
     if std::env::var_os(BUGS).is_some() {
         return sidexit::cli::main(|harness| {
@@ -182,6 +256,9 @@ fn main() -> ExitCode {
         ("where_it_fails", a_finding_says_where_it_fails_and_where_it_came_from),
         ("known_while_given", a_bug_is_known_only_while_its_case_is_given_and_fails),
         ("a_planted_fault_can_be_known", a_planted_fault_can_be_known),
+        ("fixed_and_back", a_finding_is_fixed_by_a_build_and_comes_back_with_another),
+        ("fixed_in_each_shard", a_merged_finding_is_fixed_only_if_it_is_in_each_shard),
+        ("unknown_sources", a_subject_that_does_not_know_its_sources_is_always_tested_again),
         ("five_bugs_and_a_sixth", five_bugs_get_a_file_each_and_a_sixth_stands_out),
     ])
 }

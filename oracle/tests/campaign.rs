@@ -2,15 +2,17 @@
 
 mod common;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use common::{Ran, command, command_of, expect, sidexit};
+use common::{Ran, assert_holds, command, command_of, expect, finish, sidexit};
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, kill_process_group, prlimit};
 use serde_json::{Value, json};
 use sidexit::backend::case::Case;
@@ -431,4 +433,239 @@ fn a_worker_killed_from_outside_is_no_finding() {
 
     expect(&dir, &format!("{CLEAN} --cases {} --out whole", json["cases"]), 0);
     assert_eq!(result(&dir, "c"), result(&dir, "whole"));
+}
+
+/// The command, in a shell that has done `setup`.
+fn after(setup: &str, dir: &TempDir, args: &str) -> Command {
+    let mut shell = command_of("sh", dir.path(), "-c");
+    shell.args([&format!(r#"{setup} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_sidexit")]);
+    shell.args(args.split(' '));
+    shell
+}
+
+fn counts(ran: &Ran) -> Value {
+    assert_eq!(ran.status, 0, "{}", ran.err);
+    json!([ran.json()["cases"], ran.json()["new_cases"]])
+}
+
+#[test]
+fn only_the_same_program_has_its_cases_counted() {
+    let dir = TempDir::new().unwrap();
+    let campaign = format!("{CLEAN} --cases 20 --out c");
+    let with_copy = || finish(&mut command_of(dir.path().join("copy"), dir.path(), &campaign));
+    assert_eq!(counts(&finish(&mut after(r#"cp "$0" copy"#, &dir, &campaign))), json!([20, 20]));
+    assert_eq!(counts(&with_copy()), json!([20, 0]));
+    let again = finish(&mut after("echo >> copy", &dir, &campaign.replace("--json ", "")));
+    assert_holds(&again.out, &["No new case was run: this same build"]);
+
+    let changed = with_copy();
+    assert_eq!(counts(&changed), json!([40, 20]));
+    assert_holds(&changed.err, &["the build has changed"]);
+    let back = expect(&dir, &campaign.replace("--json ", ""), 0);
+    assert_holds(&back.out, &["60 cases", "20 new cases", "latest build ran 20"]);
+}
+
+#[test]
+fn a_library_of_the_same_name_and_version_can_be_another_build() {
+    let dir = TempDir::new().unwrap();
+    let campaign = "fuzz --json --seed 1 --subject llvm --llvm-library ours.so --cases 1 --out c";
+    let copy = "cp /usr/lib/*-linux-gnu/libLLVM-14.so.1 ours.so";
+    for (setup, expected) in
+        [(copy, [1, 1]), ("touch ours.so", [1, 0]), ("echo >> ours.so", [2, 1])]
+    {
+        assert_eq!(counts(&finish(&mut after(setup, &dir, campaign))), json!(expected), "{setup}");
+    }
+    assert!(!state(&dir, "c").to_string().contains("ours.so"));
+}
+
+#[test]
+fn a_campaign_of_invalid_cases_is_no_pass() {
+    let dir = TempDir::new().unwrap();
+    // The second run has nothing to add, and is no pass either.
+    for _ in 0..2 {
+        let ran = expect(&dir, &format!("{CLEAN} --cases 40 --max-steps 1 --out c"), 2);
+        assert_holds(&ran.err, &["of 40 cases are invalid or refused", "commonest cause", "step"]);
+        assert!(ran.json()["invalid_causes"][0]["cases"].as_u64().unwrap() >= 36);
+    }
+    let some = expect(&dir, &format!("{CLEAN} --cases 40 --max-steps 100"), 0).json();
+    assert!(some["invalid"].as_u64().unwrap() > 0, "{some}");
+}
+
+#[test]
+fn first_goes_on_to_a_finding_that_the_folder_lacks() {
+    let dir = TempDir::new().unwrap();
+    let campaign = format!("{FAULTY} --fault nan-parity --first --cases 5000 --out c");
+    for findings in [1, 2] {
+        let json = expect(&dir, &campaign, 1).json();
+        assert_eq!(json["findings"].as_array().unwrap().len(), findings, "{json}");
+        assert!(json["new_cases"].as_u64().unwrap() > 0);
+    }
+}
+
+#[test]
+fn a_hangup_ends_a_campaign_unless_it_is_under_nohup() {
+    let dir = TempDir::new().unwrap();
+    let endless = |out: &str| format!("{CLEAN} --jobs 1 --out {out}");
+    let plain = Running::spawn(
+        command_of("env", dir.path(), "--default-signal=HUP")
+            .arg(env!("CARGO_BIN_EXE_sidexit"))
+            .args(endless("plain").split(' ')),
+    );
+    wait_for("a state", || cases_done(&dir, "plain"));
+    kill_process(plain.pid(), Signal::HUP).unwrap();
+    assert_eq!(plain.wait().status, 0);
+
+    let mut shielded = Running::spawn(&mut after("trap '' HUP", &dir, &endless("shielded")));
+    wait_for("a state", || cases_done(&dir, "shielded"));
+    kill_process_group(shielded.pid(), Signal::HUP).unwrap();
+    // A campaign that is ending saves once more.
+    for _ in 0..2 {
+        let before = cases_done(&dir, "shielded").unwrap();
+        wait_for("progress", || {
+            assert_eq!(shielded.0.try_wait().unwrap(), None);
+            cases_done(&dir, "shielded").filter(|&cases| cases > before)
+        });
+    }
+    assert_eq!(shielded.interrupt().status, 0);
+}
+
+#[test]
+fn a_campaign_whose_folder_is_taken_away_ends_and_leaves_the_new_one_alone() {
+    let dir = TempDir::new().unwrap();
+    let first = Running::start(&dir, &format!("{CLEAN} --jobs 1 --out c"));
+    wait_for("a state", || cases_done(&dir, "c"));
+    kill_process(first.pid(), Signal::STOP).unwrap();
+    fs::rename(dir.path().join("c"), dir.path().join("gone")).unwrap();
+    fs::remove_dir_all(dir.path().join("gone")).unwrap();
+    expect(&dir, "fuzz --seed 2 --cases 3 --out c", 0);
+    let second = state(&dir, "c");
+    kill_process(first.pid(), Signal::CONT).unwrap();
+    let ran = first.wait();
+    assert_eq!(ran.status, 2, "{}", ran.err);
+    assert_holds(&ran.err, &["c was removed or moved while in use"]);
+    assert_eq!(state(&dir, "c"), second);
+    assert_eq!(entries(&dir.path().join("c")).len(), 1);
+}
+
+#[test]
+fn a_removed_finding_stops_no_command() {
+    let dir = TempDir::new().unwrap();
+    let shard = |index: u64| format!("{FAULTY} --cases 400 --shard {index}/2 --out part{index}");
+    for index in [0, 1] {
+        expect(&dir, &shard(index), 1);
+    }
+    for (index, is_removed) in [(0, false), (1, true)] {
+        fs::remove_dir_all(dir.path().join(format!("part{index}/findings"))).unwrap();
+        assert_eq!(expect(&dir, &shard(index), 1).json()["findings"][0]["removed"], true);
+        let merged = expect(&dir, &format!("merge part0 part1 --out all{index} --json"), 0).json();
+        assert_eq!(merged["findings"][0]["removed"], is_removed);
+        expect(&dir, &format!("report all{index}"), 0);
+    }
+    let page = fs::read_to_string(dir.path().join("all1/report.html")).unwrap();
+    assert_holds(&page, &["Its file has been removed", "run u"]);
+}
+
+#[test]
+fn no_finding_is_written_into_the_corpus() {
+    let dir = TempDir::new().unwrap();
+    expect(&dir, "gen --seed 1 --out c/findings", 0);
+    std::os::unix::fs::symlink("c", dir.path().join("link")).unwrap();
+    for places in [
+        "--corpus c --out c",
+        "--corpus c --out c/new/out",
+        "--corpus c --out link/out",
+        "--corpus link --out new/../c/out",
+        "--corpus c/findings --out c",
+        "--corpus .",
+    ] {
+        refused(&dir, &format!("fuzz --cases 1 {places}"), "a part of the corpus");
+    }
+    assert_eq!(entries(dir.path()).len(), 2, "nothing is made");
+    for places in ["--corpus c --out c2", "--corpus c --out ."] {
+        expect(&dir, &format!("fuzz --seed 1 --cases 1 {places}"), 0);
+    }
+}
+
+#[test]
+fn hidden_files_are_no_cases_unless_they_are_named() {
+    let dir = TempDir::new().unwrap();
+    expect(&dir, "gen --seed 1 --out .cases", 0);
+    let cases = dir.path().join(".cases");
+    fs::write(cases.join("._x.trace"), b"\0\x05\x16\x07\xff").unwrap();
+    std::os::unix::fs::symlink("user@host.1234", cases.join(".#x.trace")).unwrap();
+    fs::create_dir(cases.join(".AppleDouble")).unwrap();
+    fs::write(cases.join(".AppleDouble/x.trace"), "?").unwrap();
+    assert_holds(&expect(&dir, "run .cases", 0).out, &["1 ok, 0 findings, 0 invalid"]);
+    expect(&dir, "fuzz --seed 1 --cases 1 --corpus .cases --known .cases", 0);
+    refused(&dir, "run .cases/._x.trace", "not UTF-8");
+}
+
+#[test]
+fn a_limit_on_memory_or_files_changes_no_finding() {
+    let dir = TempDir::new().unwrap();
+    let campaign = |out: &str| format!("{FAULTY} --first --jobs 1 --out {out}");
+    expect(&dir, &campaign("free"), 1);
+    for limit in ["-v 4000000", "-v 5000000", "-d 4000000"] {
+        let out = limit.replace(['-', ' '], "");
+        let ran = finish(&mut after(&format!("ulimit {limit}"), &dir, &campaign(&out)));
+        assert_eq!(ran.status, 1, "{limit}: {}", ran.err);
+        assert_eq!(result(&dir, &out), result(&dir, "free"), "{limit}");
+    }
+    let ran = finish(&mut after("ulimit -v 2000000", &dir, &campaign("tight")));
+    assert_eq!(ran.status, 2, "{}", ran.err);
+    assert_holds(&ran.err, &["address space", "`ulimit -v` allows 2000000"]);
+    assert!(!dir.path().join("tight").exists());
+}
+
+#[test]
+fn a_host_that_forbids_executable_mappings_is_named() {
+    const PR_SET_MDWE: libc::c_int = 65;
+    const REFUSE_EXEC_GAIN: libc::c_ulong = 1;
+    let dir = TempDir::new().unwrap();
+    let mut campaign = command(dir.path(), &format!("{CLEAN} --cases 1"));
+    let forbid = || {
+        // SAFETY: this takes no pointer, and binds only the new process.
+        let status = unsafe { libc::prctl(PR_SET_MDWE, REFUSE_EXEC_GAIN, 0u64, 0u64, 0u64) };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    };
+    // SAFETY: the closure makes one system call.
+    let Ok(output) = unsafe { campaign.pre_exec(forbid) }.output() else {
+        return eprintln!("not tried: Linux has this ban from version 6.3 on");
+    };
+    assert_eq!(output.status.code(), Some(2));
+    assert_holds(&String::from_utf8_lossy(&output.stderr), &["forbids executable mappings"]);
+}
+
+#[test]
+fn a_closed_stderr_changes_no_status() {
+    let dir = TempDir::new().unwrap();
+    let found = format!("{FAULTY} --first --jobs 1 --out c");
+    for (args, status) in [(&*found, 1), ("run c", 0), ("run absent", 2), ("--no-such-flag", 2)] {
+        let (_, closed) = io::pipe().unwrap();
+        let mut command = command(dir.path(), args);
+        let output = command.env("RUST_LOG", "debug").stderr(closed).output().unwrap();
+        assert_eq!(output.status.code(), Some(status), "{args}");
+    }
+}
+
+#[test]
+fn a_path_that_is_not_utf_8_survives_json_and_the_suggested_command() {
+    let dir = TempDir::new().unwrap();
+    let printed = |args: &str| {
+        let out = OsStr::from_bytes(b"caf\xe9 it's");
+        command(dir.path(), args).arg(out).output().unwrap().stdout
+    };
+    let campaign = "fuzz --seed 1 --fault cdq-for-cqo --cases 50 --out";
+    let text = printed(campaign);
+    assert!(text.starts_with(b"caf\xe9 it's (seed 1)"));
+    let text = String::from_utf8_lossy(&text);
+    let suggested = text.lines().find(|line| line.starts_with("  sidexit explain")).unwrap();
+    let script = format!(r#"sidexit() {{ "$0" "$@"; }}; {suggested}"#);
+    let mut shell = command_of("sh", dir.path(), "-c");
+    let ran = finish(shell.args([&script, env!("CARGO_BIN_EXE_sidexit")]));
+    assert_eq!(ran.status, 1, "{suggested}\n{}", ran.err);
+
+    for args in [&format!("--json {campaign}"), "--json run", "--json report"] {
+        assert_holds(&String::from_utf8(printed(args)).unwrap(), &[r#""path": "caf\udce9 it's/"#]);
+    }
 }

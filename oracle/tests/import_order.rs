@@ -14,7 +14,7 @@ const IR: &str = "target faults ids options types constant operand item layout p
     opcode signature unit error cfg liveness entrance declarations typing check builder case";
 const BACKEND: &str = "faults ir mir context link support alloc osr select emit x64 a64 target \
     pipeline stream runtime inspect simulate";
-const ORACLE: &str = "verdict outcome isa machine witness coverage subject harness generate \
+const ORACLE: &str = "paths verdict outcome isa machine witness coverage subject harness generate \
     reduce blame corpus promote export import campaign report strategies fuzzing cli";
 
 /// A crate's files, by their paths below `src` and without `.rs`.

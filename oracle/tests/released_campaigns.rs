@@ -51,15 +51,20 @@ fn assert_resumes_reports_and_merges(dir: &TempDir, options: &str, shown: &[&str
     let resume = format!("fuzz --json {options} --shard 0/2 --cases 40 --out old");
     let resumed = sidexit(dir.path(), &resume).json();
     assert_eq!(resumed["seed"], 1, "{resumed}");
-    assert_eq!(resumed["cases"], 40);
+    // Another build ran the stored cases, so this one runs them again.
+    assert_eq!(resumed["new_cases"], 40);
+    assert_eq!(resumed["cases"], stored_cases + 40);
     assert!(resumed["runs"].as_u64() > stored["totals"]["runs"].as_u64());
     for (position, finding) in stored["findings"].as_array().unwrap().iter().enumerate() {
         for key in ["stage", "evidence", "first_case"] {
             assert_eq!(resumed["findings"][position][key], finding[key]);
         }
+        assert_eq!(resumed["findings"][position]["fixed"], false);
     }
 
-    assert_eq!(expect(dir, "merge old new --out all --json", 0).json()["cases"], 45);
+    let merged = expect(dir, "merge old new --out all --json", 0).json();
+    assert_eq!(merged["cases"], stored_cases + 45);
+    assert_eq!(merged["build_cases"], 45);
     assert_reports(dir, "all", shown);
 }
 
@@ -77,6 +82,22 @@ fn a_folder_of_our_back_end_with_a_finding_still_works() {
 fn a_folder_of_cranelift_still_works_though_what_it_lacks_has_changed() {
     let dir = copy_of("release-1-cranelift");
     assert_resumes_reports_and_merges(&dir, "--subject cranelift", &["Subject cranelift"]);
+}
+
+#[test]
+fn a_folder_of_the_second_release_keeps_its_patterns_and_has_its_findings_replayed() {
+    let dir = copy_of("release-2-llvm");
+    let options = "--subject llvm --option version=14 --target aarch64";
+    assert_resumes_reports_and_merges(&dir, options, &["int_mul_high on aarch64"]);
+}
+
+#[test]
+fn a_finding_with_no_case_left_is_not_taken_for_fixed() {
+    let dir = copy_of("release-1-sidexit");
+    fs::remove_dir_all(dir.path().join("old/findings")).unwrap();
+    let resume = "fuzz --json --fault cdq-for-cqo --shard 0/2 --cases 1 --out old";
+    let finding = &expect(&dir, resume, 1).json()["findings"][0];
+    assert!(finding["removed"] == true && finding["fixed"] == false, "{finding}");
 }
 
 #[test]

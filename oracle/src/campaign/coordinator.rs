@@ -1,81 +1,43 @@
 //! Deals out epochs, and enters their results into the folder in order.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 
 use super::epoch::{CorpusPlace, Done, Task};
 use super::findings::{Entered, Sorter};
 use super::folder::Folder;
-use super::known::KnownBug;
-use super::state::{Bucket, Part, Recipe, Shard, State};
+use super::resume::{Plan, change_build, open, replay};
+use super::state::{Bucket, EPOCH, Key, State};
 use super::worker::{Crew, Overtime, Stopped, own_cpu_micros};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// How long sorting and minimizing may go on once the campaign's time is up.
 const OVERTIME: Duration = Duration::from_secs(20);
 
-#[derive(Debug)]
-pub(crate) struct Plan {
-    pub recipe: Recipe,
-    /// Where the recipe's corpus lies.
-    pub corpus: Option<PathBuf>,
-    /// `None` takes the folder's, or else `fresh_seed`.
-    pub seed: Option<u64>,
-    pub fresh_seed: u64,
-    pub shard: Shard,
-    /// The campaign ends before the case with this index.
-    pub end: u64,
-    pub time: Option<Duration>,
-    pub jobs: usize,
-    /// A known bug does not count.
-    pub stop_at_finding: bool,
-    pub known: Vec<KnownBug>,
+/// What a campaign tells its user as it goes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum News<'a> {
+    Progress,
+    /// This has just been minimized.
+    Found(&'a Bucket),
+    /// This was found by an earlier build, and its case has been tried on the present one.
+    Replayed(&'a Bucket),
+    Remark(&'a str),
 }
 
-fn open(folder: &Folder, plan: &Plan) -> Result<State> {
-    let Some(mut state) = folder.state()? else {
-        let part = Part { seed: plan.seed.unwrap_or(plan.fresh_seed), shard: plan.shard, done: 0 };
-        return Ok(State::new(plan.recipe.clone(), vec![part]));
-    };
-    let path = folder.path.display();
-    let advice = "give the same options to resume it, or another --out";
-    let [part] = state.parts[..] else {
-        bail!("{path} is a merge of several campaigns; resume those and merge them again")
-    };
-    ensure!(
-        plan.seed.is_none_or(|seed| seed == part.seed),
-        "{path} holds a campaign with seed {}; {advice}",
-        part.seed
-    );
-    ensure!(
-        plan.shard == part.shard,
-        "{path} holds shard {}/{}; {advice}",
-        part.shard.index,
-        part.shard.count
-    );
-    ensure!(
-        plan.recipe.corpus == state.recipe.corpus,
-        "{path} holds a campaign of {}, not of {}; {advice}",
-        state.recipe.origin(),
-        plan.recipe.origin()
-    );
-    ensure!(
-        plan.recipe.has_options_of(&state.recipe),
-        "{path} holds a campaign with the options {}; {advice}",
-        serde_json::to_string(&Recipe {
-            supported: Default::default(),
-            lacking: Vec::new(),
-            ..state.recipe
-        })?
-    );
-    state.recipe.clone_from(&plan.recipe);
-    Ok(state)
+/// How a run of a campaign has left its folder.
+#[derive(Debug)]
+pub(crate) struct Ending {
+    pub state: State,
+    /// The cases of this run.
+    pub new_cases: u64,
+    /// The build has run all the cases that were asked for.
+    pub is_complete: bool,
 }
 
 /// An epoch's result, and how many of the shard's cases come before it.
@@ -89,6 +51,8 @@ struct Dealer<'a> {
     plan: &'a Plan,
     seed: u64,
     started: Instant,
+    /// Whether any hit is likely to end the campaign.
+    stop_at_hit: bool,
     /// How many of the shard's cases are done or dealt out.
     dealt: Mutex<u64>,
 }
@@ -109,8 +73,7 @@ impl Dealer<'_> {
             corpus: corpus.map(|(folder, digest)| CorpusPlace { folder: folder.into(), digest }),
             cases,
             emulate_every: plan.recipe.emulate_every,
-            // A worker cannot tell which findings are known.
-            stop_at_finding: plan.stop_at_finding && plan.known.is_empty(),
+            stop_at_finding: self.stop_at_hit,
             is_impatient: false,
         };
         Some((position, task))
@@ -118,9 +81,15 @@ impl Dealer<'_> {
 
     fn keep_a_worker_busy(&self, crew: &Crew, results: &SyncSender<Delivery>) {
         let mut worker = crew.worker();
-        while let Some((position, task)) = self.next_task() {
-            if results.send(Delivery { position, done: worker.epoch(&task) }).is_err() {
-                return;
+        while let Some((mut position, mut task)) = self.next_task() {
+            // An epoch that stops at a hit goes on, in case that hit comes to nothing.
+            while !task.cases.is_empty() {
+                let done = worker.epoch(&task);
+                let cases = done.as_ref().ok().map(|done| done.totals.cases);
+                let is_heard = results.send(Delivery { position, done }).is_ok();
+                let Some(cases) = cases.filter(|_| is_heard) else { return };
+                position += cases;
+                task.cases.start += cases;
             }
         }
     }
@@ -135,25 +104,28 @@ struct Coordinator<'a> {
     /// What earlier runs in this folder took.
     earlier_seconds: f64,
     earlier_cpu_seconds: f64,
-    progress: &'a mut dyn FnMut(&State, Option<&Bucket>),
+    /// The findings that were open before this run's first case.
+    old_findings: Vec<Key>,
+    /// Some of an epoch's hits are counted and its cases are not, so the state must not be saved.
+    is_torn: bool,
+    has_complained: bool,
+    tell: &'a mut dyn FnMut(&State, News<'_>),
 }
 
 /// Runs or resumes a campaign until it is complete, its time is up or the crew is stopped.
-/// `progress` hears of the state often, and of each finding once it is minimized.
 pub(crate) fn run(
     folder: &Folder,
     plan: &Plan,
     crew: &Crew,
-    progress: &mut dyn FnMut(&State, Option<&Bucket>),
-) -> Result<State> {
+    tell: &mut dyn FnMut(&State, News<'_>),
+) -> Result<Ending> {
     let mut state = open(folder, plan)?;
-    let started = Instant::now();
-    let mut sorter = Sorter { folder, worker: crew.worker(), known: &plan.known };
-    let end = plan.time.and_then(|time| started.checked_add(time));
-    sorter.worker.overtime = end.map(|from| Overtime { from, left: OVERTIME });
+    if let Some(remark) = change_build(&mut state, &plan.build) {
+        tell(&state, News::Remark(&remark));
+    }
+    let sorter = Sorter { folder, worker: crew.worker(), known: &plan.known };
     sorter.mark_known(&mut state);
-    let part = state.parts[0];
-    let dealer = &Dealer { plan, seed: part.seed, started, dealt: Mutex::new(part.done) };
+    let earlier_cases = state.totals.cases;
     let mut coordinator = Coordinator {
         plan,
         crew,
@@ -161,29 +133,74 @@ pub(crate) fn run(
         earlier_seconds: state.seconds,
         earlier_cpu_seconds: state.cpu_seconds,
         state,
-        started,
-        progress,
+        started: Instant::now(),
+        old_findings: Vec::new(),
+        is_torn: false,
+        has_complained: false,
+        tell,
     };
     coordinator.save()?;
-    let ended = std::thread::scope(|scope| {
-        let (sender, results) = sync_channel(4 * plan.jobs);
-        for sender in vec![sender; plan.jobs] {
-            scope.spawn(move || dealer.keep_a_worker_busy(crew, &sender));
-        }
-        let ended = coordinator.collect(results);
-        crew.shared.stop.store(true, Relaxed);
-        ended
-    });
+    let ended = coordinator.replay_findings().and_then(|()| coordinator.run_cases());
+    let saved = if coordinator.is_torn { Ok(()) } else { coordinator.save() };
     if let Err(error) = ended
         && !error.is::<Stopped>()
     {
         return Err(error);
     }
-    coordinator.save()?;
-    Ok(coordinator.state)
+    saved?;
+    let state = coordinator.state;
+    Ok(Ending {
+        new_cases: state.totals.cases - earlier_cases,
+        is_complete: plan.shard.next_cases(state.parts[0].done, plan.end).is_none(),
+        state,
+    })
 }
 
 impl Coordinator<'_> {
+    fn replay_findings(&mut self) -> Result<()> {
+        let build = &self.plan.build;
+        for position in 0..self.state.findings.len() {
+            let bucket = &mut self.state.findings[position];
+            if bucket.build.as_ref() != Some(&build.id) {
+                replay(self.sorter.folder, &mut self.sorter.worker, bucket, build)?;
+                (self.tell)(&self.state, News::Replayed(&self.state.findings[position]));
+            }
+        }
+        let open = self.state.findings.iter().filter(|bucket| bucket.is_open());
+        self.old_findings = open.map(Bucket::key).collect();
+        if self.plan.stop_at_finding && !self.old_findings.is_empty() {
+            let remark = "the folder has a finding already, so --first waits for another bug";
+            (self.tell)(&self.state, News::Remark(remark));
+        }
+        Ok(())
+    }
+
+    /// The campaign's time starts here, so that no replay can use it up.
+    fn run_cases(&mut self) -> Result<()> {
+        let Coordinator { plan, crew, .. } = *self;
+        let started = Instant::now();
+        let end = plan.time.and_then(|time| started.checked_add(time));
+        self.sorter.worker.overtime = end.map(|from| Overtime { from, left: OVERTIME });
+        // A worker cannot tell a new bug from another.
+        let is_any_hit_new = plan.known.is_empty() && self.old_findings.is_empty();
+        let dealer = &Dealer {
+            plan,
+            seed: self.state.parts[0].seed,
+            started,
+            stop_at_hit: plan.stop_at_finding && is_any_hit_new,
+            dealt: Mutex::new(self.state.parts[0].done),
+        };
+        std::thread::scope(|scope| {
+            let (sender, results) = sync_channel(4 * plan.jobs);
+            for sender in vec![sender; plan.jobs] {
+                scope.spawn(move || dealer.keep_a_worker_busy(crew, &sender));
+            }
+            let ended = self.collect(results);
+            crew.shared.stop.store(true, Relaxed);
+            ended
+        })
+    }
+
     fn collect(&mut self, results: Receiver<Delivery>) -> Result<()> {
         let mut waiting = BTreeMap::new();
         let mut saved = Instant::now();
@@ -205,13 +222,15 @@ impl Coordinator<'_> {
                 saved = Instant::now();
             }
             self.account();
-            (self.progress)(&self.state, None);
+            (self.tell)(&self.state, News::Progress);
         }
         Ok(())
     }
 
     fn is_over(&self) -> bool {
-        let has_its_finding = self.plan.stop_at_finding && self.state.has_new_finding();
+        let is_new =
+            |bucket: &Bucket| bucket.is_open() && !self.old_findings.contains(&bucket.key());
+        let has_its_finding = self.plan.stop_at_finding && self.state.findings.iter().any(is_new);
         let is_stopped = self.crew.shared.stop.load(Relaxed);
         has_its_finding || is_stopped || self.sorter.worker.is_out_of_time()
     }
@@ -235,16 +254,20 @@ impl Coordinator<'_> {
     /// epoch.
     fn enter(&mut self, done: &Done) -> Result<()> {
         let mut is_news = false;
+        self.is_torn = true;
         for hits in &done.hits {
             let entered = self.sorter.enter(&mut self.state, hits)?;
             is_news |= entered != Entered::Counted;
             if let Entered::Minimized(position) = entered {
-                (self.progress)(&self.state, Some(&self.state.findings[position]));
+                (self.tell)(&self.state, News::Found(&self.state.findings[position]));
             }
         }
         self.state.totals.add(&done.totals);
         self.state.compile_seconds += done.compile_micros as f64 / 1e6;
         self.state.parts[0].done += done.totals.cases;
+        self.state.parts[0].invalid.add(&done.invalid);
+        self.is_torn = false;
+        self.complain_once();
         if is_news {
             self.save()?;
             self.minimize_new()?;
@@ -252,12 +275,26 @@ impl Coordinator<'_> {
         Ok(())
     }
 
+    /// A long campaign should not run for hours before it says that it tests nothing.
+    fn complain_once(&mut self) {
+        let done = self.state.parts[0].done;
+        let has_more = self.plan.shard.next_cases(done, self.plan.end).is_some();
+        if self.has_complained || done < EPOCH || !has_more {
+            return;
+        }
+        if let Some(complaint) = self.state.complaint() {
+            self.has_complained = true;
+            (self.tell)(&self.state, News::Remark(&complaint));
+        }
+    }
+
     fn minimize_new(&mut self) -> Result<()> {
         for position in 0..self.state.findings.len() {
-            if self.state.findings[position].minimize_seconds.is_none() {
+            let bucket = &self.state.findings[position];
+            if bucket.minimize_seconds.is_none() && !bucket.fixed {
                 self.sorter.minimize(&mut self.state.findings[position])?;
                 self.save()?;
-                (self.progress)(&self.state, Some(&self.state.findings[position]));
+                (self.tell)(&self.state, News::Found(&self.state.findings[position]));
             }
         }
         Ok(())

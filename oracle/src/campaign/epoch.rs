@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sidexit_ir::case::Case;
 
+use super::invalid::Invalid;
 use super::state::{Totals, add_counts};
 use super::workbench::Workbench;
 use crate::blame::{Blame, Stage};
@@ -75,6 +76,7 @@ pub(super) fn is_coarse(blame: &Blame, finding: &Finding, is_hang: bool) -> bool
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Done {
     pub totals: Totals,
+    pub invalid: Invalid,
     pub compile_micros: u64,
     pub hits: Vec<Hits>,
 }
@@ -95,6 +97,7 @@ impl Done {
 
     pub fn add(&mut self, later: Done) {
         self.totals.add(&later.totals);
+        self.invalid.add(&later.invalid);
         self.compile_micros += later.compile_micros;
         for hits in later.hits {
             self.add_hits(hits);
@@ -151,7 +154,8 @@ impl Epoch<'_> {
         let emulate = every != 0 && index.is_multiple_of(every);
         let limits = if self.task.is_impatient { Mode::impatient(case) } else { Mode::REPLAY };
         let mode = Mode { emulate, portable: true, validate: false, keep_results: false, ..limits };
-        let report = bench.harness.check_in(case, mode);
+        let harness = bench.harness()?;
+        let report = harness.check_in(case, mode);
 
         self.done.compile_micros += report.compile_micros;
         let totals = &mut self.done.totals;
@@ -165,13 +169,14 @@ impl Epoch<'_> {
         }
         totals.ops_compiled += report.ops_compiled;
         totals.ops_executed += report.ops_executed;
-        if matches!(report.verdict, Verdict::Invalid { .. }) {
+        if let Verdict::Invalid { cause, .. } = &report.verdict {
             totals.invalid += 1;
+            self.done.invalid.count(index, cause);
             return Ok(false);
         }
         // After a finding the interpreter goes on, through units that are no longer compiled.
-        totals.ops_reached += bench.harness.recorder.ops_reached().min(report.ops_compiled);
-        bench.harness.recorder.count_features(case, &mut self.features);
+        totals.ops_reached += harness.recorder.ops_reached().min(report.ops_compiled);
+        harness.recorder.count_features(case, &mut self.features);
 
         let Some(finding) = report.verdict.finding() else { return Ok(false) };
         self.is_tainted |= may_have_done_damage(finding);

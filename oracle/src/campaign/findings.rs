@@ -11,11 +11,11 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use sidexit_ir::case::Case;
 
 use super::epoch::Hits;
-use super::folder::{Folder, write_atomically};
+use super::folder::Folder;
 use super::known::KnownBug;
 use super::minimize::{Minimized, Minimizing, commented, minimize};
 use super::pattern::Pattern;
@@ -63,7 +63,7 @@ impl Sorter<'_> {
     pub fn mark_known(&self, state: &mut State) {
         for bucket in &mut state.findings {
             let key = bucket.key();
-            let text = std::fs::read_to_string(self.path(bucket)).unwrap_or_default();
+            let text = self.folder.read(bucket).or(bucket.case.clone()).unwrap_or_default();
             let case = Case::parse(&text).ok().filter(|_| key.pattern.is_some());
             bucket.known = self.known.iter().any(|known| match (&known.key.pattern, &case) {
                 _ if known.key == key => true,
@@ -110,11 +110,14 @@ impl Sorter<'_> {
         }
         if let Some(known) = known {
             bucket.explanation = format!("It is the known bug of {}.", known.path.display());
-            write_atomically(&path, &format!("{}{}", commented(&bucket.explanation), known.case))?;
+            let text = format!("{}{}", commented(&bucket.explanation), known.case);
+            self.folder.write(&bucket.file(), &text)?;
+            bucket.case = Some(known.case.to_string());
             bucket.ops = known.case.op_count();
             bucket.minimize_seconds = Some(0.0);
         } else {
-            write_atomically(&path, &hits.text)?;
+            self.folder.write(&bucket.file(), &hits.text)?;
+            bucket.case = None;
             bucket.ops = hits.ops;
             bucket.minimize_seconds = None;
         }
@@ -122,8 +125,10 @@ impl Sorter<'_> {
     }
 
     /// The patterns for the blame of `hits`: those with the most hits first, then the known bugs'.
+    /// A bug that is fixed explains no hit.
     fn patterns(&self, state: &State, hits: &Hits) -> Vec<Pattern> {
-        let mut buckets: Vec<&Bucket> = state.findings.iter().collect();
+        let mut buckets: Vec<&Bucket> =
+            state.findings.iter().filter(|bucket| !bucket.fixed).collect();
         buckets.sort_by_key(|bucket| Reverse(bucket.hits));
         let known = self.known.iter().map(|known| known.key.clone());
         let mut patterns = Vec::new();
@@ -185,13 +190,10 @@ impl Sorter<'_> {
     /// Minimizes the case in a bucket's file.
     pub fn minimize(&mut self, bucket: &mut Bucket) -> Result<()> {
         let started = Instant::now();
-        let path = self.path(bucket);
-        if !path.exists() {
+        let Some(text) = self.folder.read(bucket) else {
             bucket.minimize_seconds = Some(0.0);
             return Ok(());
-        }
-        let text = std::fs::read_to_string(&path)
-            .with_context(|| format!("cannot read {}", path.display()))?;
+        };
         match minimize(&mut self.worker, &text)? {
             Minimizing::Done(minimized) => {
                 let survey = survey(&mut self.worker, &minimized.case, minimized.is_hang)?;
@@ -213,7 +215,7 @@ impl Sorter<'_> {
         survey: Survey,
         started: Instant,
     ) -> Result<()> {
-        let old_path = self.path(bucket);
+        let old_file = bucket.file();
         // Only a minimized case is run on a second emulator, which may clear the compiler.
         let mut shown = bucket.key();
         if let Some(blame) = minimized.blame.clone().filter(|blame| blame.stage == Stage::Emulator)
@@ -221,18 +223,17 @@ impl Sorter<'_> {
             shown.blame = blame;
         }
         bucket.show_as(shown.described());
-        let path = self.path(bucket);
-        if path != old_path && old_path.exists() {
-            std::fs::rename(&old_path, &path)
-                .with_context(|| format!("cannot rename {}", old_path.display()))?;
-        }
         let Bucket { first_case, seed, .. } = bucket;
         let mut notes = vec![format!(
             "First seen in case {first_case} of seed {seed}, with {}",
             survey.versions
         )];
         notes.extend(survey.tried.iter().map(ToString::to_string));
-        write_atomically(&path, &minimized.text_with(&notes))?;
+        self.folder.write(&bucket.file(), &minimized.text_with(&notes))?;
+        if bucket.file() != old_file {
+            self.folder.remove(&old_file)?;
+        }
+        bucket.case = Some(minimized.case.to_string());
         bucket.ops = minimized.case.op_count();
         bucket.versions = survey.versions;
         bucket.tried = survey.tried;
@@ -250,6 +251,14 @@ fn count(state: &mut State, key: Key, hits: &Hits) -> usize {
         state.findings.push(Bucket::new(key, state.parts[0].seed, hits.first_case));
         state.findings.len() - 1
     });
-    state.findings[position].hits += hits.count;
+    let bucket = &mut state.findings[position];
+    if bucket.fixed {
+        // The bug is back, and the case that is kept no longer shows it.
+        bucket.fixed = false;
+        bucket.first_case = hits.first_case;
+        bucket.ops = usize::MAX;
+    }
+    bucket.build = state.parts[0].build_id().map(String::from);
+    bucket.hits += hits.count;
     position
 }

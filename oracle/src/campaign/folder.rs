@@ -1,15 +1,18 @@
 //! A campaign folder on disk. Every file in it is replaced whole or not at all.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
 
-use super::state::{State, VERSION};
+use super::lock::Lock;
+use super::state::{Bucket, State, VERSION};
 
 const STATE_FILE: &str = "campaign.json";
+const FINDINGS: &str = "findings";
 const TEMPORARY: &str = ".sidexit-part";
 
 pub(crate) fn write_atomically(path: &Path, text: &str) -> Result<()> {
@@ -25,14 +28,19 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
     let folder = parent.unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
+    drafted(folder, text)?.persist(&path)?;
+    Ok(())
+}
+
+/// A temporary file in `folder`, with `text` safely on the disk.
+fn drafted(folder: &Path, text: &str) -> io::Result<NamedTempFile> {
     let mut file = tempfile::Builder::new()
         .prefix(TEMPORARY)
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder)?;
     file.as_file_mut().write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(())
+    Ok(file)
 }
 
 /// A kill in the middle of a write leaves its temporary file behind.
@@ -67,30 +75,45 @@ pub(crate) fn read_state(folder: &Path) -> Result<State> {
     serde_json::from_str(&text).with_context(damaged)
 }
 
+/// Where `path` is or would be made, with its links followed.
+fn resolved(path: &Path) -> io::Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for component in std::path::absolute(path)?.components() {
+        if component == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(component);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    Ok(resolved)
+}
+
+/// Whether a campaign in `out` would write its findings in or over `place`.
+pub(crate) fn keeps_findings_in(out: &Path, place: &Path) -> io::Result<bool> {
+    let findings = resolved(&out.join(FINDINGS))?;
+    let place = resolved(place)?;
+    Ok(findings.starts_with(&place) || place.parent() == Some(&findings) && place.is_file())
+}
+
 /// A folder that this process alone writes to.
 #[derive(Debug)]
 pub(crate) struct Folder {
     pub path: PathBuf,
-    _lock: File,
+    lock: Lock,
 }
 
 impl Folder {
     pub fn lock(path: &Path) -> Result<Folder> {
-        let lock = fs::create_dir_all(path)
-            .and_then(|()| File::open(path))
-            .with_context(|| format!("cannot use {} as a folder", path.display()))?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => {
-                bail!("another campaign is running in {}", path.display())
-            }
-            Err(TryLockError::Error(error)) => {
-                return Err(error).with_context(|| format!("cannot lock {}", path.display()));
-            }
-        }
+        let lock = Lock::take(path)?;
         remove_temporary_files(path)?;
-        remove_temporary_files(&path.join("findings"))?;
-        Ok(Folder { path: path.into(), _lock: lock })
+        remove_temporary_files(&path.join(FINDINGS))?;
+        Ok(Folder { path: path.into(), lock })
+    }
+
+    /// Whether the file system keeps a second campaign out.
+    pub fn is_guarded(&self) -> bool {
+        !self.lock.is_void
     }
 
     pub(super) fn state(&self) -> Result<Option<State>> {
@@ -98,6 +121,45 @@ impl Folder {
     }
 
     pub(super) fn save(&self, state: &State) -> Result<()> {
-        write_atomically(&self.path.join(STATE_FILE), &serde_json::to_string_pretty(state)?)
+        self.write(STATE_FILE, &serde_json::to_string_pretty(state)?)
+    }
+
+    /// The text of a bucket's file, unless the user has removed it or made it no text.
+    pub(super) fn read(&self, bucket: &Bucket) -> Option<String> {
+        fs::read_to_string(self.path.join(bucket.file())).ok()
+    }
+
+    /// Replaces a file, whose name is relative to the folder.
+    pub(super) fn write(&self, name: &str, text: &str) -> Result<()> {
+        self.check_ownership()?;
+        let path = self.path.join(name);
+        let place = path.parent().unwrap_or(&self.path);
+        if name != STATE_FILE {
+            // It may be there already. Any other failure shows in the write.
+            _ = fs::create_dir(place);
+        }
+        let draft = drafted(place, text);
+        // If the folder goes after this, the draft goes with it.
+        self.check_ownership()?;
+        let written = draft.and_then(|draft| Ok(draft.persist(&path)?));
+        written.map(drop).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub(super) fn remove(&self, name: &str) -> Result<()> {
+        self.check_ownership()?;
+        let path = self.path.join(name);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+        }
+    }
+
+    fn check_ownership(&self) -> Result<()> {
+        ensure!(
+            self.lock.is_held(),
+            "{} was removed or moved while in use, so nothing more is written there",
+            self.path.display()
+        );
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use sidexit_ir::case::Case;
 
 use super::epoch::is_coarse;
+use super::minimize::step_budget;
 use super::pattern::Pattern;
 use super::state::Key;
 use super::survey::survey;
@@ -54,7 +55,7 @@ fn known_bug(worker: &mut Worker<'_>, path: PathBuf, mut case: Case) -> Result<O
     }
     // A pattern with an op too many would miss hits. A hang is too slow to reduce at each start.
     if !is_hang {
-        let max_steps = 10_000 + 40 * checked.report.ops_executed;
+        let max_steps = step_budget(&case, &checked.report, worker.config());
         let mode = Mode { max_steps, ..Mode::impatient(&case) };
         case = reduce(&case, mode.max_steps, |candidate| {
             // An error shows again in the survey.

@@ -1,16 +1,34 @@
 //! Joins campaign folders.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::folder::{Folder, read_state, write_atomically};
+use super::folder::{Folder, read_state};
 use super::state::{Bucket, Part, Sample, State};
 
-/// A bucket of the merge, and the folder that has its case.
-struct Kept<'a> {
+/// A bucket of the merge.
+struct Kept {
     bucket: Bucket,
-    source: &'a Path,
+    /// That of its file, which the user may have removed.
+    text: Option<String>,
+}
+
+impl Kept {
+    fn read(bucket: &Bucket, source: &Path) -> Result<Kept> {
+        let path = source.join(bucket.file());
+        let text = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            read => Some(read.with_context(|| format!("cannot read {}", path.display()))?),
+        };
+        Ok(Kept { bucket: bucket.clone(), text })
+    }
+
+    /// The least is kept: a case that is there, that still fails, and that is small.
+    fn rank(&self) -> impl Ord + use<> {
+        (self.text.is_none(), self.bucket.fixed, self.bucket.ops, self.bucket.first_case)
+    }
 }
 
 pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
@@ -28,7 +46,7 @@ pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
         check_fit(&merged, &sources[0], state, source)?;
         add_counts(&mut merged, state);
         for bucket in &state.findings {
-            add_bucket(&mut kept, bucket, source);
+            add_bucket(&mut kept, Kept::read(bucket, source)?);
         }
     }
 
@@ -38,11 +56,10 @@ pub(crate) fn merge(sources: &[PathBuf], out: &Path) -> Result<State> {
         "{} holds another campaign",
         out.display()
     );
-    for Kept { bucket, source } in kept {
-        let path = source.join(bucket.file());
-        let text = std::fs::read_to_string(&path)
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        write_atomically(&out.join(bucket.file()), &text)?;
+    for Kept { bucket, text } in kept {
+        if let Some(text) = text {
+            folder.write(&bucket.file(), &text)?;
+        }
         merged.findings.push(bucket);
     }
     merged.findings.sort_by_key(|bucket| bucket.first_case);
@@ -83,7 +100,7 @@ fn add_counts(merged: &mut State, state: &State) {
     if merged.recipe.supported.is_empty() {
         merged.recipe.clone_from(&state.recipe);
     }
-    merged.parts.extend(&state.parts);
+    merged.parts.extend_from_slice(&state.parts);
     merged.totals.add(&state.totals);
     merged.seconds = merged.seconds.max(state.seconds);
     merged.cpu_seconds += state.cpu_seconds;
@@ -92,30 +109,33 @@ fn add_counts(merged: &mut State, state: &State) {
     merged.sorting_effort += state.sorting_effort;
 }
 
-/// Of two buckets with one key, the smaller case and the earlier first hit are kept.
-fn add_bucket<'a>(kept: &mut Vec<Kept<'a>>, bucket: &Bucket, source: &'a Path) {
-    let new = Kept { bucket: bucket.clone(), source };
-    let Some(known) = kept.iter_mut().find(|known| known.bucket.key() == bucket.key()) else {
+/// Two buckets with one key become one, which is fixed only if both are: no folder can tell whose
+/// build is the later.
+fn add_bucket(kept: &mut Vec<Kept>, new: Kept) {
+    let Some(old) = kept.iter_mut().find(|old| old.bucket.key() == new.bucket.key()) else {
         return kept.push(new);
     };
-    let old = &known.bucket;
-    let hits = old.hits + bucket.hits;
-    let is_known = old.known || bucket.known;
-    let (first_case, seed) = (old.first_case, old.seed).min((bucket.first_case, bucket.seed));
-    if (bucket.ops, bucket.first_case) < (old.ops, old.first_case) {
-        *known = new;
+    let hits = old.bucket.hits + new.bucket.hits;
+    let is_known = old.bucket.known || new.bucket.known;
+    let is_fixed = old.bucket.fixed && new.bucket.fixed;
+    let first_hit = |kept: &Kept| (kept.bucket.first_case, kept.bucket.seed);
+    let (first_case, seed) = first_hit(old).min(first_hit(&new));
+    if new.rank() < old.rank() {
+        *old = new;
     }
-    known.bucket.hits = hits;
-    known.bucket.known = is_known;
-    known.bucket.first_case = first_case;
-    known.bucket.seed = seed;
+    old.bucket.hits = hits;
+    old.bucket.known = is_known;
+    old.bucket.fixed = is_fixed;
+    old.bucket.first_case = first_case;
+    old.bucket.seed = seed;
 }
 
 /// An earlier merge of the same campaigns may be brought up to date. Anything else would be lost.
 fn supersedes(merged: &State, old: &State) -> bool {
     let is_covered = |old: &Part| {
         let covers = |new: &Part| new.seed == old.seed && new.shard == old.shard;
-        merged.parts.iter().any(|new| covers(new) && new.done >= old.done)
+        let cases = |part: &Part| part.earlier + part.done;
+        merged.parts.iter().any(|new| covers(new) && cases(new) >= cases(old))
     };
     old.recipe.has_options_of(&merged.recipe) && old.parts.iter().all(is_covered)
 }

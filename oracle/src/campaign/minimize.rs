@@ -5,7 +5,7 @@ use sidexit_ir::case::Case;
 
 use super::worker::{Checked, Inquiry, Worker};
 use crate::blame::{Blame, Confirmation};
-use crate::harness::Mode;
+use crate::harness::{Config, Mode, Report};
 use crate::reduce::{reduce, runs_are_valid};
 use crate::verdict::{Finding, Symptom, Verdict};
 
@@ -108,6 +108,16 @@ fn verdict_on(worker: &mut Worker<'_>, case: &Case, mode: Mode) -> Result<Verdic
     Ok(worker.check(&case.to_string(), mode, Inquiry::None)?.report.verdict)
 }
 
+/// The steps that a run may take while `case` is reduced. An edit may leave a loop without its end.
+pub(super) fn step_budget(case: &Case, report: &Report, config: &Config) -> u64 {
+    let mut steps = 10_000 + 40 * report.ops_executed;
+    // One op may take many steps, as a long copy does.
+    while steps < config.max_steps && !runs_are_valid(case, steps) {
+        steps = steps.saturating_mul(4);
+    }
+    steps
+}
+
 fn shrink(
     worker: &mut Worker<'_>,
     case: &Case,
@@ -129,11 +139,7 @@ fn shrink(
         }),
         _ => original.blame.iter().zip(&checked.blame).any(|(first, other)| first.admits(other)),
     };
-    mode.max_steps = 10_000 + 40 * original.report.ops_executed;
-    // One op may take many steps, as a long copy does.
-    while mode.max_steps < worker.config().max_steps && !runs_are_valid(&case, mode.max_steps) {
-        mode.max_steps = mode.max_steps.saturating_mul(4);
-    }
+    mode.max_steps = step_budget(&case, &original.report, worker.config());
     let mut hangs = 0;
     let mut failure = None;
     let reduced = reduce(&case, mode.max_steps, |candidate| {

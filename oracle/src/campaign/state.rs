@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
+use super::build::Build;
+use super::invalid::Invalid;
 use super::pattern::{Pattern, Tried};
 use crate::blame::{Blame, Confirmation};
 use crate::coverage::Supported;
@@ -92,12 +95,31 @@ impl Recipe {
 }
 
 /// One sequence of cases. A merged folder has several.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Part {
     pub seed: u64,
     pub shard: Shard,
-    /// The shard's first so many cases are done.
+    /// The latest to run here. Earlier releases did not record it.
+    #[serde(default)]
+    pub build: Option<Build>,
+    /// That build has run the shard's first so many cases.
     pub done: u64,
+    /// Those of them that tested nothing.
+    #[serde(default)]
+    pub invalid: Invalid,
+    /// The cases that the builds before it ran.
+    #[serde(default)]
+    pub earlier: u64,
+}
+
+impl Part {
+    pub(super) fn new(seed: u64, shard: Shard) -> Part {
+        Part { seed, shard, build: None, done: 0, invalid: Invalid::default(), earlier: 0 }
+    }
+
+    pub(super) fn build_id(&self) -> Option<&str> {
+        self.build.as_ref().map(|build| build.id.as_str())
+    }
 }
 
 /// Counts that depend on the cases, and not on how fast they ran.
@@ -187,6 +209,15 @@ pub(crate) struct Bucket {
     /// It is the bug of a case that the latest run was given as known.
     #[serde(default)]
     pub known: bool,
+    /// Its case passes on a later build, which has had no hit of it.
+    #[serde(default)]
+    pub fixed: bool,
+    /// The id of the latest build that had a hit of it or replayed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// The minimized case, so that it can be replayed though its file has been removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub case: Option<String>,
     /// Ours and the subject's, when the case was minimized.
     #[serde(default)]
     pub versions: String,
@@ -212,6 +243,9 @@ impl Bucket {
             hits: 0,
             ops: usize::MAX,
             known: false,
+            fixed: false,
+            build: None,
+            case: None,
             versions: String::new(),
             tried: Vec::new(),
             minimize_seconds: None,
@@ -222,6 +256,11 @@ impl Bucket {
 
     pub(super) fn key(&self) -> Key {
         self.key.clone().unwrap_or_else(|| Key { blame: self.blame.clone(), pattern: None })
+    }
+
+    /// Whether it is a reason for status 1.
+    pub fn is_open(&self) -> bool {
+        !self.known && !self.fixed
     }
 
     /// Changes the blame that is reported, and not which hits belong here.
@@ -288,8 +327,51 @@ impl State {
         }
     }
 
-    pub fn has_new_finding(&self) -> bool {
-        self.findings.iter().any(|bucket| !bucket.known)
+    pub fn has_open_finding(&self) -> bool {
+        self.findings.iter().any(Bucket::is_open)
+    }
+
+    /// The cases of each part's latest build.
+    pub fn build_cases(&self) -> u64 {
+        self.parts.iter().map(|part| part.done).sum()
+    }
+
+    /// Those of them that tested nothing.
+    pub fn invalid(&self) -> Invalid {
+        let mut invalid = Invalid::default();
+        for part in &self.parts {
+            invalid.add(&part.invalid);
+        }
+        invalid
+    }
+
+    /// Says so if next to none of them tested anything.
+    pub fn complaint(&self) -> Option<String> {
+        self.invalid().complaint(self.build_cases())
+    }
+
+    /// The build that all parts ran last, if there is one.
+    pub fn build(&self) -> Option<&Build> {
+        let first = self.parts.first()?;
+        let is_shared = self.parts.iter().all(|part| part.build_id() == first.build_id());
+        first.build.as_ref().filter(|_| is_shared)
+    }
+
+    /// Says so if the cases are not all one build's.
+    pub fn other_builds(&self) -> Option<String> {
+        if self.build().is_none() && self.parts.iter().any(|part| part.build.is_some()) {
+            return Some(
+                "The parts come from different builds, so no one build ran all cases.".into(),
+            );
+        }
+        let earlier: u64 = self.parts.iter().map(|part| part.earlier).sum();
+        (earlier > 0).then(|| {
+            let latest = HumanCount(self.build_cases());
+            format!(
+                "Of the cases, the latest build ran {latest} and earlier ones {}.",
+                HumanCount(earlier)
+            )
+        })
     }
 
     /// Adds the present to the history, whose samples thin out evenly as it grows.

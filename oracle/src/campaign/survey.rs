@@ -3,6 +3,7 @@
 use anyhow::Result;
 use sidexit_ir::case::Case;
 
+use super::build::versions;
 use super::pattern::Tried;
 use super::worker::{Inquiry, Worker};
 use crate::harness::Mode;
@@ -23,10 +24,7 @@ pub(super) struct Survey {
 /// One option changes at a time, also one that the command line fixes.
 pub(super) fn survey(worker: &mut Worker<'_>, case: &Case, is_hang: bool) -> Result<Survey> {
     let description = worker.describe(&case.to_string())?;
-    let mut versions = format!("sidexit {}", env!("CARGO_PKG_VERSION"));
-    if let Some(version) = description.version {
-        versions += &format!(", {version}");
-    }
+    let versions = versions(description.version);
     let most_values = if is_hang { MOST_VALUES_FOR_A_HANG } else { MOST_VALUES };
     let mode = Mode::impatient(case);
     let mut all = Vec::new();

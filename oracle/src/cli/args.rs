@@ -1,5 +1,6 @@
 //! The command line's grammar and help.
 
+use std::ffi::OsString;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -129,7 +130,7 @@ Example:
         dir: PathBuf,
         /// The new file's name, without .trace [default: the finding's]
         #[arg(long)]
-        name: Option<String>,
+        name: Option<OsString>,
     },
     /// Make cases from the traces of a real JIT
     #[command(subcommand)]
@@ -212,7 +213,7 @@ pub(super) struct Fuzz {
     /// Stop after so many seconds [default: run until Ctrl-C]
     #[arg(long, value_name = "SECS", value_parser = seconds)]
     pub time: Option<Duration>,
-    /// Stop before the case with this index, counting all shards and earlier runs in the folder
+    /// Stop before the case with this index, counting all shards and earlier runs of this build
     #[arg(long, value_name = "N")]
     pub cases: Option<u64>,
     /// [default: the folder's; else 0 for a shard and a random one otherwise]
@@ -224,7 +225,7 @@ pub(super) struct Fuzz {
     /// The campaign's folder [default: a new one under campaigns/]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Stop at the first finding, once it is minimized
+    /// Stop at the first finding that is new to the folder, once it is minimized
     #[arg(long)]
     pub first: bool,
     /// Count the bugs that the cases in this folder show, and do not fail on them; may be repeated

@@ -1,5 +1,6 @@
 //! The commands that work on one case file: `show`, `explain` and `promote`.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
@@ -12,6 +13,7 @@ use crate::campaign::worker::{Crew, Inquiry, Shown};
 use crate::campaign::write_atomically;
 use crate::corpus::input::{self, Source, invalid};
 use crate::harness::{Config, Mode};
+use crate::paths::exact;
 use crate::promote;
 use crate::verdict::Verdict;
 
@@ -50,7 +52,7 @@ pub(super) fn show(path: &Path, stage: Listing, crew: &Crew) -> Result<Output> {
 pub(super) fn explain(path: &Path, crew: &Crew) -> Result<Output> {
     let text = read_text(crew, path)?;
     let checked = crew.worker().check(&text, Mode::REPLAY, Inquiry::Explain)?;
-    let name = path.to_string_lossy();
+    let name = exact(path);
     match checked.report.verdict {
         Verdict::Invalid { line, cause } => Err(invalid(path, &text, line, &cause)),
         Verdict::Agreed => Ok(Output::ok(
@@ -86,15 +88,16 @@ fn heading_of(text: &str) -> String {
         .collect()
 }
 
-pub(super) fn promote(path: &Path, dir: &Path, name: Option<String>) -> Result<Output> {
+pub(super) fn promote(path: &Path, dir: &Path, name: Option<OsString>) -> Result<Output> {
     let Source { text, case } = input::read(path)?;
     let case = promote::with_expectations(&case, Config::default().max_steps)
         .map_err(|error| invalid(path, &text, error.line.0, &error.cause))?;
     let promoted = format!("{}{case}", heading_of(&text));
-    let name =
-        name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
-    ensure!(!name.is_empty() && !name.contains('/'), "{name:?} is no file name");
-    let out = dir.join(format!("{name}.trace"));
+    let mut name = name.unwrap_or_else(|| path.file_stem().unwrap_or_default().into());
+    let bytes = name.as_encoded_bytes();
+    ensure!(!bytes.is_empty() && !bytes.contains(&b'/'), "{name:?} is no file name");
+    name.push(".trace");
+    let out = dir.join(name);
     ensure!(
         is_free_for(&out, &[&promoted, &text]),
         "{} holds another case; choose a --name",

@@ -16,6 +16,7 @@ use crate::campaign::write_atomically;
 use crate::corpus::input::{self, Source, invalid};
 use crate::export::{File, Observed, REPORT, SCRIPT, SIGNATURE, needs_running};
 use crate::harness::Mode;
+use crate::paths::exact;
 use crate::verdict::Verdict;
 
 pub(super) fn export(path: &Path, out: &Path, crew: &Crew) -> Result<Output> {
@@ -50,11 +51,11 @@ pub(super) fn export(path: &Path, out: &Path, crew: &Crew) -> Result<Output> {
 
     let names: Vec<&str> = reproducer.files.iter().map(|file| file.name.as_str()).collect();
     let json = json!({
-        "path": out.to_string_lossy(),
+        "path": exact(out),
         "files": names,
         "reproduced": observed.script_output.is_some(),
     });
-    let paths = names.iter().map(|name| format!("{}\n", out.join(name).display()));
+    let paths = names.iter().map(|name| format!("{}\n", exact(out.join(name))));
     Ok(Output::ok(paths.collect(), json))
 }
 

@@ -6,14 +6,14 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use sidexit_ir::Target;
 use sidexit_ir::case::Settings;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::args::Fuzz;
 use super::output::{Output, note};
 use super::planted;
-use super::summary::{status_line, summary};
+use super::signals::stop_on_signals;
+use super::summary::{of_run, status_line};
 use crate::campaign::worker::Crew;
-use crate::campaign::{self, Bucket, Folder, Plan, Recipe, Shard, State};
+use crate::campaign::{self, Folder, News, Plan, Recipe, Shard, State};
 use crate::corpus::Corpus;
 use crate::harness::Config;
 use crate::subject::OWN_NAME;
@@ -23,8 +23,11 @@ const LOG_EVERY: f64 = 10.0;
 /// A compile that takes a worker past this is taken for one that never ends.
 const MEMORY_CAP: u64 = 400_000_000;
 
+/// Holds the folder of each campaign that is given none.
+const CAMPAIGNS: &str = "campaigns";
+
 fn new_folder(seed: u64) -> Result<PathBuf> {
-    let parent = Path::new("campaigns");
+    let parent = Path::new(CAMPAIGNS);
     let failure = "cannot make a folder under campaigns/";
     std::fs::create_dir_all(parent).context(failure)?;
     let made = tempfile::Builder::new()
@@ -52,16 +55,33 @@ fn settle_target(config: &mut Config, emulate_every: u64) -> Result<()> {
     Ok(())
 }
 
+/// A finding that is written into the corpus would change it under the campaign.
+fn keep_apart(out: Option<&Path>, corpus: &Path) -> Result<()> {
+    let unnamed = Path::new(CAMPAIGNS).join("new");
+    ensure!(
+        !campaign::keeps_findings_in(out.unwrap_or(&unnamed), corpus)?,
+        "the findings in {} would become a part of the corpus {}; give an --out outside it",
+        out.unwrap_or(Path::new(CAMPAIGNS)).display(),
+        corpus.display()
+    );
+    Ok(())
+}
+
 fn plan(args: &Fuzz, crew: &Crew) -> Result<Plan> {
     let config = crew.config.clone();
-    let supported = crew.worker().supported()?;
+    if let Some(corpus) = &args.corpus {
+        keep_apart(args.out.as_deref(), corpus)?;
+    }
+    let mut worker = crew.worker();
+    let supported = worker.supported()?;
+    let build = worker.build()?;
     let digest = match &args.corpus {
         Some(folder) => Some(Corpus::load(folder, config.max_steps)?.digest()),
         None => None,
     };
     let mut known = Vec::new();
     for folder in &args.known {
-        known.extend(campaign::known_bugs(&mut crew.worker(), folder)?);
+        known.extend(campaign::known_bugs(&mut worker, folder)?);
     }
     let jobs = match args.jobs {
         Some(jobs) => jobs.get().into(),
@@ -75,6 +95,7 @@ fn plan(args: &Fuzz, crew: &Crew) -> Result<Plan> {
             supported,
             lacking: Vec::new(),
         },
+        build,
         corpus: args.corpus.clone(),
         seed: args.seed,
         // Shards must agree on the seed.
@@ -97,19 +118,27 @@ struct Progress<'a> {
 }
 
 impl Progress<'_> {
-    fn show(&mut self, state: &State, finding: Option<&Bucket>) {
+    fn show(&mut self, state: &State, news: News<'_>) {
         self.bar.set_message(status_line(state));
         let logged = *self.logged.get_or_insert(state.seconds);
-        if let Some(bucket) = finding {
-            let path = self.folder.join(bucket.file());
-            let evidence = &bucket.blame.evidence;
-            let line =
-                format!("found {} in case {}: {evidence}", path.display(), bucket.first_case);
-            self.bar.suspend(|| note(&line));
-        } else if self.bar.is_hidden() && state.seconds >= logged + LOG_EVERY {
-            self.logged = Some(state.seconds);
-            note(&status_line(state));
-        }
+        let line = match news {
+            News::Found(bucket) => {
+                let path = self.folder.join(bucket.file());
+                let evidence = &bucket.blame.evidence;
+                format!("found {} in case {}: {evidence}", path.display(), bucket.first_case)
+            }
+            News::Replayed(bucket) => {
+                let verdict = if bucket.fixed { "fixed" } else { "still open" };
+                format!("{verdict}: {}", self.folder.join(bucket.file()).display())
+            }
+            News::Remark(remark) => format!("note: {remark}"),
+            News::Progress if self.bar.is_hidden() && state.seconds >= logged + LOG_EVERY => {
+                self.logged = Some(state.seconds);
+                status_line(state)
+            }
+            News::Progress => return,
+        };
+        self.bar.suspend(|| note(&line));
     }
 }
 
@@ -121,17 +150,21 @@ pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
     crew.shared.memory_cap = args.corpus.is_none().then_some(MEMORY_CAP);
     let plan = plan(args, &crew)?;
 
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, crew.shared.stop.clone())?;
-    }
+    stop_on_signals(&crew.shared.stop)?;
     let out = match &args.out {
         Some(out) => out.clone(),
         None => new_folder(plan.seed.unwrap_or(plan.fresh_seed))?,
     };
     let folder = Folder::lock(&out)?;
+    if !folder.is_guarded() {
+        note(&format!(
+            "warning: {} cannot be locked, so start no other campaign in it",
+            out.display()
+        ));
+    }
     let mut progress = Progress { folder: &out, bar: ProgressBar::new_spinner(), logged: None };
-    let state =
-        campaign::run(&folder, &plan, &crew, &mut |state, finding| progress.show(state, finding));
+    let ending =
+        campaign::run(&folder, &plan, &crew, &mut |state, news| progress.show(state, news));
     progress.bar.finish_and_clear();
-    Ok(summary(&out, &state?, args.checking.llvm_library.as_deref()))
+    Ok(of_run(&out, &ending?, args.checking.llvm_library.as_deref()))
 }

@@ -12,6 +12,7 @@ use crate::campaign::{Customize, write_atomically};
 use crate::corpus::{Corpus, Mutator};
 use crate::generate::Generator;
 use crate::harness::{Config, Harness};
+use crate::paths::exact;
 use crate::promote::with_expectations;
 
 pub(super) fn generate(args: &Gen, customize: Customize) -> Result<Output> {
@@ -35,9 +36,9 @@ fn write_cases(maker: &mut Maker<'_>, folder: &Path) -> Result<Output> {
         let case = maker.case(index)?;
         let path = folder.join(format!("seed{seed}-{index:06}.trace"));
         write_atomically(&path, &case.to_string())?;
-        cases.push(path.to_string_lossy().into_owned());
+        cases.push(exact(&path));
     }
-    let text = format!("{} ({})\n", folder.display(), counted(count, "case"));
+    let text = format!("{} ({})\n", exact(folder), counted(count, "case"));
     Ok(Output::ok(text, json!({ "seed": seed, "index": first, "cases": cases })))
 }
 

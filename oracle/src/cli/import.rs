@@ -12,6 +12,7 @@ use serde_json::json;
 use super::output::{Output, Status, counted, is_free_for, note};
 use crate::campaign::write_atomically;
 use crate::import::{Import, MAX_BYTES};
+use crate::paths::exact;
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     let unreadable = || format!("cannot read {}", path.display());
@@ -66,7 +67,7 @@ pub(super) fn pypy(log: &Path, out: &Path) -> Result<Output> {
     while let Some((name, text)) = import.next_case() {
         let path = place_for(log, &name, &text, out);
         write_atomically(&path, &text)?;
-        paths.push(path.to_string_lossy().into_owned());
+        paths.push(exact(&path));
         bar.inc(1);
     }
     bar.finish_and_clear();
@@ -87,7 +88,7 @@ pub(super) fn pypy(log: &Path, out: &Path) -> Result<Output> {
         text,
         "{} in {}: {} of {}, whose runs reach {} of {} ({}%)",
         counted(paths.len() as u64, "case"),
-        out.display(),
+        exact(out),
         summary.units_imported,
         counted(summary.units as u64, "unit"),
         indicatif::HumanCount(summary.ops_reached as u64),

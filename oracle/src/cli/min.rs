@@ -7,17 +7,18 @@ use anyhow::{Result, bail, ensure};
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 use sidexit_ir::case::Case;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::args::Min;
 use super::output::{Output, counted, note};
 use super::planted;
+use super::signals::stop_on_signals;
 use super::test_program::TestProgram;
 use crate::blame::Confirmation;
 use crate::campaign::worker::{Crew, Stopped};
 use crate::campaign::{Minimizing, minimize_watched, write_atomically};
 use crate::corpus::input::{self, Source, invalid};
 use crate::fuzzing;
+use crate::paths::exact;
 use crate::promote::with_expectations;
 use crate::reduce::reduce;
 use crate::verdict::Verdict;
@@ -42,9 +43,7 @@ impl Smallest {
 
 pub(super) fn min(args: &Min) -> Result<Output> {
     let crew = args.checking.compiling_crew()?;
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, crew.shared.stop.clone())?;
-    }
+    stop_on_signals(&crew.shared.stop)?;
     let mut progress = Progress::new();
     let searched = match &args.test {
         Some(command) => by_program(&args.file, command, &crew, &mut progress),
@@ -57,7 +56,7 @@ pub(super) fn min(args: &Min) -> Result<Output> {
     let out = args.out.clone().unwrap_or_else(|| args.file.with_extension("min.trace"));
     write_atomically(&out, &smallest.text)?;
     let json = json!({
-        "path": out.to_string_lossy(),
+        "path": exact(&out),
         "ops": smallest.ops,
         "stage": smallest.stage,
         "confirmation": smallest.confirmation,
@@ -65,7 +64,7 @@ pub(super) fn min(args: &Min) -> Result<Output> {
     });
     let ops = counted(smallest.ops as u64, "op");
     let remark = if interrupted { ", interrupted" } else { "" };
-    Ok(Output::ok(format!("{} ({ops}{remark})\n", out.display()), json))
+    Ok(Output::ok(format!("{} ({ops}{remark})\n", exact(&out)), json))
 }
 
 /// Shows on stderr how the search is going, and keeps its best case.

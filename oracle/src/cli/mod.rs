@@ -10,6 +10,7 @@ mod min;
 mod output;
 mod planted;
 mod replay;
+mod signals;
 mod summary;
 mod test_program;
 
@@ -27,7 +28,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 
 use crate::campaign::worker::serve;
 use crate::campaign::{self, Customize};
-use crate::report;
+use crate::{paths, report};
 use args::{Cli, Command, Import};
 use output::{Output, Status, note};
 
@@ -41,6 +42,7 @@ pub fn main(customize: Customize) -> ExitCode {
         }
         error.exit()
     });
+    signals::survive_the_file_size_limit();
     if std::env::var_os("RUST_LOG").is_some() {
         start_log();
     }
@@ -49,9 +51,13 @@ pub fn main(customize: Customize) -> ExitCode {
         let json = json!({ "error": format!("{error:#}") });
         Output { status: Status::BadInput, text: String::new(), json }
     });
-    let text = if json { format!("{:#}\n", output.json) } else { output.text };
+    let bytes = if json {
+        paths::as_json(&format!("{:#}\n", output.json))
+    } else {
+        paths::as_bytes(&output.text)
+    };
     let mut stdout = io::stdout();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(&bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             note(&format!("error: cannot write the output: {error}"));
             ExitCode::from(Status::BadInput as u8)
@@ -67,6 +73,8 @@ fn start_log() {
         .with_env_filter(EnvFilter::from_default_env())
         .with_span_events(FmtSpan::CLOSE)
         .with_ansi(stderr.is_terminal())
+        // Its complaint about a closed pipe would go to that pipe, and panic.
+        .log_internal_errors(false)
         .with_writer(File::from(stderr))
         .init();
 }
@@ -88,10 +96,7 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
         Command::Faults => Ok(planted::list()),
         Command::Import(Import::Pypy { log, out }) => import::pypy(&log, &out),
         Command::Report { dir } => write_report(&dir),
-        Command::Merge { dirs, out } => {
-            let state = campaign::merge(&dirs, &out)?;
-            Ok(Output { status: Status::Agreed, ..summary::summary(&out, &state, None) })
-        }
+        Command::Merge { dirs, out } => Ok(summary::of_merge(&out, &campaign::merge(&dirs, &out)?)),
         Command::Worker { config } => {
             serve(&config, customize)?;
             Ok(Output::ok(String::new(), Value::Null))

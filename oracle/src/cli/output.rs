@@ -6,6 +6,8 @@ use std::path::Path;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 
+use crate::paths::exact;
+
 /// The exit status. Of several, the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Status {
@@ -27,7 +29,7 @@ impl Output {
     }
 
     pub fn wrote(path: &Path) -> Output {
-        Output::ok(format!("{}\n", path.display()), json!({ "path": path.to_string_lossy() }))
+        Output::ok(format!("{}\n", exact(path)), json!({ "path": exact(path) }))
     }
 }
 

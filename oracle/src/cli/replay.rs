@@ -12,6 +12,7 @@ use crate::Witness;
 use crate::campaign::worker::{Crew, Inquiry, Worker};
 use crate::corpus::input::{self, invalid, located};
 use crate::harness::Mode;
+use crate::paths::exact;
 use crate::verdict::{RunResult, Verdict};
 
 struct Replayed {
@@ -69,7 +70,7 @@ pub(super) fn run(paths: &[PathBuf], shows_results: bool, crew: &Crew) -> Result
         let problem = message.as_deref().unwrap_or_default();
         let status_name = match status {
             Status::Agreed => {
-                writeln!(text, "ok       {} ({})", path.display(), what_ran(&runs))?;
+                writeln!(text, "ok       {} ({})", exact(&path), what_ran(&runs))?;
                 "ok"
             }
             Status::Finding => {
@@ -88,7 +89,7 @@ pub(super) fn run(paths: &[PathBuf], shows_results: bool, crew: &Crew) -> Result
         }
         statuses.push(status);
         cases.push(json!({
-            "path": path.to_string_lossy(),
+            "path": exact(&path),
             "status": status_name,
             "runs": runs,
             "message": message,

@@ -7,36 +7,77 @@ use indicatif::HumanCount;
 use serde_json::{Value, json};
 use sidexit_ir::Target;
 
-use super::output::{Output, Status, counted};
+use super::output::{Output, Status, counted, note};
 use crate::blame::Confirmation;
-use crate::campaign::{Bucket, State};
+use crate::campaign::{Bucket, Ending, State};
+use crate::paths::{exact, shell_word};
 use crate::report::{never_reached, replay_command, shapes};
 use crate::subject::OWN_NAME;
 
 pub(super) fn status_line(state: &State) -> String {
     let totals = &state.totals;
     let rate = totals.cases as f64 / state.seconds.max(1e-3);
+    let fixed = state.findings.iter().filter(|bucket| bucket.fixed).count();
+    let mut findings = counted((state.findings.len() - fixed) as u64, "finding");
+    if fixed > 0 {
+        findings += &format!(", {fixed} fixed");
+    }
     format!(
-        "{} in {:.1} s ({}/s), {} on Unicorn, {} invalid, {}",
+        "{} in {:.1} s ({}/s), {} on Unicorn, {} invalid, {findings}",
         counted(totals.cases, "case"),
         state.seconds,
         HumanCount(rate as u64),
         HumanCount(totals.unicorn),
         HumanCount(totals.invalid),
-        counted(state.findings.len() as u64, "finding")
     )
 }
 
 /// `library` is the user's own LLVM, which the commands that replay a finding must name too.
-pub(super) fn summary(folder: &Path, state: &State, library: Option<&Path>) -> Output {
-    let status = if state.has_new_finding() { Status::Finding } else { Status::Agreed };
-    Output { status, text: text(folder, state, library), json: json(folder, state) }
+pub(super) fn of_run(folder: &Path, ending: &Ending, library: Option<&Path>) -> Output {
+    let state = &ending.state;
+    let mut output = Output {
+        status: if state.has_open_finding() { Status::Finding } else { Status::Agreed },
+        text: text(folder, state, novelty(ending), library),
+        json: json(folder, state, ending.new_cases),
+    };
+    match state.complaint() {
+        Some(complaint) if output.status == Status::Agreed => {
+            note(&format!("error: {complaint}"));
+            output.status = Status::BadInput;
+            output.json["error"] = complaint.into();
+        }
+        Some(complaint) => note(&format!("warning: {complaint}")),
+        None => {}
+    }
+    output
 }
 
-fn text(folder: &Path, state: &State, library: Option<&Path>) -> String {
+pub(super) fn of_merge(folder: &Path, state: &State) -> Output {
+    if let Some(complaint) = state.complaint() {
+        note(&format!("warning: {complaint}"));
+    }
+    Output::ok(text(folder, state, None, None), json(folder, state, 0))
+}
+
+/// What this run has added, unless that is all that the folder holds.
+fn novelty(ending: &Ending) -> Option<String> {
+    let Ending { state, new_cases, is_complete } = ending;
+    if *new_cases > 0 {
+        let is_all = *new_cases == state.totals.cases;
+        return (!is_all).then(|| format!("This run added {}.", counted(*new_cases, "new case")));
+    }
+    let cause = match (is_complete, state.build_cases()) {
+        (false, _) => "the campaign stopped before one was counted",
+        (true, 0) => "none was asked for",
+        (true, _) => "this same build has already run all that were asked for. Raise --cases",
+    };
+    Some(format!("No new case was run: {cause}."))
+}
+
+fn text(folder: &Path, state: &State, novelty: Option<String>, library: Option<&Path>) -> String {
     let totals = &state.totals;
     let seed = state.parts.first().map_or(0, |part| part.seed);
-    let mut text = format!("{} (seed {seed}): {}\n", folder.display(), status_line(state));
+    let mut text = format!("{} (seed {seed}): {}\n", exact(folder), status_line(state));
     if state.compile_seconds > 0.0 {
         let share = 100.0 * state.compile_seconds / state.cpu_seconds;
         _ = writeln!(text, "  compiling: {share:.0}% of {:.1} CPU seconds", state.cpu_seconds);
@@ -51,8 +92,9 @@ fn text(folder: &Path, state: &State, library: Option<&Path>) -> String {
             _ = writeln!(text, "  {name}: {}", HumanCount(count));
         }
     }
-    if let Some(note) = state.recipe.absent_cpu(totals) {
-        _ = writeln!(text, "{note}");
+    let remarks = [novelty, state.other_builds(), state.recipe.absent_cpu(totals)];
+    for remark in remarks.into_iter().flatten() {
+        _ = writeln!(text, "{remark}");
     }
     for bucket in &state.findings {
         let ops = counted(bucket.ops as u64, "op");
@@ -60,14 +102,21 @@ fn text(folder: &Path, state: &State, library: Option<&Path>) -> String {
         if bucket.known {
             hits += ", known";
         }
+        if bucket.fixed {
+            hits += ", fixed";
+        }
         let blame = &bucket.blame;
+        _ = writeln!(text, "\n{}: {} ({ops}, {hits})", blame.stage, blame.evidence);
         let path = folder.join(bucket.file());
+        if !path.exists() {
+            _ = writeln!(text, "  Its file has been removed, and comes back with the next hit.");
+            continue;
+        }
         let mut command = replay_command("explain", &path, &state.recipe.config);
         if let Some(library) = library {
-            let flag = format!("--llvm-library={}", library.display());
-            command = format!("{command} {}", shlex::try_quote(&flag).unwrap_or_default());
+            command = format!("{command} --llvm-library={}", shell_word(library));
         }
-        _ = writeln!(text, "\n{}: {} ({ops}, {hits})\n  {command}", blame.stage, blame.evidence);
+        _ = writeln!(text, "  {command}");
         if let Some(confirmation) = &bucket.confirmation {
             _ = writeln!(text, "  {confirmation}");
         }
@@ -76,8 +125,10 @@ fn text(folder: &Path, state: &State, library: Option<&Path>) -> String {
 }
 
 fn finding_json(folder: &Path, bucket: &Bucket) -> Value {
+    let path = folder.join(bucket.file());
     json!({
-        "path": folder.join(bucket.file()).to_string_lossy(),
+        "path": exact(&path),
+        "removed": !path.exists(),
         "ops": bucket.ops,
         "stage": bucket.blame.stage,
         "evidence": bucket.blame.evidence,
@@ -85,6 +136,7 @@ fn finding_json(folder: &Path, bucket: &Bucket) -> Value {
         "first_case": bucket.first_case,
         "hits": bucket.hits,
         "known": bucket.known,
+        "fixed": bucket.fixed,
         "seed": bucket.seed,
         "versions": bucket.versions,
         "options": bucket.tried,
@@ -92,19 +144,23 @@ fn finding_json(folder: &Path, bucket: &Bucket) -> Value {
     })
 }
 
-fn json(folder: &Path, state: &State) -> Value {
+fn json(folder: &Path, state: &State, new_cases: u64) -> Value {
     let totals = &state.totals;
     let config = &state.recipe.config;
     let findings: Vec<Value> =
         state.findings.iter().map(|bucket| finding_json(folder, bucket)).collect();
     json!({
-        "out": folder.to_string_lossy(),
+        "out": exact(folder),
         "seed": state.parts.first().map(|part| part.seed),
         "target": config.target.map(Target::name),
         "subject": config.subject.as_deref().unwrap_or(OWN_NAME),
         "cases": totals.cases,
+        "new_cases": new_cases,
+        "build": state.build().map(|build| &build.id),
+        "build_cases": state.build_cases(),
         "runs": totals.runs,
         "invalid": totals.invalid,
+        "invalid_causes": state.invalid().causes(),
         "dropped_runs": totals.dropped_runs,
         "not_emulated": totals.not_emulated,
         "counts": totals.counts,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use sidexit_ir::Line;
 use sidexit_ir::case::{Case, ParseError};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 pub(crate) struct Source {
     pub text: String,
@@ -54,13 +54,17 @@ pub(crate) fn invalid(path: &Path, text: &str, line: u32, cause: &str) -> anyhow
     anyhow!(located(path, text, line, &format!("the case is invalid: {cause}")))
 }
 
-/// The path itself, or each `.trace` file below it if it is a folder.
+/// The path itself, or each `.trace` file below it if it is a folder. What is hidden there is left
+/// out, since editors, archivers and snapshots keep their own files under such names.
 pub(crate) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let entries =
-        WalkDir::new(path).sort_by_file_name().into_iter().collect::<Result<Vec<_>, _>>()?;
+    let is_shown = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_shown);
+    let entries = entries.collect::<Result<Vec<_>, _>>()?;
     let is_case = |path: &PathBuf| {
         path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("trace"))
             && !path.is_dir()

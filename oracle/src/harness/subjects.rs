@@ -69,6 +69,10 @@ impl Subjects {
         self.all[self.position(settings).ok()?].version(settings)
     }
 
+    pub fn sources(&self, settings: &Settings) -> Option<Vec<std::path::PathBuf>> {
+        self.all[self.position(settings).ok()?].sources(settings)
+    }
+
     /// Makes the subject of `case` the present one, if it can take the case.
     pub fn choose(&mut self, case: &Case) -> Result<(), Invalid> {
         let unplaced = |cause: String| Invalid { line: Line::default(), cause };

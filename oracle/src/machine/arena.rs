@@ -7,13 +7,13 @@ use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::ptr::null_mut;
 
-use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{
     Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap, mmap_anonymous, mprotect, munmap,
 };
 use sidexit_ir::case::Case;
 
 use super::context;
+use super::limits::{explain_ban, memory_file};
 
 pub(crate) const PAGE: u64 = 4096;
 const MIB: u64 = 1 << 20;
@@ -48,8 +48,7 @@ impl Pages {
 
     /// Replaces the pages with zeroed ones that another process can map, and gives their file.
     pub fn share(&mut self) -> io::Result<OwnedFd> {
-        let file = memfd_create("sidexit-memory", MemfdFlags::CLOEXEC)?;
-        ftruncate(&file, self.len)?;
+        let file = memory_file("sidexit-memory", self.len)?;
         let protection = ProtFlags::READ | ProtFlags::WRITE;
         let flags = MapFlags::SHARED | MapFlags::FIXED;
         // SAFETY: the pages are ours and not borrowed. That process counts as a machine, so it runs
@@ -71,7 +70,8 @@ impl Pages {
     pub fn protect(&self, range: Range<u64>, flags: MprotectFlags) -> io::Result<()> {
         let (start, len) = self.pointer(&range);
         // SAFETY: the pages are ours. The harness stays out of those that it has closed.
-        Ok(unsafe { mprotect(start.cast(), len, flags) }?)
+        let changed = unsafe { mprotect(start.cast(), len, flags) }.map_err(io::Error::from);
+        if flags.contains(MprotectFlags::EXEC) { changed.map_err(explain_ban) } else { changed }
     }
 
     /// Gives the pages back to the system. They read as zeros afterwards.

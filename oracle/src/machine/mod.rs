@@ -12,6 +12,7 @@ mod collector;
 pub(crate) mod context;
 mod functions;
 pub(crate) mod library;
+pub(crate) mod limits;
 mod linkage;
 mod placement;
 mod world;

@@ -1,5 +1,6 @@
 //! The findings of a campaign, one section for each bug.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use indicatif::HumanCount;
@@ -8,10 +9,10 @@ use maud::{Markup, html};
 use super::replay_command;
 use crate::campaign::{Bucket, State};
 
-/// New bugs come before known ones.
+/// New bugs come before known ones, and fixed ones last.
 pub(super) fn list(folder: &Path, state: &State) -> Markup {
     let mut buckets: Vec<&Bucket> = state.findings.iter().collect();
-    buckets.sort_by_key(|bucket| bucket.known);
+    buckets.sort_by_key(|bucket| (bucket.fixed, bucket.known));
     html! {
         @if buckets.is_empty() { p { "None: the witnesses agreed on every case." } }
         @for bucket in buckets { (bug(folder, state, bucket)) }
@@ -20,14 +21,19 @@ pub(super) fn list(folder: &Path, state: &State) -> Markup {
 
 fn bug(folder: &Path, state: &State, bucket: &Bucket) -> Markup {
     let path = folder.join(bucket.file());
-    let case = std::fs::read_to_string(&path)
-        .unwrap_or_else(|error| format!("The case cannot be read: {error}"));
+    let case = std::fs::read_to_string(&path).unwrap_or_else(|error| match error.kind() {
+        ErrorKind::NotFound => {
+            format!("# Its file has been removed.\n{}", bucket.case.as_deref().unwrap_or_default())
+        }
+        _ => format!("The case cannot be read: {error}"),
+    });
     let command = |name: &str| replay_command(name, &path, &state.recipe.config);
     html! {
         section.finding {
             h3 {
                 span.stage { (bucket.blame.stage) } " "
                 @if bucket.known { span.known { "known" } " " }
+                @if bucket.fixed { span.known { "fixed" } " " }
                 (bucket.blame.evidence)
             }
             p {

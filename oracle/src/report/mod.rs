@@ -11,6 +11,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::campaign::State;
 use crate::harness::Config;
+use crate::paths::shell_word;
 use crate::subject::OWN_NAME;
 pub(crate) use reach::{never_reached, shapes};
 
@@ -22,17 +23,19 @@ pub(crate) fn replay_command(command: &str, case: &Path, config: &Config) -> Str
     } else {
         case.into()
     };
-    let path = path.to_string_lossy();
 
     // A program with subjects of its own has to replay their cases itself.
-    let program = std::env::args().next().unwrap_or_default();
-    let program = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
-    let mut words = vec![&*program, command, &path];
-    words.extend(config.faults.iter().flat_map(|fault| ["--fault", fault]));
+    let program = std::env::args_os().next().unwrap_or_default();
+    let program = Path::new(&program).file_name().unwrap_or_default();
+    let mut words = vec![shell_word(program), command.into(), shell_word(path)];
+    words.extend(config.faults.iter().map(|fault| format!("--fault {}", shell_word(fault))));
     if !config.verify {
-        words.push("--no-verify");
+        words.push("--no-verify".into());
     }
-    shlex::try_join(words).unwrap_or_default()
+    if config.max_steps > Config::default().max_steps {
+        words.push(format!("--max-steps {}", config.max_steps));
+    }
+    words.join(" ")
 }
 
 pub(crate) fn page(folder: &Path, state: &State) -> String {
@@ -91,6 +94,9 @@ fn recipe(state: &State) -> Markup {
             @if let Some(target) = config.target { " for " (target) }
             @for (name, value) in &config.options { ", " (name) " " (value) }
             ". "
+            @if let Some(build) = state.build() { "Build " (build.id) " of " (build.versions) ". " }
+            @if let Some(note) = state.other_builds() { (note) " " }
+            @if let Some(complaint) = state.complaint() { strong { (complaint) ". " } }
             @if let Some(note) = recipe.absent_cpu(&state.totals) { (note) " " }
             @if recipe.corpus.is_some() { "The cases are " (recipe.origin()) ". " }
             @if !config.faults.is_empty() { "Planted: " (config.faults.join(", ")) "." }
@@ -102,8 +108,9 @@ fn figures(state: &State) -> Markup {
     let totals = &state.totals;
     let share =
         |part: u64, whole: u64| format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64);
+    let unfixed = state.findings.iter().filter(|bucket| !bucket.fixed);
     let figures = [
-        ("findings", state.findings.len().to_string()),
+        ("findings", unfixed.count().to_string()),
         ("cases", HumanCount(totals.cases).to_string()),
         ("on Unicorn", share(totals.unicorn, totals.cases)),
         ("invalid", share(totals.invalid, totals.cases)),

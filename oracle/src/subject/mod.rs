@@ -31,6 +31,7 @@ mod source;
 mod support;
 
 use std::io;
+use std::path::PathBuf;
 
 use sidexit_backend::Jit;
 use sidexit_ir::case::Settings;
@@ -75,6 +76,13 @@ pub trait Subject {
     /// The name and version of the compiler that `settings` ask for. A finding records it.
     fn version(&self, _settings: &Settings) -> Option<String> {
         None
+    }
+
+    /// The files and folders that the compiler is made of, besides this program, the shared
+    /// libraries that it has loaded and the programs that it has started. A campaign starts again
+    /// at its first case once any of that has changed. With `None`, it does so on every run.
+    fn sources(&self, _settings: &Settings) -> Option<Vec<PathBuf>> {
+        Some(Vec::new())
     }
 
     /// Starts a case: all earlier code is gone. An option that the settings leave out has its

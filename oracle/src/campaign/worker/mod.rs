@@ -17,11 +17,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use sidexit_ir::case::{Case, Step};
 
+use super::build::Build;
 use super::epoch::{Done, Hits, Task};
 use crate::blame::{Blame, Listed, Listing, Stage, step_name};
 use crate::coverage::Supported;
 use crate::export::Reproducer;
 use crate::harness::{Config, Mode, Report};
+use crate::machine::limits::address_limit;
 use crate::subject::Progress;
 use crate::verdict::{Finding, Verdict};
 use death::Death;
@@ -68,6 +70,10 @@ impl Crew {
         let mut command = Command::new("/proc/self/exe");
         command.arg0("sidexit").arg("worker").arg(serde_json::to_string(&self.config)?);
         command.envs(self.environment.iter().cloned());
+        if address_limit().is_some() {
+            // The allocator would reserve a gigabyte at once.
+            command.env("MIMALLOC_ARENA_RESERVE", "64MiB");
+        }
         Process::start(command, &self.shared)
     }
 }
@@ -176,6 +182,13 @@ impl Worker<'_> {
         match self.inquire(&Request::Supported)? {
             Answer::Supported(supported) => Ok(supported),
             other => bail!("a worker describes its subject with {other:?}"),
+        }
+    }
+
+    pub fn build(&mut self) -> Result<Build> {
+        match self.inquire(&Request::Build)? {
+            Answer::Build(build) => Ok(build),
+            other => bail!("a worker describes its build with {other:?}"),
         }
     }
 

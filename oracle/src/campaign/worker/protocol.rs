@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::blame::{Blame, Confirmation, Listed, Listing, Stage};
+use crate::campaign::build::Build;
 use crate::campaign::epoch::{Done, Task};
 use crate::coverage::Supported;
 use crate::export::Reproducer;
@@ -32,6 +33,8 @@ pub(super) enum Request {
     Installed,
     /// Fails if the configuration names what the harness does not have.
     Supported,
+    /// Asks for the identity of the program and of the configured subject.
+    Build,
     /// Asks which stage is to blame if compiling this case kills the worker.
     StageOfDeath {
         text: String,
@@ -114,6 +117,7 @@ pub(super) enum Answer {
     Installed,
     /// The ops and types that the subject lacks, by their names.
     Supported(Supported),
+    Build(Build),
     Stage(Stage),
     Description(Description),
     Checked(Checked),

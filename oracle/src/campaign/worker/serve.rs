@@ -14,8 +14,9 @@ use super::backtrace;
 use super::protocol::{Answer, Checked, Content, Description, Inquiry, Message, Notice, Request};
 use super::usage::{MemoryGauge, own_cpu_micros, own_peak_bytes};
 use crate::blame::{Listing, Probing, Stage, listing};
+use crate::campaign::build::{Build, versions};
 use crate::campaign::epoch::{Done, Epoch, Source, Task};
-use crate::campaign::workbench::{Customize, Workbench};
+use crate::campaign::workbench::{Customize, Workbench, check_spare_room};
 use crate::export;
 use crate::harness::{Mode, Report};
 use crate::subject::note_panic_place;
@@ -58,32 +59,42 @@ impl Server<'_> {
 
     fn parse(&self, text: &str) -> Result<Case, ParseError> {
         let mut case = Case::parse(text)?;
-        self.bench.harness.config.impose(&mut case.settings);
+        self.bench.config.impose(&mut case.settings);
         Ok(case)
     }
 
     fn answer(&mut self, request: Request) -> Result<Answer> {
         Ok(match request {
             Request::Installed => {
-                self.bench.harness.check_installed().map_err(anyhow::Error::msg)?;
+                self.bench.harness()?.check_installed().map_err(anyhow::Error::msg)?;
                 Answer::Installed
             }
             Request::Supported => {
-                let aim = self.bench.harness.aim().map_err(anyhow::Error::msg)?;
+                let aim = self.bench.harness()?.aim().map_err(anyhow::Error::msg)?;
                 Answer::Supported(aim.support.summary())
             }
+            Request::Build => Answer::Build(self.build()?),
             Request::StageOfDeath { text } => Answer::Stage(self.stage_of_death(&text)?),
             Request::Describe { text } => Answer::Description(self.describe(&text)?),
             Request::Check { text, mode, inquiry } => {
                 Answer::Checked(self.check(&text, mode, inquiry)?)
             }
             Request::Export { text, finding } => {
-                let config = &self.bench.harness.config;
+                let config = &self.bench.config;
                 Answer::Exported(export::reproducer(&self.parse(&text)?, &finding, config)?)
             }
             Request::List { text, stage } => self.list(&text, stage)?,
             Request::Epoch { task, case_by_case } => Answer::Done(self.epoch(&task, case_by_case)?),
         })
+    }
+
+    fn build(&mut self) -> Result<Build> {
+        let settings = self.bench.config.settings();
+        let harness = self.bench.harness()?;
+        let (version, _) = harness.describe(&settings).map_err(anyhow::Error::msg)?;
+        // The subject has loaded its compiler only now.
+        check_spare_room()?;
+        Ok(Build::of_this_process(versions(version), harness.subjects.sources(&settings)))
     }
 
     fn stage_of_death(&mut self, text: &str) -> Result<Stage> {
@@ -92,10 +103,10 @@ impl Server<'_> {
         Ok(self.bench.investigator()?.blame(&case, &death).stage)
     }
 
-    fn describe(&self, text: &str) -> Result<Description> {
+    fn describe(&mut self, text: &str) -> Result<Description> {
         let settings = self.parse(text)?.settings;
         let (version, support) =
-            self.bench.harness.describe(&settings).map_err(anyhow::Error::msg)?;
+            self.bench.harness()?.describe(&settings).map_err(anyhow::Error::msg)?;
         let mut options = Vec::new();
         for choice in support.options {
             let values = choice.values.iter().map(|&(value, _)| value.to_string());
@@ -126,14 +137,14 @@ impl Server<'_> {
         };
         if probing.is_some() {
             let parent = self.parent.try_clone()?;
-            self.bench.harness.listener = Some(Box::new(move |progress| {
+            self.bench.harness()?.listener = Some(Box::new(move |progress| {
                 _ = send(&parent, Content::Notice(Notice::Progress(progress)), 0);
             }));
         }
         backtrace::watch_for_a_panic(probing.is_some());
-        let mut checked = Checked::of(self.bench.harness.check_in(&case, mode));
+        let mut checked = Checked::of(self.bench.harness()?.check_in(&case, mode));
         let stack_of_panic = backtrace::stack_of_panic();
-        self.bench.harness.listener = None;
+        self.bench.harness()?.listener = None;
         let Some(finding) = checked.report.verdict.finding() else { return Ok(checked) };
         let is_wanted = match &inquiry {
             Inquiry::None | Inquiry::AsWritten => false,
@@ -161,7 +172,7 @@ impl Server<'_> {
     fn epoch(&mut self, task: &Task, case_by_case: bool) -> Result<Done> {
         let mut source = match self.source.take() {
             Some(source) => source,
-            None => Source::open(&mut self.bench.harness, task.corpus.as_ref())?,
+            None => Source::open(self.bench.harness()?, task.corpus.as_ref())?,
         };
         let mut epoch = Epoch::new(task);
         for index in task.cases.clone() {
