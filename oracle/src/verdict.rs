@@ -13,6 +13,8 @@ pub enum Witness {
     /// This CPU.
     Native,
     Unicorn,
+    /// The runtime of a compiler in another process.
+    Subject,
 }
 
 impl fmt::Display for Witness {
@@ -21,6 +23,7 @@ impl fmt::Display for Witness {
             Witness::Interpreter => "interpreter",
             Witness::Native => "native",
             Witness::Unicorn => "unicorn",
+            Witness::Subject => "subject",
         })
     }
 }
@@ -45,7 +48,7 @@ pub enum Symptom {
     /// The IR check objects to what the OSR transformation made.
     RejectedOsr,
     CompilerPanic,
-    /// The worker process died, or the compiler did not return.
+    /// The compiler's process died or broke its protocol, or the compiler did not return.
     WorkerDied,
 }
 
@@ -74,6 +77,12 @@ pub(crate) enum Evidence {
     NotRestored,
     /// The rounding mode, the direction flag or the like has changed at a call or on return.
     ControlState,
+    /// An adapter has not replied in time.
+    NoReply,
+    /// An adapter has died, and has not said why.
+    SilentDeath,
+    /// An adapter has died of a signal that may have come from outside.
+    Killed,
 }
 
 /// Why a run of compiled code went wrong.
@@ -117,6 +126,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// A hang of a compiler in this process shows as the death of the process instead.
+    pub(crate) fn is_hang_of_adapter(&self) -> bool {
+        self.evidence == Evidence::NoReply
+    }
+
     pub(crate) fn new(symptom: Symptom, message: impl Into<String>) -> Finding {
         Finding {
             symptom,

@@ -61,6 +61,13 @@ pub(crate) fn listing(
         );
         return Err(Invalid { line: Line::default(), cause });
     }
+    if investigator.harness.support().capabilities.runs_its_code && stage == Listing::Asm {
+        let cause = format!(
+            "the subject {} keeps its code; --stage select shows its listing",
+            investigator.subject_name()
+        );
+        return Err(Invalid { line: Line::default(), cause });
+    }
     let mut texts = Vec::new();
     for (index, step) in case.steps.iter().enumerate() {
         _ = investigator.harness.declare(step);

@@ -156,9 +156,9 @@ impl Investigator {
     /// [`explain`](Self::explain), it never asks qemu-user.
     pub fn blame(&mut self, case: &Case, finding: &Finding) -> Blame {
         let case = &self.harness.config.imposed_on(case);
-        // A replay of another compiler's code adds only what Unicorn sees.
-        let was_emulated = finding.machines.iter().any(|&(witness, _)| witness == Witness::Unicorn);
-        if was_emulated && !self.has_stage_evidence(case) {
+        // A replay of another compiler's code adds only what Unicorn sees, if it can run that.
+        let tells_all = |&(witness, _): &_| matches!(witness, Witness::Unicorn | Witness::Subject);
+        if finding.machines.iter().any(tells_all) && !self.has_stage_evidence(case) {
             return self.lead_by_symptom(finding).blame;
         }
         self.investigate(case, finding).blame
@@ -243,7 +243,8 @@ fn self_evident(finding: &Finding, whole: Stage) -> Option<Lead> {
         }
         Symptom::RejectedOsr => Lead::new(Stage::Osr, format!("in the transformed unit {detail}")),
         Symptom::CompilerPanic => Lead::new(whole, format!("the compiler panics: {detail}")),
-        Symptom::WorkerDied => Lead::new(whole, finding.message.clone()),
+        Symptom::WorkerDied if detail.is_empty() => Lead::new(whole, finding.message.clone()),
+        Symptom::WorkerDied => Lead::new(whole, detail),
         Symptom::UnmetExpectation => {
             Lead::new(Stage::Unknown, "the witnesses agree, and the expectation is another")
         }

@@ -79,7 +79,7 @@ impl Investigator {
             self.harness.interpreter.declare(step, index, address);
             match step {
                 Step::Invalidate { target, .. } => {
-                    _ = self.harness.compile_step(step, &Unit::default());
+                    _ = self.harness.try_compile(case, step, &Unit::default());
                     let own = owners.iter().filter(|(_, owner)| *owner == target);
                     invalidated.extend(own.map(|(&exit, _)| exit));
                 }

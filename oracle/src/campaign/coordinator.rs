@@ -81,9 +81,10 @@ impl Dealer<'_> {
 
     fn keep_a_worker_busy(&self, crew: &Crew, results: &SyncSender<Delivery>) {
         let mut worker = crew.worker();
+        worker.deadline = self.plan.time.and_then(|time| self.started.checked_add(time));
         while let Some((mut position, mut task)) = self.next_task() {
             // An epoch that stops at a hit goes on, in case that hit comes to nothing.
-            while !task.cases.is_empty() {
+            while !task.cases.is_empty() && !worker.is_late() {
                 let done = worker.epoch(&task);
                 let cases = done.as_ref().ok().map(|done| done.totals.cases);
                 let is_heard = results.send(Delivery { position, done }).is_ok();

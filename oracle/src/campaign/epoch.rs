@@ -69,7 +69,8 @@ impl Hits {
 pub(super) fn is_coarse(blame: &Blame, finding: &Finding, is_hang: bool) -> bool {
     let is_wrong_code =
         finding.symptom.shows_in_the_code() && finding.evidence != Evidence::NotRestored;
-    blame.stage == Stage::Compiler && (is_wrong_code || is_hang)
+    let is_silent = matches!(finding.evidence, Evidence::SilentDeath | Evidence::Killed);
+    blame.stage == Stage::Compiler && (is_wrong_code || is_hang || is_silent)
 }
 
 /// What some consecutive cases came to.
@@ -165,7 +166,8 @@ impl Epoch<'_> {
         if report.machine_runs > 0 {
             totals.native += u64::from(report.native);
             totals.unicorn += u64::from(report.emulated);
-            totals.not_emulated += u64::from(emulate && !report.emulated);
+            totals.subject += u64::from(report.ran_in_subject);
+            totals.not_emulated += u64::from(emulate && !report.emulated && !report.ran_in_subject);
         }
         totals.ops_compiled += report.ops_compiled;
         totals.ops_executed += report.ops_executed;
@@ -181,7 +183,7 @@ impl Epoch<'_> {
         let Some(finding) = report.verdict.finding() else { return Ok(false) };
         self.is_tainted |= may_have_done_damage(finding);
         let blame = bench.investigator()?.blame(case, finding);
-        self.done.add_hits(Hits::one(blame, finding, false, index, case));
+        self.done.add_hits(Hits::one(blame, finding, finding.is_hang_of_adapter(), index, case));
         Ok(true)
     }
 

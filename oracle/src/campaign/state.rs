@@ -77,8 +77,13 @@ impl Recipe {
             && self.corpus == other.corpus
     }
 
-    /// Says so if the campaign's code is not for this CPU.
+    /// Says so if the campaign's code did not run on our own use of this CPU.
     pub fn absent_cpu(&self, totals: &Totals) -> Option<String> {
+        if totals.subject > 0 {
+            let note = "The subject ran its own code, so the witnesses are the interpreter and the \
+                subject, and not Unicorn.";
+            return Some(note.into());
+        }
         let target = self.config.target.filter(|_| totals.native == 0 && totals.unicorn > 0)?;
         Some(format!(
             "The CPU did not run: the code is for {target}, \
@@ -135,6 +140,9 @@ pub(crate) struct Totals {
     /// The cases that the CPU ran, and those that Unicorn did.
     pub native: u64,
     pub unicorn: u64,
+    /// Those that the subject ran in a runtime of its own.
+    #[serde(default)]
+    pub subject: u64,
     /// The cases that were meant for Unicorn, with code that it cannot be trusted with.
     #[serde(default)]
     pub not_emulated: u64,
@@ -157,6 +165,7 @@ impl Totals {
         self.ops_reached += other.ops_reached;
         self.native += other.native;
         self.unicorn += other.unicorn;
+        self.subject += other.subject;
         self.not_emulated += other.not_emulated;
         self.dropped_runs += other.dropped_runs;
         add_counts(&mut self.counts, &other.counts);

@@ -9,6 +9,7 @@ use crate::blame::Investigator;
 use crate::harness::{Config, Harness};
 use crate::machine::arena::Pages;
 use crate::machine::limits::explain_shortage;
+use crate::subject::Connection;
 
 /// More than the address space of one harness.
 const HARNESS_BYTES: u64 = 3 << 30;
@@ -23,6 +24,7 @@ pub(super) struct Workbench {
     harness: Option<Harness>,
     investigator: Option<Investigator>,
     customize: Customize,
+    pub adapter: Option<Connection>,
 }
 
 fn has_room_for_another() -> bool {
@@ -34,8 +36,12 @@ pub(super) fn check_spare_room() -> io::Result<()> {
 }
 
 impl Workbench {
-    pub fn new(config: Config, customize: Customize) -> io::Result<Workbench> {
-        let mut bench = Workbench { config, harness: None, investigator: None, customize };
+    pub fn new(
+        config: Config,
+        customize: Customize,
+        adapter: Option<Connection>,
+    ) -> io::Result<Workbench> {
+        let mut bench = Workbench { config, harness: None, investigator: None, customize, adapter };
         bench.harness()?;
         Ok(bench)
     }
@@ -47,6 +53,7 @@ impl Workbench {
                 self.investigator.take_if(|_| !has_room_for_another());
                 let mut harness = Harness::new(self.config.clone()).map_err(explain_shortage)?;
                 (self.customize)(&mut harness);
+                harness.add_adapter(self.adapter.as_ref());
                 check_spare_room()?;
                 Ok(absent.insert(harness))
             }
@@ -61,6 +68,7 @@ impl Workbench {
                 let mut investigator =
                     Investigator::new(self.config.clone()).map_err(explain_shortage)?;
                 (self.customize)(investigator.harness_mut());
+                investigator.harness_mut().add_adapter(self.adapter.as_ref());
                 Ok(absent.insert(investigator))
             }
         }

@@ -5,17 +5,18 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use sidexit_ir::Target;
 use sidexit_ir::faults::CATALOGUE;
 
+use super::output::note;
 use crate::blame::Listing;
 use crate::campaign::Shard;
 use crate::campaign::worker::Crew;
 use crate::harness::Config;
-use crate::subject::NONE_NAME;
+use crate::subject::{Adapter, NONE_NAME};
 
 const LLVM_LIBRARY: &str = "SIDEXIT_LLVM_LIBRARY";
 
@@ -53,6 +54,7 @@ Examples:
   sidexit fuzz --time 600 --corpus imported  mutate the cases in a folder
   sidexit fuzz --time 600 --target aarch64   in Unicorn, on any host
   sidexit fuzz --time 600 --subject cranelift
+  sidexit fuzz --time 600 --subject-cmd subjects/asmjit/run
   sidexit fuzz --time 600 --subject llvm --target riscv64 --option version=19
   sidexit fuzz --time 600 --subject llvm --known upstream    fail on new bugs alone
   sidexit fuzz --fault stale-flags --first")]
@@ -117,6 +119,16 @@ Example:
         #[command(flatten)]
         checking: Checking,
     },
+    /// Try a new subject one op at a time, and say what fails first
+    #[command(after_help = "\
+Example:
+  sidexit check-subject --subject-cmd subjects/minimal/run
+
+docs/protocol.md says what such a program must do.")]
+    CheckSubject {
+        #[command(flatten)]
+        checking: Checking,
+    },
     /// List the planted faults
     Faults,
     /// Add a finding to the regressions, with the interpreter's results as expectations
@@ -146,7 +158,13 @@ Example:
         out: PathBuf,
     },
     #[command(hide = true)]
-    Worker { config: String },
+    Worker { config: String, adapter: Vec<String> },
+    #[command(hide = true)]
+    Keep {
+        parent: u32,
+        #[arg(required = true)]
+        words: Vec<String>,
+    },
 }
 
 #[derive(Debug, Subcommand)]
@@ -175,7 +193,7 @@ pub(super) struct Min {
     /// Keep a candidate if this program, given its path as a last argument, exits with status 0
     #[arg(long, value_name = "PROGRAM ARGS")]
     #[arg(conflicts_with_all = ["fault", "no_verify", "llvm_library"])]
-    #[arg(conflicts_with_all = ["target", "subject", "option"])]
+    #[arg(conflicts_with_all = ["target", "subject", "subject_cmd", "option"])]
     pub test: Option<String>,
     #[command(flatten)]
     pub checking: Checking,
@@ -254,6 +272,9 @@ pub(super) struct Aiming {
     /// interpreter alone [default: the case's; for new cases, sidexit]
     #[arg(long, value_name = "NAME")]
     subject: Option<String>,
+    /// The compiler under test is this program, which speaks the protocol of docs/protocol.md
+    #[arg(long, value_name = "PROGRAM ARGS")]
+    subject_cmd: Option<String>,
     /// Fix an option of the subject that varies by case, such as allocator=ion; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = option)]
     option: Vec<(String, String)>,
@@ -263,6 +284,20 @@ impl Aiming {
     pub fn config(&self) -> Config {
         let options = self.option.iter().cloned().collect();
         Config { target: self.target, subject: self.subject.clone(), options, ..Config::default() }
+    }
+
+    /// Greets the program that `--subject-cmd` names, if any, and makes it the subject of `config`.
+    pub fn adapter(&self, config: &mut Config) -> anyhow::Result<Option<Adapter>> {
+        let Some(command) = &self.subject_cmd else { return Ok(None) };
+        let mut hear = |text: &str| note(&format!("the adapter is preparing: {text}"));
+        let adapter = Adapter::greet(command, &mut hear).map_err(anyhow::Error::msg)?;
+        let name = adapter.name();
+        if let Some(other) = self.subject.as_ref().filter(|&subject| subject != name) {
+            bail!("--subject-cmd starts the subject {name}, and not {other}; leave out --subject");
+        }
+        config.subject = Some(name.into());
+        config.has_adapter = true;
+        Ok(Some(adapter))
     }
 
     pub fn require_compiler(&self) -> anyhow::Result<()> {
@@ -294,15 +329,17 @@ pub(super) struct Checking {
 }
 
 impl Checking {
-    pub fn crew(&self) -> Crew {
+    pub fn crew(&self) -> anyhow::Result<Crew> {
         let library = self.llvm_library.iter().map(|path| (LLVM_LIBRARY, path.into()));
-        Crew::new(self.config(), library.collect())
+        let mut crew = Crew::new(self.config(), library.collect());
+        crew.adapter = self.aiming.adapter(&mut crew.config)?;
+        Ok(crew)
     }
 
     /// For a command that has no use for the interpreter alone.
     pub fn compiling_crew(&self) -> anyhow::Result<Crew> {
         self.aiming.require_compiler()?;
-        Ok(self.crew())
+        self.crew()
     }
 
     fn config(&self) -> Config {

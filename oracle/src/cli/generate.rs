@@ -55,8 +55,11 @@ struct Maker<'a> {
 impl<'a> Maker<'a> {
     fn new(args: &'a Gen, customize: Customize) -> Result<Self> {
         args.aiming.require_compiler()?;
-        let mut harness = Harness::new(args.aiming.config())?;
+        let mut config = args.aiming.config();
+        let adapter = args.aiming.adapter(&mut config)?.map(|adapter| adapter.connect());
+        let mut harness = Harness::new(config)?;
         customize(&mut harness);
+        harness.add_adapter(adapter.as_ref());
         let aim = harness.aim().map_err(anyhow::Error::msg)?;
         let source = match &args.corpus {
             Some(folder) => {

@@ -2,6 +2,7 @@
 
 mod args;
 mod cases;
+mod check_subject;
 mod export;
 mod fuzz;
 mod generate;
@@ -82,7 +83,9 @@ fn start_log() {
 fn execute(command: Command, customize: Customize) -> Result<Output> {
     match command {
         Command::Fuzz(args) => fuzz::fuzz(&args),
-        Command::Run { paths, results, checking } => replay::run(&paths, results, &checking.crew()),
+        Command::Run { paths, results, checking } => {
+            replay::run(&paths, results, &checking.crew()?)
+        }
         Command::Min(args) => min::min(&args),
         Command::Show { file, stage, checking } => {
             cases::show(&file, stage, &checking.compiling_crew()?)
@@ -93,12 +96,14 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
         }
         Command::Promote { finding, dir, name } => cases::promote(&finding, &dir, name),
         Command::Gen(args) => generate::generate(&args, customize),
+        Command::CheckSubject { checking } => check_subject::check_subject(&checking, customize),
         Command::Faults => Ok(planted::list()),
         Command::Import(Import::Pypy { log, out }) => import::pypy(&log, &out),
         Command::Report { dir } => write_report(&dir),
         Command::Merge { dirs, out } => Ok(summary::of_merge(&out, &campaign::merge(&dirs, &out)?)),
-        Command::Worker { config } => {
-            serve(&config, customize)?;
+        Command::Keep { parent, words } => crate::subject::keep(parent, &words),
+        Command::Worker { config, adapter } => {
+            serve(&config, &adapter, customize)?;
             Ok(Output::ok(String::new(), Value::Null))
         }
     }

@@ -149,6 +149,11 @@ fn json(folder: &Path, state: &State, new_cases: u64) -> Value {
     let config = &state.recipe.config;
     let findings: Vec<Value> =
         state.findings.iter().map(|bucket| finding_json(folder, bucket)).collect();
+    let mut witnesses =
+        json!({ "interpreter": totals.cases, "native": totals.native, "unicorn": totals.unicorn });
+    if totals.subject > 0 {
+        witnesses["subject"] = totals.subject.into();
+    }
     json!({
         "out": exact(folder),
         "seed": state.parts.first().map(|part| part.seed),
@@ -171,11 +176,7 @@ fn json(folder: &Path, state: &State, new_cases: u64) -> Value {
         "cpu_seconds": state.cpu_seconds,
         "compile_seconds": state.compile_seconds,
         "worker_peak_bytes": state.worker_peak_bytes,
-        "witnesses": {
-            "interpreter": totals.cases,
-            "native": totals.native,
-            "unicorn": totals.unicorn,
-        },
+        "witnesses": witnesses,
         "findings": findings,
         "cases_with": shapes(state),
         "never_reached": never_reached(state),

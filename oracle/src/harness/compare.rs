@@ -8,7 +8,7 @@ use super::{Harness, Play};
 use crate::machine::arena::GuestMemory;
 use crate::machine::{Budget, Image, Linkage, Machine, Placement, Processor};
 use crate::outcome::{Datum, Outcome};
-use crate::subject::Subject;
+use crate::subject::{Refusal, Subject};
 use crate::verdict::{Finding, RunResult, Symptom, Trap, Witness};
 
 /// One run, and all that the interpreter expects of it.
@@ -32,9 +32,15 @@ impl Harness {
     pub(super) fn compare(
         &mut self,
         play: &mut Play<'_>,
+        step: &Step,
         run: &Run,
         budget: Budget,
-    ) -> Option<Finding> {
+    ) -> Result<Option<Finding>, Refusal> {
+        let mut machines = Vec::with_capacity(2);
+        if play.report.ran_in_subject {
+            let trap = self.run_in_subject(play, step, run, budget.work)?;
+            machines.push(Testimony { witness: Witness::Subject, trap });
+        }
         if play.report.emulated {
             self.catch_up(play);
         }
@@ -49,7 +55,6 @@ impl Harness {
             reference,
             counts: self.interpreter.counts.as_ref(),
         };
-        let mut machines = Vec::with_capacity(2);
         if play.report.emulated {
             let _span = tracing::debug_span!("unicorn").entered();
             let trap = trial.on(&mut self.emulated, on_unicorn).err();
@@ -74,11 +79,11 @@ impl Harness {
             });
         }
         let Some(finding) = divergence(&machines, || on_cpu.agrees_with_peer(on_unicorn)) else {
-            return unmet_expectation(run, reference, case, &self.image.placement);
+            return Ok(unmet_expectation(run, reference, case, &self.image.placement));
         };
         let unicorn = machines.pop().filter(|machine| machine.witness == Witness::Unicorn);
         self.emulator_trap = unicorn.and_then(|machine| machine.trap);
-        Some(finding)
+        Ok(Some(finding))
     }
 
     /// Tells Unicorn of the code and the counters that are new since it last ran.

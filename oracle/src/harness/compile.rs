@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use sidexit_backend::CompiledUnit;
 use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Opcode, Unit};
 
-use super::{Harness, Play};
+use super::{Harness, Play, judged};
 use crate::isa::Decoded;
 use crate::machine::GATES;
 use crate::subject::{Output, Refusal, Runtime, timed};
@@ -15,9 +17,45 @@ use crate::verdict::{Finding, Symptom};
 use crate::witness::interpreter::Invalid;
 use crate::witness::native;
 
+/// An impatient check gives an adapter that says that it is slow so many times as long.
+const SLOW_ADAPTER: u64 = 5;
+
+/// The compiles that have begun, and the limit of the latest in milliseconds, or 0 once it is over.
+static BEGUN: AtomicU64 = AtomicU64::new(0);
+static LIMIT_MS: AtomicU64 = AtomicU64::new(0);
+
+/// A compile that is under way, as another thread sees it. It makes sense only in a worker, where
+/// one thread compiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Compiling {
+    number: u64,
+    pub limit: Duration,
+}
+
+impl Compiling {
+    pub fn now() -> Option<Compiling> {
+        let limit = Duration::from_millis(LIMIT_MS.load(Relaxed));
+        (!limit.is_zero()).then(|| Compiling { number: BEGUN.load(Relaxed), limit })
+    }
+
+    fn begin(limit_ms: u64) {
+        BEGUN.fetch_add(1, Relaxed);
+        LIMIT_MS.store(limit_ms, Relaxed);
+    }
+
+    fn end() {
+        LIMIT_MS.store(0, Relaxed);
+    }
+}
+
 impl Harness {
     /// Gives the subject a step that compiles `unit` or invalidates.
-    pub(crate) fn compile_step(&mut self, step: &Step, unit: &Unit) -> Result<Output, Refusal> {
+    fn compile_step(
+        &mut self,
+        step: &Step,
+        unit: &Unit,
+        limit: Duration,
+    ) -> Result<Output, Refusal> {
         let capabilities = self.support().capabilities;
         let mut unit = Cow::Borrowed(unit);
         let has_blocks = || unit.ops.iter().any(|op| op.opcode == Opcode::Block);
@@ -30,6 +68,7 @@ impl Harness {
         let subject = self.subjects.present_mut();
         let mut runtime = Runtime::new(&mut self.image);
         runtime.listener = self.listener.as_deref();
+        runtime.time_limit = limit;
         match step {
             Step::Loop { id, .. } => subject.compile_loop(&mut runtime, *id, &unit)?,
             Step::Bridge { guard, .. } => subject.attach_bridge(&mut runtime, *guard, &unit)?,
@@ -48,24 +87,45 @@ impl Harness {
         Ok(output)
     }
 
-    /// The milliseconds of CPU time after which a compile counts as a hang.
-    fn compile_limit(&self, case: &Case, step: &Step, unit: &Unit) -> u64 {
+    /// The time after which a step that the subject takes counts as a hang.
+    fn time_limit(&self, case: &Case, step: &Step, unit: &Unit) -> Duration {
         let capabilities = self.support().capabilities;
         let unit_size = (unit.ops.len() + unit.value_count()) as u64;
-        match step {
+        Duration::from_millis(match step {
             _ if capabilities.compiles_slowly => 10_000 + 100 * case.op_count() as u64,
             _ if !capabilities.patches_in_place => 2000 + 20 * case.op_count() as u64,
             // The copy may be far larger than its source.
             Step::Osr(_) => 2000 + 20 * unit_size,
             _ => 2000 + unit_size,
-        }
+        })
+    }
+
+    /// The same, or less if the check is impatient.
+    pub(super) fn limit_in_play(&self, play: &Play<'_>, step: &Step, unit: &Unit) -> Duration {
+        let is_slow_adapter =
+            self.config.has_adapter && self.support().capabilities.compiles_slowly;
+        let factor = if is_slow_adapter { SLOW_ADAPTER } else { 1 };
+        let impatient = Duration::from_millis(play.max_compile_ms.saturating_mul(factor));
+        self.time_limit(play.case, step, unit).min(impatient)
+    }
+
+    fn compile_within(
+        &mut self,
+        limit: Duration,
+        step: &Step,
+        unit: &Unit,
+    ) -> Result<Output, Refusal> {
+        let limit_ms = limit.as_millis() as u64;
+        let compile = AssertUnwindSafe(|| self.compile_step(step, unit, limit));
+        Compiling::begin(limit_ms);
+        let compiled = native::with_compile_limit(limit_ms, compile);
+        Compiling::end();
+        compiled.unwrap_or_else(|panic| Err(Refusal::panicked(&*panic)))
     }
 
     /// Compiles a step outside a check, under the same limit. `None` if it does not compile.
     pub(crate) fn try_compile(&mut self, case: &Case, step: &Step, unit: &Unit) -> Option<Output> {
-        let limit = self.compile_limit(case, step, unit);
-        let compile = AssertUnwindSafe(|| self.compile_step(step, unit));
-        native::with_compile_limit(limit, compile).ok()?.ok()
+        self.compile_within(self.time_limit(case, step, unit), step, unit).ok()
     }
 
     pub(super) fn compile(
@@ -74,15 +134,11 @@ impl Harness {
         step: &Step,
         unit: &Unit,
     ) -> Result<Option<Finding>, Invalid> {
-        let limit = self.compile_limit(play.case, step, unit).min(play.max_compile_ms);
-        let compile = AssertUnwindSafe(|| self.compile_step(step, unit));
-        let (compiled, taken) = timed(|| native::with_compile_limit(limit, compile));
-        let output = match compiled.unwrap_or_else(|panic| Err(Refusal::panicked(&*panic))) {
+        let limit = self.limit_in_play(play, step, unit);
+        let (compiled, taken) = timed(|| self.compile_within(limit, step, unit));
+        let output = match compiled {
             Ok(output) => output,
-            Err(refusal) => {
-                let finding = refusal.into_finding();
-                return finding.map(Some).map_err(|cause| Invalid { line: step.line(), cause });
-            }
+            Err(refusal) => return judged(refusal, step),
         };
         play.report.ops_compiled += unit.ops.len() as u64;
         play.report.compile_micros += output.compiler_time.unwrap_or(taken).as_micros() as u64;

@@ -29,6 +29,9 @@ pub struct Config {
     /// Overrides these options of the subject.
     #[serde(default)]
     pub options: BTreeMap<String, String>,
+    /// The subject is a program that the command line names. Which one is never stored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_adapter: bool,
 }
 
 impl Default for Config {
@@ -40,6 +43,7 @@ impl Default for Config {
             target: None,
             subject: None,
             options: BTreeMap::new(),
+            has_adapter: false,
         }
     }
 }
@@ -151,6 +155,9 @@ pub struct Report {
     pub native: bool,
     /// Whether Unicorn took all of them.
     pub emulated: bool,
+    /// Whether the subject took them, in a runtime of its own.
+    #[serde(default)]
+    pub ran_in_subject: bool,
     pub ops_compiled: u64,
     /// By the interpreter.
     pub ops_executed: u64,
@@ -170,6 +177,7 @@ impl Report {
             machine_runs: 0,
             native: false,
             emulated: false,
+            ran_in_subject: false,
             ops_compiled: 0,
             ops_executed: 0,
             compile_micros: 0,

@@ -6,6 +6,7 @@ mod compare;
 mod compile;
 mod config;
 mod data;
+mod own_runtime;
 mod subjects;
 
 use std::io;
@@ -21,11 +22,12 @@ use crate::machine::arena::{self, GuestMemory};
 use crate::machine::code::CodeMemory;
 use crate::machine::{Budget, Image, Machine, Placement, World};
 use crate::outcome::Outcome;
-use crate::subject::{self, Listener, Progress, Subject, Support};
-use crate::verdict::{Finding, Trap, Verdict};
+use crate::subject::{self, Connection, Listener, Progress, Refusal, Subject, Support};
+use crate::verdict::{Evidence, Finding, Trap, Verdict};
 use crate::witness::emulator::Emulator;
 use crate::witness::interpreter::{Interpreter, Invalid, Limits};
 use crate::witness::native::Cpu;
+pub(crate) use compile::Compiling;
 pub(crate) use config::Mode;
 pub use config::{Config, Report};
 use subjects::Subjects;
@@ -145,6 +147,12 @@ impl Harness {
         Ok(())
     }
 
+    pub(crate) fn add_adapter(&mut self, adapter: Option<&Connection>) {
+        if let Some(adapter) = adapter {
+            self.subjects.add_in_front(adapter.subject());
+        }
+    }
+
     /// Says what to install, if the configured subject lacks its compiler.
     pub(crate) fn check_installed(&self) -> Result<(), String> {
         self.subjects.check_installed(&self.config.settings())
@@ -190,6 +198,16 @@ impl Harness {
 
     /// The configuration has been imposed on `case`.
     pub(crate) fn check_in(&mut self, case: &Case, mode: Mode) -> Report {
+        let report = self.play(case, mode);
+        // A user or the out-of-memory killer may have ended an adapter. If the case did, it will
+        // do so again.
+        match report.verdict.finding() {
+            Some(finding) if finding.evidence == Evidence::Killed => self.play(case, mode),
+            _ => report,
+        }
+    }
+
+    fn play(&mut self, case: &Case, mode: Mode) -> Report {
         let _span = tracing::debug_span!("case", ops = case.op_count()).entered();
         if mode.validate
             && let Err(error) = case.validate()
@@ -199,7 +217,8 @@ impl Harness {
         if let Err(Invalid { line, cause }) = self.reset(case) {
             return Report::of(Verdict::Invalid { line: line.0, cause });
         }
-        let has_code = !self.support().capabilities.interprets_only;
+        let capabilities = self.support().capabilities;
+        let has_code = !capabilities.interprets_only && !capabilities.runs_its_code;
         let max_steps = self.config.max_steps.min(mode.max_steps);
         let mut play = Play {
             case,
@@ -209,6 +228,7 @@ impl Harness {
             report: Report {
                 native: has_code && case.settings.options.target == Target::HOST,
                 emulated: has_code && mode.emulate,
+                ran_in_subject: capabilities.runs_its_code,
                 ..Report::of(Verdict::Agreed)
             },
             frame_size: None,
@@ -269,9 +289,13 @@ impl Harness {
             line: step.line(),
             cause: format!("the buffer cannot be mapped: {error}"),
         })?;
-        self.interpreter.declare(step, index, address);
+        let lent = self.lend_buffer(play, step);
+        self.interpreter.declare(step, index, lent.clone().ok().flatten().unwrap_or(address));
+        if let Err(refusal) = lent {
+            return judged(refusal, step);
+        }
         match step {
-            Step::Run(run) => self.run_step(play, run, step.line()),
+            Step::Run(run) => self.run_step(play, step, run),
             _ if !play.is_undecided() => Ok(None),
             Step::Loop { .. } | Step::Bridge { .. } => {
                 let (entry, unit) = step.unit().expect("the step has a unit");
@@ -287,8 +311,8 @@ impl Harness {
     fn run_step(
         &mut self,
         play: &mut Play<'_>,
+        step: &Step,
         run: &Run,
-        line: Line,
     ) -> Result<Option<Finding>, Invalid> {
         let reference = play.is_undecided().then_some(&mut self.outcomes[0]);
         let (_, effort) = self.interpreter.run(
@@ -307,7 +331,7 @@ impl Harness {
                 effort.deepest,
                 arena::MAX_FRAME_BYTES >> 20
             );
-            return Err(Invalid { line, cause });
+            return Err(Invalid { line: step.line(), cause });
         }
         if !play.is_undecided() {
             return Ok(None);
@@ -315,6 +339,12 @@ impl Harness {
         if play.frame_size.is_none() {
             stack += ASSUMED_SLACK;
         }
-        Ok(self.compare(play, run, Budget { work: effort.work, stack }))
+        let budget = Budget { work: effort.work, stack };
+        self.compare(play, step, run, budget).or_else(|refusal| judged(refusal, step))
     }
+}
+
+/// A refusal is a finding, or else it makes the case invalid.
+fn judged(refusal: Refusal, step: &Step) -> Result<Option<Finding>, Invalid> {
+    refusal.into_finding().map(Some).map_err(|cause| Invalid { line: step.line(), cause })
 }

@@ -25,6 +25,12 @@ impl Subjects {
         self.all.push(subject);
     }
 
+    /// It hides any other of its name.
+    pub fn add_in_front(&mut self, subject: Box<dyn Subject>) {
+        self.all.insert(0, subject);
+        self.present += 1;
+    }
+
     pub fn present(&self) -> &dyn Subject {
         &*self.all[self.present]
     }
@@ -45,7 +51,11 @@ impl Subjects {
         let name = settings.subject.as_deref().unwrap_or(OWN_NAME);
         self.all.iter().position(|subject| subject.name() == name).ok_or_else(|| {
             let names: Vec<&str> = self.all.iter().map(|subject| subject.name()).collect();
-            format!("no subject is named {name}; there are {}", names.join(", "))
+            format!(
+                "no subject is named {name}; there are {}. If {name} is a compiler in another \
+                 process, pass --subject-cmd with the command that starts its adapter",
+                names.join(", ")
+            )
         })
     }
 

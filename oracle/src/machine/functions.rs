@@ -29,6 +29,10 @@ impl Functions {
         }
     }
 
+    pub fn types_of(&self, exit: ExitId) -> Option<&[Option<Type>]> {
+        self.exits.get(&exit).map(Vec::as_slice)
+    }
+
     /// The exit whose number is in the low half of `number`, and its values from `address` on.
     fn read_exit(
         &self,

@@ -84,6 +84,11 @@ impl Placement {
         range
     }
 
+    /// From now on the global's name stands for an address in a subject's own runtime.
+    pub fn relocate(&mut self, id: GlobalId, address: u64) {
+        self.addresses.insert(id, address);
+    }
+
     pub fn address(&self, id: GlobalId) -> Option<u64> {
         self.addresses.get(&id).copied()
     }

@@ -22,4 +22,8 @@ pub(crate) struct Capabilities {
     pub patches_in_place: bool,
     /// A compile costs as much as hundreds of runs, so cases should be small and run often.
     pub compiles_slowly: bool,
+    /// It keeps its code and [runs it](super::Runner), so neither the CPU nor Unicorn is a witness.
+    pub runs_its_code: bool,
+    /// It may take some forms of an op of version 1 and lack others.
+    pub narrows_version_1: bool,
 }

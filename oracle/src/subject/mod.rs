@@ -14,12 +14,15 @@
 //! `guard_not_forced` follows, the record's words hold the number of that guard's exit, then 0,
 //! then the exit's values. Forcing reads the values and makes the second word 1.
 
+mod adapter;
 mod capabilities;
 #[cfg(feature = "cranelift")]
 #[doc(hidden)]
 pub mod cranelift;
 mod extensions;
+pub(crate) mod family;
 mod function;
+pub(crate) mod last_words;
 mod llvm;
 mod none;
 mod object;
@@ -39,6 +42,7 @@ use sidexit_ir::{BlockId, EntryValue, ExitId, LoopId, Target, Unit};
 
 pub use self::regalloc2::Regalloc2;
 use crate::machine::{Image, Linkage, Placement};
+pub(crate) use adapter::{Adapter, Connection, Runner, keep};
 pub(crate) use capabilities::Capabilities;
 pub(crate) use own::{ALLOCATOR, AfterPass, Pass, support as own_support};
 pub use refusal::Refusal;
@@ -50,6 +54,7 @@ pub use support::{Choice, Support};
 
 pub(crate) const OWN_NAME: &str = "sidexit";
 pub(crate) const NONE_NAME: &str = "none";
+const BUILT_IN_NAMES: [&str; 4] = [OWN_NAME, "cranelift", "llvm", NONE_NAME];
 
 /// A compiler under test. It is given only valid units that keep to its [`Support`].
 ///
@@ -134,6 +139,13 @@ pub trait Subject {
     #[allow(private_interfaces)]
     fn linkage<'a>(&'a self, image: &'a Image) -> Box<dyn Linkage + 'a> {
         Box::new(&image.functions)
+    }
+
+    /// The subject as a witness, if it runs its own code.
+    #[doc(hidden)]
+    #[allow(private_interfaces)]
+    fn runner(&mut self) -> Option<&mut dyn Runner> {
+        None
     }
 
     /// The stages that blame looks into, if the subject has stage evidence.

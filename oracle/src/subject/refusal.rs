@@ -7,7 +7,7 @@ use std::path::Path;
 
 use sidexit_backend::CompileError;
 
-use crate::verdict::{Finding, Symptom};
+use crate::verdict::{Evidence, Finding, Symptom};
 
 /// Why a subject gave no code for a unit.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,6 +18,7 @@ pub struct Refusal {
     message: String,
     /// The part of the message that one bug keeps from case to case.
     detail: String,
+    evidence: Evidence,
 }
 
 thread_local! {
@@ -42,12 +43,22 @@ impl Refusal {
             symptom: Some(Symptom::CompilerPanic),
             message: format!("the compiler refuses a valid unit: {cause}"),
             detail: without_digits(&cause.to_string()),
+            evidence: Evidence::Unspecific,
         }
     }
 
     /// The unit is past one of the compiler's limits. This makes the case invalid.
     pub fn limit(cause: impl std::fmt::Display) -> Refusal {
-        Refusal { symptom: None, message: cause.to_string(), detail: String::new() }
+        Refusal::new(None, cause.to_string(), String::new())
+    }
+
+    fn new(symptom: Option<Symptom>, message: String, detail: String) -> Refusal {
+        Refusal { symptom, message, detail, evidence: Evidence::Unspecific }
+    }
+
+    /// An adapter has failed in the way that `message` tells.
+    pub(crate) fn of_adapter(message: String, detail: String, evidence: Evidence) -> Refusal {
+        Refusal { symptom: Some(Symptom::WorkerDied), message, detail, evidence }
     }
 
     pub(crate) fn panicked(payload: &(dyn Any + Send)) -> Refusal {
@@ -68,7 +79,8 @@ impl Refusal {
     pub(crate) fn into_finding(self) -> Result<Finding, String> {
         match self.symptom {
             Some(symptom) => {
-                Ok(Finding { detail: self.detail, ..Finding::new(symptom, self.message) })
+                let finding = Finding::new(symptom, self.message);
+                Ok(Finding { detail: self.detail, evidence: self.evidence, ..finding })
             }
             None => Err(self.message),
         }
@@ -102,6 +114,6 @@ impl From<CompileError> for Refusal {
             }
             _ => return Refusal::bug(error),
         };
-        Refusal { symptom: Some(symptom), message, detail: detail.into() }
+        Refusal::new(Some(symptom), message, detail.into())
     }
 }

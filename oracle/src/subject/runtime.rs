@@ -18,6 +18,8 @@ pub struct Runtime<'a> {
     pub(crate) image: &'a mut Image,
     pub(crate) output: Output,
     pub(crate) listener: Option<&'a Listener>,
+    /// For a compiler in another process, which the limit on this thread does not reach.
+    pub(crate) time_limit: Duration,
 }
 
 /// What a process should know in case the compiler takes it down.
@@ -53,7 +55,7 @@ pub(crate) fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
 
 impl<'a> Runtime<'a> {
     pub(crate) fn new(image: &'a mut Image) -> Runtime<'a> {
-        Runtime { image, output: Output::default(), listener: None }
+        Runtime { image, output: Output::default(), listener: None, time_limit: Duration::MAX }
     }
 
     /// Says what the compiler is about to be given. A crash or a hang takes the subject's

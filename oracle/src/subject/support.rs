@@ -176,7 +176,8 @@ impl Support {
         let version_2 = self.version_2.as_ref().filter(|_| signature.is_valid())?;
         let required = (version_2.takes)(signature)?;
         let can_be_kept = signature.opcode.info().promises.contains(required);
-        (can_be_kept && !(is_old && required.is_empty())).then_some(required)
+        let is_left_out = is_old && required.is_empty() && !self.capabilities.narrows_version_1;
+        (can_be_kept && !is_left_out).then_some(required)
     }
 
     /// Each signature of `opcode` over `palette` that it takes, with the promises that it requires.
@@ -237,7 +238,9 @@ impl Support {
         }
         let signature = op.signature();
         match self.requires(signature) {
-            None if signature.is_version_1() => Some(op.opcode.name().into()),
+            None if signature.is_version_1() && !self.capabilities.narrows_version_1 => {
+                Some(op.opcode.name().into())
+            }
             None => Some(signature.to_string()),
             Some(required) if op.promises.contains(required) => None,
             Some(required) => Some(format!("{signature} without assume={required}")),

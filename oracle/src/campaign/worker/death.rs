@@ -3,25 +3,11 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGXCPU};
+use libc::{SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGXCPU};
 
 use super::backtrace::{before_the_stack, place_of_crash};
+use crate::subject::last_words::{gist, last_words, printable, quotation};
 use crate::verdict::{Finding, Symptom};
-
-/// A line that holds one of these says why a process is about to die. The first says the most.
-const MARKS: [&str; 8] = [
-    "Bad machine code",
-    "LLVM ERROR",
-    "Assertion",
-    "assertion",
-    "UNREACHABLE",
-    "panicked",
-    "overflowed its stack",
-    "SUMMARY: ",
-];
-/// How much of a worker's output an explanation shows.
-const SHOWN_LINES: usize = 64;
-const SHOWN_COLUMNS: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ending {
@@ -44,7 +30,7 @@ pub(super) struct Death {
 impl Death {
     /// A user or the out-of-memory killer may send any other signal.
     pub fn is_its_own_doing(&self) -> bool {
-        let own = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGXCPU];
+        let own = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGXCPU, SIGALRM];
         self.signal().is_none_or(|signal| own.contains(&signal))
     }
 
@@ -55,9 +41,9 @@ impl Death {
         }
     }
 
-    /// Only a compile has this limit.
+    /// Only a compile has these limits.
     pub fn is_out_of_time(&self) -> bool {
-        self.signal() == Some(SIGXCPU)
+        matches!(self.signal(), Some(SIGXCPU | SIGALRM))
     }
 
     pub fn is_hang(&self) -> bool {
@@ -66,7 +52,9 @@ impl Death {
 
     fn manner(&self) -> String {
         match (self.ending, self.signal()) {
-            (Ending::Stuck, _) => "the compiler waits and does not return".into(),
+            (Ending::Stuck, _) | (_, Some(SIGALRM)) => {
+                "the compiler waits and does not return".into()
+            }
             (Ending::Runaway, _) | (_, Some(SIGXCPU)) => "the compiler does not return".into(),
             (_, Some(signal)) => format!("the worker dies of signal {signal}"),
             (Ending::Status(status), None) => format!("the worker ends with {status}"),
@@ -84,12 +72,8 @@ impl Death {
         if self.is_hang() {
             return None;
         }
-        let said = || lines(before_the_stack(&self.output));
-        let marked = MARKS.iter().find_map(|mark| said().find(|line| line.contains(mark)));
-        // A program that aborts or exits usually says why. One that faults has no time to.
         let is_deliberate = matches!(self.signal(), None | Some(SIGABRT));
-        let line = marked.or(said().next_back().filter(|_| is_deliberate))?;
-        Some(printable(line.trim_matches(['*', ' ', '\t'])))
+        last_words(before_the_stack(&self.output), is_deliberate)
     }
 
     /// The same for each case that meets one bug.
@@ -110,65 +94,8 @@ impl Death {
 
     /// A paragraph with the end of its output, or nothing if it printed nothing.
     pub fn quotation(&self) -> String {
-        let lines: Vec<&str> = lines(&self.output).collect();
-        if lines.is_empty() {
-            return String::new();
-        }
-        let mut text = String::from("\nThe end of its output:\n");
-        for line in &lines[lines.len().saturating_sub(SHOWN_LINES)..] {
-            text += &format!("  {}\n", printable(line));
-        }
-        text
+        quotation(&self.output)
     }
-}
-
-fn lines(output: &str) -> impl DoubleEndedIterator<Item = &str> {
-    output.lines().map(str::trim_end).filter(|line| !line.is_empty())
-}
-
-fn printable(line: &str) -> String {
-    line.chars().take(SHOWN_COLUMNS).map(|c| if c.is_control() { ' ' } else { c }).collect()
-}
-
-/// `%5`, `$rax`, `t12:` or `0x55d0c8:`, as compilers name the values in an instruction.
-fn names_a_value(word: &str) -> bool {
-    let is_number = |digits: &str| digits.chars().all(|c| c.is_ascii_hexdigit());
-    let node = word.strip_suffix(':').and_then(|name| {
-        name.strip_prefix("0x").or(name.strip_prefix('t').filter(|digits| !digits.is_empty()))
-    });
-    word.starts_with(['%', '$']) || node.is_some_and(is_number)
-}
-
-/// A message without what varies from case to case. Of an instruction in it, the opcode stays.
-fn gist(message: &str) -> String {
-    let words: Vec<&str> = message.split_whitespace().collect();
-    let instruction = words.iter().position(|word| names_a_value(word)).unwrap_or(words.len());
-    let mut kept = words[..instruction].to_vec();
-    if let Some(equals) = words[instruction..].iter().position(|&word| word == "=") {
-        let right = &words[instruction + equals + 1..];
-        // Flags such as `nsw` may stand before an opcode in capitals.
-        let in_capitals = right
-            .iter()
-            .take_while(|word| word.chars().all(|c| c.is_ascii_alphabetic() || c == '_'))
-            .find(|word| word.starts_with(char::is_uppercase));
-        let opcode = in_capitals.or(right.first());
-        kept.extend(opcode.and_then(|opcode| opcode.split('<').next()));
-    }
-    without_numbers(&kept.join(" "))
-}
-
-/// Writes `N` for each number but a line number after a colon. Digits within a name stay.
-fn without_numbers(text: &str) -> String {
-    let mut masked = String::new();
-    let mut rest = text;
-    while let Some(first) = rest.chars().next() {
-        let word_length = rest.find(|c: char| !c.is_alphanumeric()).unwrap_or(rest.len());
-        let (piece, after) = rest.split_at(word_length.max(first.len_utf8()));
-        let is_number = first.is_ascii_digit() && !masked.ends_with(':');
-        masked += if is_number { "N" } else { piece };
-        rest = after;
-    }
-    masked
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod process;
 mod protocol;
 mod serve;
 mod usage;
+mod watchdog;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -24,8 +25,8 @@ use crate::coverage::Supported;
 use crate::export::Reproducer;
 use crate::harness::{Config, Mode, Report};
 use crate::machine::limits::address_limit;
-use crate::subject::Progress;
-use crate::verdict::{Finding, Verdict};
+use crate::subject::{Adapter, Progress};
+use crate::verdict::{Evidence, Finding, Verdict};
 use death::Death;
 pub(crate) use process::Stopped;
 use process::{Process, Reply, Shared};
@@ -36,6 +37,8 @@ pub(super) use usage::own_cpu_micros;
 
 /// An epoch is given up after so many deaths that no case repeats.
 const MOST_UNEXPLAINED_DEATHS: u32 = 10;
+/// A slow adapter's cases are delivered so many at a time, so that a stop loses few.
+const SLOW_CASES: u64 = 25;
 /// What a death and a hang add to a worker's effort, where an answer adds 1.
 const EFFORT_OF_A_DEATH: u64 = 20;
 const EFFORT_OF_A_HANG: u64 = 100;
@@ -46,12 +49,14 @@ pub(crate) struct Crew {
     pub config: Config,
     /// Variables for the workers' environment. Unlike the configuration, they are never stored.
     pub environment: Vec<(&'static str, OsString)>,
+    /// The subject, if it is a program. It is never stored either.
+    pub adapter: Option<Adapter>,
     pub shared: Shared,
 }
 
 impl Crew {
     pub fn new(config: Config, environment: Vec<(&'static str, OsString)>) -> Crew {
-        Crew { config, environment, shared: Shared::default() }
+        Crew { config, environment, adapter: None, shared: Shared::default() }
     }
 
     pub fn worker(&self) -> Worker<'_> {
@@ -62,6 +67,7 @@ impl Crew {
             has_hung: false,
             effort: 0,
             overtime: None,
+            deadline: None,
         }
     }
 
@@ -74,7 +80,19 @@ impl Crew {
             // The allocator would reserve a gigabyte at once.
             command.env("MIMALLOC_ARENA_RESERVE", "64MiB");
         }
-        Process::start(command, &self.shared)
+        if let Some(adapter) = &self.adapter {
+            command.arg("--").arg(&adapter.command).arg(&adapter.greeting_line);
+        }
+        Process::start(command, &self.shared, self.adapter.is_some())
+    }
+}
+
+fn effort_of(answer: &Answer) -> u64 {
+    let Answer::Checked(checked) = answer else { return 1 };
+    match checked.report.verdict.finding().map(|finding| finding.evidence) {
+        Some(Evidence::NoReply) => EFFORT_OF_A_HANG,
+        Some(Evidence::SilentDeath | Evidence::Killed) => EFFORT_OF_A_DEATH,
+        _ => 1,
     }
 }
 
@@ -104,6 +122,8 @@ pub(crate) struct Worker<'a> {
     /// A measure of the work so far that does not depend on the machine.
     pub(super) effort: u64,
     pub(super) overtime: Option<Overtime>,
+    /// An adapter may take minutes for an epoch, so that is cut short at this time.
+    pub(super) deadline: Option<Instant>,
 }
 
 impl Worker<'_> {
@@ -121,6 +141,10 @@ impl Worker<'_> {
         self.overtime.is_some_and(|overtime| overtime.left.is_zero())
     }
 
+    pub(super) fn is_late(&self) -> bool {
+        self.crew.adapter.is_some() && self.deadline.is_some_and(|end| Instant::now() >= end)
+    }
+
     fn ask(&mut self, request: &Request, hear: impl FnMut(Notice)) -> Result<Reply> {
         if self.is_out_of_time() {
             bail!(Stopped);
@@ -135,7 +159,7 @@ impl Worker<'_> {
             self.process = Some(process);
         }
         self.effort += match &reply {
-            Reply::Answered(_) => 1,
+            Reply::Answered(answer) => effort_of(answer),
             Reply::Died(death) if death.is_hang() => EFFORT_OF_A_HANG,
             Reply::Died(_) => EFFORT_OF_A_DEATH,
         };
@@ -312,9 +336,16 @@ impl Worker<'_> {
     pub(super) fn epoch(&mut self, task: &Task) -> Result<Done> {
         let mut done = Done::default();
         let mut unexplained = 0;
+        let mut end = task.cases.end;
+        if self.crew.adapter.as_ref().is_some_and(Adapter::is_slow) {
+            end = end.min((task.cases.start + 1).next_multiple_of(SLOW_CASES));
+        }
         loop {
-            let cases = task.cases.start + done.totals.cases..task.cases.end;
+            let cases = task.cases.start + done.totals.cases..end;
             if cases.is_empty() || (task.stop_at_finding && !done.hits.is_empty()) {
+                return Ok(done);
+            }
+            if self.is_late() {
                 return Ok(done);
             }
             let request = Request::Epoch {
@@ -337,6 +368,7 @@ impl Worker<'_> {
                         bail!("a worker answers an epoch with {answer:?}")
                     };
                     done.add(more);
+                    self.has_hung |= done.hits.iter().any(|hits| hits.is_hang);
                     continue;
                 }
             };

@@ -5,19 +5,23 @@
 //! else it is kept as the worker's last words.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::death::{Death, Ending};
 use super::protocol::{Answer, Content, Message, Notice, Request};
 use super::usage::{Activity, private_bytes};
+use crate::subject::family::{Member, descendants};
 
 const POLL_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// A silent worker is looked at once a second.
@@ -58,19 +62,44 @@ pub(super) struct Process<'a> {
     /// The part of its CPU time that has been added to the shared count.
     cpu_micros: u64,
     is_fresh: bool,
+    /// Then the worker itself watches over all that it waits for.
+    has_adapter: bool,
+    /// It has a request that it has not answered.
+    is_busy: bool,
     /// It is dead, or should take no more requests.
     pub is_spent: bool,
 }
 
 impl Drop for Process<'_> {
     fn drop(&mut self) {
+        let mut family = Vec::new();
+        if self.has_adapter && matches!(self.child.try_wait(), Ok(None)) {
+            family = descendants(self.child.id());
+            // An idle worker ends its adapter, and waits for it, once its requests end.
+            _ = self.socket.get_ref().shutdown(Shutdown::Both);
+            wait_briefly(|| self.is_busy || !matches!(self.child.try_wait(), Ok(None)));
+        }
+        // The group holds what a subject in the worker has started.
+        if let Ok(None) = self.child.try_wait() {
+            _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        }
         _ = self.child.kill();
         _ = self.child.wait();
+        // An adapter's keeper has now been told by the kernel.
+        let is_gone = |one: &Member| Member::of(one.pid).is_none_or(|now| now.is_dead());
+        wait_briefly(|| family.iter().all(is_gone));
+    }
+}
+
+fn wait_briefly(mut is_over: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_over() && started.elapsed() < Duration::from_secs(2) {
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 
 impl Process<'_> {
-    pub fn start(mut command: Command, shared: &Shared) -> Result<Process<'_>> {
+    pub fn start(mut command: Command, shared: &Shared, has_adapter: bool) -> Result<Process<'_>> {
         let (ours, theirs) = UnixStream::pair().context("cannot make a socket for a worker")?;
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped());
         // In a group of its own, a worker does not get the terminal's Ctrl-C.
@@ -86,12 +115,15 @@ impl Process<'_> {
             printed: Vec::new(),
             cpu_micros: 0,
             is_fresh: true,
+            has_adapter,
+            is_busy: false,
             is_spent: false,
         })
     }
 
     pub fn ask(&mut self, request: &Request, mut hear: impl FnMut(Notice)) -> Result<Reply> {
         let line = serde_json::to_string(request)? + "\n";
+        self.is_busy = true;
         // If this fails the worker is dead, and its messages end too.
         _ = self.socket.get_ref().write_all(line.as_bytes());
         loop {
@@ -113,6 +145,7 @@ impl Process<'_> {
                 Content::Answer { answer, is_spent } => {
                     self.pass_on_output();
                     self.is_fresh = false;
+                    self.is_busy = false;
                     self.is_spent = is_spent;
                     return Ok(Reply::Answered(Box::new(answer)));
                 }
@@ -148,7 +181,7 @@ impl Process<'_> {
                 return Ok(Some(Ending::Runaway));
             }
             silent_polls += 1;
-            if silent_polls % POLLS_PER_LOOK == 0 {
+            if silent_polls % POLLS_PER_LOOK == 0 && !self.has_adapter {
                 let seen = Activity::of(self.child.id()).filter(|activity| activity.is_idle);
                 idle_looks = if seen.is_some() && seen == last_seen { idle_looks + 1 } else { 0 };
                 last_seen = seen;
@@ -190,6 +223,7 @@ impl Process<'_> {
     /// A process that is dying already keeps its own status.
     fn bury(&mut self) -> io::Result<Death> {
         self.is_spent = true;
+        _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
         self.child.kill()?;
         if let Some(activity) = Activity::of(self.child.id()) {
             self.count_cpu(activity.cpu_micros);

@@ -80,8 +80,8 @@ pub(crate) struct Checked {
 impl Checked {
     pub(super) fn of(report: Report) -> Checked {
         Checked {
+            is_compiler_hang: report.verdict.finding().is_some_and(Finding::is_hang_of_adapter),
             report,
-            is_compiler_hang: false,
             blame: None,
             explanation: String::new(),
             listing: String::new(),

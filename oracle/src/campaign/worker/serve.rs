@@ -5,25 +5,36 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
 use sidexit_ir::case::{Case, ParseError};
 
-use super::backtrace;
 use super::protocol::{Answer, Checked, Content, Description, Inquiry, Message, Notice, Request};
 use super::usage::{MemoryGauge, own_cpu_micros, own_peak_bytes};
+use super::{backtrace, watchdog};
 use crate::blame::{Listing, Probing, Stage, listing};
 use crate::campaign::build::{Build, versions};
 use crate::campaign::epoch::{Done, Epoch, Source, Task};
 use crate::campaign::workbench::{Customize, Workbench, check_spare_room};
 use crate::export;
 use crate::harness::{Mode, Report};
-use crate::subject::note_panic_place;
+use crate::subject::family::Family;
+use crate::subject::{Adapter, Connection, note_panic_place};
 use crate::verdict::{Finding, Symptom, Verdict};
 
 /// Unicorn's memory creeps up with the code that it has translated, so a worker is retired in time.
 const EPOCHS_PER_PROCESS: u32 = 40;
+
+/// With an adapter, which may be slow, an epoch is answered in parts that take this long.
+const PART_OF_AN_EPOCH: Duration = Duration::from_secs(1);
+/// Adding up an adapter's CPU time costs more than a small check does.
+const COUNT_ADAPTER_EVERY: Duration = Duration::from_millis(200);
+
+/// The CPU time of this worker's adapters, when that was last counted.
+static ADAPTER_MICROS: AtomicU64 = AtomicU64::new(0);
 
 /// The text of the last panic. One in the compiler is caught, and travels in its finding.
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
@@ -39,7 +50,8 @@ struct Server<'a> {
 }
 
 fn send(mut parent: &File, content: Content, peak_bytes: u64) -> io::Result<()> {
-    let message = Message { content, cpu_micros: own_cpu_micros(), peak_bytes };
+    let cpu_micros = own_cpu_micros() + ADAPTER_MICROS.load(Relaxed);
+    let message = Message { content, cpu_micros, peak_bytes };
     let line = serde_json::to_string(&message)? + "\n";
     parent.write_all(line.as_bytes())
 }
@@ -175,6 +187,8 @@ impl Server<'_> {
             None => Source::open(self.bench.harness()?, task.corpus.as_ref())?,
         };
         let mut epoch = Epoch::new(task);
+        let started = Instant::now();
+        let mut is_whole = true;
         for index in task.cases.clone() {
             let case = epoch.make_case(&mut source, index);
             if case_by_case {
@@ -187,16 +201,34 @@ impl Server<'_> {
             if self.memory.has_grown_too_large() || (is_finding && task.stop_at_finding) {
                 break;
             }
+            // After a hang, the parent lowers the limit for the cases that are left.
+            if let Some(adapter) = &self.bench.adapter
+                && (adapter.take_hang()
+                    || adapter.check_alive().is_err()
+                    || started.elapsed() >= PART_OF_AN_EPOCH)
+            {
+                is_whole = index + 1 == task.cases.end;
+                break;
+            }
         }
         self.source = Some(source);
-        self.epochs += 1;
+        self.epochs += u32::from(is_whole);
         self.is_spent |= epoch.is_tainted || self.epochs == EPOCHS_PER_PROCESS;
         Ok(epoch.take_done())
     }
 
     fn serve(&mut self) -> Result<()> {
+        let mut counted = Instant::now();
         for line in BufReader::new(self.parent).lines() {
             let answer = self.answer(serde_json::from_str(&line?)?)?;
+            if let Some(adapter) = &self.bench.adapter {
+                adapter.check_alive().map_err(anyhow::Error::msg)?;
+                if matches!(answer, Answer::Done(_)) || counted.elapsed() >= COUNT_ADAPTER_EVERY {
+                    let cpu_time = Family::of(std::process::id()).cpu_time();
+                    ADAPTER_MICROS.store(cpu_time.as_micros() as u64, Relaxed);
+                    counted = Instant::now();
+                }
+            }
             let is_spent = self.memory.has_grown_too_large() || self.is_spent;
             // The exact peak costs more to read than a small check does.
             let exact_peak = matches!(answer, Answer::Done(_)).then(own_peak_bytes).flatten();
@@ -215,14 +247,29 @@ fn take_over_streams() -> io::Result<File> {
     Ok(socket)
 }
 
-fn start_serving(parent: &File, config: &str, customize: Customize) -> Result<()> {
-    let bench = Workbench::new(serde_json::from_str(config)?, customize)?;
+fn start_serving(
+    parent: &File,
+    config: &str,
+    adapter: Option<Connection>,
+    customize: Customize,
+) -> Result<()> {
+    // The wait for an adapter has a limit of its own.
+    if adapter.is_none() {
+        watchdog::start()?;
+    }
+    let bench = Workbench::new(serde_json::from_str(config)?, customize, adapter)?;
     let memory = MemoryGauge::new()?;
     Server { parent, bench, source: None, memory, epochs: 0, is_spent: false }.serve()
 }
 
-/// Answers requests until one fails, its input ends or its parent dies.
-pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
+/// Answers requests until one fails, its input ends or its parent dies. `adapter` is nothing, or a
+/// command and its greeting.
+pub(crate) fn serve(config: &str, adapter: &[String], customize: Customize) -> Result<()> {
+    let adapter = match adapter {
+        [command, greeting] => Some(Adapter::from_greeting(command, greeting.clone())),
+        _ => None,
+    };
+    let adapter = adapter.transpose().map_err(anyhow::Error::msg)?.map(|it| it.connect());
     set_parent_process_death_signal(Some(Signal::KILL))?;
     // A compiler may crash thousands of times in a campaign.
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
@@ -238,7 +285,8 @@ pub(crate) fn serve(config: &str, customize: Customize) -> Result<()> {
             *last = panic.to_string().replace('\n', " ");
         }
     }));
-    match panic::catch_unwind(AssertUnwindSafe(|| start_serving(&parent, config, customize))) {
+    let serving = AssertUnwindSafe(|| start_serving(&parent, config, adapter, customize));
+    match panic::catch_unwind(serving) {
         Ok(Ok(())) => Ok(()),
         Ok(Err(error)) => Ok(send(&parent, Content::Error(format!("{error:#}")), 0)?),
         Err(_) => {

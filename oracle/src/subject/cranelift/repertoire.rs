@@ -30,7 +30,7 @@ impl Repertoire {
         work(&Dialect {
             spellings,
             has: &|operation, args, result| self.has(operation, args, result),
-            has_checked: &|operation, ty| self.has_checked(operation, ty),
+            has_checked: &|operation, _, ty| self.has_checked(operation, ty),
         })
     }
 

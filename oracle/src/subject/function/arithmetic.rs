@@ -190,8 +190,15 @@ impl Builder<'_> {
             Opcode::IntSignext => {
                 let narrow = self.known(args[1]).and_then(|bytes| Type::int(8 * bytes as u32));
                 let Some(narrow) = narrow.filter(|&narrow| narrow != ty) else { return first };
-                let low = self.compute(Trunc, &[first], narrow);
-                self.spelled(Extend(Signed), &[low], ty, Promises::NONE)
+                let extended = self.attempt(|this| {
+                    let low = this.compute(Trunc, &[first], narrow);
+                    Some(this.spelled(Extend(Signed), &[low], ty, Promises::NONE))
+                });
+                extended.unwrap_or_else(|| {
+                    let spare = u128::from(ty.bits() - narrow.bits());
+                    let raised = self.apply_with(ShiftLeft, first, spare);
+                    self.apply_with(ShiftRight(Signed), raised, spare)
+                })
             }
             Opcode::Select => {
                 let condition = self.condition(first);

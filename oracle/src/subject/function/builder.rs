@@ -1,7 +1,7 @@
 //! Appends instructions to a function, keeping to those that the compiler has.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use sidexit_ir::{ExitId, LoopId, Opcode, Promises, Signature, Type};
+use sidexit_ir::{Effect, ExitId, LoopId, Opcode, Promises, Signature, Type};
 
 use super::graph::{Block, BlockIndex, Checked, Compute, End, Function, Inst, Jump, Var};
 use super::operation::{Operation, Relation, Sign};
@@ -14,13 +14,13 @@ pub struct Dialect<'a> {
     /// cannot, the operation is expanded into simpler ones.
     pub has: &'a dyn Fn(Operation, &[Type], Type) -> bool,
     /// The same for [`Inst::Checked`].
-    pub has_checked: &'a dyn Fn(Checked, Type) -> bool,
+    pub has_checked: &'a dyn Fn(Checked, Sign, Type) -> bool,
 }
 
 impl Dialect<'_> {
     /// That of a compiler that has every operation.
     pub fn plain(spellings: Spellings) -> Dialect<'static> {
-        Dialect { spellings, has: &|_, _, _| true, has_checked: &|_, _| true }
+        Dialect { spellings, has: &|_, _, _| true, has_checked: &|_, _, _| true }
     }
 
     /// Whether an op that only computes can be translated, with no promise, into what the compiler
@@ -32,7 +32,16 @@ impl Dialect<'_> {
         if signature.opcode == Opcode::VecShuffle {
             args.push(builder.positions((0..result.lanes()).map(|_| 0)));
         }
-        builder.arithmetic(signature.opcode, &args, result, Promises::NONE);
+        if signature.opcode == Opcode::IntSignext {
+            for bytes in [1, 2, 4] {
+                args[1] = builder.constant(result, bytes);
+                builder.arithmetic(signature.opcode, &args, result, Promises::NONE);
+            }
+        } else if signature.opcode.effect() == Effect::Overflow {
+            builder.overflowing(signature.opcode, args[0], args[1]);
+        } else {
+            builder.arithmetic(signature.opcode, &args, result, Promises::NONE);
+        }
         !builder.lacks
     }
 }
@@ -175,7 +184,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Keeps what `build` appends to this block only if the compiler has all of it.
-    pub fn attempt(&mut self, build: impl FnOnce(&mut Self) -> Option<Var>) -> Option<Var> {
+    pub fn attempt<T>(&mut self, build: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let length = self.blocks[self.current].insts.len();
         let lacked = std::mem::take(&mut self.lacks);
         let result = build(self).filter(|_| !self.lacks);
@@ -273,7 +282,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn checked(&mut self, operation: Checked, sign: Sign, a: Var, b: Var) -> Wrapped {
-        if !(self.dialect.has_checked)(operation, a.ty) {
+        if !(self.dialect.has_checked)(operation, sign, a.ty) {
             return self.expand_checked(operation, sign, a, b);
         }
         let result = self.var(a.ty);

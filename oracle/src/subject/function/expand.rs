@@ -28,6 +28,8 @@ impl Builder<'_> {
                 let zero = self.constant(ty, 0);
                 self.apply(Sub, &[zero, a])
             }
+            Copy => a,
+            Bitcast if a.ty == ty => a,
             Not => self.apply_with(Xor, a, u128::MAX),
             Abs => {
                 let is_negative = self.is_negative(a);

@@ -1,12 +1,12 @@
 //! The operations that an adapter spells. They are the IR's, less those that others can express.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sign {
     Signed,
     Unsigned,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Relation {
     Equal,
     NotEqual,
@@ -17,7 +17,7 @@ pub enum Relation {
 }
 
 /// Each means what the IR's op of that name does, lane by lane, unless it says otherwise here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
     Add,
     Sub,

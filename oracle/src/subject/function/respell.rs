@@ -66,11 +66,11 @@ impl Builder<'_> {
     }
 
     pub fn spelled_checked(&mut self, operation: Checked, sign: Sign, a: Var, b: Var) -> Wrapped {
-        if self.draw().pick(2) == 0 {
-            self.checked(operation, sign, a, b)
-        } else {
-            self.expand_checked(operation, sign, a, b)
+        let mut expanded = None;
+        if self.draw().pick(2) == 1 {
+            expanded = self.attempt(|this| Some(this.expand_checked(operation, sign, a, b)));
         }
+        expanded.unwrap_or_else(|| self.checked(operation, sign, a, b))
     }
 }
 

@@ -1,0 +1,122 @@
+//! The `check-subject` command: it tries a subject on ever harder cases, up to the first that fails.
+
+mod lessons;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use sidexit_ir::case::Case;
+
+use super::args::Checking;
+use super::output::{Output, Status, counted, note};
+use crate::campaign::worker::{Inquiry, Worker};
+use crate::campaign::{Customize, Minimizing, minimize_watched};
+use crate::harness::{Harness, Mode};
+use crate::subject::{Adapter, OWN_NAME};
+use crate::verdict::Verdict;
+use lessons::Lesson;
+
+const MODE: Mode = Mode { keep_results: false, ..Mode::REPLAY };
+
+/// How a subject fares in one lesson.
+enum Grade {
+    Passed {
+        cases: u64,
+    },
+    /// It has declined every case, the last for this reason.
+    Declined(String),
+    Failed {
+        case: Box<Case>,
+        message: String,
+    },
+}
+
+pub(super) fn check_subject(checking: &Checking, customize: Customize) -> Result<Output> {
+    let crew = checking.compiling_crew()?;
+    // This harness only describes the subject. The worker's compiles.
+    let mut harness = Harness::new(crew.config.clone())?;
+    customize(&mut harness);
+    harness.add_adapter(crew.adapter.as_ref().map(Adapter::connect).as_ref());
+    let aim = harness.aim().map_err(anyhow::Error::msg)?;
+    let version = harness.subjects.version(&aim.settings);
+    let subject = version.or(crew.config.subject.clone()).unwrap_or(OWN_NAME.into());
+    note(&format!("{subject} on {}", aim.settings.options.target));
+
+    let mut worker = crew.worker();
+    worker.check_installed()?;
+    let mut passed = Vec::new();
+    let mut declined = Vec::new();
+    for lesson in lessons::all(&aim) {
+        match grade(&mut worker, &lesson)? {
+            Grade::Passed { cases } => {
+                note(&format!("ok        {} ({})", lesson.name, counted(cases, "case")));
+                passed.push(lesson.name);
+            }
+            Grade::Declined(cause) => {
+                ensure!(!passed.is_empty(), "the subject declines the simplest case: {cause}");
+                note(&format!("declined  {}: {cause}", lesson.name));
+                declined.push(lesson.name);
+            }
+            Grade::Failed { case, message } => {
+                let Failure { case, explanation } = failure(&mut worker, &case)?;
+                let text = format!("FAILS     {}: {message}\n\n{case}\n{explanation}", lesson.name);
+                let failed = json!({
+                    "name": lesson.name,
+                    "message": message,
+                    "case": case,
+                    "explanation": explanation,
+                });
+                let json = json!({
+                    "subject": subject, "passed": passed, "declined": declined, "failed": failed,
+                });
+                return Ok(Output { status: Status::Finding, text, json });
+            }
+        }
+    }
+    let mut text = format!("{subject} passes {}", counted(passed.len() as u64, "check"));
+    if !declined.is_empty() {
+        text += &format!(", and declines {}", declined.join(", "));
+    }
+    let json =
+        json!({ "subject": subject, "passed": passed, "declined": declined, "failed": null });
+    Ok(Output::ok(text + ". `sidexit fuzz` goes further.\n", json))
+}
+
+fn grade(worker: &mut Worker<'_>, lesson: &Lesson) -> Result<Grade> {
+    let mut cases = 0;
+    let mut refusal = String::new();
+    for case in &lesson.cases {
+        match worker.check(&case.to_string(), MODE, Inquiry::None)?.report.verdict {
+            Verdict::Agreed => cases += 1,
+            Verdict::Invalid { cause, .. } => refusal = cause,
+            Verdict::Finding(finding) => {
+                return Ok(Grade::Failed { case: case.clone().into(), message: finding.message });
+            }
+        }
+    }
+    Ok(if cases == 0 { Grade::Declined(refusal) } else { Grade::Passed { cases } })
+}
+
+struct Failure {
+    case: String,
+    explanation: String,
+}
+
+fn failure(worker: &mut Worker<'_>, case: &Case) -> Result<Failure> {
+    // Wrong code may have damaged the worker.
+    worker.restart();
+    let whole = worker.config().imposed_on(case).to_string();
+    Ok(match minimize_watched(worker, &whole, &mut |_, _| {})? {
+        Minimizing::Done(minimized) => {
+            let case = minimized.case.to_string();
+            let mode = if minimized.is_hang { Mode::impatient(&minimized.case) } else { MODE };
+            let explanation = worker.check(&case, mode, Inquiry::Explain)?.explanation;
+            Failure { case, explanation }
+        }
+        Minimizing::Refused(_) => Failure {
+            case: whole,
+            explanation: "It passes in a new process, so an earlier case has left something \
+                behind.\n"
+                .into(),
+        },
+    })
+}
