@@ -14,7 +14,11 @@ impl Harness {
     /// Tells the machines of a step that is no code and no run. Gives the address of any data.
     pub(crate) fn declare(&mut self, step: &Step) -> io::Result<u64> {
         match *step {
-            Step::Struct { parent, ref fields, .. } => self.image.declare_struct(parent, fields),
+            Step::Struct { parent, ref fields, .. } => {
+                self.image.declare_struct(parent, fields);
+                // Code that is compiled already reads the back end's table of parents.
+                self.back_end_mut();
+            }
             Step::Answers { function, ref answers, .. } => {
                 self.native.world.set_answers(function, answers);
                 self.emulated.world.set_answers(function, answers);
