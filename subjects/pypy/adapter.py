@@ -126,7 +126,7 @@ def main():
     with loading.rpython(checkout, lambda text: send(replies, {"preparing": text})):
         import session
         answer = session.start()
-    greeting = protocol.greeting(loading.version(checkout))
+    greeting = protocol.greeting(loading.version(checkout), loading.sources())
     relay(answer, greeting, sys.stdin, replies)
 
 

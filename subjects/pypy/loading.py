@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from typing import Callable, Iterator, Optional
+from typing import Callable, Iterator, List, Optional
 
 SECONDS_BEFORE_ANNOUNCING = 3
 
@@ -47,6 +47,13 @@ def silence_log():
     from rpython.rlib import debug
     for name in ["debug_start", "debug_stop", "debug_print", "have_debug_prints"]:
         setattr(debug, name, lambda *args, **keywords: False)
+
+
+def sources():
+    # type: () -> List[str]
+    """The folders whose change makes a campaign start again."""
+    from rpython.jit import backend
+    return [os.path.dirname(os.path.abspath(path)) for path in [__file__, backend.__file__]]
 
 
 def version(checkout):

@@ -18,6 +18,8 @@ from protocol import Message
 from traces import Entry, Exit, Finish, Label, Trace
 from values import Box
 
+SINGLE_SIGN = 1 << 31
+
 RENAMED = {
     "float_demote": "cast_float_to_singlefloat",
     "float_promote": "cast_singlefloat_to_float",
@@ -80,10 +82,6 @@ class Translation(object):
         # type: (Box) -> Box
         return self.emit("same_as_" + box.type, [box])
 
-    def variable(self, box):
-        # type: (Box) -> Box
-        return self.copy(box) if box.is_constant() else box
-
     def compute(self, op):
         # type: (Message) -> Box
         name = op["op"]
@@ -97,7 +95,25 @@ class Translation(object):
         if name == "raw_store":
             descr = memory.item_descr(op.get("item", self.types[op["args"][2]]))
             return self.emit(name, args, descr)
+        if self.types[op["args"][0]] == "f32" and name not in ["float_promote", "force_spill"]:
+            return self.compute_with_singles(name, args)
+        return self.operate(name, args)
 
+    def compute_with_singles(self, name, args):
+        # type: (str, List[Box]) -> Box
+        """PyPy keeps the bits of a single in an integer, and computes with doubles.
+
+        A double is so much wider that rounding twice changes no result of these ops.
+        """
+        if name == "float_neg":
+            return self.operate("int_xor", [args[0], ConstInt(SINGLE_SIGN)])
+        if name == "float_abs":
+            return self.operate("int_and", [args[0], ConstInt(SINGLE_SIGN - 1)])
+        result = self.operate(name, [self.operate("float_promote", [arg]) for arg in args])
+        return self.operate("float_demote", [result]) if result.type == "f" else result
+
+    def operate(self, name, args):
+        # type: (str, List[Box]) -> Box
         # The optimizer folds an op on constants alone, so the back end has no code for one.
         if all(arg.is_constant() for arg in args):
             args[0] = self.copy(args[0])
@@ -154,12 +170,9 @@ class Translation(object):
                 return
         if name == "guard_value" and args[0].type == "f":
             if self.avoids(known_bugs.FLOAT_GUARD_VALUE):
-                args = [
-                    self.emit("convert_float_bytes_to_longlong", [self.variable(arg)])
-                    for arg in args
-                ]
-        if args:
-            args[0] = self.variable(args[0])
+                args = [self.operate("convert_float_bytes_to_longlong", [arg]) for arg in args]
+        if args and args[0].is_constant():
+            args[0] = self.copy(args[0])
         self.emit_guard(name, args, exit)
 
     def avoids(self, bug):
