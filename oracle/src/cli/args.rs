@@ -11,6 +11,7 @@ use clap::{Args, Parser, Subcommand};
 use sidexit_ir::Target;
 use sidexit_ir::faults::CATALOGUE;
 
+use super::measure::Measure;
 use super::output::note;
 use crate::blame::Listing;
 use crate::campaign::Shard;
@@ -18,7 +19,7 @@ use crate::campaign::worker::Crew;
 use crate::harness::Config;
 use crate::subject::{Adapter, NONE_NAME};
 
-const LLVM_LIBRARY: &str = "SIDEXIT_LLVM_LIBRARY";
+pub(super) const LLVM_LIBRARY: &str = "SIDEXIT_LLVM_LIBRARY";
 
 /// Fuzzes a JIT back end against an interpreter, the CPU and Unicorn.
 #[derive(Debug, Parser)]
@@ -131,6 +132,15 @@ docs/protocol.md says what such a program must do.")]
     },
     /// List the planted faults
     Faults,
+    /// Compare code bytes, spills and compile time of subjects or options, over any cases
+    #[command(after_help = "\
+Examples:
+  sidexit measure cases --option allocator=linear_scan,ion,fastalloc
+  sidexit measure cases --subject sidexit --subject cranelift --subject llvm
+  sidexit measure cases --subject llvm --option opt_level=0,2 --by bytes --json
+
+docs/measure.md says how spills are counted.")]
+    Measure(Measure),
     /// Add a finding to the regressions, with the interpreter's results as expectations
     #[command(after_help = "\
 Example:
@@ -355,17 +365,17 @@ impl Checking {
     }
 }
 
-fn target() -> impl TypedValueParser<Value = Target> {
+pub(super) fn target() -> impl TypedValueParser<Value = Target> {
     PossibleValuesParser::new(Target::EVERY.iter().map(|target| target.name()))
         .map(|name| Target::named(&name).expect("it is listed"))
 }
 
 /// A file here is made absolute. The loader looks for any other name along its own paths.
-fn library() -> impl TypedValueParser<Value = PathBuf> {
+pub(super) fn library() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().map(|path| path.canonicalize().unwrap_or(path))
 }
 
-fn option(text: &str) -> Result<(String, String), &'static str> {
+pub(super) fn option(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.into(), value.into()))
         .ok_or("expected NAME=VALUE")

@@ -7,6 +7,7 @@ mod export;
 mod fuzz;
 mod generate;
 mod import;
+mod measure;
 mod min;
 mod output;
 mod planted;
@@ -86,6 +87,7 @@ fn execute(command: Command, customize: Customize) -> Result<Output> {
         Command::Run { paths, results, checking } => {
             replay::run(&paths, results, &checking.crew()?)
         }
+        Command::Measure(args) => measure::measure(&args),
         Command::Min(args) => min::min(&args),
         Command::Show { file, stage, checking } => {
             cases::show(&file, stage, &checking.compiling_crew()?)

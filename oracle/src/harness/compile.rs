@@ -142,6 +142,9 @@ impl Harness {
         };
         play.report.ops_compiled += unit.ops.len() as u64;
         play.report.compile_micros += output.compiler_time.unwrap_or(taken).as_micros() as u64;
+        if let Some(meter) = &mut self.meter {
+            meter.note(&self.image, &output);
+        }
         for name in output.counts {
             *play.report.counts.entry(name.into()).or_default() += 1;
         }

@@ -6,6 +6,7 @@ mod compare;
 mod compile;
 mod config;
 mod data;
+mod measure;
 mod own_runtime;
 mod subjects;
 
@@ -30,6 +31,8 @@ use crate::witness::native::Cpu;
 pub(crate) use compile::Compiling;
 pub(crate) use config::Mode;
 pub use config::{Config, Report};
+use measure::Meter;
+pub(crate) use measure::{Figures, Measured, Method};
 use subjects::Subjects;
 
 /// Room on the stack for what is not a unit's frame.
@@ -59,6 +62,8 @@ pub struct Harness {
     /// Where Unicorn stopped, if the last run trapped there.
     pub(crate) emulator_trap: Option<Trap>,
     pub(crate) listener: Option<Box<Listener>>,
+    /// There while a case is measured.
+    meter: Option<Meter>,
     faults: Faults,
     inspector: Inspector,
     code: Vec<u8>,
@@ -119,6 +124,7 @@ impl Harness {
             outcomes: Default::default(),
             emulator_trap: None,
             listener: None,
+            meter: None,
             faults,
             inspector: Inspector::default(),
             code: Vec::new(),

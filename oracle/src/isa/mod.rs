@@ -5,6 +5,7 @@ mod a64;
 mod decode;
 mod flow;
 mod rv64;
+pub(crate) mod spills;
 mod x64;
 
 use sidexit_ir::Target;

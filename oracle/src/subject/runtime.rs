@@ -38,11 +38,23 @@ pub(crate) type Listener = dyn Fn(Progress);
 pub(crate) struct Output {
     /// The code that it installed.
     pub installed: Vec<Range<u64>>,
+    /// The constants that it installed.
+    pub constants: Vec<Range<u64>>,
+    /// The functions that it has made the entries of loops, in order.
+    pub entries: Vec<EntrySet>,
     /// Its unit, if it can say which bytes are instructions and how large the frame is.
     pub described: Option<CompiledUnit>,
     pub counts: Vec<&'static str>,
     /// The CPU time of the compiler proper, if the adapter has marked that.
     pub compiler_time: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub(crate) struct EntrySet {
+    pub id: LoopId,
+    pub function: u64,
+    /// The end of all that was installed by then.
+    pub end: u64,
 }
 
 /// Does `work`, and also gives the CPU time that it took on this thread.
@@ -75,13 +87,19 @@ impl<'a> Runtime<'a> {
     /// Copies `code` to executable memory, aligned to 16 bytes, and gives its address. It stays
     /// until the case ends.
     pub fn install(&mut self, code: &[u8]) -> Result<u64, Refusal> {
-        let address = self.install_data(code)?;
+        let address = self.place(code)?;
         self.output.installed.push(address..address + code.len() as u64);
         Ok(address)
     }
 
     /// The same for constants, which are left out of disassemblies.
     pub fn install_data(&mut self, bytes: &[u8]) -> Result<u64, Refusal> {
+        let address = self.place(bytes)?;
+        self.output.constants.push(address..address + bytes.len() as u64);
+        Ok(address)
+    }
+
+    fn place(&mut self, bytes: &[u8]) -> Result<u64, Refusal> {
         let address = self.reserve((bytes.len() as u64).next_multiple_of(ALIGNMENT), ALIGNMENT)?;
         self.image.code.write(address, bytes);
         Ok(address)
@@ -114,6 +132,7 @@ impl<'a> Runtime<'a> {
         let cell = self.entry_cell(id)?;
         self.patch(cell, &function.to_le_bytes());
         self.image.functions.entries.insert(id, function);
+        self.output.entries.push(EntrySet { id, function, end: self.image.code.installed().end });
         Ok(())
     }
 
@@ -122,7 +141,7 @@ impl<'a> Runtime<'a> {
         if let Some(&cell) = self.image.functions.cells.get(&id) {
             return Ok(cell);
         }
-        let cell = self.install_data(&[0; 8])?;
+        let cell = self.place(&[0; 8])?;
         self.image.functions.cells.insert(id, cell);
         Ok(cell)
     }

@@ -23,15 +23,15 @@ use super::epoch::{Done, Hits, Task};
 use crate::blame::{Blame, Listed, Listing, Stage, step_name};
 use crate::coverage::Supported;
 use crate::export::Reproducer;
-use crate::harness::{Config, Mode, Report};
+use crate::harness::{Config, Measured, Method, Mode, Report};
 use crate::machine::limits::address_limit;
 use crate::subject::{Adapter, Progress};
 use crate::verdict::{Evidence, Finding, Verdict};
 use death::Death;
 pub(crate) use process::Stopped;
 use process::{Process, Reply, Shared};
-use protocol::{Answer, Description, Notice, Request};
-pub(crate) use protocol::{Checked, Inquiry};
+use protocol::{Answer, Notice, Request};
+pub(crate) use protocol::{Checked, Description, Inquiry};
 pub(crate) use serve::serve;
 pub(super) use usage::own_cpu_micros;
 
@@ -224,7 +224,7 @@ impl Worker<'_> {
         }
     }
 
-    pub(super) fn describe(&mut self, text: &str) -> Result<Description> {
+    pub fn describe(&mut self, text: &str) -> Result<Description> {
         match self.inquire(&Request::Describe { text: text.into() })? {
             Answer::Description(description) => Ok(description),
             other => bail!("a worker describes a case's subject with {other:?}"),
@@ -241,6 +241,17 @@ impl Worker<'_> {
             Answer::Listed(listed) => Ok(Shown::Listed(listed)),
             Answer::Checked(checked) => Ok(Shown::Refused(checked.report.verdict)),
             other => bail!("a worker answers a listing with {other:?}"),
+        }
+    }
+
+    /// Measures a case that parses. A death is a finding.
+    pub fn measure(&mut self, text: &str, method: Method) -> Result<Measured> {
+        match self.ask_firmly(&Request::Measure { text: text.into(), method }, None, drop)? {
+            Reply::Died(death) => Ok(Measured::Failed(Verdict::Finding(death.finding()))),
+            Reply::Answered(answer) => match *answer {
+                Answer::Measured(measured) => Ok(measured),
+                other => bail!("a worker measures a case with {other:?}"),
+            },
         }
     }
 

@@ -7,7 +7,7 @@ use crate::campaign::build::Build;
 use crate::campaign::epoch::{Done, Task};
 use crate::coverage::Supported;
 use crate::export::Reproducer;
-use crate::harness::{Mode, Report};
+use crate::harness::{Measured, Method, Mode, Report};
 use crate::subject::Progress;
 use crate::verdict::Finding;
 
@@ -55,6 +55,10 @@ pub(super) enum Request {
     List {
         text: String,
         stage: Listing,
+    },
+    Measure {
+        text: String,
+        method: Method,
     },
     /// The worker may stop before the task's end, when it has grown too large.
     Epoch {
@@ -122,6 +126,7 @@ pub(super) enum Answer {
     Description(Description),
     Checked(Checked),
     Listed(Listed),
+    Measured(Measured),
     Exported(Reproducer),
     Done(Done),
 }

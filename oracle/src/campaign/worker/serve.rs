@@ -96,6 +96,9 @@ impl Server<'_> {
                 Answer::Exported(export::reproducer(&self.parse(&text)?, &finding, config)?)
             }
             Request::List { text, stage } => self.list(&text, stage)?,
+            Request::Measure { text, method } => {
+                Answer::Measured(self.bench.harness.measure(Case::parse(&text)?, method))
+            }
             Request::Epoch { task, case_by_case } => Answer::Done(self.epoch(&task, case_by_case)?),
         })
     }

@@ -10,6 +10,7 @@ use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use sidexit_ir::Target;
 use unicorn_engine::{ControlType, HookType, Prot, TlbEntry, TlbType, Unicorn, uc_error};
 
@@ -78,6 +79,8 @@ impl Emulator {
             if let Some(limit) = self.step_limit {
                 other.record_steps(limit);
             }
+            other.engine.get_data_mut().block_counts =
+                self.engine.get_data_mut().block_counts.take();
             *self = other;
         }
         self.errata.clear(&mut self.engine);
@@ -126,6 +129,15 @@ impl Emulator {
     /// Leaves the first `steps` of each run out of its trace, until the trace is taken.
     pub fn skip_steps(&mut self, steps: usize) {
         self.engine.get_data_mut().trace.skipped = steps;
+    }
+
+    /// Counts how often each block runs, until the counts are taken.
+    pub fn count_blocks(&mut self) {
+        self.engine.get_data_mut().block_counts = Some(FxHashMap::default());
+    }
+
+    pub fn take_block_counts(&mut self) -> FxHashMap<Range<u64>, u64> {
+        self.engine.get_data_mut().block_counts.take().unwrap_or_default()
     }
 
     pub fn take_trace(&mut self) -> Trace {

@@ -38,6 +38,8 @@ pub(super) struct Watch {
     /// Where the next interrupt goes on, if the harness raised it.
     pub start: Option<u64>,
     pub blocks_left: u64,
+    /// How often each block has run, while that is counted.
+    pub block_counts: Option<FxHashMap<Range<u64>, u64>>,
     pub trap: Option<Trap>,
     /// It stays empty unless steps are being recorded.
     pub trace: Trace,
@@ -59,6 +61,7 @@ impl Watch {
             deepest: 0,
             start: None,
             blocks_left: 0,
+            block_counts: None,
             trap: None,
             trace: Trace::default(),
         }
@@ -88,6 +91,9 @@ pub(super) fn on_interrupt(engine: &mut Unicorn<'_, Watch>, _number: u32) {
 pub(super) fn on_block(engine: &mut Unicorn<'_, Watch>, address: u64, size: u32) {
     let watch = engine.get_data_mut();
     watch.block = address;
+    if let Some(counts) = &mut watch.block_counts {
+        *counts.entry(address..address + u64::from(size)).or_default() += 1;
+    }
     watch.blocks_left = watch.blocks_left.saturating_sub(1);
     if watch.blocks_left == 0 {
         stop(engine, Trap::hang());
