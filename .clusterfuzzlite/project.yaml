@@ -1,2 +1,2 @@
-# build.sh uses no sanitizer, whichever is asked for, so turn off the builder's `bad-build-check`.
+# build.sh uses no sanitizer, whichever is asked for, so the workflow turns off `bad-build-check`.
 language: rust
