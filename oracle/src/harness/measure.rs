@@ -100,7 +100,9 @@ impl Meter {
         for piece in &output.installed {
             let entry = output.entries.get(owner(piece));
             let entered = match entry {
-                Some(entry) if piece.contains(&entry.function) => Entered::ByCall,
+                Some(entry) if piece.contains(&entry.function) => {
+                    Entered::ByCall { entry: entry.function }
+                }
                 _ => Entered::ByJump { has_frame_pointer: self.has_frame_pointer },
             };
             let spills = self.find_spills(image, piece.clone(), entered);

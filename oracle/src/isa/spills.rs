@@ -8,6 +8,8 @@
 //! - an epilogue's restores: loads of a register that nothing reads before the return;
 //! - the word in which our back end names the call under way.
 
+use std::collections::BTreeMap;
+
 use iced_x86::{FlowControl, InstructionInfoFactory, Mnemonic, OpAccess};
 use sidexit_ir::Target;
 use yaxpeax_arm::armv8::a64::{self as arm, Opcode, Operand};
@@ -18,8 +20,8 @@ use super::{Convention, Flow, Isa, Places};
 /// How a piece of code is entered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Entered {
-    /// As a C function.
-    ByCall,
+    /// As a C function, at this address.
+    ByCall { entry: u64 },
     /// In the frame of earlier code, which may have a frame pointer.
     ByJump { has_frame_pointer: bool },
     /// It is a unit of our back end, which keeps no register for its caller.
@@ -43,7 +45,12 @@ pub(crate) struct Found {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Control {
     GoesOn,
+    /// It may jump to a known place, or go on.
+    Branches,
+    /// It goes to a known place, or traps.
     Jumps,
+    /// It goes to an address in a register.
+    Dispatches,
     Calls,
     Returns,
 }
@@ -68,9 +75,12 @@ struct Step {
 
 pub(crate) fn find(target: Target, code: &[u8], address: u64, entered: Entered) -> Found {
     let convention = &Isa::of(target).convention;
-    let steps: Vec<Step> = instructions(target, code, address).map(Step::of).collect();
+    let steps = match entered {
+        Entered::ByCall { entry } => reached_from(entry, target, code, address),
+        _ => instructions(target, code, address).map(Step::of).collect(),
+    };
     let has_frame_pointer = match entered {
-        Entered::ByCall => sets_up_frame_pointer(convention, &steps),
+        Entered::ByCall { .. } => sets_up_frame_pointer(convention, &steps),
         Entered::ByJump { has_frame_pointer } => has_frame_pointer,
         Entered::AsOurUnit => true,
     };
@@ -97,6 +107,38 @@ pub(crate) fn find(target: Target, code: &[u8], address: u64, entered: Entered) 
     Found { spills, has_frame_pointer }
 }
 
+/// The instructions in order, without the constants that a compiler may keep among them. Where a
+/// jump goes through a table, all that no other jump reaches is taken for code too.
+fn reached_from(entry: u64, target: Target, code: &[u8], address: u64) -> Vec<Step> {
+    let addresses = address..address + code.len() as u64;
+    let decode = |at: u64| {
+        let rest = &code[(at - address) as usize..];
+        let bytes = &rest[..rest.len().min(Isa::of(target).longest_instruction)];
+        Step::of(instructions(target, bytes, at).next().expect("there is a byte to decode"))
+    };
+    let mut steps = BTreeMap::new();
+    let mut pending = vec![entry];
+    while let Some(at) = pending.pop() {
+        if !addresses.contains(&at) || steps.contains_key(&at) {
+            continue;
+        }
+        let step = decode(at);
+        pending.extend(step.instruction.jump().map(|jump| jump.target));
+        if matches!(step.control, Control::GoesOn | Control::Branches | Control::Calls) {
+            pending.push(step.instruction.end());
+        }
+        steps.insert(at, step);
+    }
+    if steps.values().any(|step| step.control == Control::Dispatches) {
+        let mut at = address;
+        while at < addresses.end {
+            let next_known = steps.range(at + 1..).next().map_or(addresses.end, |(&at, _)| at);
+            at = steps.entry(at).or_insert_with(|| decode(at)).instruction.end().min(next_known);
+        }
+    }
+    steps.into_values().collect()
+}
+
 /// Without one, a compiler may keep any value in that register.
 fn sets_up_frame_pointer(convention: &Convention, steps: &[Step]) -> bool {
     let first = steps.iter().find(|step| step.flow.writes.contains(convention.frame_pointer));
@@ -110,7 +152,7 @@ fn saves(convention: &Convention, steps: &[Step], entered: Entered) -> Vec<usize
     let links = [convention.frame_pointer].into_iter().chain(convention.link);
     let kept_floats = convention.kept_floats.iter().map(|number| 32 + number);
     let mut untouched: Vec<usize> = match entered {
-        Entered::ByCall => {
+        Entered::ByCall { .. } => {
             links.chain(convention.kept.iter().copied()).chain(kept_floats).collect()
         }
         Entered::ByJump { .. } => Vec::new(),
@@ -118,7 +160,7 @@ fn saves(convention: &Convention, steps: &[Step], entered: Entered) -> Vec<usize
     };
     // A push of the result's register aligns the stack, if no call can have filled that yet.
     let filler = convention.results[0];
-    if entered == Entered::ByCall && convention.link.is_none() {
+    if matches!(entered, Entered::ByCall { .. }) && convention.link.is_none() {
         untouched.push(filler);
     }
     let mut counts = Vec::new();
@@ -142,8 +184,6 @@ fn restores(convention: &Convention, steps: &[Step]) -> Vec<usize> {
     for (count, step) in counts.iter_mut().zip(steps).rev() {
         match (step.control, &mut needed) {
             (Control::Returns, _) => needed.insert(Places::default()).insert(convention.results[0]),
-            (Control::Jumps | Control::Calls, _) => needed = None,
-            (Control::GoesOn, None) => {}
             (Control::GoesOn, Some(needed)) => {
                 let loaded = step.access.iter().filter(|access| access.loads);
                 let loaded = loaded.flat_map(|access| &access.moved);
@@ -155,6 +195,7 @@ fn restores(convention: &Convention, steps: &[Step]) -> Vec<usize> {
                     needed.insert(register);
                 }
             }
+            _ => needed = None,
         }
     }
     counts
@@ -166,9 +207,9 @@ impl Step {
             Reading::X64(decoded) => (x64_control(decoded), x64_access(decoded, &instruction)),
             Reading::A64(decoded) => (a64_control(decoded), a64_access(decoded, &instruction)),
             Reading::Rv64(decoded) => (rv64_control(decoded), rv64_access(&instruction)),
-            Reading::Invalid | Reading::Padding => (Control::GoesOn, None),
+            Reading::Padding => (Control::GoesOn, None),
+            Reading::Invalid => (Control::Jumps, None),
         };
-        let control = if instruction.jump().is_some() { Control::Jumps } else { control };
         let access = access.filter(|_| !matches!(control, Control::Calls | Control::Returns));
         let flow = instruction.flow(access.as_ref().is_some_and(|access| access.stores));
         Step { instruction, control, flow, access }
@@ -180,6 +221,8 @@ fn x64_control(decoded: &iced_x86::Instruction) -> Control {
         FlowControl::Next => Control::GoesOn,
         FlowControl::Call | FlowControl::IndirectCall => Control::Calls,
         FlowControl::Return => Control::Returns,
+        FlowControl::ConditionalBranch => Control::Branches,
+        FlowControl::IndirectBranch => Control::Dispatches,
         _ => Control::Jumps,
     }
 }
@@ -212,7 +255,11 @@ fn a64_control(decoded: &arm::Instruction) -> Control {
     match decoded.opcode {
         Opcode::BL | Opcode::BLR => Control::Calls,
         Opcode::RET => Control::Returns,
-        Opcode::BR => Control::Jumps,
+        Opcode::Bcc(_) | Opcode::CBZ | Opcode::CBNZ | Opcode::TBZ | Opcode::TBNZ => {
+            Control::Branches
+        }
+        Opcode::B | Opcode::BRK => Control::Jumps,
+        Opcode::BR => Control::Dispatches,
         _ => Control::GoesOn,
     }
 }
@@ -233,10 +280,14 @@ fn a64_access(decoded: &arm::Instruction, instruction: &Instruction) -> Option<A
 }
 
 fn rv64_control(decoded: &riscv_isa::Instruction) -> Control {
-    use riscv_isa::Instruction::{JAL, JALR};
+    use riscv_isa::Instruction::{BEQ, BGE, BGEU, BLT, BLTU, BNE, JAL, JALR};
     match *decoded {
         JALR { rd: 0, rs1: 1, .. } => Control::Returns,
-        JALR { rd: 0, .. } | JAL { rd: 0, .. } => Control::Jumps,
+        JALR { rd: 0, .. } => Control::Dispatches,
+        JAL { rd: 0, .. } => Control::Jumps,
+        BEQ { .. } | BNE { .. } | BLT { .. } | BGE { .. } | BLTU { .. } | BGEU { .. } => {
+            Control::Branches
+        }
         JALR { .. } | JAL { .. } => Control::Calls,
         _ => Control::GoesOn,
     }
@@ -258,6 +309,8 @@ fn rv64_access(instruction: &Instruction) -> Option<Access> {
 mod tests {
     use super::*;
 
+    const CALLED: Entered = Entered::ByCall { entry: 0 };
+
     /// Each instruction comes with the stores and loads that it counts for.
     #[track_caller]
     fn check(target: Target, entered: Entered, listing: &[(&[u8], u64, u64)]) {
@@ -275,7 +328,7 @@ mod tests {
     #[test]
     #[rustfmt::skip]
     fn x86_64_with_a_frame_pointer() {
-        check(Target::X86_64, Entered::ByCall, &[
+        check(Target::X86_64, CALLED, &[
             (&[0x55], 0, 0),                               // push rbp
             (&[0x48, 0x89, 0xe5], 0, 0),                   // mov rbp, rsp
             (&[0x48, 0x89, 0x1c, 0x24], 0, 0),             // mov [rsp], rbx
@@ -298,7 +351,7 @@ mod tests {
     #[test]
     #[rustfmt::skip]
     fn x86_64_with_a_value_in_rbp() {
-        check(Target::X86_64, Entered::ByCall, &[
+        check(Target::X86_64, CALLED, &[
             (&[0x55], 0, 0),                   // push rbp
             (&[0x50], 0, 0),                   // push rax
             (&[0x48, 0x89, 0xfd], 0, 0),       // mov rbp, rdi
@@ -308,6 +361,21 @@ mod tests {
             (&[0x5d], 0, 0),                   // pop rbp
             (&[0xc3], 0, 0),                   // ret
         ]);
+    }
+
+    #[test]
+    #[rustfmt::skip]
+    fn constants_are_no_code_but_the_cases_of_a_table_are() {
+        let spill = [0x48, 0x89, 0x3c, 0x24]; // mov [rsp], rdi
+        check(Target::X86_64, CALLED, &[
+            (&[0x74, 0x06], 0, 0), // je past the constant
+            (&[0xeb, 0x08], 0, 0), // jmp to the return
+            (&spill, 0, 0),
+            (&spill, 1, 0),
+            (&[0xc3], 0, 0),       // ret
+            (&spill, 0, 0),
+        ]);
+        check(Target::X86_64, CALLED, &[(&[0xff, 0xe7], 0, 0), (&spill, 1, 0)]); // jmp rdi
     }
 
     #[test]
@@ -324,7 +392,7 @@ mod tests {
     #[rustfmt::skip]
     fn aarch64() {
         let word = u32::to_le_bytes;
-        check(Target::Aarch64, Entered::ByCall, &[
+        check(Target::Aarch64, CALLED, &[
             (&word(0xa9bf_7bfd), 0, 0), // stp x29, x30, [sp, #-16]!
             (&word(0x9100_03fd), 0, 0), // mov x29, sp
             (&word(0xa900_03f3), 1, 0), // stp x19, x0, [sp]
@@ -341,7 +409,7 @@ mod tests {
     #[test]
     #[rustfmt::skip]
     fn riscv64() {
-        check(Target::Riscv64, Entered::ByCall, &[
+        check(Target::Riscv64, CALLED, &[
             (&[0x06, 0xe4], 0, 0), // sd ra, 8(sp)
             (&[0x22, 0xe0], 0, 0), // sd s0, 0(sp)
             (&[0x2a, 0x84], 0, 0), // mv s0, a0
