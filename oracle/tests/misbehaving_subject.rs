@@ -262,6 +262,21 @@ fn two_miscompiles_get_a_file_each(dir: &TempDir) {
     assert_eq!(buckets("--cases 300 --jobs 1 --out steps"), whole);
 }
 
+fn measure_goes_on_past_a_failure(dir: &TempDir) {
+    fs::write(dir.path().join("a.trace"), MULTIPLY).unwrap();
+    fs::write(dir.path().join("b.trace"), MULTIPLY.replace("int_mul", "int_add")).unwrap();
+    fs::write(dir.path().join("has-spun"), "").unwrap();
+    for (misdeed, cause) in
+        [("crash", "dies of signal 11"), ("spin", "does not return"), ("miscompile", "unicorn")]
+    {
+        let report = expect(dir, misdeed, "measure . --subject sidexit", 1).json();
+        assert_eq!([&report["compared"], &report["left_out"]], [1, 1], "{report:#}");
+        assert_holds(text_of(&report["cases"][0]["results"][1], "message"), &["a.trace", cause]);
+        let ours = &report["cases"][1]["results"][0];
+        assert_eq!(report["subjects"][0]["code_bytes"], ours["code_bytes"]);
+    }
+}
+
 fn a_missing_compiler_stops_the_command(dir: &TempDir) {
     fs::write(dir.path().join("multiply.trace"), MULTIPLY).unwrap();
     for args in ["fuzz --cases 1", "run multiply.trace multiply.trace", "explain multiply.trace"] {
@@ -304,6 +319,7 @@ fn main() -> ExitCode {
         ("a_compile_that_devours_memory_is_a_hang", a_compile_that_devours_memory_is_a_hang),
         ("a_worker_that_grows_is_replaced", a_worker_that_grows_is_replaced),
         ("two_miscompiles_get_a_file_each", two_miscompiles_get_a_file_each),
+        ("measure_goes_on_past_a_failure", measure_goes_on_past_a_failure),
         ("a_missing_compiler_stops_the_command", a_missing_compiler_stops_the_command),
         ("the_counts_of_a_subject_add_up", the_counts_of_a_subject_add_up),
     ])

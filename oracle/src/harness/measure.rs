@@ -50,7 +50,8 @@ pub(crate) struct Figures {
     pub spills: Option<Spills>,
     /// In all of the case's runs. `None` if Unicorn could not run them.
     pub executed: Option<Spills>,
-    pub compile_micros: u64,
+    /// `None` if the subject does not tell.
+    pub compile_micros: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -162,6 +163,7 @@ impl Harness {
             case.settings.retarget(target);
         }
         self.config.impose(&mut case.settings);
+        // No check runs, since its time is not the compiler's.
         case.settings.options.check = false;
         let mode = Mode { validate: false, keep_results: false, ..Mode::REPLAY };
 
@@ -188,7 +190,7 @@ impl Harness {
             code_bytes: size.map(|size| size.bytes),
             spills: size.map(|size| size.spills),
             executed: (size.is_some() && report.emulated).then(|| meter.executed(blocks)),
-            compile_micros,
+            compile_micros: Some(compile_micros).filter(|&micros| micros > 0),
         })
     }
 }

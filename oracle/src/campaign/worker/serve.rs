@@ -97,7 +97,7 @@ impl Server<'_> {
             }
             Request::List { text, stage } => self.list(&text, stage)?,
             Request::Measure { text, method } => {
-                Answer::Measured(self.bench.harness.measure(Case::parse(&text)?, method))
+                Answer::Measured(self.bench.harness()?.measure(Case::parse(&text)?, method))
             }
             Request::Epoch { task, case_by_case } => Answer::Done(self.epoch(&task, case_by_case)?),
         })

@@ -78,7 +78,7 @@ impl Metric {
             Metric::SpillLoads => figures.spills.map(|spills| spills.loads),
             Metric::ExecutedStores => figures.executed.map(|spills| spills.stores),
             Metric::ExecutedLoads => figures.executed.map(|spills| spills.loads),
-            Metric::CompileMicros => Some(figures.compile_micros),
+            Metric::CompileMicros => figures.compile_micros,
         }
     }
 }

@@ -8,8 +8,9 @@ use sidexit_ir::Target;
 use super::{Input, Measure};
 use crate::campaign::worker::{Crew, Description};
 use crate::cli::args::LLVM_LIBRARY;
+use crate::cli::output::note;
 use crate::harness::Config;
-use crate::subject::{NONE_NAME, OWN_NAME};
+use crate::subject::{Adapter, NONE_NAME, OWN_NAME};
 
 const MOST_CONTENDERS: usize = 100;
 
@@ -69,7 +70,7 @@ pub(super) fn of(args: &Measure, inputs: &[Input]) -> Result<Vec<Contender>> {
 
 fn subjects(args: &Measure) -> Result<Vec<Crew>> {
     let mut names = args.subject.clone();
-    if names.is_empty() {
+    if names.is_empty() && args.subject_cmd.is_empty() {
         names.push(OWN_NAME.into());
     }
     let crew_for = |name: String| {
@@ -88,13 +89,20 @@ fn subjects(args: &Measure) -> Result<Vec<Crew>> {
         ensure!(name != NONE_NAME, "--subject {NONE_NAME} compiles nothing to measure");
         crews.push(crew_for(name));
     }
+    for command in &args.subject_cmd {
+        let mut hear = |text: &str| note(&format!("the adapter is preparing: {text}"));
+        let adapter = Adapter::greet(command, &mut hear).map_err(anyhow::Error::msg)?;
+        let crew = crews.push_mut(crew_for(adapter.name().into()));
+        crew.config.has_adapter = true;
+        crew.adapter = Some(adapter);
+    }
     Ok(crews)
 }
 
 fn varied(crew: &Crew, change: impl FnOnce(&mut Config)) -> Crew {
-    let mut crew = Crew::new(crew.config.clone(), crew.environment.clone());
-    change(&mut crew.config);
-    crew
+    let mut config = crew.config.clone();
+    change(&mut config);
+    Crew { adapter: crew.adapter.clone(), ..Crew::new(config, crew.environment.clone()) }
 }
 
 /// Asks about the first of the cases' targets that the subject has. Fails if it has none, or is not

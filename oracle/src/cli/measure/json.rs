@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::comparison::{Comparison, Metric, Outcome, Ranking, Row};
+use crate::paths::exact;
 
 fn key(metric: Metric) -> &'static str {
     match metric {
@@ -34,7 +35,7 @@ fn result(outcome: &Outcome) -> Value {
 
 fn case(row: &Row) -> Value {
     let results: Vec<Value> = row.outcomes.iter().map(result).collect();
-    json!({ "path": row.path.to_string_lossy(), "compared": row.is_compared(), "results": results })
+    json!({ "path": exact(&row.path), "compared": row.is_compared(), "results": results })
 }
 
 pub(super) fn report(comparison: &Comparison<'_>, ranking: Ranking, top: usize) -> Value {
@@ -44,6 +45,7 @@ pub(super) fn report(comparison: &Comparison<'_>, ranking: Ranking, top: usize) 
         let described = json!({
             "label": contender.label,
             "subject": config.subject,
+            "command": contender.crew.adapter.as_ref().map(|adapter| &adapter.command),
             "version": contender.version,
             "target": config.target.map(|target| target.name()),
             "options": config.options,
@@ -52,7 +54,7 @@ pub(super) fn report(comparison: &Comparison<'_>, ranking: Ranking, top: usize) 
     }
     let mut differ_most = Vec::new();
     for difference in comparison.differ_most(ranking, top) {
-        let path = difference.row.path.to_string_lossy();
+        let path = exact(&difference.row.path);
         differ_most.push(json!({ "path": path, "values": difference.values }));
     }
     json!({

@@ -27,6 +27,9 @@ pub(super) struct Measure {
     /// A compiler: sidexit, cranelift or llvm; may be repeated or list several [default: sidexit]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     subject: Vec<String>,
+    /// A compiler in another process, as in docs/protocol.md; may be repeated
+    #[arg(long, value_name = "PROGRAM ARGS")]
+    subject_cmd: Vec<String>,
     /// Measure each subject that has this option with each of its values; may be repeated
     #[arg(long, value_name = "NAME=VALUE,...", value_parser = option)]
     option: Vec<(String, String)>,

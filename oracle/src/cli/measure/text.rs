@@ -4,6 +4,7 @@ use indicatif::HumanCount;
 
 use super::comparison::{Comparison, Metric, Outcome, Ranking};
 use crate::cli::output::counted;
+use crate::paths::exact;
 
 /// So many findings are listed for each contender. The JSON has them all.
 const LISTED_FINDINGS: usize = 5;
@@ -86,7 +87,7 @@ fn differences(comparison: &Comparison<'_>, ranking: Ranking, top: usize) -> Str
         let values = difference.values.iter();
         let line = lines.push_mut(Vec::new());
         line.extend(values.map(|&value| number(value, ranking == Ranking::Time)));
-        line.push(difference.row.path.display().to_string());
+        line.push(exact(&difference.row.path).to_string());
     }
     format!("The cases that differ most in {quantity}:\n{}", table(&aligns, &lines))
 }

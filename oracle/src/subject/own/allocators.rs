@@ -14,21 +14,32 @@ pub(crate) const ALLOCATOR: Choice = Choice {
     values: &[("linear_scan", 62), ("ion", 1), ("fastalloc", 1), ("fastalloc_unguarded", 0)],
 };
 
+/// The allocator for the present case.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Chosen {
+    /// A position in [`ALLOCATOR`].
+    pub position: usize,
+    pub skips_checks: bool,
+}
+
 /// All of them, in the order of [`ALLOCATOR`].
 pub(super) struct Allocators {
-    all: [Box<dyn Allocator>; 4],
-    chosen: Rc<Cell<usize>>,
+    checked: [Box<dyn Allocator>; 4],
+    unchecked: [Box<dyn Allocator>; 4],
+    chosen: Rc<Cell<Chosen>>,
 }
 
 impl Allocators {
-    pub fn new(chosen: Rc<Cell<usize>>) -> Allocators {
-        let all: [Box<dyn Allocator>; 4] = [
-            Box::<LinearScan>::default(),
-            Box::new(Regalloc2::ion()),
-            Box::new(Regalloc2::fastalloc()),
-            Box::new(Regalloc2::fastalloc_unguarded()),
-        ];
-        Allocators { all, chosen }
+    pub fn new(chosen: Rc<Cell<Chosen>>) -> Allocators {
+        let all = |set_up: fn(Regalloc2) -> Regalloc2| -> [Box<dyn Allocator>; 4] {
+            [
+                Box::<LinearScan>::default(),
+                Box::new(set_up(Regalloc2::ion())),
+                Box::new(set_up(Regalloc2::fastalloc())),
+                Box::new(set_up(Regalloc2::fastalloc_unguarded())),
+            ]
+        };
+        Allocators { checked: all(|checked| checked), unchecked: all(Regalloc2::unchecked), chosen }
     }
 }
 
@@ -40,6 +51,8 @@ impl Allocator for Allocators {
         faults: Faults,
         allocation: &mut Allocation,
     ) {
-        self.all[self.chosen.get()].allocate(code, registers, faults, allocation);
+        let Chosen { position, skips_checks } = self.chosen.get();
+        let all = if skips_checks { &mut self.unchecked } else { &mut self.checked };
+        all[position].allocate(code, registers, faults, allocation);
     }
 }

@@ -19,7 +19,7 @@ use super::{Capabilities, OWN_NAME, Refusal, Runtime, Subject, Support};
 use crate::machine::{Image, Linkage, Placement};
 pub(crate) use after_pass::{AfterPass, Pass};
 pub(crate) use allocators::ALLOCATOR;
-use allocators::Allocators;
+use allocators::{Allocators, Chosen};
 
 pub(crate) fn support() -> Support {
     support_for(Target::HOST)
@@ -48,8 +48,7 @@ fn support_for(target: Target) -> Support {
 pub(super) struct Own {
     /// Its linker is empty, but for the time of a compile.
     jit: Jit<Placement>,
-    /// A position in [`ALLOCATOR`].
-    allocator: Rc<Cell<usize>>,
+    allocator: Rc<Cell<Chosen>>,
     /// How many of the case's structs the back end knows.
     structs: u32,
 }
@@ -77,7 +76,7 @@ impl Own {
     pub fn new(image: &Image) -> io::Result<Own> {
         let memory = image.code.views.clone();
         let mut jit = Jit::in_memory(Options::default(), Placement::default(), memory)?;
-        let allocator = Rc::<Cell<usize>>::default();
+        let allocator = Rc::<Cell<Chosen>>::default();
         jit.set_allocator(Box::new(Allocators::new(allocator.clone())));
         Ok(Own { jit, allocator, structs: 0 })
     }
@@ -121,7 +120,8 @@ impl Subject for Own {
     fn reset(&mut self, settings: &Settings) {
         let wanted = ALLOCATOR.value_in(settings);
         let chosen = ALLOCATOR.values.iter().position(|&(name, _)| name == wanted);
-        self.allocator.set(chosen.expect("the settings have been checked"));
+        let position = chosen.expect("the settings have been checked");
+        self.allocator.set(Chosen { position, skips_checks: !settings.options.check });
         let mut options = settings.options.clone();
         if Target::HOST == Target::X86_64 {
             options.features.keep_only(Features::host());

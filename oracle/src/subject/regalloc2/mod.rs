@@ -24,13 +24,19 @@ pub struct Regalloc2 {
     /// fastalloc lets late operands that may be anywhere take the last register from an early
     /// one that needs it.
     avoids_starvation: bool,
+    is_checked: bool,
     context: Ctx,
 }
 
 impl Regalloc2 {
     /// The backtracking allocator.
     pub fn ion() -> Regalloc2 {
-        Regalloc2 { algorithm: Algorithm::Ion, avoids_starvation: false, context: Ctx::default() }
+        Regalloc2 {
+            algorithm: Algorithm::Ion,
+            avoids_starvation: false,
+            is_checked: true,
+            context: Ctx::default(),
+        }
     }
 
     /// The single-pass allocator.
@@ -43,10 +49,18 @@ impl Regalloc2 {
         Regalloc2 { algorithm: Algorithm::Fastalloc, ..Regalloc2::ion() }
     }
 
+    /// The same without regalloc2's checks of its input and output, for timing.
+    pub(super) fn unchecked(self) -> Regalloc2 {
+        Regalloc2 { is_checked: false, ..self }
+    }
+
     fn run(&mut self, code: &Code, registers: &RegisterFile) -> Function {
         let function = Function::new(code, registers, self.algorithm, self.avoids_starvation);
-        let options =
-            RegallocOptions { verbose_log: false, validate_ssa: true, algorithm: self.algorithm };
+        let options = RegallocOptions {
+            verbose_log: false,
+            validate_ssa: self.is_checked,
+            algorithm: self.algorithm,
+        };
         if let Err(error) =
             regalloc2::run_with_ctx(&function, &function.machine, &options, &mut self.context)
         {
@@ -84,7 +98,9 @@ impl Allocator for Regalloc2 {
         allocation: &mut Allocation,
     ) {
         let function = self.run(code, registers);
-        self.check(&function).unwrap_or_else(|objection| panic!("{objection}"));
+        if self.is_checked {
+            self.check(&function).unwrap_or_else(|objection| panic!("{objection}"));
+        }
         self.translate(&function, code, registers, allocation);
     }
 }
