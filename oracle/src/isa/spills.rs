@@ -133,10 +133,22 @@ fn reached_from(entry: u64, target: Target, code: &[u8], address: u64) -> Vec<St
         let mut at = address;
         while at < addresses.end {
             let next_known = steps.range(at + 1..).next().map_or(addresses.end, |(&at, _)| at);
-            at = steps.entry(at).or_insert_with(|| decode(at)).instruction.end().min(next_known);
+            let step = steps.entry(at).or_insert_with(|| decode(at));
+            at = step.instruction.end();
+            if step.control == Control::Dispatches {
+                at += table_size(&code[(at - address) as usize..], code.len());
+            }
+            at = at.min(next_known);
         }
     }
     steps.into_values().collect()
+}
+
+/// The bytes of the table that `rest` starts with, if any: 32-bit distances within the code.
+fn table_size(rest: &[u8], code_size: usize) -> u64 {
+    let is_distance =
+        |word: &&[u8; 4]| (i32::from_le_bytes(**word).unsigned_abs() as usize) < code_size;
+    4 * rest.as_chunks().0.iter().take_while(is_distance).count() as u64
 }
 
 /// Without one, a compiler may keep any value in that register.
@@ -375,7 +387,12 @@ mod tests {
             (&[0xc3], 0, 0),       // ret
             (&spill, 0, 0),
         ]);
-        check(Target::X86_64, CALLED, &[(&[0xff, 0xe7], 0, 0), (&spill, 1, 0)]); // jmp rdi
+        check(Target::X86_64, CALLED, &[
+            (&[0xff, 0xe7], 0, 0), // jmp rdi
+            (&[4, 0, 0, 0], 0, 0),
+            (&[5, 0, 0, 0], 0, 0), // As an instruction, it would swallow the next byte.
+            (&spill, 1, 0),
+        ]);
     }
 
     #[test]
