@@ -603,3 +603,14 @@ fn what_a_subject_or_a_target_lacks_is_bad_usage() {
     }
     assert!(!dir.path().join("campaigns").exists());
 }
+
+#[test]
+fn run_prints_results_when_asked() {
+    let dir = TempDir::new().unwrap();
+    let text =
+        "[i0]\ni1 = int_mul(i0, 7)\nfinish(i1, 0.5, descr=done)\nrun main(6)\nrun main(-1)\n";
+    std::fs::write(dir.path().join("seven.trace"), text).unwrap();
+    let shown = expect(&dir, "run seven.trace --results", 0).out;
+    assert_holds(&shown, &["\n  run 1 => done [42, 0.5]\n  run 2 => done [-7, 0.5]\n"]);
+    assert!(!expect(&dir, "run seven.trace", 0).out.contains("=>"));
+}

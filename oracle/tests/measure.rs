@@ -173,3 +173,17 @@ fn a_compiler_in_another_process_is_measured_too() {
     assert_eq!(column(&report, "subject"), json!(["sidexit", "minimal"]), "{report:#}");
     assert!(report["subjects"][1]["code_bytes"].as_u64().unwrap() > 0);
 }
+
+#[test]
+fn a_subject_that_shows_neither_code_nor_time_has_no_figures() {
+    let script = r#"read -r hello
+        echo '{"protocol":1,"name":"closed","version":"1","mode":"run","targets":["x86_64"]}'
+        while read -r request; do echo '{}'; done"#;
+    let dir = folder(&[("idle", SMALL.trim_end_matches("run main(3)\n"))]);
+    fs::write(dir.path().join("closed.sh"), script).unwrap();
+    let mut measuring = command(dir.path(), "measure . --json --subject sidexit --subject-cmd");
+    let report = finish(measuring.arg("sh closed.sh")).json();
+    assert_eq!(report["compared"], 1, "{report:#}");
+    assert_eq!(column(&report, "executed_loads"), json!([0, null]));
+    assert_eq!(report["subjects"][1]["compile_micros"], Value::Null);
+}

@@ -106,7 +106,7 @@ fn coverage(comparison: &Comparison<'_>) -> String {
         let outcomes = comparison.rows.iter().map(|row| &row.outcomes[index]);
         let failed = outcomes.filter(|outcome| outcome.figures().is_none());
         let (findings, invalid): (Vec<&Outcome>, _) = failed.partition(|it| it.is_finding());
-        let label = &contender.label;
+        let label = format!("({}) {}", index + 1, contender.label);
         if let Some(first) = invalid.first().and_then(|outcome| outcome.message()) {
             let count = counted(invalid.len() as u64, "case");
             text += &format!("  {label} does not take {count}, such as {first}\n");
