@@ -32,6 +32,11 @@ class Buffer(object):
         return ctypes.string_at(self.address, self.size)
 
 
+def word_at(address):
+    # type: (int) -> ctypes.c_uint64
+    return ctypes.c_uint64.from_address(address)
+
+
 def item_descr(item):
     # type: (str) -> Any
     """The descr of a raw access to an item such as `u16`."""

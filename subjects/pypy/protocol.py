@@ -17,7 +17,10 @@ OPS = """
     convert_float_bytes_to_longlong convert_longlong_bytes_to_float
     same_as force_spill raw_load raw_store
     guard_value guard_no_overflow guard_overflow guard_not_invalidated guard_always_fails
+    guard_no_exception guard_not_forced
 """.split()
+
+CALLS = "call call_may_force call_release_gil call_assembler cond_call cond_call_value".split()
 
 # PyPy leaves the result open for a count that is out of range.
 SHIFTS = ["int_lshift", "int_rshift", "uint_rshift"]
@@ -29,7 +32,7 @@ MATH_OPS = "float_floor float_ceil float_trunc float_nearest float_copysign floa
 def greeting(version, sources):
     # type: (str, List[str]) -> Message
     ops = []  # type: List[object]
-    ops += OPS
+    ops += OPS + CALLS
     ops += [{"op": name, "types": ["f64"]} for name in MATH_OPS]
     ops += [{"op": name, "requires": ["in_range"]} for name in SHIFTS]
     return {

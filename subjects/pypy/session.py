@@ -3,17 +3,18 @@
 import binascii
 import sys
 import traceback
-from typing import Any, Callable, Dict, List, NamedTuple
+from typing import Any, Callable, Dict, List, NamedTuple, Optional
 
 from rpython.jit.metainterp.history import JitCellToken
 from rpython.jit.metainterp.resoperation import ResOperation, rop
 
 import memory
 import values
+from helpers import Helpers
 from processor import Processor
 from protocol import Message
-from traces import Entry, Exit, Label, Trace, new_entry
-from translation import Translation
+from traces import Entry, Exit, Finish, Label, Trace, new_entry
+from translation import Context, Translation
 
 WaitingBridge = NamedTuple("WaitingBridge", [("guard", Exit), ("start", Label)])
 
@@ -32,9 +33,11 @@ def describe_exception():
 class Loop(object):
     """A loop of the case, with its bridges."""
 
-    def __init__(self):
-        # type: () -> None
-        # The first is the entry. The others hold bridges that were compiled apart.
+    def __init__(self, input_kinds):
+        # type: (List[str]) -> None
+        self.input_kinds = input_kinds
+        # PyPy's JitCellTokens: that of the entry, and all of them, with the bridges compiled apart
+        self.entry = None  # type: Any
         self.tokens = []  # type: List[Any]
         # Each `guard_not_invalidated` that still passes, and the bridges that wait for it to fail
         self.valid_guards = []  # type: List[Exit]
@@ -75,6 +78,7 @@ class Session(object):
         self.loops = {}  # type: Dict[int, Loop]
         self.labels = {}  # type: Dict[int, Label]
         self.exits = {}  # type: Dict[int, Exit]
+        self.helpers = Helpers()
         self.buffers = []  # type: List[memory.Buffer]
         return {}
 
@@ -85,10 +89,12 @@ class Session(object):
 
     def loop(self, request):
         # type: (Message) -> Message
-        loop = Loop()
+        loop = Loop([values.kind_of(request["types"][value]) for value in request["inputs"]])
         self.loops[request["loop"]] = loop
-        entry = new_entry([values.kind_of(request["types"][value]) for value in request["inputs"]])
-        self.compile_loop(loop, self.translate(request, entry))
+        token = self.compile_loop(loop, self.translate(request, new_entry(loop.input_kinds)))
+        if loop.entry is not None:
+            self.cpu.redirect_call_assembler(loop.entry, token)
+        loop.entry = token
         return {}
 
     def bridge(self, request):
@@ -103,7 +109,7 @@ class Session(object):
         # PyPy compiles a bridge only after its guard has failed, and this guard has no jump to
         # patch yet. Later units may need the bridge's labels and guards, so it is compiled apart.
         trace = self.translate(request, new_entry([box.type for box in guard.boxes]))
-        start = Label("bridge%d" % guard.number)
+        start = Label("bridge%d" % request["guard"])
         trace.ops.insert(0, ResOperation(rop.LABEL, list(trace.inputs), start))
         self.compile_loop(loop, trace)
         if is_compiled:
@@ -124,28 +130,41 @@ class Session(object):
     def run(self, request):
         # type: (Message) -> Message
         loop = self.loops[request["loop"]]
-        frame = self.cpu.run(loop.tokens[0], [int(bits, 16) for bits in request["args"]])
-        exit = frame.exit
-        if exit.number is None:
+        self.helpers.start_run(request.get("answers", {}))
+        exit, left = self.cpu.run(loop.entry, [int(bits, 16) for bits in request["args"]])
+        if exit is None:
             return {"error": "the code left by an exit that it cannot reach"}
         return {
-            "exit": exit.number,
-            "values": exit.read(frame),
+            "exit": exit,
+            "values": ["%x" % bits for bits in left],
             "buffers": [binascii.hexlify(buffer.contents()) for buffer in self.buffers],
+            "calls": self.helpers.log,
         }
 
     def translate(self, request, entry):
         # type: (Message, Entry) -> Trace
-        unit = Translation(request, entry, self.labels, self.exposed_bug)
+        context = Context(self.labels, self.helpers, self.callee, self.exposed_bug)
+        unit = Translation(request, entry, context)
         self.exits.update(unit.exits)
         return unit.trace
 
+    def callee(self, number, result):
+        # type: (int, Optional[str]) -> Any
+        loop = self.loops[number]
+        if loop.entry is None:
+            # The loop calls itself. As in PyPy, it calls a stand-in, which is redirected later.
+            trace = Trace(new_entry(loop.input_kinds).inputs)
+            trace.emit("finish", [], Finish(None, 0))
+            loop.entry = self.compile_loop(loop, trace)
+        return self.cpu.callee(loop.entry, result)
+
     def compile_loop(self, loop, trace):
-        # type: (Loop, Trace) -> None
+        # type: (Loop, Trace) -> Any
         token = JitCellToken()
         loop.tokens.append(token)
         self.register(loop, token, trace, "loop")
         self.cpu.compile_loop(trace.inputs, trace.ops, token)
+        return token
 
     def compile_bridge(self, loop, guard, trace):
         # type: (Loop, Exit, Trace) -> None
@@ -156,7 +175,7 @@ class Session(object):
         # type: (Loop, WaitingBridge) -> None
         entry = bridge.guard.resume()
         trace = Trace(entry.inputs)
-        trace.ops.append(ResOperation(rop.JUMP, entry.boxes, bridge.start))
+        trace.emit("jump", entry.boxes, bridge.start)
         self.compile_bridge(loop, bridge.guard, trace)
 
     def register(self, loop, token, trace, heading):

@@ -4,12 +4,13 @@ PyPy's fail args are distinct variables. Its front end keeps constants and repea
 and rebuilds the full list when a guard fails. An `Exit` does that job here.
 """
 
-from typing import Any, Dict, List, NamedTuple, Optional
+from typing import Any, Callable, Dict, List, NamedTuple, Optional
 
-from rpython.jit.metainterp.history import BasicFailDescr, BasicFinalDescr, TargetToken
+from rpython.jit.metainterp.history import (
+    BasicFailDescr, BasicFinalDescr, JitCellToken, TargetToken)
+from rpython.jit.metainterp.resoperation import ResOperation, rop
 
 import values
-from processor import DeadFrame
 from values import Box
 
 
@@ -25,10 +26,10 @@ class Label(TargetToken):
 
 
 class Exit(BasicFailDescr):
-    """The descr of a guard."""
+    """The descr of a guard. One that the adapter adds, and that never fails, has no number."""
 
     def __init__(self, number, boxes):
-        # type: (int, List[Optional[Box]]) -> None
+        # type: (Optional[int], List[Optional[Box]]) -> None
         BasicFailDescr.__init__(self, number)
         self.number = number
         self.boxes = [box for box in boxes if box is not None]
@@ -45,18 +46,15 @@ class Exit(BasicFailDescr):
 
     def __repr__(self):
         # type: () -> str
-        return "exit%d" % self.number
+        return "unreachable" if self.number is None else "exit%d" % self.number
 
-    def read(self, frame):
-        # type: (DeadFrame) -> List[str]
-        """The bits of the values that a run has left with."""
-        bits = []
-        for box in self.boxes:
-            if box.is_constant():
-                bits.append(values.bits_of_constant(box))
-            else:
-                bits.append(frame.bits(self.positions[box]))
-        return bits
+    def read(self, fail_arg):
+        # type: (Callable[[int], int]) -> List[int]
+        """The bits of the values that the code has left with, given those of each fail arg."""
+        return [
+            values.bits_of_constant(box) if box.is_constant() else fail_arg(self.positions[box])
+            for box in self.boxes
+        ]
 
     def resume(self):
         # type: () -> Entry
@@ -81,9 +79,9 @@ class Finish(BasicFinalDescr):
         # type: () -> str
         return "unreachable" if self.number is None else "exit%d" % self.number
 
-    def read(self, frame):
-        # type: (DeadFrame) -> List[str]
-        return [frame.bits(position) for position in range(self.count)]
+    def read(self, fail_arg):
+        # type: (Callable[[int], int]) -> List[int]
+        return map(fail_arg, range(self.count))
 
 
 # The variables that the back end is told of, and the box of each value that the case passes
@@ -104,6 +102,23 @@ class Trace(object):
         self.inputs = inputs
         self.ops = []  # type: List[Box]
 
+    def emit(self, name, args, descr=None):
+        # type: (str, List[Box], Any) -> Box
+        self.ops.append(ResOperation(getattr(rop, name.upper()), args, descr))
+        return self.ops[-1]
+
+    def emit_guard(self, name, args, exit):
+        # type: (str, List[Box], Exit) -> None
+        self.emit(name, args, exit).setfailargs(list(exit.fail_args))
+
+    def copy(self, box):
+        # type: (Box) -> Box
+        return self.emit("same_as_" + box.type, [box])
+
+    def variable(self, box):
+        # type: (Box) -> Box
+        return self.copy(box) if box.is_constant() else box
+
     def listing(self, heading):
         # type: (str) -> str
         """The trace in the syntax of PyPy's logs and tests."""
@@ -123,6 +138,8 @@ class Trace(object):
             descr = op.getdescr()
             if isinstance(descr, (Exit, Finish, Label)):
                 args.append("descr=%r" % descr)
+            elif isinstance(descr, JitCellToken):
+                args.append("descr=<Loop>")
             elif descr is not None:
                 args.append("descr=" + descr.repr_of_descr())
             line = "%s(%s)" % (op.getopname(), ", ".join(args))

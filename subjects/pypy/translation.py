@@ -4,16 +4,18 @@ Most ops keep their name and their operands. The rest of this file gives the bac
 front end and optimizer guarantee it; docs/pypy-backend.md lists those differences.
 """
 
-from typing import Any, Dict, List, Optional
+from typing import Any, Callable, Dict, List, NamedTuple, Optional
 
 from rpython.jit.metainterp.history import ConstInt
-from rpython.jit.metainterp.resoperation import ResOperation, rop
+from rpython.jit.metainterp.resoperation import rop
 
+import calls
 import known_bugs
 import library
 import memory
 import protocol
 import values
+from helpers import Helpers
 from protocol import Message
 from traces import Entry, Exit, Finish, Label, Trace
 from values import Box
@@ -25,17 +27,24 @@ RENAMED = {
     "float_promote": "cast_singlefloat_to_float",
 }
 
+# What a unit needs of its case. `callee` gives the descr for a call of a loop, from the loop's id
+# and the type of the result. The unit adds its own labels.
+Context = NamedTuple("Context", [
+    ("labels", Dict[int, Label]),
+    ("helpers", Helpers),
+    ("callee", Callable[[int, Optional[str]], Any]),
+    ("exposed_bug", str),
+])
+
 
 class Translation(object):
     """One unit as a trace."""
 
-    def __init__(self, unit, entry, labels, exposed_bug):
-        # type: (Message, Entry, Dict[int, Label], str) -> None
-        """`labels` has those of the case so far, and gets those of the unit."""
+    def __init__(self, unit, entry, context):
+        # type: (Message, Entry, Context) -> None
         self.types = unit["types"]  # type: List[str]
         self.bits = unit["bits"]  # type: List[Optional[str]]
-        self.labels = labels
-        self.exposed_bug = exposed_bug
+        self.context = context
         self.boxes = dict(zip(unit["inputs"], entry.boxes))  # type: Dict[int, Box]
         self.trace = Trace(entry.inputs)
         # By number, with the guards that the translation drops
@@ -46,16 +55,19 @@ class Translation(object):
     def translate(self, op):
         # type: (Message) -> None
         name = op["op"]
+        if name != "guard_not_forced" and self.follows_call_assembler():
+            # PyPy's back end takes the next op for this guard without looking.
+            self.trace.emit_guard("guard_not_forced", [], Exit(None, []))
         if name == "label":
             self.label(op)
         elif name == "jump":
-            self.emit("jump", self.operands(op), self.labels[op["label"]])
+            self.trace.emit("jump", self.operands(op), self.context.labels[op["label"]])
         elif name == "finish":
             self.finish(op)
         elif name.startswith("guard_"):
             self.guard(op)
         else:
-            result = self.compute(op)
+            result = self.call(op) if name in protocol.CALLS else self.compute(op)
             if "to" in op:
                 self.boxes[op["to"]] = result
 
@@ -72,29 +84,34 @@ class Translation(object):
         # type: (Message) -> List[Optional[Box]]
         return [None if value is None else self.box(value) for value in op["values"]]
 
-    def emit(self, name, args, descr=None):
-        # type: (str, List[Box], Any) -> Box
-        op = ResOperation(getattr(rop, name.upper()), args, descr)
-        self.trace.ops.append(op)
-        return op
+    def call(self, op):
+        # type: (Message) -> Box
+        boxes = self.operands(op)
+        result = self.types[op["to"]] if "to" in op else None
+        if op["op"] == "call_assembler":
+            descr = self.context.callee(op["loop"], result)
+            return self.trace.emit("call_assembler" + calls.ending(result), boxes, descr)
+        emit = calls.emit_conditional_call if op["op"].startswith("cond_") else calls.emit_call
+        types = [self.types[value] for value in op["args"]]
+        return emit(self.trace, self.context.helpers, op, boxes, types, result)
 
-    def copy(self, box):
-        # type: (Box) -> Box
-        return self.emit("same_as_" + box.type, [box])
+    def follows_call_assembler(self):
+        # type: () -> bool
+        return bool(self.trace.ops and rop.is_call_assembler(self.trace.ops[-1].getopnum()))
 
     def compute(self, op):
         # type: (Message) -> Box
         name = op["op"]
         args = self.operands(op)
         if name == "same_as":
-            return self.copy(args[0])
+            return self.trace.copy(args[0])
         if name == "raw_load":
             value_type = self.types[op["to"]]
             descr = memory.item_descr(op.get("item", value_type))
-            return self.emit("raw_load_" + values.kind_of(value_type), args, descr)
+            return self.trace.emit("raw_load_" + values.kind_of(value_type), args, descr)
         if name == "raw_store":
             descr = memory.item_descr(op.get("item", self.types[op["args"][2]]))
-            return self.emit(name, args, descr)
+            return self.trace.emit(name, args, descr)
         if self.types[op["args"][0]] == "f32" and name not in ["float_promote", "force_spill"]:
             return self.compute_with_singles(name, args)
         return self.operate(name, args)
@@ -116,45 +133,41 @@ class Translation(object):
         # type: (str, List[Box]) -> Box
         # The optimizer folds an op on constants alone, so the back end has no code for one.
         if all(arg.is_constant() for arg in args):
-            args[0] = self.copy(args[0])
+            args[0] = self.trace.copy(args[0])
         if name in library.FUNCTIONS:
             function = library.FUNCTIONS[name]
-            return self.emit(
+            return self.trace.emit(
                 "call_" + args[0].type, [ConstInt(function.address)] + args, function.descr)
         if name in protocol.SHIFTS and args[1].is_constant():
             # A count that breaks its promise can still be in code that no run reaches.
             args[1] = ConstInt(args[1].getint() % 64)
-        return self.emit(RENAMED.get(name, name), args)
+        return self.trace.emit(RENAMED.get(name, name), args)
 
     def label(self, op):
         # type: (Message) -> None
         # The inputs of a bridge may be constants, and one box may stand for several.
         args = []  # type: List[Box]
         for box in self.operands(op):
-            args.append(self.copy(box) if box.is_constant() or box in args else box)
+            args.append(self.trace.copy(box) if box.is_constant() or box in args else box)
         self.boxes.update(zip(op["args"], args))
-        self.labels[op["label"]] = Label("label%d" % op["label"])
-        self.emit("label", args, self.labels[op["label"]])
+        self.context.labels[op["label"]] = Label("label%d" % op["label"])
+        self.trace.emit("label", args, self.context.labels[op["label"]])
 
     def finish(self, op):
         # type: (Message) -> None
         boxes = [box for box in self.exit_values(op) if box is not None]
         if len(boxes) <= 1:
-            self.emit("finish", boxes, Finish(op["exit"], len(boxes)))
+            self.trace.emit("finish", boxes, Finish(op["exit"], len(boxes)))
         else:
             self.always_fail(Exit(op["exit"], boxes))
-            self.emit("finish", [], Finish(None, 0))
+            self.trace.emit("finish", [], Finish(None, 0))
 
     def always_fail(self, exit):
         # type: (Exit) -> None
         if hasattr(rop, "GUARD_ALWAYS_FAILS"):
-            self.emit_guard("guard_always_fails", [], exit)
+            self.trace.emit_guard("guard_always_fails", [], exit)
         else:
-            self.emit_guard("guard_true", [self.copy(ConstInt(0))], exit)
-
-    def emit_guard(self, name, args, exit):
-        # type: (str, List[Box], Exit) -> None
-        self.emit(name, args, exit).setfailargs(list(exit.fail_args))
+            self.trace.emit_guard("guard_true", [self.trace.copy(ConstInt(0))], exit)
 
     def guard(self, op):
         # type: (Message) -> None
@@ -171,13 +184,13 @@ class Translation(object):
         if name == "guard_value" and args[0].type == "f":
             if self.avoids(known_bugs.FLOAT_GUARD_VALUE):
                 args = [self.operate("convert_float_bytes_to_longlong", [arg]) for arg in args]
-        if args and args[0].is_constant():
-            args[0] = self.copy(args[0])
-        self.emit_guard(name, args, exit)
+        if args:
+            args[0] = self.trace.variable(args[0])
+        self.trace.emit_guard(name, args, exit)
 
     def avoids(self, bug):
         # type: (str) -> bool
-        return bug != self.exposed_bug
+        return bug != self.context.exposed_bug
 
     def follows_invalidation(self):
         # type: () -> bool
