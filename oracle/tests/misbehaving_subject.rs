@@ -10,7 +10,7 @@ mod compiler;
 use std::fs::{self, File, OpenOptions};
 use std::hint::black_box;
 use std::io::Write;
-use std::process::{ExitCode, abort, exit};
+use std::process::{Command, ExitCode, abort, exit};
 
 use common::{Ran, assert_holds, command_of, finish};
 use compiler::TemplateJit;
@@ -71,6 +71,14 @@ impl Misbehaving {
             "wait" if has(Opcode::IntMul) => loop {
                 std::thread::park();
             },
+            "doze" if has(Opcode::IntMul) => loop {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            },
+            "wait_for_child" if has(Opcode::IntMul) => {
+                let mut child = Command::new("sleep").arg("1000").spawn().unwrap();
+                fs::write("child", child.id().to_string()).unwrap();
+                child.wait().unwrap();
+            }
             "devour" if has(Opcode::IntMul) => loop {
                 black_box(vec![1u8; 1 << 20].leak());
             },
@@ -205,9 +213,18 @@ fn crashes_are_told_apart_by_their_places(dir: &TempDir) {
 
 fn a_deadlock_is_a_finding(dir: &TempDir) {
     fs::write(dir.path().join("multiply.trace"), MULTIPLY).unwrap();
-    let replayed = expect(dir, "wait", "run multiply.trace", 1).json();
-    let message = text_of(&replayed["cases"][0], "message");
-    assert_holds(message, &["the compiler waits and does not return"]);
+    std::thread::scope(|scope| {
+        for misdeed in ["wait", "doze", "wait_for_child"] {
+            scope.spawn(move || {
+                let replayed = expect(dir, misdeed, "run multiply.trace", 1).json();
+                let message = text_of(&replayed["cases"][0], "message");
+                assert_holds(message, &["the compiler waits and does not return"]);
+            });
+        }
+    });
+    let child = fs::read_to_string(dir.path().join("child")).unwrap();
+    // It may be dead and not yet reaped, and then it has no program.
+    assert!(fs::read_link(format!("/proc/{child}/exe")).is_err());
 }
 
 fn show_does_not_wait_for_a_hang(dir: &TempDir) {

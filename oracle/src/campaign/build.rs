@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use crate::subject::family::descendants;
+
 /// This names the running program even after a rebuild has replaced its file.
 const PROGRAM: &str = "/proc/self/exe";
 const CHUNK_BYTES: u64 = 1 << 20;
@@ -49,13 +51,20 @@ impl Build {
         let id = digest.clone().unwrap_or_else(|_| fastrand::u64(..));
         Build { id: format!("{id:016x}"), versions, doubt: digest.err() }
     }
+
+    /// The same files may act otherwise when they are started with other arguments.
+    pub(super) fn given(self, arguments: &[&str]) -> Build {
+        let id = xxh3_64(format!("{} {arguments:?}", self.id).as_bytes());
+        Build { id: format!("{id:016x}"), ..self }
+    }
 }
 
 /// It does not depend on where the files lie, so that a copy of a build is the same build.
 fn digest_of_all(versions: &str, sources: &[PathBuf]) -> io::Result<u64> {
     let mut files = BTreeSet::new();
-    for process in this_process_and_descendants() {
-        files.extend(mapped_code(process)?);
+    files.extend(mapped_code(std::process::id())?);
+    for member in descendants(std::process::id()) {
+        files.extend(mapped_code(member.pid)?);
     }
     files.remove(&fs::read_link(PROGRAM)?);
     files.insert(PROGRAM.into());
@@ -104,25 +113,6 @@ fn digest_of_source(source: &Path) -> io::Result<u64> {
         }
     }
     Ok(digest)
-}
-
-fn this_process_and_descendants() -> Vec<u32> {
-    let with_parent = |process: fs::DirEntry| {
-        let stat = fs::read(process.path().join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let (_, rest) = stat.rsplit_once(')')?;
-        let parent: u32 = rest.split_whitespace().nth(1)?.parse().ok()?;
-        Some((process.file_name().to_str()?.parse().ok()?, parent))
-    };
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let all: Vec<(u32, u32)> = entries.filter_map(with_parent).collect();
-    let mut family = vec![std::process::id()];
-    let mut next = 0;
-    while let Some(&member) = family.get(next) {
-        family.extend(all.iter().filter(|&&(_, parent)| parent == member).map(|&(child, _)| child));
-        next += 1;
-    }
-    family
 }
 
 /// The programs and libraries of a process. Code that a JIT has written is anonymous or shared.

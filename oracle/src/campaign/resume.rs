@@ -66,6 +66,13 @@ pub(super) fn open(folder: &Folder, plan: &Plan) -> Result<State> {
         state.recipe.origin(),
         plan.recipe.origin()
     );
+    if let Some(subject) = &state.recipe.config.subject {
+        ensure!(
+            plan.recipe.config.has_adapter || !state.recipe.config.has_adapter,
+            "{path} holds a campaign on the subject {subject}; to resume it, pass --subject-cmd \
+             with the command that starts its adapter"
+        );
+    }
     ensure!(
         plan.recipe.has_options_of(&state.recipe),
         "{path} holds a campaign with the options {}; {advice}",

@@ -346,6 +346,10 @@ impl Checking {
         Ok(crew)
     }
 
+    pub fn subject_cmd(&self) -> Option<&str> {
+        self.aiming.subject_cmd.as_deref()
+    }
+
     /// For a command that has no use for the interpreter alone.
     pub fn compiling_crew(&self) -> anyhow::Result<Crew> {
         self.aiming.require_compiler()?;

@@ -166,5 +166,5 @@ pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
     let ending =
         campaign::run(&folder, &plan, &crew, &mut |state, news| progress.show(state, news));
     progress.bar.finish_and_clear();
-    Ok(of_run(&out, &ending?, args.checking.llvm_library.as_deref()))
+    Ok(of_run(&out, &ending?, &args.checking))
 }

@@ -7,11 +7,12 @@ use indicatif::HumanCount;
 use serde_json::{Value, json};
 use sidexit_ir::Target;
 
+use super::args::Checking;
 use super::output::{Output, Status, counted, note};
 use crate::blame::Confirmation;
 use crate::campaign::{Bucket, Ending, State};
 use crate::paths::{exact, shell_word};
-use crate::report::{never_reached, replay_command, shapes};
+use crate::report::{UNKNOWN_ADAPTER, never_reached, replay_command, shapes};
 use crate::subject::OWN_NAME;
 
 pub(super) fn status_line(state: &State) -> String {
@@ -32,12 +33,12 @@ pub(super) fn status_line(state: &State) -> String {
     )
 }
 
-/// `library` is the user's own LLVM, which the commands that replay a finding must name too.
-pub(super) fn of_run(folder: &Path, ending: &Ending, library: Option<&Path>) -> Output {
+/// The commands that replay a finding must name the user's own LLVM or adapter too.
+pub(super) fn of_run(folder: &Path, ending: &Ending, checking: &Checking) -> Output {
     let state = &ending.state;
     let mut output = Output {
         status: if state.has_open_finding() { Status::Finding } else { Status::Agreed },
-        text: text(folder, state, novelty(ending), library),
+        text: text(folder, state, novelty(ending), Some(checking)),
         json: json(folder, state, ending.new_cases),
     };
     match state.complaint() {
@@ -74,7 +75,12 @@ fn novelty(ending: &Ending) -> Option<String> {
     Some(format!("No new case was run: {cause}."))
 }
 
-fn text(folder: &Path, state: &State, novelty: Option<String>, library: Option<&Path>) -> String {
+fn text(
+    folder: &Path,
+    state: &State,
+    novelty: Option<String>,
+    checking: Option<&Checking>,
+) -> String {
     let totals = &state.totals;
     let seed = state.parts.first().map_or(0, |part| part.seed);
     let mut text = format!("{} (seed {seed}): {}\n", exact(folder), status_line(state));
@@ -113,7 +119,11 @@ fn text(folder: &Path, state: &State, novelty: Option<String>, library: Option<&
             continue;
         }
         let mut command = replay_command("explain", &path, &state.recipe.config);
-        if let Some(library) = library {
+        if let Some(adapter) = checking.and_then(Checking::subject_cmd) {
+            let flag = format!("--subject-cmd {}", shell_word(adapter));
+            command = command.replace(UNKNOWN_ADAPTER, &flag);
+        }
+        if let Some(library) = checking.and_then(|checking| checking.llvm_library.as_ref()) {
             command = format!("{command} --llvm-library={}", shell_word(library));
         }
         _ = writeln!(text, "  {command}");

@@ -77,6 +77,11 @@ pub(crate) fn reproducer(case: &Case, finding: &Finding, config: &Config) -> Res
         !finding.machines.contains(&(Witness::Native, true)),
         "the code gives the right results on the CPU, and only Unicorn objects to it"
     );
+    ensure!(
+        !config.has_adapter,
+        "sidexit cannot write the input of a compiler behind an adapter; `sidexit explain` prints \
+         the adapter's own listing of it, or else the requests that it was sent"
+    );
     let mut case = case.clone();
     // A death does not say which step it came in.
     if finding.symptom != Symptom::WorkerDied {

@@ -295,7 +295,7 @@ impl Harness {
             line: step.line(),
             cause: format!("the buffer cannot be mapped: {error}"),
         })?;
-        let lent = self.lend_buffer(play, step);
+        let lent = self.declare_in_subject(play, step);
         self.interpreter.declare(step, index, lent.clone().ok().flatten().unwrap_or(address));
         if let Err(refusal) = lent {
             return judged(refusal, step);

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use sidexit_ir::Unit;
 use sidexit_ir::case::{Data, Run, Step};
+use sidexit_ir::{Const, GlobalId, Type, Unit};
 
 use super::{Harness, Play};
 use crate::outcome::Datum;
@@ -15,18 +15,21 @@ use crate::verdict::{Symptom, Trap};
 const MICROS_PER_STEP: u64 = 100;
 
 impl Harness {
-    /// If `step` declares a buffer, lets the subject say where that lies.
-    pub(super) fn lend_buffer(
+    /// Passes a declaration on. If it is a buffer's, the subject says where that lies.
+    pub(super) fn declare_in_subject(
         &mut self,
         play: &Play<'_>,
         step: &Step,
     ) -> Result<Option<u64>, Refusal> {
-        let &Step::Data { id, data: Data::Buffer(size), .. } = step else { return Ok(None) };
         if !play.report.ran_in_subject || !play.is_undecided() {
             return Ok(None);
         }
         let limit = self.limit_in_play(play, step, &Unit::default());
         let runner = self.subjects.present_mut().runner().expect("the subject runs its code");
+        if let Step::Answers { function, answers, .. } = step {
+            runner.set_answers(*function, answers);
+        }
+        let &Step::Data { id, data: Data::Buffer(size), .. } = step else { return Ok(None) };
         let address = runner.add_buffer(size, limit)?;
         self.image.placement.relocate(id, address);
         Ok(Some(address))
@@ -51,6 +54,18 @@ impl Harness {
         seen.values =
             ran.values.iter().map(|value| value.map_or(Datum::Hole, Datum::from)).collect();
         seen.buffers = ran.buffers;
+        seen.calls.clear();
+        seen.arguments.clear();
+        for call in ran.calls {
+            seen.start_call(GlobalId(call.callee));
+            for bits in call.args {
+                let ty = match reference.arguments.get(seen.arguments.len()) {
+                    Some(&(Datum::Bits(Const { ty, .. }) | Datum::AnyNan(ty))) => ty,
+                    _ => Type::I64,
+                };
+                seen.arguments.push(bits.as_type(ty).into());
+            }
+        }
         let difference = reference.difference(seen, &play.case.names);
         Ok(difference.map(|difference| Trap::new(Symptom::WrongResult, difference)))
     }

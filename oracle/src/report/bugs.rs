@@ -46,8 +46,10 @@ fn bug(folder: &Path, state: &State, bucket: &Bucket) -> Markup {
             dl.commands {
                 dt { "Replay" }
                 dd { pre.command { (command("run")) } }
-                dt { "Export" }
-                dd { pre.export { (command("export")) " --out bug" } }
+                @if !state.recipe.config.has_adapter {
+                    dt { "Export" }
+                    dd { pre.export { (command("export")) " --out bug" } }
+                }
             }
             .columns {
                 pre.case { (case) }

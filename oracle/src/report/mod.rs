@@ -15,6 +15,9 @@ use crate::paths::shell_word;
 use crate::subject::OWN_NAME;
 pub(crate) use reach::{never_reached, shapes};
 
+/// A folder never stores the command that starts an adapter.
+pub(crate) const UNKNOWN_ADAPTER: &str = "--subject-cmd 'PROGRAM ARGS'";
+
 /// A shell command that checks `case` as the campaign did.
 pub(crate) fn replay_command(command: &str, case: &Path, config: &Config) -> String {
     // A relative path may start with a dash.
@@ -29,6 +32,9 @@ pub(crate) fn replay_command(command: &str, case: &Path, config: &Config) -> Str
     let program = Path::new(&program).file_name().unwrap_or_default();
     let mut words = vec![shell_word(program), command.into(), shell_word(path)];
     words.extend(config.faults.iter().map(|fault| format!("--fault {}", shell_word(fault))));
+    if config.has_adapter {
+        words.push(UNKNOWN_ADAPTER.into());
+    }
     if !config.verify {
         words.push("--no-verify".into());
     }

@@ -71,14 +71,16 @@ pub(crate) fn gist(message: &str) -> String {
     without_numbers(&kept.join(" "))
 }
 
-/// Writes `N` for each number but a line number after a colon. Digits within a name stay.
+/// Writes `N` for each number but a line number after a colon or the word `line`.
+/// Digits within a name stay.
 fn without_numbers(text: &str) -> String {
     let mut masked = String::new();
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
         let word_length = rest.find(|c: char| !c.is_alphanumeric()).unwrap_or(rest.len());
         let (piece, after) = rest.split_at(word_length.max(first.len_utf8()));
-        let is_number = first.is_ascii_digit() && !masked.ends_with(':');
+        let is_number =
+            first.is_ascii_digit() && !masked.ends_with(':') && !masked.ends_with("line ");
         masked += if is_number { "N" } else { piece };
         rest = after;
     }

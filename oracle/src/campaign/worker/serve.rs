@@ -22,7 +22,7 @@ use crate::campaign::workbench::{Customize, Workbench, check_spare_room};
 use crate::export;
 use crate::harness::{Mode, Report};
 use crate::subject::family::Family;
-use crate::subject::{Adapter, Connection, note_panic_place};
+use crate::subject::{Adapter, Choice, Connection, note_panic_place};
 use crate::verdict::{Finding, Symptom, Verdict};
 
 /// Unicorn's memory creeps up with the code that it has translated, so a worker is retired in time.
@@ -76,6 +76,13 @@ impl Server<'_> {
     }
 
     fn answer(&mut self, request: Request) -> Result<Answer> {
+        // The wait for an adapter has a limit of its own. Our own back end waits for nothing, and a
+        // second thread would make the C library take locks.
+        let is_own_campaign =
+            matches!(request, Request::Epoch { .. }) && self.bench.config.subject.is_none();
+        if self.bench.adapter.is_none() && !is_own_campaign {
+            watchdog::start();
+        }
         Ok(match request {
             Request::Installed => {
                 self.bench.harness()?.check_installed().map_err(anyhow::Error::msg)?;
@@ -109,7 +116,12 @@ impl Server<'_> {
         let (version, _) = harness.describe(&settings).map_err(anyhow::Error::msg)?;
         // The subject has loaded its compiler only now.
         check_spare_room()?;
-        Ok(Build::of_this_process(versions(version), harness.subjects.sources(&settings)))
+        let sources = harness.subjects.sources(&settings);
+        let Some(adapter) = &self.bench.adapter else {
+            return Ok(Build::of_this_process(versions(version), sources));
+        };
+        adapter.start().map_err(anyhow::Error::msg)?;
+        Ok(Build::of_this_process(versions(version), sources).given(&adapter.arguments()))
     }
 
     fn stage_of_death(&mut self, text: &str) -> Result<Stage> {
@@ -123,7 +135,9 @@ impl Server<'_> {
         let (version, support) =
             self.bench.harness()?.describe(&settings).map_err(anyhow::Error::msg)?;
         let mut options = Vec::new();
-        for choice in support.options {
+        // An option that is never drawn is for another target.
+        let is_drawn = |choice: &Choice| choice.values.iter().any(|&(_, weight)| weight > 0);
+        for choice in support.options.into_iter().filter(is_drawn) {
             let values = choice.values.iter().map(|&(value, _)| value.to_string());
             options.push((choice.name.to_string(), values.collect()));
         }
@@ -256,10 +270,6 @@ fn start_serving(
     adapter: Option<Connection>,
     customize: Customize,
 ) -> Result<()> {
-    // The wait for an adapter has a limit of its own.
-    if adapter.is_none() {
-        watchdog::start()?;
-    }
     let bench = Workbench::new(serde_json::from_str(config)?, customize, adapter)?;
     let memory = MemoryGauge::new()?;
     Server { parent, bench, source: None, memory, epochs: 0, is_spent: false }.serve()

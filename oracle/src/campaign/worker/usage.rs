@@ -7,6 +7,8 @@ use std::os::unix::fs::FileExt;
 use rustix::param::{clock_ticks_per_second, page_size};
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::subject::family::descendants;
+
 /// A worker is replaced once it holds more than this, which leaves room for a case under 500 MB.
 const MEMORY_LIMIT: u64 = 350_000_000;
 /// One that is large from its first case on, say with a large corpus, may still grow by this much.
@@ -80,18 +82,7 @@ impl Activity {
         let system_ticks: u64 = fields.get(12)?.parse().ok()?;
         Some(Activity {
             cpu_micros: (user_ticks + system_ticks) * 1_000_000 / clock_ticks_per_second(),
-            is_idle: fields[0] == "S" && !has_child(pid),
+            is_idle: fields[0] == "S" && descendants(pid).is_empty(),
         })
     }
-}
-
-/// Not every kernel lists a process's children, but each process names its parent.
-fn has_child(pid: u32) -> bool {
-    let parent_of = |process: fs::DirEntry| {
-        let stat = fs::read_to_string(process.path().join("stat")).ok()?;
-        let (_, rest) = stat.rsplit_once(')')?;
-        rest.split_whitespace().nth(1)?.parse::<u32>().ok()
-    };
-    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    processes.filter_map(parent_of).any(|parent| parent == pid)
 }

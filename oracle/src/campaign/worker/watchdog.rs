@@ -3,7 +3,7 @@
 //! A compiler that spins runs into its limit on CPU time. One that waits uses none, so a thread
 //! looks at it from the outside.
 
-use std::io;
+use std::sync::Once;
 use std::thread;
 
 use signal_hook::consts::SIGALRM;
@@ -16,8 +16,10 @@ use crate::subject::family::Stopwatch;
 const PATIENCE: u32 = 3;
 const STACK_BYTES: usize = 256 << 10;
 
-pub(super) fn start() -> io::Result<()> {
-    thread::Builder::new().name("watchdog".into()).stack_size(STACK_BYTES).spawn(watch).map(drop)
+/// If no thread is to be had, the parent still notices a worker that does nothing at all.
+pub(super) fn start() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| _ = thread::Builder::new().stack_size(STACK_BYTES).spawn(watch));
 }
 
 fn watch() {

@@ -19,8 +19,10 @@ const MODE: Mode = Mode { keep_results: false, ..Mode::REPLAY };
 
 /// How a subject fares in one lesson.
 enum Grade {
+    /// Some of its cases may have been invalid, the last for this reason.
     Passed {
         cases: u64,
+        refusal: String,
     },
     /// It has declined every case, the last for this reason.
     Declined(String),
@@ -47,8 +49,13 @@ pub(super) fn check_subject(checking: &Checking, customize: Customize) -> Result
     let mut declined = Vec::new();
     for lesson in lessons::all(&aim) {
         match grade(&mut worker, &lesson)? {
-            Grade::Passed { cases } => {
-                note(&format!("ok        {} ({})", lesson.name, counted(cases, "case")));
+            Grade::Passed { cases, refusal } => {
+                let mut remark = counted(cases, "case");
+                let left_out = lesson.cases.len() as u64 - cases;
+                if left_out > 0 {
+                    remark += &format!("; {left_out} more declined: {refusal}");
+                }
+                note(&format!("ok        {} ({remark})", lesson.name));
                 passed.push(lesson.name);
             }
             Grade::Declined(cause) => {
@@ -93,7 +100,7 @@ fn grade(worker: &mut Worker<'_>, lesson: &Lesson) -> Result<Grade> {
             }
         }
     }
-    Ok(if cases == 0 { Grade::Declined(refusal) } else { Grade::Passed { cases } })
+    Ok(if cases == 0 { Grade::Declined(refusal) } else { Grade::Passed { cases, refusal } })
 }
 
 struct Failure {

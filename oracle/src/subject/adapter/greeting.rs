@@ -239,9 +239,7 @@ impl Greeting {
         };
         let wrong = entry.requires().without(opcode.info().promises);
         let cause = format!("{name} takes no promise {wrong}");
-        require(wrong.is_empty(), format!("{field}.requires"), cause)?;
-        let is_possible = self.mode != Mode::Run || !Repertoire::needs_our_runtime(opcode);
-        require(is_possible, field, format!("the mode `run` cannot have {name}"))
+        require(wrong.is_empty(), format!("{field}.requires"), cause)
     }
 
     fn check_option(&self, position: usize) -> Result<(), Flaw> {

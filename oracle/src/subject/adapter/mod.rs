@@ -143,6 +143,18 @@ impl Connection {
         Box::new(Remote::new(self.clone()))
     }
 
+    /// It starts by itself when it has something to compile.
+    pub fn start(&self) -> Result<(), String> {
+        _ = self.session().connect(false);
+        self.check_alive()
+    }
+
+    /// The words of its command that name no file.
+    pub fn arguments(&self) -> Vec<&str> {
+        let words = self.adapter.words.iter().map(String::as_str);
+        words.filter(|word| !Path::new(word).is_file()).collect()
+    }
+
     /// Fails once the adapter could not be started again.
     pub fn check_alive(&self) -> Result<(), String> {
         self.session().failure.clone().map_or(Ok(()), Err)

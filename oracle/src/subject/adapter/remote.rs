@@ -1,17 +1,18 @@
 //! The [`Subject`] that stands for an adapter: it makes a request of each step.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use sidexit_ir::case::{Run, Settings};
-use sidexit_ir::{ExitId, LoopId, Target, Unit};
+use sidexit_ir::case::{Answer, Run, Settings};
+use sidexit_ir::{ExitId, GlobalId, LoopId, Opcode, Target, Unit};
 
 use super::greeting::Mode;
 use super::reply::{Ran, Reply};
 use super::request::Request;
-use super::wire::Flaw;
+use super::wire::{Bits, Flaw};
 use super::{Connection, function, unit};
 use crate::machine::Image;
 use crate::subject::function::{Program, Spellings};
@@ -25,6 +26,9 @@ const MOST_BUFFER_BYTES: u64 = 16 << 20;
 pub(crate) trait Runner {
     /// Gives the address of a new buffer.
     fn add_buffer(&mut self, size: u64, limit: Duration) -> Result<u64, Refusal>;
+
+    /// From now on, an external function gives these in turn.
+    fn set_answers(&mut self, function: GlobalId, answers: &[Answer]);
 
     fn run(&mut self, run: &Run, image: &Image, limit: Duration) -> Result<Ran, Refusal>;
 }
@@ -43,6 +47,8 @@ struct CaseSoFar {
     has_invalidation: bool,
     code: Vec<Range<u64>>,
     buffers: Vec<Range<u64>>,
+    /// What each external function has yet to give. The last answer repeats.
+    answers: BTreeMap<u32, VecDeque<Answer>>,
 }
 
 impl Remote {
@@ -133,10 +139,7 @@ impl Subject for Remote {
         let target = settings.options.target;
         self.case = CaseSoFar {
             spellings: Spellings::of(settings),
-            has_invalidation: adapter
-                .on(target)
-                .support
-                .has(sidexit_ir::Opcode::GuardNotInvalidated),
+            has_invalidation: adapter.on(target).support.has(Opcode::GuardNotInvalidated),
             ..CaseSoFar::default()
         };
         let options = adapter.greeting.options.iter().map(|option| {
@@ -157,7 +160,7 @@ impl Subject for Remote {
             return self.compile_functions(runtime, loops);
         }
         self.note_guards(unit, id);
-        let unit = unit::resolved(unit, runtime)?;
+        let unit = unit::resolved(unit, self.mode(), runtime)?;
         let address = self.address(runtime)?;
         self.compile(runtime, &Request::Loop { r#loop: id.0, address, unit }, address, Some(id))
     }
@@ -174,7 +177,7 @@ impl Subject for Remote {
         }
         let owner = self.case.owners[&guard];
         self.note_guards(unit, owner);
-        let unit = unit::resolved(unit, runtime)?;
+        let unit = unit::resolved(unit, self.mode(), runtime)?;
         let address = self.address(runtime)?;
         let request = Request::Bridge { guard: guard.0, r#loop: owner.0, address, unit };
         self.compile(runtime, &request, address, None)
@@ -213,11 +216,30 @@ impl Runner for Remote {
         self.connection.session().ask(&Request::Buffer { size }, limit, read)
     }
 
+    fn set_answers(&mut self, function: GlobalId, answers: &[Answer]) {
+        self.case.answers.insert(function.0, answers.iter().copied().collect());
+    }
+
     fn run(&mut self, run: &Run, image: &Image, limit: Duration) -> Result<Ran, Refusal> {
-        let args = run.args.iter().map(|&arg| unit::literal(arg, &image.placement).into());
-        let request = Request::Run { r#loop: run.target.0, args: args.collect() };
+        let bits = |operand| Bits::from(unit::literal(operand, &image.placement));
+        let given = |answer: &Answer| match *answer {
+            Answer::Give(operand) => Ok(bits(operand)),
+            Answer::Raise(_) => Err(Refusal::limit("the mode `run` has no exceptions")),
+        };
+        let mut answers = BTreeMap::new();
+        for (&function, left) in self.case.answers.iter().filter(|(_, left)| !left.is_empty()) {
+            answers.insert(function, left.iter().map(given).collect::<Result<_, _>>()?);
+        }
+        let args = run.args.iter().copied().map(bits).collect();
+        let request = Request::Run { r#loop: run.target.0, args, answers };
         let types_of = |exit| image.functions.types_of(exit);
         let read = |reply: Reply| reply.into_ran(types_of, &self.case.buffers);
-        self.connection.session().ask(&request, limit, read)
+        let ran = self.connection.session().ask(&request, limit, read)?;
+        for call in &ran.calls {
+            if let Some(left) = self.case.answers.get_mut(&call.callee).filter(|it| it.len() > 1) {
+                left.pop_front();
+            }
+        }
+        Ok(ran)
     }
 }

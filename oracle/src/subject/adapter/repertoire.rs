@@ -33,11 +33,6 @@ impl Repertoire {
         Repertoire { mode: greeting.mode, types, entries }
     }
 
-    pub fn needs_our_runtime(opcode: Opcode) -> bool {
-        matches!(opcode.effect(), Effect::Call | Effect::Allocate)
-            || matches!(opcode, Opcode::GuardNoException | Opcode::GuardNotForced)
-    }
-
     /// The promises that the op of this name requires on `types`, if the adapter has it there.
     fn listed(&self, name: &str, is_core: bool, types: &[Type]) -> Option<Promises> {
         if !types.iter().all(|ty| self.types.contains(ty)) {

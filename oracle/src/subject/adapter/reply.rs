@@ -29,6 +29,14 @@ pub(super) struct Reply {
     exit: Option<u32>,
     values: Option<Vec<Bits>>,
     buffers: Option<Vec<Bytes>>,
+    calls: Option<Vec<Called>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Called {
+    pub callee: u32,
+    pub args: Vec<Bits>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -48,7 +56,7 @@ pub(super) fn fields_for(request: &Request<'_>) -> &'static [&'static str] {
             &["code", "patches"]
         }
         Request::Buffer { .. } => &["address"],
-        Request::Run { .. } => &["exit", "values", "buffers"],
+        Request::Run { .. } => &["exit", "values", "buffers", "calls"],
         _ => &[],
     }
 }
@@ -68,6 +76,7 @@ pub(crate) struct Ran {
     /// `None` is a hole.
     pub values: Vec<Option<Literal>>,
     pub buffers: Vec<u8>,
+    pub calls: Vec<Called>,
 }
 
 fn missing(field: &str) -> Flaw {
@@ -85,6 +94,7 @@ impl Reply {
             ("exit", reply.exit.is_some()),
             ("values", reply.values.is_some()),
             ("buffers", reply.buffers.is_some()),
+            ("calls", reply.calls.is_some()),
         ];
         match present.iter().find(|(field, is_there)| *is_there && !fields.contains(field)) {
             Some((field, _)) => Err(Flaw::new(*field, "it does not belong in this reply")),
@@ -167,6 +177,11 @@ impl Reply {
             }
             all_bytes.extend_from_slice(bytes);
         }
-        Ok(Ran { exit, values: values.collect(), buffers: all_bytes })
+        Ok(Ran {
+            exit,
+            values: values.collect(),
+            buffers: all_bytes,
+            calls: self.calls.unwrap_or_default(),
+        })
     }
 }

@@ -54,6 +54,8 @@ pub(super) enum Request<'a> {
     Run {
         r#loop: u32,
         args: Vec<Bits>,
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        answers: BTreeMap<u32, Vec<Bits>>,
     },
 }
 

@@ -99,7 +99,7 @@ impl Session {
         Request::Case { target: self.target.name(), options: &self.options, listing }
     }
 
-    fn connect(&mut self, starts_case: bool) -> Result<&mut Child, Refusal> {
+    pub fn connect(&mut self, starts_case: bool) -> Result<&mut Child, Refusal> {
         if starts_case && std::mem::take(&mut self.wants_restart) {
             self.child = None;
         }

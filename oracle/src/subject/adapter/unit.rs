@@ -1,8 +1,10 @@
 //! A unit as an adapter gets it, with each name resolved to an offset, a size or an address.
 
+use sidexit_ir::case::Helper;
 use sidexit_ir::layout::{ITEMS_OFFSET, LENGTH_OFFSET};
 use sidexit_ir::{Class, Const, Descr, Effect, Literal, Op, Opcode, Operand, StructId, Type, Unit};
 
+use super::greeting::Mode;
 use super::request::{self, Edge, Field, Values};
 use crate::machine::Placement;
 use crate::subject::{Refusal, Runtime};
@@ -12,8 +14,12 @@ pub(super) fn literal(operand: Operand, placement: &Placement) -> Literal {
     operand.literal().unwrap_or_else(|| Const::new(operand.ty(), placement.bits(operand)).into())
 }
 
-pub(super) fn resolved(unit: &Unit, runtime: &mut Runtime<'_>) -> Result<request::Unit, Refusal> {
-    let mut resolver = Resolver { runtime, values: Values::default() };
+pub(super) fn resolved(
+    unit: &Unit,
+    mode: Mode,
+    runtime: &mut Runtime<'_>,
+) -> Result<request::Unit, Refusal> {
+    let mut resolver = Resolver { runtime, mode, values: Values::default() };
     let inputs = unit.inputs.iter().map(|&input| resolver.number(input.into())).collect();
     let ops = unit.ops.iter().map(|op| resolver.op(op)).collect::<Result<_, _>>()?;
     Ok(request::Unit { values: resolver.values, inputs, ops })
@@ -21,6 +27,7 @@ pub(super) fn resolved(unit: &Unit, runtime: &mut Runtime<'_>) -> Result<request
 
 struct Resolver<'a, 'r> {
     runtime: &'a mut Runtime<'r>,
+    mode: Mode,
     values: Values,
 }
 
@@ -39,11 +46,22 @@ impl Resolver<'_, '_> {
     fn op(&mut self, op: &Op) -> Result<request::Op, Refusal> {
         let to = op.result.map(|result| self.number(result.into()));
         let mut args = op.args.clone();
+        let mut helper = None;
         if let Descr::Call { .. } = op.descr {
-            let (address, _) = self.runtime.callee(op);
-            args[op.opcode.info().args.len() - 1] = Const::new(Type::I64, address).into();
+            let callee = &mut args[op.opcode.info().args.len() - 1];
+            let bits = match *callee {
+                Operand::Global(id, _) if self.mode == Mode::Run => {
+                    helper = Some(Helper::of(*callee).map_or("answer", Helper::name));
+                    id.0.into()
+                }
+                _ => self.runtime.callee(op).0,
+            };
+            *callee = Const::new(Type::I64, bits).into();
         }
         let mut resolved = request::Op::new(op.opcode.name(), to, self.numbers(&args));
+        if let Some(helper) = helper {
+            resolved.set("helper", Field::Name(helper));
+        }
         resolved.assume(op.promises);
         if let Some(exit) = &op.exit {
             resolved.set_number("exit", exit.id.0);
@@ -64,7 +82,9 @@ impl Resolver<'_, '_> {
             }
             &Descr::Loop(id) => {
                 resolved.set_number("loop", id.0);
-                resolved.set_number("cell", self.runtime.entry_cell(id)?);
+                if self.mode != Mode::Run {
+                    resolved.set_number("cell", self.runtime.entry_cell(id)?);
+                }
             }
             _ => self.add_layout(op, &mut resolved),
         }
@@ -90,8 +110,11 @@ impl Resolver<'_, '_> {
             _ => None,
         };
         let stride = || layouts.stride(op.array_class()).expect("an array has items");
-        if matches!(op.opcode, GuardNoException | GuardException | SaveException | RestoreException)
-        {
+        let is_about_exception = matches!(
+            op.opcode,
+            GuardNoException | GuardException | SaveException | RestoreException
+        );
+        if is_about_exception && self.mode != Mode::Run {
             resolved.set_number("exception", self.runtime.exception());
         }
         if op.opcode.effect() == Effect::Allocate {

@@ -74,7 +74,7 @@ pub(super) fn parse<T: DeserializeOwned>(line: &[u8]) -> Result<T, Flaw> {
 
 /// The bits of a value of any type, from the lowest word up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Bits([u64; 4]);
+pub(crate) struct Bits([u64; 4]);
 
 impl Bits {
     pub fn as_type(self, ty: Type) -> Literal {

@@ -37,6 +37,8 @@ pub(crate) struct Heap {
     bytes: Vec<u8>,
     fixed: Vec<u64>,
     buffers: Vec<Buffer>,
+    /// Their numbers, by rising address. A subject's own runtime may put them anywhere.
+    by_address: Vec<usize>,
     raw: Vec<u8>,
     allocated: u64,
     pub(super) activations: u64,
@@ -78,12 +80,18 @@ impl Heap {
         self.bytes.clear();
         self.fixed.clear();
         self.buffers.clear();
+        self.by_address.clear();
         self.raw.clear();
         self.allocated = 0;
         self.activations = 0;
     }
 
     pub(super) fn add_buffer(&mut self, address: u64, size: u64) -> Val {
+        let position = self.by_address.partition_point(|&number| {
+            let other = &self.buffers[number];
+            (other.address, other.bytes.len() as u64) <= (address, size)
+        });
+        self.by_address.insert(position, self.buffers.len());
         self.buffers
             .push(Buffer { address, bytes: self.raw.len()..self.raw.len() + size as usize });
         self.raw.resize(self.raw.len() + size as usize, 0);
@@ -280,7 +288,8 @@ impl Heap {
 
     /// The number of the only buffer that could hold `address`.
     fn buffer_below(&self, address: u64) -> Option<usize> {
-        self.buffers.partition_point(|buffer| buffer.address <= address).checked_sub(1)
+        let is_below = |&number: &usize| self.buffers[number].address <= address;
+        self.by_address[..self.by_address.partition_point(is_below)].last().copied()
     }
 
     /// The `size` raw bytes at `address`, and the number of their buffer.
