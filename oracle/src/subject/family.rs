@@ -123,13 +123,14 @@ impl Stopwatch {
         Stopwatch { pid, ignored_thread: None, start: None, asleep: Duration::ZERO }
     }
 
-    /// Takes a look, at least [`Self::LOOK_EVERY`] after the last one.
-    pub fn has_passed(&mut self, limit: Duration) -> bool {
+    /// Takes a look, at least [`Self::LOOK_EVERY`] after the last one. Sleep `is_excused` if the
+    /// family may have been waiting for the one who looks.
+    pub fn has_passed(&mut self, limit: Duration, is_excused: bool) -> bool {
         let family = Family::of(self.pid);
         let cpu_time = family.cpu_time();
         let bytes = family.resident_bytes();
         let (first_cpu_time, first_bytes) = *self.start.get_or_insert((cpu_time, bytes));
-        if family.is_asleep(self.ignored_thread) {
+        if !is_excused && family.is_asleep(self.ignored_thread) {
             self.asleep += Stopwatch::LOOK_EVERY;
         }
         self.asleep + cpu_time.saturating_sub(first_cpu_time) > limit
@@ -157,10 +158,11 @@ mod tests {
         let limit = 3 * Stopwatch::LOOK_EVERY;
         kill_process(Pid::from_child(&child), Signal::STOP).unwrap();
         wait_for(b'T');
-        assert!(!(0..10).any(|_| stopwatch.has_passed(limit)));
+        assert!(!(0..10).any(|_| stopwatch.has_passed(limit, false)));
         kill_process(Pid::from_child(&child), Signal::CONT).unwrap();
         wait_for(b'S');
-        assert!((0..10).any(|_| stopwatch.has_passed(limit)));
+        assert!(!(0..10).any(|_| stopwatch.has_passed(limit, true)));
+        assert!((0..10).any(|_| stopwatch.has_passed(limit, false)));
         child.kill().unwrap();
         child.wait().unwrap();
     }

@@ -100,7 +100,8 @@ class Case:
     def leaves(self, unit: Message, op: Message, args: list[int]) -> bool:
         if op["op"] == "guard_not_invalidated":
             return any(unit is other for other in self.invalidated)
-        return op["op"] == "finish" or bool(args[0]) == (op["op"] == "guard_false")
+        name: str = op["op"]
+        return name == "finish" or bool(args[0]) == (name == "guard_false")
 
     def run(self, entry: tuple[str, int], passed: list[int]) -> tuple[int, list[int]]:
         while entry in self.entries:

@@ -10,6 +10,7 @@ mod modes;
 
 use std::fs;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use common::{Ran, finish};
 use serde_json::Value;
@@ -30,8 +31,14 @@ fn folder() -> TempDir {
 
 /// The command for one of the adapters here, such as `misbehaving.py spin`.
 fn python(script_and_args: &str) -> String {
+    // `python3` may be a slow wrapper, and the tests start it hundreds of times.
+    static PYTHON: LazyLock<String> = LazyLock::new(|| {
+        let path =
+            finish(Command::new("python3").args(["-c", "import sys; print(sys.executable)"]));
+        shlex::try_quote(path.out.trim_end()).unwrap().into()
+    });
     let here = shlex::try_quote(env!("CARGO_MANIFEST_DIR")).unwrap();
-    format!("python3 -B {here}/tests/adapters/{script_and_args}")
+    format!("{} -BS {here}/tests/adapters/{script_and_args}", *PYTHON)
 }
 
 fn minimal() -> String {

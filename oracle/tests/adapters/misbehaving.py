@@ -34,6 +34,9 @@ def stall() -> None:
     if MISDEED == "sleep":
         note("asleep", "")
         time.sleep(1000)
+    while MISDEED == "complain":
+        print("still waiting", file=sys.stderr)
+        time.sleep(0.01)
     if MISDEED == "be_held_up":
         # It stands for an adapter that gets no core for twice its time limit.
         subprocess.Popen(["sh", "-c", f"sleep 4.5; kill -CONT {os.getpid()}"])

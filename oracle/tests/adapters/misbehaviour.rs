@@ -87,6 +87,7 @@ fn after_the_greeting_each_misdeed_is_a_finding_and_the_next_case_runs() {
         ("spin", "does not reply"),
         ("sleep", "does not reply"),
         ("doze", "does not reply"),
+        ("complain", "does not reply"),
         ("spin_in_child", "does not reply"),
         ("chatter", "`loop` is wrong, in line 3 of its output: it is no JSON object"),
         ("flood", "replies with over 64 MiB"),

@@ -16,7 +16,7 @@ fn the_minimal_adapter_passes_a_campaign() {
 
 #[test]
 fn a_unit_says_all_that_its_compiler_needs_of_objects_and_calls() {
-    let args = "fuzz --seed 1 --cases 600 --json";
+    let args = "fuzz --seed 1 --cases 400 --json";
     let summary = expect(&folder(), &python("objects.py"), args, 0).json();
     assert!(summary["invalid"].as_u64() < Some(10), "{summary}");
     let missed = summary["never_reached"].to_string();

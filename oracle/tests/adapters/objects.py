@@ -4,6 +4,7 @@ It knows nothing of sidexit's layouts, so its code is right only if the fields o
 """
 
 import struct
+from typing import Any
 
 from minimal import Message, honest_answer, parts, serve
 
@@ -29,10 +30,12 @@ OTHERS += ["block", "goto", "branch", "switch"]
 # Blocks are labels here, and their ids are the unit's own.
 FIRST_BLOCK = 1_000_000
 
+MinimalUnit: Any = parts["Unit"]
 
-class Unit(parts["Unit"]):  # type: ignore[misc]
+
+class Unit(MinimalUnit):  # type: ignore[misc]
     def emit(self, text: str, *words: int) -> None:
-        self.code += bytes.fromhex(text) + b"".join(struct.pack("<i", word) for word in words)
+        self.code += bytes.fromhex(text) + struct.pack(f"<{len(words)}I", *words)
 
     def address_in_rax(self, address: int) -> None:
         self.code += b"\x48\xb8" + struct.pack("<Q", address)

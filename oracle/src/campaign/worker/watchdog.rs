@@ -32,7 +32,7 @@ fn watch() {
         thread::sleep(Stopwatch::LOOK_EVERY);
         let Some(Compiling { limit, .. }) = compiling else { continue };
         while Compiling::now() == compiling {
-            if stopwatch.has_passed(PATIENCE * limit) && Compiling::now() == compiling {
+            if stopwatch.has_passed(PATIENCE * limit, false) && Compiling::now() == compiling {
                 _ = raise(SIGALRM);
             }
             thread::sleep(Stopwatch::LOOK_EVERY);

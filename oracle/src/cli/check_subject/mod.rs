@@ -64,7 +64,7 @@ pub(super) fn check_subject(checking: &Checking, customize: Customize) -> Result
                 declined.push(lesson.name);
             }
             Grade::Failed { case, message } => {
-                let Failure { case, explanation } = failure(&mut worker, &case)?;
+                let Failure { case, message, explanation } = failure(&mut worker, &case, message)?;
                 let text = format!("FAILS     {}: {message}\n\n{case}\n{explanation}", lesson.name);
                 let failed = json!({
                     "name": lesson.name,
@@ -105,10 +105,11 @@ fn grade(worker: &mut Worker<'_>, lesson: &Lesson) -> Result<Grade> {
 
 struct Failure {
     case: String,
+    message: String,
     explanation: String,
 }
 
-fn failure(worker: &mut Worker<'_>, case: &Case) -> Result<Failure> {
+fn failure(worker: &mut Worker<'_>, case: &Case, message: String) -> Result<Failure> {
     // Wrong code may have damaged the worker.
     worker.restart();
     let whole = worker.config().imposed_on(case).to_string();
@@ -116,11 +117,13 @@ fn failure(worker: &mut Worker<'_>, case: &Case) -> Result<Failure> {
         Minimizing::Done(minimized) => {
             let case = minimized.case.to_string();
             let mode = if minimized.is_hang { Mode::impatient(&minimized.case) } else { MODE };
-            let explanation = worker.check(&case, mode, Inquiry::Explain)?.explanation;
-            Failure { case, explanation }
+            let checked = worker.check(&case, mode, Inquiry::Explain)?;
+            let message = checked.report.verdict.finding().map_or(message, |it| it.message.clone());
+            Failure { case, message, explanation: checked.explanation }
         }
         Minimizing::Refused(_) => Failure {
             case: whole,
+            message,
             explanation: "It passes in a new process, so an earlier case has left something \
                 behind.\n"
                 .into(),

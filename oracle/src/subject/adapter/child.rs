@@ -1,6 +1,6 @@
 //! A running adapter: its three pipes, and the wait for a line that may never come.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ChildStderr, ChildStdin, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
@@ -15,6 +15,8 @@ use crate::subject::family::Stopwatch;
 const POLL_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 const KEPT_STDERR_BYTES: usize = 1 << 16;
 const CHUNK_BYTES: usize = 1 << 16;
+/// No pipe holds less. An adapter that has moved so much may have slept because we were slow.
+const PIPE_BYTES: usize = 4096;
 
 /// How long a line may take.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +48,8 @@ pub(super) struct Child {
     chunk: Vec<u8>,
     /// The end of what it has written to stderr.
     printed: Vec<u8>,
+    /// The bytes that have passed through any pipe since the last look at the time.
+    moved: usize,
     pub lines_read: u64,
 }
 
@@ -73,6 +77,7 @@ impl Child {
             received: Vec::new(),
             chunk: vec![0; CHUNK_BYTES],
             printed: Vec::new(),
+            moved: 0,
             lines_read: 0,
         };
         ioctl_fionbio(&child.stdin, true)?;
@@ -101,13 +106,12 @@ impl Child {
         let mut looked = Instant::now();
         let mut searched = 0;
         loop {
-            let end = self.received[searched..].iter().position(|&byte| byte == b'\n');
-            searched = end.map_or(self.received.len(), |end| searched + end);
+            searched += (&self.received[searched..]).skip_until(b'\n').unwrap_or(0);
             if searched > most_bytes {
                 return Err(Silence::TooLong);
             }
-            if end.is_some() {
-                let rest = self.received.split_off(searched + 1);
+            if self.received[..searched].ends_with(b"\n") {
+                let rest = self.received.split_off(searched);
                 self.received.pop();
                 self.lines_read += 1;
                 return Ok(std::mem::replace(&mut self.received, rest));
@@ -115,12 +119,15 @@ impl Child {
             if looked.elapsed() >= Stopwatch::LOOK_EVERY {
                 let is_out_of_time = match patience {
                     Patience::Until(deadline) => Instant::now() >= deadline,
-                    Patience::Effort(limit) => stopwatch.has_passed(limit),
+                    Patience::Effort(limit) => {
+                        stopwatch.has_passed(limit, self.moved >= PIPE_BYTES)
+                    }
                 };
                 if is_out_of_time {
                     return Err(Silence::OutOfTime);
                 }
                 looked = Instant::now();
+                self.moved = 0;
             }
             self.send();
             self.receive()?;
@@ -130,7 +137,9 @@ impl Child {
     /// If the write fails, the pipe is full, or else the adapter is dead and its output ends too.
     fn send(&mut self) {
         if self.sent < self.unsent.len() {
-            self.sent += self.stdin.write(&self.unsent[self.sent..]).unwrap_or(0);
+            let length = self.stdin.write(&self.unsent[self.sent..]).unwrap_or(0);
+            self.sent += length;
+            self.moved += length;
         }
         if self.sent == self.unsent.len() {
             self.unsent.clear();
@@ -153,7 +162,10 @@ impl Child {
         if has_stdout {
             match self.stdout.read(&mut self.chunk) {
                 Ok(0) => return Err(self.ending()),
-                Ok(length) => self.received.extend_from_slice(&self.chunk[..length]),
+                Ok(length) => {
+                    self.received.extend_from_slice(&self.chunk[..length]);
+                    self.moved += length;
+                }
                 Err(_) => {}
             }
         }
@@ -171,6 +183,7 @@ impl Child {
 
     fn collect_stderr(&mut self) {
         let length = self.stderr.read(&mut self.chunk).unwrap_or(0);
+        self.moved += length;
         self.printed.extend_from_slice(&self.chunk[..length]);
         self.printed.drain(..self.printed.len().saturating_sub(KEPT_STDERR_BYTES));
     }
