@@ -123,7 +123,7 @@ fn assert_survives_printing(case: &Case) {
 
 /// Imports any text as a PyPy log. Every unit must be accounted for, and no case may be refused.
 pub fn pypy_log(bytes: &[u8]) {
-    let log = String::from_utf8_lossy(bytes);
+    let log = crate::import::plain_text(bytes);
     let mut import = Import::new(&log);
     while import.next_case().is_some() {}
     let summary = import.summary;

@@ -321,6 +321,81 @@ fn other_sections_and_any_text_in_a_merge_point_change_nothing() {
     assert_eq!(ops(&[before.as_bytes(), b"caf\xe9", after.as_bytes()].concat()), expected);
 }
 
+/// Changes the line with this number.
+type Capture = fn(usize, &str) -> String;
+
+#[test]
+fn a_log_imports_the_same_however_it_was_captured() {
+    let captures: [Capture; 9] = [
+        |_, line| match line.starts_with('[') && line.contains("jit-log") {
+            true => format!("\x1b[1m\x1b[31m{line}\r\n\x1b[0m"),
+            false => format!("{line}\r\r\n"),
+        },
+        |n, line| format!("Feb {:2} 09:15:{:02} {line}\n", n / 20, n % 60),
+        |n, line| format!("2031-02-03T09:15:{:02}.{n}Z {line}\n", n % 60),
+        |n, line| format!("[{:8.3}] {line}\n", n as f64 / 7.0),
+        |n, line| format!("Feb 03 09:15:{:02} host pypy3[71]: {line}\n", n % 60),
+        |n, line| format!("\x1b[36mweb-1  |\x1b[0m {n}|{line}\n"),
+        |_, line| format!("#7\u{a0}{line}\n"),
+        |n, line| format!("{n}:{line}\n{n}:\n"),
+        // The program's own output need not end its line.
+        |n, line| format!("{}{line}\n", if n == 0 { "### 50% [ok]" } else { "" }),
+    ];
+    let log = fixture("tally");
+    let expected = import(&log).case("loop1");
+    for capture in captures {
+        let captured: String = log.lines().enumerate().map(|(n, line)| capture(n, line)).collect();
+        let imported = import(&captured);
+        assert_eq!(imported.reasons(), [""; 0], "{}", &captured[..300]);
+        assert!(imported.case("loop1") == expected, "{}", &captured[..300]);
+    }
+}
+
+#[test]
+fn a_line_without_the_others_prefix_is_read_whole() {
+    let log = a_loop(1, COUNT);
+    let stamp = |line: &str| if line.contains("int_add") { "" } else { "09:15:00 " };
+    let stamped: String = log.lines().map(|line| format!("{}{line}\n", stamp(line))).collect();
+    assert_eq!(import(stamped).case("loop1"), import(log).case("loop1"));
+}
+
+#[test]
+fn the_log_of_a_32_bit_pypy_is_refused_whole() {
+    for sign in [
+        "p9 = getarrayitem_gc_r(p1, 0, descr=<ArrayP 4>)",
+        "p9 = getfield_gc_r(p1, descr=<FieldP a.Frame.inst_code 28 pure>)",
+        "p9 = getinteriorfield_gc_r(p1, 0, descr=<InteriorFieldDescr <FieldP entry.value 4>>)",
+        "p9 = call_r(ConstClass(make), descr=<Callr 4 EF=5>)",
+    ] {
+        let log = a_loop(1, COUNT) + &a_loop(2, &format!("[p1]\n{sign}\nfinish(p9, descr=<Done>)"));
+        let imported = import(&log);
+        assert_eq!((imported.ran.status, imported.count("units_imported")), (2, 0));
+        let message = "run.log:15:1: skipped 2 units: the log is of a 32-bit PyPy";
+        common::assert_holds(&imported.ran.err, &[message]);
+        // Narrow integers, and the program's own text, are no such sign.
+        let quoted =
+            format!("debug_merge_point(0, 0, '{sign}')\ni9 = call_i(7, descr=<Calli 4 EF=5>)");
+        import(a_loop(1, &COUNT.replace("+14:", &format!("{quoted}\n+14:"))))
+            .assert_wholly_reached();
+    }
+}
+
+#[test]
+fn jit_debug_becomes_a_comment() {
+    let debug = "jit_debug('at (3). descr=[x]', -1, box)";
+    let imported = import(a_loop(1, &COUNT.replace("+18:", &format!("{debug}\n+18:"))));
+    imported.assert_wholly_reached();
+    assert_eq!(imported.count("ops"), 5);
+    common::assert_holds(&imported.case("loop1"), &[&format!("# {debug}\ni3 = int_lt(")]);
+}
+
+#[test]
+fn a_log_of_times_alone_names_the_setting() {
+    let imported = import("[1a] {jit-log-opt-loop\n[1b] jit-log-opt-loop}\n");
+    assert_eq!(imported.ran.status, 2);
+    common::assert_holds(&imported.ran.err, &["it is empty", "PYPYLOG=jit-log-opt:FILE"]);
+}
+
 #[test]
 fn a_cut_log_gives_its_whole_units_and_names_the_rest() {
     let log = a_loop(1, COUNT) + &a_bridge("0xa0", DONE);

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::output::{Output, Status, counted, is_free_for, note};
 use crate::campaign::write_atomically;
-use crate::import::{Import, MAX_BYTES};
+use crate::import::{Import, MAX_BYTES, Summary, plain_text};
 use crate::paths::exact;
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -45,13 +45,37 @@ fn place_for(log: &Path, name: &str, text: &str, out: &Path) -> PathBuf {
     (1..).map(numbered).find(|path| is_free_for(path, &[text])).expect("a folder is finite")
 }
 
+/// A line for each reason to skip a unit, and for each loop whose runs may fall short.
+fn remarks(log: &Path, summary: &Summary) -> Result<String> {
+    let shown = |unit: &str| unit.chars().take(80).flat_map(char::escape_debug).collect::<String>();
+    let log = log.display();
+    let mut text = String::new();
+    // A flaw of the whole log is the same for each of its units.
+    for alike in summary.skipped.chunk_by(|a, b| a.line == b.line && a.why == b.why) {
+        let units = match alike {
+            [only] => shown(&only.unit),
+            _ => counted(alike.len() as u64, "unit"),
+        };
+        writeln!(text, "{log}:{}:1: skipped {units}: {}", alike[0].line, alike[0].why)?;
+    }
+    for unit in &summary.cut_short {
+        let unit = shown(unit);
+        writeln!(
+            text,
+            "{log}: the search for runs of {unit} was cut short, so they miss some ops"
+        )?;
+    }
+    Ok(text)
+}
+
 pub(super) fn pypy(log: &Path, out: &Path) -> Result<Output> {
     let bytes = read(log)?;
-    // A merge point quotes the program, whose text may be in any encoding.
-    let text = String::from_utf8_lossy(&bytes);
+    let text = plain_text(&bytes);
     let mut import = Import::new(&text);
     let advice = if text.contains('\0') {
         "it is not UTF-8 text, and PyPy writes one"
+    } else if text.contains("{jit-log-opt-") {
+        "its sections do not start on lines that end in `{jit-log-opt-loop`, as PyPy writes them"
     } else {
         "PyPy writes them"
     };
@@ -73,11 +97,7 @@ pub(super) fn pypy(log: &Path, out: &Path) -> Result<Output> {
     bar.finish_and_clear();
 
     let summary = &import.summary;
-    let mut text = String::new();
-    for skipped in &summary.skipped {
-        let unit: String = skipped.unit.chars().take(80).flat_map(char::escape_debug).collect();
-        writeln!(text, "{}:{}:1: skipped {unit}: {}", log.display(), skipped.line, skipped.why)?;
-    }
+    let mut text = remarks(log, summary)?;
     let mut json = json!(summary);
     json["cases"] = json!(paths);
     if paths.is_empty() {

@@ -56,6 +56,14 @@ pub(super) fn result_size(text: &str) -> Option<u64> {
     words(text, "Call")?.1.first()?.parse().ok()
 }
 
+/// Whether the descr is of a reference that has four bytes, or is aligned to no more.
+pub(super) fn has_a_short_reference(text: &str) -> bool {
+    let is_short = |name| words(text, name).is_some_and(|(_, words)| words.first() == Some(&"4"));
+    is_short("ArrayP")
+        || is_short("Callr")
+        || field(text).is_some_and(|field| field.item == Item::Ref && field.offset % 8 == 4)
+}
+
 /// What follows `prefix` in `<Loop3>` or `<Guard0x7f10>`.
 pub(super) fn tagged<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     Some(words(text, prefix)?.0)

@@ -9,6 +9,9 @@ use super::log::{self, Flaw, Header, Section};
 use super::program::{Descr, Function, Place, Program, Unit};
 use super::translate::Translator;
 
+/// Without the name of a section and a colon, PyPy writes only when each starts and ends.
+const EMPTY: &str = "it is empty; PyPy writes the ops with PYPYLOG=jit-log-opt:FILE";
+
 #[derive(Debug, Default)]
 pub(super) struct Linker<'a> {
     pub program: Program<'a>,
@@ -70,7 +73,8 @@ impl<'a> Linker<'a> {
             return Err(flaw(&format!("it is longer than the limit of {MAX_LINES} lines")));
         }
         let guard = match section.header {
-            None => return Err(flaw("it has no header")),
+            None if section.lines.is_empty() => return Err(flaw(EMPTY)),
+            None => return Err(flaw("it has no line `# Loop N` or `# bridge out of Guard`")),
             Some(Header::Loop(_)) => None,
             Some(Header::Bridge(address)) => Some(self.free_guard(address).map_err(flaw)?),
         };

@@ -1,5 +1,7 @@
 //! The syntax of a PyPy log: sections, and in those of optimized traces a header and one op a line.
 
+use super::capture::Prefix;
+
 /// Why a unit cannot be imported, and the line of the log that shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Flaw {
@@ -25,6 +27,8 @@ pub(super) struct Section<'a> {
     /// The inputs and then the ops, each with its line number and without its offset.
     pub lines: Vec<(u32, &'a str)>,
     pub is_whole: bool,
+    /// What stands before the header, and so before each line.
+    prefix: Prefix<'a>,
 }
 
 enum Marker<'a> {
@@ -32,9 +36,8 @@ enum Marker<'a> {
     Closes(&'a str),
 }
 
-/// Reads `[timestamp] {name` or `[timestamp] name}`, which a terminal gets in colour.
+/// Reads `[timestamp] {name` or `[timestamp] name}`, whatever stands before it.
 fn marker(line: &str) -> Option<Marker<'_>> {
-    let line = line.trim_end_matches("\x1b[0m");
     let (stamp, rest) = line.rsplit_once('[')?.1.split_once(']')?;
     let is_name = |name: &&str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
@@ -59,6 +62,12 @@ fn header(title: &str) -> Option<Header<'_>> {
     }
 }
 
+fn start_of_header(line: &str) -> Option<usize> {
+    // A prefix may hold a few `#` too, and a damaged line any number.
+    let mut signs = line.match_indices('#').map(|(at, _)| at).take(4);
+    signs.find(|&at| header(&line[at + 1..]).is_some())
+}
+
 fn without_offset(line: &str) -> &str {
     let prefixed = line.strip_prefix('+').and_then(|rest| rest.split_once(':'));
     prefixed
@@ -72,11 +81,15 @@ pub(super) fn sections(log: &str) -> Vec<Section<'_>> {
     let mut is_open = false;
     // The outermost section of another kind that is open.
     let mut nested = None;
-    // The program's own text is printed raw, so a loop's header or a merge point may span lines.
+    // The program's own text is printed raw, so a loop's header or a remark may span lines.
     let mut runs_on_until = None;
-    for (number, line) in (1..).zip(log.lines().flat_map(|line| line.split('\r')).map(str::trim)) {
-        let is_text = line.starts_with('#') || without_offset(line).starts_with(MERGE_POINT);
-        match (marker(line).filter(|_| !is_text), found.last_mut().filter(|_| is_open)) {
+    // Each terminal on the way adds a carriage return.
+    let lines = log.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    for (number, whole) in (1..).zip(lines.map(str::trim)) {
+        let open = found.last_mut().filter(|_| is_open);
+        let line = open.as_ref().map_or(whole, |section| section.prefix.strip(whole));
+        let is_text = is_open && (line.starts_with('#') || remark(without_offset(line)).is_some());
+        match (marker(whole).filter(|_| !is_text), open) {
             (Some(Marker::Opens(name)), _) if holds_a_trace(name) => {
                 found.push(Section { line: number, ..Section::default() });
                 is_open = true;
@@ -99,11 +112,28 @@ pub(super) fn sections(log: &str) -> Vec<Section<'_>> {
     found
 }
 
-pub(super) const MERGE_POINT: &str = "debug_merge_point(";
+const MERGE_POINT: &str = "debug_merge_point(";
+
+/// For an op that is only there to be read in the log, its text.
+pub(super) fn remark(op: &str) -> Option<&str> {
+    if let Some(point) = op.strip_prefix(MERGE_POINT) {
+        return Some(point.split_once('\'').map_or(point, |(_, text)| text).trim_end_matches("')"));
+    }
+    op.starts_with("jit_debug(").then_some(op)
+}
 
 impl<'a> Section<'a> {
     /// Takes a line. If its text goes on in the next, gives the way that it will end.
-    fn add(&mut self, number: u32, line: &'a str) -> Option<&'static str> {
+    fn add(&mut self, number: u32, mut line: &'a str) -> Option<&'static str> {
+        if self.header.is_none()
+            && let Some(start) = start_of_header(line)
+        {
+            self.prefix = Prefix(&line[..start]);
+            line = &line[start..];
+            // Blank lines before the header have had a prefix too.
+            let prefix = self.prefix;
+            self.lines.retain(|(_, earlier)| !prefix.strip(earlier).is_empty());
+        }
         let end = match (line.strip_prefix('#'), without_offset(line)) {
             (Some(title), _) if self.header.is_none() => {
                 self.header = header(title);
@@ -113,7 +143,7 @@ impl<'a> Section<'a> {
             (Some(_), _) | (_, "" | "--end of the loop--") => None,
             (_, op) => {
                 self.lines.push((number, op));
-                op.starts_with(MERGE_POINT).then_some("')")
+                remark(op).map(|_| if op.starts_with(MERGE_POINT) { "')" } else { ")" })
             }
         };
         end.filter(|end| !line.ends_with(end))

@@ -4,6 +4,7 @@
 //! [`synthesis`] makes up a heap for them to run on. A case is then written as text, and replayed
 //! on the reference interpreter: that decides which runs stay, and counts the ops that they reach.
 
+mod capture;
 mod descriptor;
 mod layout;
 mod link;
@@ -14,6 +15,8 @@ mod print;
 mod program;
 mod setup;
 mod synthesis;
+#[cfg(test)]
+mod tests;
 mod translate;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,11 +27,14 @@ use sidexit_ir::Op;
 use sidexit_ir::case::{Case, Step};
 
 use crate::witness::interpreter::{Interpreter, Limits, Observer, Position, Val};
+pub(crate) use capture::plain_text;
 use layout::Layouts;
 use link::Linker;
+use log::{Flaw, Section};
 use names::Names;
 use print::{Printer, Text};
 use program::{Descr, Place, Program};
+use synthesis::Explored;
 
 /// The largest log that is read, in bytes.
 pub(crate) const MAX_BYTES: u64 = 1 << 30;
@@ -52,10 +58,12 @@ pub(crate) struct Skipped {
 pub(crate) struct Summary {
     pub units: usize,
     pub units_imported: usize,
-    /// Of the imported units, without their merge points.
+    /// Of the imported units, without their merge points and `jit_debug` lines.
     pub ops: usize,
     pub ops_reached: usize,
     pub skipped: Vec<Skipped>,
+    /// The loops whose search for runs spent its budget, so that they may reach fewer ops.
+    pub cut_short: Vec<String>,
 }
 
 /// A log whose units are read, and whose cases are yet to be made.
@@ -76,9 +84,11 @@ impl<'a> Import<'a> {
         let mut linker = Linker::default();
         let mut lines = Vec::new();
         let mut summary = Summary::default();
-        for section in log::sections(log) {
+        let sections = log::sections(log);
+        let refusal = sign_of_32_bits(&sections);
+        for section in sections {
             summary.units += 1;
-            match linker.add(&section) {
+            match refusal.clone().map_or_else(|| linker.add(&section), Err) {
                 Ok(()) => lines.push(section.line),
                 Err(flaw) => summary.skipped.push(Skipped {
                     unit: section.name(),
@@ -112,8 +122,11 @@ impl<'a> Import<'a> {
             match case(&self.program, root, &family) {
                 Ok(imported) => {
                     self.count_imported(root, &family, &imported.reached);
-                    let name = self.program.units[root].name.replace(' ', "");
-                    return Some((self.names.fresh(&name), imported.text));
+                    let name = &self.program.units[root].name;
+                    if imported.is_cut_short {
+                        self.summary.cut_short.push(name.clone());
+                    }
+                    return Some((self.names.fresh(&name.replace(' ', "")), imported.text));
                 }
                 Err(why) => {
                     for unit in family {
@@ -145,6 +158,22 @@ impl<'a> Import<'a> {
     }
 }
 
+/// A 32-bit PyPy prints the same ops, but they wrap and overflow at 32 bits and its floats may hold
+/// integers. Only a reference's size tells, so one such op speaks for the whole log.
+fn sign_of_32_bits(sections: &[Section<'_>]) -> Option<Flaw> {
+    let lines = sections.iter().flat_map(|section| &section.lines);
+    lines.filter(|(_, text)| log::remark(text).is_none()).find_map(|&(line, text)| {
+        let descr = log::op_line(text)?.descr?;
+        descriptor::has_a_short_reference(descr).then(|| Flaw {
+            line,
+            cause: format!(
+                "the log is of a 32-bit PyPy, as {} shows; only those of a 64-bit one are read",
+                translate::quoted(descr)
+            ),
+        })
+    })
+}
+
 /// `family`, and all that it jumps to or calls.
 fn closure(program: &Program<'_>, family: &[usize]) -> Result<BTreeSet<usize>, String> {
     let mut units = BTreeSet::new();
@@ -167,11 +196,13 @@ struct Imported {
     text: String,
     /// The ops that its runs reach.
     reached: Vec<Place>,
+    is_cut_short: bool,
 }
 
 fn case(program: &Program<'_>, root: usize, family: &[usize]) -> Result<Imported, String> {
     let units = closure(program, family)?;
-    let (runs, facts) = synthesis::explore(program, &units, root);
+    let Explored { runs, facts, is_cut_short, work } = synthesis::explore(program, &units, root);
+    tracing::debug!(unit = program.units[root].name, runs = runs.len(), work);
     let layouts = Layouts::new(program, &units, &runs, &facts);
     let printer = Printer::new(program, &facts, layouts, &units);
 
@@ -198,7 +229,7 @@ fn case(program: &Program<'_>, root: usize, family: &[usize]) -> Result<Imported
         let replay = Replay::of(&case);
         if replay.invalid_runs.is_empty() {
             let places = replay.reached_ops.iter().filter_map(|line| printer.places.get(line));
-            return Ok(Imported { text, reached: places.copied().collect() });
+            return Ok(Imported { text, reached: places.copied().collect(), is_cut_short });
         }
         let mut last_line = printer.out.lines;
         texts.retain(|part| {

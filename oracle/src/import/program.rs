@@ -121,7 +121,7 @@ pub(super) struct Op<'a> {
     pub address: &'a str,
     /// It helps to express the next op of the log, and is not counted as imported.
     pub is_added: bool,
-    /// The merge point that was passed last, if that was since the op before.
+    /// The merge point or `jit_debug` that was passed last, if that was since the op before.
     pub note: Option<&'a str>,
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use sidexit_ir::{Const, Item, Type};
 
 use super::layout::{RECORD, tags};
@@ -13,8 +14,8 @@ use super::synthesis::{Answer, Object, Origin, Purpose, Run, Slot, Tag};
 struct Objects {
     /// What each is called.
     names: Vec<String>,
-    /// The ops that make those that are not fixed.
-    allocations: Vec<String>,
+    /// By their positions, the ops that make those that are not fixed.
+    allocations: FxHashMap<usize, String>,
 }
 
 impl Printer<'_> {
@@ -31,25 +32,29 @@ impl Printer<'_> {
             }
             Purpose::Fails(guard) => format!("Fails {}.", self.guards[&guard]),
         });
-        let Objects { names, allocations } = self.objects(run, number, &mut out);
+        let Objects { names, mut allocations } = self.objects(run, number, &mut out);
         let value = |bits: u64, ty: Type| match ty {
             Type::Ref if bits != 0 => names[bits as usize - 1].clone(),
             _ => Const::new(ty, bits).to_string(),
         };
 
         out.line(format!("loop setup{number} []"));
-        for allocation in allocations {
-            out.line(allocation);
-        }
-        for &(object, slot, term) in &walk.heap.initial {
-            let name = &names[object];
-            let object = &walk.heap.objects[object];
+        for &(position, slot, term) in &walk.heap.initial {
+            let object = &walk.heap.objects[position];
             // Only constants and buffers keep anything from an earlier run.
-            if term.bits != 0 || !matches!(object.origin, Origin::Found(_)) {
-                out.line(
-                    self.store(name, object, slot, |item| value(term.bits, item.value_type())),
-                );
+            if term.bits == 0 && matches!(object.origin, Origin::Found(_)) {
+                continue;
             }
+            // Each object is made as late as it can be, so that few are live at an allocation.
+            let item = self.item_in(object, slot);
+            let referent = (term.bits as usize).checked_sub(1).filter(|_| item == Item::Ref);
+            for needed in [position].into_iter().chain(referent) {
+                if let Some(allocation) = allocations.remove(&needed) {
+                    out.line(allocation);
+                }
+            }
+            let stored = value(term.bits, item.value_type());
+            out.line(self.store(&names[position], object, slot, &stored));
         }
         let calls = nested + u32::from(self.called.contains(&walk.entry));
         for (offset, count) in [(JUMPS_LEFT, walk.jumps), (CALLS_LEFT, calls)] {
@@ -87,7 +92,7 @@ impl Printer<'_> {
             }
         }
         let mut names = Vec::new();
-        let mut allocations = Vec::new();
+        let mut allocations = FxHashMap::default();
         for (index, object) in heap.objects.iter().enumerate() {
             let shape = &object.shape;
             let length = object.length.map_or(0, |length| length.bits);
@@ -107,7 +112,7 @@ impl Printer<'_> {
                         Kind::Str => format!("newstr({length})"),
                         Kind::Unicode => format!("newunicode({length})"),
                     };
-                    allocations.push(format!("p{index} = {allocation}"));
+                    allocations.insert(index, format!("p{index} = {allocation}"));
                     format!("p{index}")
                 }
                 // The run makes these itself.
@@ -117,44 +122,36 @@ impl Printer<'_> {
         Objects { names, allocations }
     }
 
-    fn store(
-        &self,
-        name: &str,
-        object: &Object,
-        slot: Slot,
-        value: impl Fn(Item) -> String,
-    ) -> String {
-        let of_field = |field: usize| value(self.program.fields.items[field].item);
+    fn item_in(&self, object: &Object, slot: Slot) -> Item {
+        match (slot, object.shape.kind) {
+            (Slot::Field(field) | Slot::Interior(_, field), _) => {
+                self.program.fields.items[field].item
+            }
+            (Slot::Bytes(_, item), _) | (Slot::Item(_), Some(Kind::Array(item))) => item,
+            (Slot::Item(_), Some(Kind::Str)) => Item::U8,
+            (Slot::Item(_), _) => Item::U32,
+        }
+    }
+
+    fn store(&self, name: &str, object: &Object, slot: Slot, value: &str) -> String {
         match (slot, object.shape.kind) {
             (Slot::Field(field), _) => {
-                format!(
-                    "setfield_gc({name}, {}, descr={})",
-                    of_field(field),
-                    self.layouts.fields[&field]
-                )
+                format!("setfield_gc({name}, {value}, descr={})", self.layouts.fields[&field])
             }
             (Slot::Interior(index, field), _) => {
                 let descr = &self.layouts.interior_fields[&field];
-                format!("setinteriorfield_gc({name}, {index}, {}, descr={descr})", of_field(field))
+                format!("setinteriorfield_gc({name}, {index}, {value}, descr={descr})")
             }
             (Slot::Item(index), Some(Kind::Array(item))) => {
-                format!("setarrayitem_gc({name}, {index}, {}, descr={})", value(item), item.name())
+                format!("setarrayitem_gc({name}, {index}, {value}, descr={})", item.name())
             }
-            (Slot::Item(index), Some(Kind::Str)) => {
-                format!("strsetitem({name}, {index}, {})", value(Item::U8))
-            }
-            (Slot::Item(index), _) => {
-                format!("unicodesetitem({name}, {index}, {})", value(Item::U32))
-            }
+            (Slot::Item(index), Some(Kind::Str)) => format!("strsetitem({name}, {index}, {value})"),
+            (Slot::Item(index), _) => format!("unicodesetitem({name}, {index}, {value})"),
             (Slot::Bytes(offset, item), None) => {
-                format!("raw_store({name}, {offset}, {}, descr={})", value(item), item.name())
+                format!("raw_store({name}, {offset}, {value}, descr={})", item.name())
             }
             (Slot::Bytes(offset, item), Some(_)) => {
-                format!(
-                    "gc_store_indexed({name}, {offset}, {}, 1, 0, descr={})",
-                    value(item),
-                    item.name()
-                )
+                format!("gc_store_indexed({name}, {offset}, {value}, 1, 0, descr={})", item.name())
             }
         }
     }

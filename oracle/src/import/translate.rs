@@ -5,7 +5,7 @@ use sidexit_ir::{Const, Effect, Opcode, Place, Takes, Type, Unit as IrUnit, Valu
 
 use super::descriptor::wrapped;
 use super::link::Linker;
-use super::log::{self, MERGE_POINT};
+use super::log;
 use super::program::{Arg, Descr, Kind, Op, Unit};
 
 pub(super) type Translated<T> = Result<T, String>;
@@ -30,7 +30,7 @@ fn value_name(text: &str) -> Option<(Type, u32)> {
 }
 
 pub(super) fn quoted(text: &str) -> String {
-    format!("`{}`", text.chars().take(60).flat_map(char::escape_debug).collect::<String>())
+    format!("`{}`", text.chars().take(100).flat_map(char::escape_debug).collect::<String>())
 }
 
 impl<'a, 'l> Translator<'a, 'l> {
@@ -99,9 +99,8 @@ impl<'a, 'l> Translator<'a, 'l> {
     }
 
     pub fn line(&mut self, text: &'a str) -> Translated<()> {
-        if let Some(point) = text.strip_prefix(MERGE_POINT) {
-            self.note =
-                Some(point.split_once('\'').map_or(point, |(_, text)| text).trim_end_matches("')"));
+        if let Some(remark) = log::remark(text) {
+            self.note = Some(remark);
             return Ok(());
         }
         let line = log::op_line(text).ok_or_else(|| format!("{} is no op", quoted(text)))?;

@@ -4,9 +4,13 @@
 //! something that it has not written. [Walking](walk) it stops at the first guard or access that
 //! goes otherwise, and proposes [changes](wish) to those findings; a search tries them until the
 //! walk gets further. Each bridge is entered by a copy of a scenario that passes its guard.
+//!
+//! [Shortcuts](shortcuts) take long paths in few walks, and a [budget] bounds the rest.
 
+mod budget;
 mod facts;
 mod heap;
+mod shortcuts;
 mod walk;
 mod wish;
 
@@ -17,8 +21,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sidexit_ir::{Effect, Opcode};
 
 use super::program::{Place, Program};
+use budget::Budget;
 pub(super) use facts::{Facts, Tag};
 pub(super) use heap::{Object, Origin, Slot};
+use shortcuts::Obstacles;
 use walk::Stuck;
 pub(super) use walk::{Answer, Walk};
 
@@ -120,24 +126,33 @@ struct Explorer<'a> {
     program: &'a Program<'a>,
     units: &'a BTreeSet<usize>,
     facts: Facts,
+    budget: Budget,
     runs: Vec<Run>,
     reached: FxHashSet<Place>,
     /// For each guard, the first runs that pass it and the steps at which they do.
     visits: FxHashMap<Place, Vec<(usize, u32)>>,
+    /// For each op, the first run that reaches it and that ends only for want of fuel.
+    unfinished: FxHashMap<Place, usize>,
+}
+
+#[derive(Debug)]
+pub(super) struct Explored {
+    pub runs: Vec<Run>,
+    pub facts: Facts,
+    /// The search has spent its budget, and has missed some ops.
+    pub is_cut_short: bool,
+    /// What it has spent.
+    pub work: u64,
 }
 
 /// Runs that reach all they can of `units`, and leave by some guards of `root` and its bridges.
-pub(super) fn explore(
-    program: &Program<'_>,
-    units: &BTreeSet<usize>,
-    root: usize,
-) -> (Vec<Run>, Facts) {
-    let (runs, facts) = explore_with(program, units, root, Facts::default());
-    if facts.rewritten.is_empty() {
-        return (runs, facts);
+pub(super) fn explore(program: &Program<'_>, units: &BTreeSet<usize>, root: usize) -> Explored {
+    let explored = explore_with(program, units, root, Facts::default());
+    if explored.facts.rewritten.is_empty() {
+        return explored;
     }
     // A rewritten load is so in every run, those before the one that needed it too.
-    explore_with(program, units, root, Facts::rewriting(facts.rewritten))
+    explore_with(program, units, root, Facts::rewriting(explored.facts.rewritten))
 }
 
 fn explore_with(
@@ -145,14 +160,16 @@ fn explore_with(
     units: &BTreeSet<usize>,
     root: usize,
     facts: Facts,
-) -> (Vec<Run>, Facts) {
+) -> Explored {
     let mut explorer = Explorer {
         program,
         units,
         facts,
+        budget: Budget::for_case(program, units),
         runs: Vec::new(),
         reached: FxHashSet::default(),
         visits: FxHashMap::default(),
+        unfinished: FxHashMap::default(),
     };
     let mut tried: FxHashMap<usize, usize> = FxHashMap::default();
     // A guard may fail only on the way from a later bridge, so those that are left get a second
@@ -160,7 +177,7 @@ fn explore_with(
     for (turn, &unit) in units.iter().chain(units).enumerate() {
         let end = Place { unit, op: program.units[unit].ops.len() - 1 };
         let tried = tried.entry(unit).or_default();
-        while !explorer.reached.contains(&end) {
+        while !explorer.reached.contains(&end) && !explorer.budget.is_spent() {
             let start = match program.units[unit].guard {
                 Some(guard) => explorer.failing(guard, *tried),
                 None if *tried == 0 => Some(Start::entering(unit)),
@@ -171,28 +188,32 @@ fn explore_with(
             let found = explorer.complete(start);
             explorer.keep_if_new(unit, found);
         }
-        if turn >= units.len() && !explorer.reached.contains(&end) {
+        if turn >= units.len() && !explorer.reached.contains(&end) && !explorer.budget.is_spent() {
             let found = explorer.prolong(unit);
             explorer.keep_if_new(unit, found);
         }
     }
+    tracing::debug!(percent_of_budget = explorer.budget.percent_spent());
+    let is_cut_short = explorer.budget.is_spent()
+        && program.ops_of(units).any(|(place, _)| !explorer.reached.contains(&place));
+    explorer.budget.top_up();
     for &unit in units {
-        if program.units[unit].root == root {
+        if program.units[unit].root == root && !explorer.budget.is_spent() {
             explorer.add_exits(unit);
         }
     }
-    (explorer.runs, explorer.facts)
+    let work = explorer.budget.spent();
+    Explored { runs: explorer.runs, facts: explorer.facts, is_cut_short, work }
 }
 
 impl Explorer<'_> {
-    fn walk(&self, scenario: &Scenario) -> Result<Walk, Stuck> {
-        walk::walk(self.program, self.units, &self.facts, scenario)
-    }
-
     fn keep(&mut self, purpose: Purpose, Solution { scenario, walk }: Solution) {
         self.facts.learn(&walk, &scenario);
         self.reached.extend(&walk.path);
         for (step, &at) in (0..).zip(&walk.path) {
+            if walk.jumps == scenario.jumps {
+                self.unfinished.entry(at).or_insert(self.runs.len());
+            }
             if self.program.op(at).opcode.effect() == Effect::Guard
                 && !scenario.fails.contains(&step)
             {
@@ -220,19 +241,21 @@ impl Explorer<'_> {
     /// cannot pass. A test of a counter, such as `i % 3`, goes its other ways only on later laps.
     fn prolong(&self, unit: usize) -> Option<Solution> {
         let close = self.program.units[unit].guard.unwrap_or(Place { unit, op: 0 });
-        let goes_on =
-            |run: &&Run| run.walk.jumps == run.scenario.jumps && run.walk.path.contains(&close);
-        let mut scenario = self.runs.iter().find(goes_on)?.scenario.clone();
+        let mut scenario = self.runs[*self.unfinished.get(&close)?].scenario.clone();
         scenario.jumps += LAPS;
         let mut walked = self.walk(&scenario);
+        let mut obstacles = Obstacles::default();
         loop {
             let stuck = match walked {
                 Ok(walk) => return Some(Solution { scenario, walk }),
                 Err(stuck) => stuck,
             };
-            if let Some(further) = self.overcome(&mut scenario, &stuck) {
+            if let Some(further) = self.advance(&mut scenario, &stuck, &mut obstacles) {
                 walked = further;
                 continue;
+            }
+            if self.budget.is_spent() {
+                return None;
             }
             let is_guard = self.program.op(*stuck.path.last()?).opcode.effect() == Effect::Guard;
             if !(is_guard && scenario.fails.insert(stuck.path.len() as u32 - 1)) {
@@ -278,7 +301,7 @@ impl Explorer<'_> {
             if let Some(found) = self.failing(guard, 0).and_then(|start| self.complete(start)) {
                 self.keep(Purpose::Fails(guard), found);
             }
-            if self.runs.len() == end {
+            if self.runs.len() == end || self.budget.is_spent() {
                 return;
             }
         }
@@ -287,13 +310,14 @@ impl Explorer<'_> {
     /// Removes each obstacle in turn. Past the settled steps, the path gives way where that fails.
     fn complete(&self, Start { mut scenario, settled }: Start) -> Option<Solution> {
         let mut walked = self.walk(&scenario);
+        let mut obstacles = Obstacles::default();
         let mut detours = 0;
         loop {
             let stuck = match walked {
                 Ok(walk) => return Some(Solution { scenario, walk }),
                 Err(stuck) => stuck,
             };
-            if let Some(further) = self.overcome(&mut scenario, &stuck) {
+            if let Some(further) = self.advance(&mut scenario, &stuck, &mut obstacles) {
                 walked = further;
                 continue;
             }
@@ -305,6 +329,10 @@ impl Explorer<'_> {
                 .filter(|(_, at)| self.program.op(**at).opcode.effect() == Effect::Guard);
             detours += 1;
             if self.jumps_in(rest) > 0 {
+                // The unit's end is reached, so any way out will do.
+                if let Some(walk) = self.drift(&mut scenario, &stuck) {
+                    return Some(Solution { scenario, walk });
+                }
                 scenario.jumps = self.jumps_in(&stuck.path) - 1;
             } else {
                 // A guard that could not be turned is where the last detour got stuck.
@@ -349,6 +377,9 @@ impl Explorer<'_> {
         };
         extend(&mut queue, 0, &[], stuck);
         for _ in 0..PATIENCE {
+            if self.budget.is_spent() {
+                break;
+            }
             let Reverse((cost, chain, was_stuck_at)) = queue.pop()?;
             let mut undo: Vec<Change> = Vec::new();
             for &(unknown, choice) in &chain {

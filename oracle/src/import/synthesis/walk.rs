@@ -1,12 +1,11 @@
 //! Follows a scenario's path, and keeps with each value how it came from the unknowns.
 
-use std::collections::BTreeSet;
-
 use sidexit_ir::{Effect, Item, Opcode, Type, Value};
 
+use super::budget::Budget;
 use super::heap::{Heap, Origin, Shape};
 use super::wish::{Computed, Goal, Term, Terms};
-use super::{Change, Choice, Facts, Scenario, Unknown};
+use super::{Change, Choice, Explorer, Facts, Scenario, Unknown};
 use crate::import::program::{Arg, Descr, Kind, Op, Place, Program};
 
 const MAX_STEPS: usize = 40_000;
@@ -47,11 +46,33 @@ pub(super) struct Stuck {
     pub changes: Vec<Change>,
 }
 
+/// What a walk does at a guard that does not go as the scenario says.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Manner {
+    /// It is stuck.
+    Strict,
+    /// It notes the likeliest change and goes on, up to so many steps.
+    Hopeful { steps: usize },
+    /// From this step on, it fails the guard.
+    Drifting { from: u32 },
+}
+
+/// What a walk that is not strict has noted, in order.
+#[derive(Debug, Default)]
+pub(super) struct Scouted {
+    pub hopes: Vec<Change>,
+    /// The steps at which it failed a guard of its own accord.
+    pub failed: Vec<u32>,
+}
+
 pub(super) struct Walker<'a> {
     pub program: &'a Program<'a>,
     pub facts: &'a Facts,
     pub scenario: &'a Scenario,
+    pub manner: Manner,
+    pub budget: &'a Budget,
     pub walk: Walk,
+    scouted: Scouted,
     pub terms: Terms,
     frame: Vec<Term>,
     exception: u64,
@@ -64,27 +85,37 @@ fn item_holding(ty: Type) -> Item {
     Item::ALL.into_iter().rfind(|item| item.value_type() == ty).unwrap_or(Item::U32)
 }
 
-pub(super) fn walk(
-    program: &Program<'_>,
-    units: &BTreeSet<usize>,
-    facts: &Facts,
-    scenario: &Scenario,
-) -> Result<Walk, Stuck> {
-    let walk = Walk { entry: scenario.entry, ..Walk::default() };
-    let mut walker = Walker {
-        program,
-        facts,
-        scenario,
-        walk,
-        terms: Terms::default(),
-        frame: Vec::new(),
-        exception: 0,
-        last_call: None,
-        arithmetic: Computed::default(),
-    };
-    match walker.follow(units) {
-        Ok(()) => Ok(walker.walk),
-        Err(changes) => Err(Stuck { path: walker.walk.path, changes }),
+impl Explorer<'_> {
+    pub(super) fn walk(&self, scenario: &Scenario) -> Result<Walk, Stuck> {
+        let mut walker = self.walker(scenario, Manner::Strict);
+        match walker.follow(|unit| self.units.contains(&unit)) {
+            Ok(()) => Ok(walker.walk),
+            Err(changes) => Err(Stuck { path: walker.walk.path, changes }),
+        }
+    }
+
+    /// What it notes is a guess, which a strict walk has to bear out.
+    pub(super) fn scout(&self, scenario: &Scenario, manner: Manner) -> Scouted {
+        let mut walker = self.walker(scenario, manner);
+        _ = walker.follow(|unit| self.units.contains(&unit));
+        walker.scouted
+    }
+
+    fn walker<'a>(&'a self, scenario: &'a Scenario, manner: Manner) -> Walker<'a> {
+        Walker {
+            program: self.program,
+            facts: &self.facts,
+            scenario,
+            manner,
+            budget: &self.budget,
+            walk: Walk { entry: scenario.entry, ..Walk::default() },
+            scouted: Scouted::default(),
+            terms: Terms::default(),
+            frame: Vec::new(),
+            exception: 0,
+            last_call: None,
+            arithmetic: Computed::default(),
+        }
     }
 }
 
@@ -108,13 +139,14 @@ impl Walker<'_> {
 
     fn enter(&mut self, unit: usize, values: impl Iterator<Item = Value>, passed: &[Term]) {
         let size = self.frame.len().max(self.program.units[unit].numbers.len());
+        self.budget.spend(passed.len() + (size - self.frame.len()) / 8);
         self.frame.resize(size, Term::default());
         for (value, &term) in values.zip(passed) {
             self.frame[value.index()] = term;
         }
     }
 
-    fn follow(&mut self, units: &BTreeSet<usize>) -> Step<()> {
+    fn follow(&mut self, has_unit: impl Fn(usize) -> bool) -> Step<()> {
         let program = self.program;
         let mut at = Place { unit: self.scenario.entry, op: 0 };
         let inputs = &program.units[at.unit].inputs;
@@ -124,7 +156,11 @@ impl Walker<'_> {
             .collect();
         self.walk.inputs = args.iter().map(|arg| arg.bits).collect();
         self.enter(at.unit, inputs.iter().copied(), &args);
-        while self.walk.path.len() < MAX_STEPS {
+        let most_steps = match self.manner {
+            Manner::Hopeful { steps } => steps.min(MAX_STEPS),
+            _ => MAX_STEPS,
+        };
+        while self.walk.path.len() < most_steps {
             let op = program.op(at);
             if op.opcode == Opcode::Jump && self.walk.jumps == self.scenario.jumps {
                 return Ok(());
@@ -133,7 +169,7 @@ impl Walker<'_> {
             args.clear();
             args.extend(op.args.iter().map(|&arg| self.read(arg)));
             self.check_exposed(op, &args)?;
-            let fails = self.scenario.fails.contains(&self.step());
+            self.budget.spend(1 + args.len());
             let result = match (op.opcode.effect(), op.descr) {
                 (Effect::Terminator, Descr::Label(label)) => {
                     at = program.labels[label].1;
@@ -144,19 +180,19 @@ impl Walker<'_> {
                     continue;
                 }
                 (Effect::Terminator, _) => return Ok(()),
-                (Effect::Guard, _) if fails => {
-                    self.guard(op, &args, false)?;
-                    let Some(&bridge) =
-                        program.bridges.get(&at).filter(|bridge| units.contains(bridge))
-                    else {
-                        return Ok(());
-                    };
-                    args = op.fail_args.iter().flatten().map(|&arg| self.read(arg)).collect();
-                    self.enter(bridge, program.units[bridge].inputs.iter().copied(), &args);
-                    at = Place { unit: bridge, op: 0 };
-                    continue;
-                }
-                (Effect::Guard, _) => self.guard(op, &args, true)?,
+                (Effect::Guard, _) => match self.meet_guard(op, &args)? {
+                    Some(result) => result,
+                    None => {
+                        let bridge = program.bridges.get(&at).copied();
+                        let Some(bridge) = bridge.filter(|&bridge| has_unit(bridge)) else {
+                            return Ok(());
+                        };
+                        args = op.fail_args.iter().flatten().map(|&arg| self.read(arg)).collect();
+                        self.enter(bridge, program.units[bridge].inputs.iter().copied(), &args);
+                        at = Place { unit: bridge, op: 0 };
+                        continue;
+                    }
+                },
                 _ => self.execute(op, &args)?,
             };
             if let Some(value) = op.result {
@@ -249,6 +285,26 @@ impl Walker<'_> {
         let choice = if pending { Choice::Bits(1) } else { Choice::Default };
         let change = self.last_call.map(|step| (Unknown::Found { step, part: RAISES }, choice));
         if (self.exception != 0) == pending { Ok(()) } else { Err(change.into_iter().collect()) }
+    }
+
+    /// Takes a guard in this walk's manner. Gives its result, or `None` if it fails.
+    fn meet_guard(&mut self, op: &Op<'_>, args: &[Term]) -> Step<Option<Term>> {
+        let step = self.step();
+        let passes = !self.scenario.fails.contains(&step);
+        let result = match (self.guard(op, args, passes), self.manner) {
+            (Ok(result), _) => result,
+            (Err(changes), Manner::Hopeful { .. }) if !changes.is_empty() => {
+                self.scouted.hopes.push(changes[0]);
+                Term::default()
+            }
+            (Err(_), Manner::Drifting { from }) if step >= from => {
+                self.guard(op, args, false)?;
+                self.scouted.failed.push(step);
+                return Ok(None);
+            }
+            (Err(changes), _) => return Err(changes),
+        };
+        Ok(passes.then_some(result))
     }
 
     /// Makes a guard pass or fail, and gives its result.

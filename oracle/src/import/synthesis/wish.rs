@@ -9,13 +9,15 @@ use rustc_hash::FxHashMap;
 use sidexit_ir::{Item, Opcode, Type};
 
 use super::heap::Origin;
-use super::walk::Walker;
+use super::walk::{Manner, Walker};
 use super::{Change, Choice, Unknown};
 use crate::import::program::Place;
 use crate::witness::interpreter::{Val, evaluate, narrowed};
 
 /// The most nodes below a value that are looked at.
 const REACH: usize = 160;
+/// Guessing at one node takes about as long as walking so many ops and operands.
+const WORK_FOR_EACH_NODE: usize = 50;
 const GUESSES_FOR_EACH_NODE: usize = 6;
 const PROPOSALS_FOR_EACH_UNKNOWN: usize = 3;
 
@@ -275,11 +277,15 @@ impl Terms {
 impl Walker<'_> {
     /// Changes by which `term` would meet `goal`, the likeliest first.
     pub fn wish(&self, term: Term, goal: Goal) -> Vec<Change> {
+        if let Manner::Drifting { .. } = self.manner {
+            return Vec::new();
+        }
         self.wish_within(term, goal, true)
     }
 
     fn wish_within(&self, term: Term, goal: Goal, reroutes: bool) -> Vec<Change> {
         let cone = term.node.map_or(Vec::new(), |root| self.terms.guesses(root, goal));
+        self.budget.spend(WORK_FOR_EACH_NODE * cone.len());
         let mut ranked: Vec<(usize, Change)> = Vec::new();
         for (position, (node, guesses)) in cone.iter().enumerate() {
             let helps = |bits: &u64| goal.is_met(self.terms.recompute(&cone, position, *bits));
