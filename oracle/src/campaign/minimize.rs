@@ -133,6 +133,10 @@ fn shrink(
         case.steps.truncate(finding.step + 1);
         return Ok(case);
     }
+    if finding.symptom.shows_in_the_code() {
+        // What comes after the run that fails has no part in it.
+        case.steps.truncate(finding.step + 1);
+    }
     let is_same_bug = |checked: &Checked| match finding.symptom {
         Symptom::WorkerDied => checked.report.verdict.finding().is_some_and(|other| {
             other.symptom == Symptom::WorkerDied && other.detail == finding.detail

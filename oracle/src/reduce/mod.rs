@@ -4,8 +4,14 @@
 //! Asking whether a case still fails is what costs, since that compiles it. So a candidate is put
 //! forward only once, and only if the interpreter can run it. One that the subject does not support
 //! costs little and is never kept: the harness refuses it before it compiles anything.
+//!
+//! To try each edit on a large case would cost the square of its size. So such a case is first cut
+//! down by a few bold edits of each kind, and more are tried only when those gain little. While it
+//! shrinks by a share of its size, all the checks together cost a multiple of the first.
 
 mod edits;
+#[cfg(test)]
+mod large_cases;
 mod observe;
 mod size;
 #[cfg(test)]
@@ -18,13 +24,18 @@ use std::hash::{BuildHasher, RandomState};
 use rustc_hash::FxHashSet;
 use sidexit_ir::case::{Case, Step};
 
-use edits::{COARSE_PASSES, Edit, FINE_PASSES, Pass, TYPE_PASSES};
+use edits::{COARSE_PASSES, CUTS, Cut, Edit, FINE_PASSES, Pass, TYPE_PASSES};
 pub(crate) use edits::{fit, for_each_struct};
 use observe::Observed;
 pub(crate) use observe::runs_are_valid;
 use size::Size;
 pub(crate) use tidy::{tidy, unused_exit};
 pub(crate) use without::without_ops;
+
+/// How many edits of each cut are tried at first: the whole, both halves and all quarters.
+const FIRST_PATIENCE: usize = 7;
+/// A case is large while it has more than so many parts for each edit that a cut may try.
+const PARTS_FOR_EACH_TRY: usize = 40;
 
 /// Gives the smallest case that it can reach from `case` for which `still_fails` holds. That is
 /// asked only of cases that pass [`Case::validate`]. It may return `None` to stop the search.
@@ -62,6 +73,10 @@ pub fn reduce(
     search.best
 }
 
+fn is_much_less(now: usize, before: usize) -> bool {
+    8 * now <= 7 * before
+}
+
 struct Search<F> {
     /// The smallest failing case so far, its size and the values that it computes.
     best: Case,
@@ -78,6 +93,7 @@ struct Search<F> {
 /// Each method that gives an `Option` gives `None` once the caller has stopped the search.
 impl<F: FnMut(&Case) -> Option<bool>> Search<F> {
     fn run(&mut self) -> Option<()> {
+        self.cut_down()?;
         let type_passes = if self.best.is_version_1() { &[] } else { TYPE_PASSES };
         loop {
             // The later passes try much for each op, so they wait until few are left.
@@ -89,6 +105,51 @@ impl<F: FnMut(&Case) -> Option<bool>> Search<F> {
                 return Some(());
             }
         }
+    }
+
+    fn cut_down(&mut self) -> Option<()> {
+        let mut patience = FIRST_PATIENCE;
+        while self.is_large(patience) {
+            let before = self.size.total();
+            for &cut in CUTS {
+                if self.is_large(FIRST_PATIENCE) {
+                    self.run_cut(cut, patience)?;
+                }
+            }
+            if !is_much_less(self.size.total(), before) {
+                patience = 2 * patience + 1;
+            }
+        }
+        // Tables by value, block or exit would stay as long as the case was.
+        self.best.renumber();
+        self.observed = Observed::of(&self.best, self.max_steps);
+        Some(())
+    }
+
+    fn is_large(&self, patience: usize) -> bool {
+        self.size.total() > PARTS_FOR_EACH_TRY * patience
+    }
+
+    /// Goes on until `patience` edits in a row have gained little or nothing.
+    fn run_cut(&mut self, cut: Cut, patience: usize) -> Option<()> {
+        let mut edits = cut.edits(&self.best, &self.observed);
+        let mut next = 0;
+        let mut tries_left = patience;
+        while let Some(edit) = edits.get(next).filter(|_| tries_left > 0) {
+            tries_left -= 1;
+            let before = self.size.total();
+            if !self.try_edit(edit)? {
+                next += 1;
+                continue;
+            }
+            let fresh = cut.edits(&self.best, &self.observed);
+            if is_much_less(self.size.total(), before) || is_much_less(fresh.len(), edits.len()) {
+                next = 0;
+                tries_left = patience;
+            }
+            edits = fresh;
+        }
+        Some(())
     }
 
     /// Runs `passes` until they find nothing more.

@@ -1,8 +1,9 @@
-//! The values that a case's runs compute, as constants that could replace them.
+//! The values that a case's runs compute, as constants that could replace them, and the ways that
+//! the runs take.
 
 use rustc_hash::FxHashMap;
-use sidexit_ir::case::{Case, Data, Step};
-use sidexit_ir::{Literal, Op, Opcode, Operand, Type, Value};
+use sidexit_ir::case::{Case, Step};
+use sidexit_ir::{Class, Literal, Op, Opcode, Operand, Type, Value};
 
 use crate::witness::interpreter::{Interpreter, Limits, Mark, Observer, Position, Val, lanes_in};
 
@@ -37,13 +38,23 @@ enum Seen {
 pub(super) struct Observed {
     /// By step and value.
     values: FxHashMap<(usize, Value), Visits<Operand>>,
+    ways: Ways,
     pub has_invalid_run: bool,
+}
+
+#[derive(Debug)]
+struct Ways {
+    /// For each step, whether a run comes into its unit.
+    entered: Vec<bool>,
+    /// The edge that a branch or a switch takes, or `None` if it takes several.
+    edges: FxHashMap<Position, Option<usize>>,
 }
 
 struct Watcher<'a> {
     case: &'a Case,
     run: usize,
     seen: FxHashMap<(usize, Value), Visits<Seen>>,
+    ways: Ways,
 }
 
 impl Watcher<'_> {
@@ -64,6 +75,12 @@ impl Watcher<'_> {
 
 impl Observer for Watcher<'_> {
     fn op(&mut self, at: Position, op: &Op, values: &[Val]) {
+        self.ways.entered[at.step] = true;
+        if matches!(op.opcode, Opcode::Branch | Opcode::Switch) {
+            let edge = edge_taken(op, values);
+            let known = self.ways.edges.entry(at).or_insert(edge);
+            *known = known.filter(|_| *known == edge);
+        }
         let inputs: &[Value] = match self.case.steps[at.step].unit() {
             Some((_, unit)) if at.op == 0 => &unit.inputs,
             _ => &[],
@@ -80,6 +97,14 @@ impl Observer for Watcher<'_> {
             }
         }
     }
+}
+
+fn edge_taken(op: &Op, values: &[Val]) -> Option<usize> {
+    let operand = lanes_in(values, op.args[0])?.literal.signed_lane(0);
+    if op.opcode == Opcode::Branch {
+        return Some(usize::from(operand == 0));
+    }
+    op.edges().iter().position(|edge| edge.key.is_none_or(|key| operand == key.into()))
 }
 
 fn declare(interpreter: &mut Interpreter, step: &Step, index: usize) {
@@ -104,7 +129,8 @@ pub(crate) fn runs_are_valid(case: &Case, max_steps: u64) -> bool {
 impl Observed {
     pub fn of(case: &Case, max_steps: u64) -> Observed {
         let mut interpreter = Interpreter::default();
-        let mut watcher = Watcher { case, run: 0, seen: FxHashMap::default() };
+        let ways = Ways { entered: vec![false; case.steps.len()], edges: FxHashMap::default() };
+        let mut watcher = Watcher { case, run: 0, seen: FxHashMap::default(), ways };
         let mut has_invalid_run = false;
         let limits = Limits { max_steps, portable: false };
         for (index, step) in case.steps.iter().enumerate() {
@@ -115,19 +141,27 @@ impl Observed {
                 has_invalid_run |= ran.is_err();
             }
         }
+        let globals = Globals::of(case, &interpreter);
         let mut values = FxHashMap::default();
         for ((step, value), Visits { run, first, last, laps }) in watcher.seen {
             let constant = |seen: Seen| match seen {
                 Seen::Number(literal) => literal.into(),
-                Seen::Pointer(pointer) => {
-                    global_like(pointer, case, &interpreter).unwrap_or(zero(value.ty()))
-                }
+                Seen::Pointer(pointer) => globals.like(pointer).unwrap_or(zero(value.ty())),
             };
             let laps = laps.into_iter().map(constant).collect();
             let visits = Visits { run, first: constant(first), last: constant(last), laps };
             values.insert((step, value), visits);
         }
-        Observed { values, has_invalid_run }
+        Observed { values, ways: watcher.ways, has_invalid_run }
+    }
+
+    pub fn is_entered(&self, step: usize) -> bool {
+        self.ways.entered[step]
+    }
+
+    /// The edge that the branch or the switch at `at` takes each time, if it runs.
+    pub fn only_edge(&self, at: Position) -> Option<usize> {
+        *self.ways.edges.get(&at)?
     }
 
     /// What an argument of a label was on one visit there, counted from 0.
@@ -149,22 +183,46 @@ pub(super) fn zero(ty: Type) -> Operand {
     Literal::zero(ty).into()
 }
 
-/// The buffer or the fixed object that comes closest to `pointer`.
-fn global_like(pointer: Val, case: &Case, interpreter: &Interpreter) -> Option<Operand> {
-    let globals = |wanted: fn(Data) -> bool| {
-        case.steps.iter().filter_map(move |step| match *step {
-            Step::Data { id, data, .. } if wanted(data) => Some(Operand::Global(id, data.ty())),
+/// The names that could stand for a pointer.
+struct Globals<'a> {
+    interpreter: &'a Interpreter,
+    buffers: FxHashMap<u16, Operand>,
+    objects: FxHashMap<u64, Operand>,
+    last_of_class: FxHashMap<Class, Operand>,
+}
+
+impl<'a> Globals<'a> {
+    fn of(case: &Case, interpreter: &'a Interpreter) -> Globals<'a> {
+        let mut globals = Globals {
+            interpreter,
+            buffers: FxHashMap::default(),
+            objects: FxHashMap::default(),
+            last_of_class: FxHashMap::default(),
+        };
+        for step in &case.steps {
+            let Step::Data { id, data, .. } = *step else { continue };
+            let global = Operand::Global(id, data.ty());
+            let value = interpreter.constant(global);
+            if let Mark::Address(buffer) = value.mark {
+                globals.buffers.insert(buffer, global);
+            } else if let Some((class, _)) = data.object() {
+                globals.objects.insert(value.bits, global);
+                globals.last_of_class.insert(class, global);
+            }
+        }
+        globals
+    }
+
+    /// The buffer or the fixed object that comes closest to `pointer`.
+    fn like(&self, pointer: Val) -> Option<Operand> {
+        match pointer.mark {
+            Mark::Address(buffer) => self.buffers.get(&buffer).copied(),
+            // An object that is not fixed may do as well as a fixed one of its class.
+            Mark::Object => self.objects.get(&pointer.bits).copied().or_else(|| {
+                let (class, _) = self.interpreter.heap.shape(pointer)?;
+                self.last_of_class.get(&class).copied()
+            }),
             _ => None,
-        })
-    };
-    let class = |value: Val| interpreter.heap.shape(value).map(|(class, _)| class);
-    match pointer.mark {
-        Mark::Address(_) => globals(|data| matches!(data, Data::Buffer(_)))
-            .find(|&global| interpreter.constant(global).mark == pointer.mark),
-        // An object that is not fixed may do as well as a fixed one of its class.
-        Mark::Object => globals(|data| data.object().is_some())
-            .filter(|&global| class(interpreter.constant(global)) == class(pointer))
-            .max_by_key(|&global| interpreter.constant(global) == pointer),
-        _ => None,
+        }
     }
 }

@@ -32,6 +32,11 @@ impl Size {
         size
     }
 
+    /// All ops, steps and parts, which is about what a check costs.
+    pub fn total(self) -> usize {
+        self.ops + self.steps + self.parts
+    }
+
     fn add_step(&mut self, step: &Step) {
         match step {
             Step::Loop { unit, .. } | Step::Bridge { unit, .. } => self.add_unit(unit),

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use sidexit_ir::case::{Case, Run, Step};
 use sidexit_ir::{
-    Descr, Effect, Exit, ExitId, LabelId, LoopId, Op, Opcode, Operand, Unit, Value, entrance,
+    Descr, Effect, Entry, Exit, ExitId, LabelId, LoopId, Op, Opcode, Operand, Unit, Value, entrance,
 };
 
 use super::observe::zero;
@@ -16,6 +16,29 @@ pub(super) fn substitute(ops: &mut [Op], replacements: &FxHashMap<Value, Operand
             }
         });
     }
+}
+
+/// Like [`substitute`], where a replacement may be replaced in turn.
+pub(super) fn substitute_through(ops: &mut [Op], mut replacements: FxHashMap<Value, Operand>) {
+    let mut ends: FxHashMap<Value, Operand> = FxHashMap::default();
+    let starts: Vec<Value> = replacements.keys().copied().collect();
+    for start in starts {
+        let mut chain = Vec::new();
+        let mut end = Operand::Value(start);
+        while let Some((value, next)) = end.value().and_then(|at| replacements.remove_entry(&at)) {
+            chain.push(value);
+            end = next;
+        }
+        let end = end.value().and_then(|value| ends.get(&value).copied()).unwrap_or(end);
+        ends.extend(chain.into_iter().map(|value| (value, end)));
+    }
+    substitute(ops, &ends);
+}
+
+/// Removes the items whose positions `is_dropped` names.
+pub(super) fn remove_at<T>(items: &mut Vec<T>, is_dropped: impl Fn(usize) -> bool) {
+    let mut positions = 0..;
+    items.retain(|_| !positions.next().is_some_and(&is_dropped));
 }
 
 pub(super) fn replace_uses(ops: &mut [Op], value: Value, replacement: Operand) {
@@ -40,13 +63,9 @@ pub(super) fn ops_mut(case: &mut Case) -> impl Iterator<Item = &mut Op> {
     case.steps.iter_mut().filter_map(Step::unit_mut).flat_map(|unit| &mut unit.ops)
 }
 
-/// Removes position `at` from the arguments of everything that enters the loop `id`.
-pub(super) fn drop_loop_argument(case: &mut Case, id: LoopId, at: usize) {
-    for_each_call(case, id, |args| {
-        if at < args.len() {
-            args.remove(at);
-        }
-    });
+/// Removes some positions from the arguments of everything that enters the loop `id`.
+pub(super) fn drop_loop_arguments(case: &mut Case, id: LoopId, is_dropped: impl Fn(usize) -> bool) {
+    for_each_call(case, id, |args| remove_at(args, &is_dropped));
 }
 
 /// Visits the arguments of each run of the loop `id`, and of each call to it.
@@ -72,6 +91,8 @@ pub(super) fn for_each_call(
 /// What the steps so far have compiled, and a later one may name.
 #[derive(Default)]
 struct Compiled {
+    /// The step of each loop and bridge.
+    units: FxHashMap<Entry, usize>,
     loops: FxHashSet<LoopId>,
     labels: FxHashSet<LabelId>,
     guards: FxHashSet<ExitId>,
@@ -83,28 +104,33 @@ struct Compiled {
 pub(crate) fn tidy(case: &mut Case) -> Option<()> {
     let mut compiled = Compiled { last_exit: unused_exit(case).0, ..Compiled::default() };
     let mut functions = FxHashSet::default();
-    let mut index = 0;
-    while index < case.steps.len() {
+    let mut dropped = FxHashSet::default();
+    for index in 0..case.steps.len() {
         let stays = match case.steps[index] {
             Step::Run(Run { target, .. }) | Step::Invalidate { target, .. } => {
                 compiled.loops.contains(&target)
             }
             Step::Bridge { guard, .. } => compiled.guards.contains(&guard),
-            Step::Osr(_) => mend_osr(case, index).is_some_and(|id| compiled.loops.insert(id)),
+            Step::Osr(_) => {
+                mend_osr(case, index, &compiled.units).is_some_and(|id| compiled.loops.insert(id))
+            }
             Step::Loop { id, .. } => compiled.loops.insert(id),
             Step::Function { id, .. } => functions.insert(id),
             Step::Answers { function, .. } => functions.contains(&function),
             Step::Struct { .. } | Step::Data { .. } => true,
         };
         if !stays {
-            case.steps.remove(index);
+            dropped.insert(index);
             continue;
+        }
+        if let Some((entry, _)) = case.steps[index].unit() {
+            compiled.units.entry(entry).or_insert(index);
         }
         if let Some(unit) = case.steps[index].unit_mut() {
             compiled.mend_and_add(unit)?;
         }
-        index += 1;
     }
+    remove_at(&mut case.steps, |index| dropped.contains(&index));
     Some(())
 }
 
@@ -166,27 +192,18 @@ fn mend_pairs(unit: &mut Unit) {
 }
 
 /// Makes an entry list just the values that are live there now.
-fn mend_osr(case: &mut Case, index: usize) -> Option<LoopId> {
+fn mend_osr(case: &mut Case, index: usize, units: &FxHashMap<Entry, usize>) -> Option<LoopId> {
     let Step::Osr(mut entry) = case.steps[index].clone() else { return None };
-    let mut earlier = case.steps[..index].iter().filter_map(Step::unit);
-    let (_, unit) = earlier.find(|&(source, _)| source == entry.source)?;
+    let (_, unit) = case.steps[*units.get(&entry.source)?].unit()?;
     let live = entrance::values_at(unit, entry.block).ok()?;
-    for at in (0..entry.values.len()).rev() {
-        let (value, fixed) = entry.values[at];
-        if live.contains(&value) {
-            continue;
-        }
-        entry.values.remove(at);
-        if fixed.is_none() {
-            let position = entry.values[..at].iter().filter(|(_, fixed)| fixed.is_none()).count();
-            drop_loop_argument(case, entry.id, position);
-        }
+    let mut unlisted: FxHashSet<Value> = live.iter().copied().collect();
+    let is_dead: Vec<bool> = entry.inputs().map(|input| !unlisted.contains(&input)).collect();
+    if is_dead.contains(&true) {
+        drop_loop_arguments(case, entry.id, |at| is_dead.get(at) == Some(&true));
     }
-    for value in live {
-        if entry.values.iter().all(|&(listed, _)| listed != value) {
-            entry.values.push((value, Some(zero(value.ty()))));
-        }
-    }
+    entry.values.retain(|(value, _)| unlisted.remove(value));
+    let added = live.into_iter().filter(|value| unlisted.contains(value));
+    entry.values.extend(added.map(|value| (value, Some(zero(value.ty())))));
     let id = entry.id;
     case.steps[index] = Step::Osr(entry);
     Some(id)

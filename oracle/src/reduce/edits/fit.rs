@@ -43,13 +43,13 @@ fn fit_unit(case: &mut Case, step: usize, support: &Support, observed: &Observed
     let mut edits = Vec::new();
     if matches!(case.steps[step], Step::Loop { .. }) {
         let inputs = (0..unit.inputs.len()).rev().filter(|&at| is_lacking(unit.inputs[at].into()));
-        edits.extend(inputs.map(|input| Edit::DropInput(step, input, Visit::First)));
+        edits.extend(inputs.map(|input| Edit::DropInputs(step, input..input + 1, Visit::First)));
     }
     for (index, op) in unit.ops.iter().enumerate() {
         let at = Position { step, op: index };
         if op.opcode.effect() == Effect::Header {
             let args = (0..op.args.len()).rev().filter(|&arg| is_lacking(op.args[arg]));
-            edits.extend(args.map(|arg| Edit::DropArg(at, arg)));
+            edits.extend(args.map(|arg| Edit::DropArgs(at, arg..arg + 1)));
         }
         for (position, arg) in op.exit_args().iter().enumerate().rev() {
             if arg.is_some_and(is_lacking) {

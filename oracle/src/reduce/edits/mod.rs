@@ -1,10 +1,14 @@
 //! The edits that the reducer tries. An edit names its place by the step's index, or by the op's
 //! position, in the case that it was listed for.
 
+mod bridges;
 mod constants;
+mod cuts;
+mod declarations;
 mod fit;
 mod passes;
 mod structure;
+mod sweeps;
 mod types;
 mod values;
 
@@ -16,10 +20,13 @@ use sidexit_ir::{Op, Promises, Unit};
 use super::observe::{Observed, Visit};
 use super::tidy::ops_mut;
 use crate::witness::interpreter::Position;
+use bridges::Ancestor;
 use constants::Shrink;
+pub(super) use cuts::{CUTS, Cut};
+pub(crate) use declarations::for_each_struct;
 pub(crate) use fit::fit;
 pub(super) use passes::{COARSE_PASSES, FINE_PASSES, Pass, TYPE_PASSES};
-pub(crate) use structure::for_each_struct;
+use sweeps::Sweep;
 use types::Retyping;
 pub(super) use values::drop_ops;
 
@@ -28,6 +35,8 @@ pub(super) enum Edit {
     /// By their positions among the runs.
     DropRuns(Range<usize>),
     DropSteps(Range<usize>),
+    /// By their positions among the places that suit it.
+    Sweep(Sweep, Range<usize>),
     /// Drops values of a `finish`, and the ops that nothing needs then.
     DropResults(Position, Range<usize>),
     /// Their results become constants.
@@ -38,13 +47,13 @@ pub(super) enum Edit {
     StartAt(Position, Visit),
     /// Leaves of a loop only its n-th lap from a label.
     KeepLap(Position, usize),
-    BridgeToLoop(usize, Visit),
+    BridgeToLoop(usize, Ancestor, Visit),
     /// Puts a bridge's code in place of its guard.
     InlineBridge(usize),
     DropLabel(Position),
     /// Turns a branch or a switch into a goto.
     TakeEdge(Position, usize),
-    DropEdge(Position, usize),
+    DropEdges(Position, Range<usize>),
     /// Puts a block in place of a goto that leads to it.
     MergeBlock(Position),
     /// Lets one of an op's operands stand for its result.
@@ -53,17 +62,17 @@ pub(super) enum Edit {
     Hoist(Position, Visit),
     /// Makes an op a copy of the constant that it gives.
     Freeze(Position, Visit),
-    DropInput(usize, usize, Visit),
+    DropInputs(usize, Range<usize>, Visit),
     DropUnusedInputs(usize),
     DropExitArgs(Position, Range<usize>),
-    /// A parameter of a label or a block, or an argument of a call.
-    DropArg(Position, usize),
+    /// Parameters of a label or a block, or arguments of a call.
+    DropArgs(Position, Range<usize>),
     Retype(Retyping),
     DropAllPromises,
     DropPromise(Position, Promises),
     /// Shrinks the n-th constant of a step.
     ShrinkConstant(usize, usize, Shrink),
-    DropLastField(usize),
+    DropFields(usize, Range<usize>),
     DropAnswers(usize, Range<usize>),
     RestoreSetting(usize),
     /// By its position among the CPU features.
@@ -118,6 +127,7 @@ impl Edit {
                 Some(())
             }
             Edit::DropSteps(steps) => structure::drop_steps(case, steps),
+            Edit::Sweep(sweep, which) => sweep.apply(case, observed, which),
             Edit::EndAt(at) => structure::end_at(case, at),
             Edit::StartAt(at, visit) => {
                 structure::start_at(case, at, |value| observed.constant(at.step, value, visit))
@@ -125,14 +135,19 @@ impl Edit {
             Edit::KeepLap(at, lap) => {
                 structure::keep_lap(case, at, |value| observed.on_lap(at.step, value, lap))
             }
-            Edit::BridgeToLoop(step, visit) => {
-                structure::bridge_to_loop(case, step, |value| observed.constant(step, value, visit))
+            Edit::BridgeToLoop(step, dropped, visit) => {
+                bridges::to_loop(case, step, dropped, |value| observed.constant(step, value, visit))
             }
-            Edit::InlineBridge(step) => structure::inline_bridge(case, step),
+            Edit::InlineBridge(step) => bridges::inline(case, &[step].into_iter().collect()),
             Edit::DropLabel(at) => structure::drop_label(unit_mut(case, at.step)?, at.op),
             Edit::TakeEdge(at, edge) => structure::take_edge(unit_mut(case, at.step)?, at.op, edge),
-            Edit::DropEdge(at, edge) => structure::drop_edge(unit_mut(case, at.step)?, at.op, edge),
-            Edit::MergeBlock(at) => structure::merge_block(unit_mut(case, at.step)?, at.op),
+            Edit::DropEdges(at, edges) => {
+                structure::drop_edges(unit_mut(case, at.step)?, at.op, edges)
+            }
+            Edit::MergeBlock(at) => {
+                structure::merge_blocks(unit_mut(case, at.step)?, |op| op == at.op);
+                Some(())
+            }
             Edit::DropOps(step, ops, visit) => {
                 let constant = |value| observed.constant(step, value, visit);
                 values::drop_ops(unit_mut(case, step)?, |at, _| ops.contains(&at), constant);
@@ -145,21 +160,23 @@ impl Edit {
             Edit::Freeze(at, visit) => values::freeze(unit_mut(case, at.step)?, at.op, |value| {
                 observed.constant(at.step, value, visit)
             }),
-            Edit::DropInput(step, input, visit) => {
-                values::drop_input(case, step, input, |value| observed.constant(step, value, visit))
+            Edit::DropInputs(step, inputs, visit) => {
+                values::drop_inputs(case, step, inputs, |value| {
+                    observed.constant(step, value, visit)
+                })
             }
             Edit::DropExitArgs(at, args) => {
                 values::drop_exit_args(case, at, args, |step, value| {
                     observed.constant(step, value, Visit::Last)
                 })
             }
-            Edit::DropArg(at, arg) => values::drop_arg(case, at, arg, |value| {
+            Edit::DropArgs(at, args) => values::drop_args(case, at, args, |value| {
                 observed.constant(at.step, value, Visit::Last)
             }),
             Edit::ShrinkConstant(step, which, how) => {
                 constants::shrink(&mut case.steps[step], which, how)
             }
-            Edit::DropLastField(step) => structure::drop_last_field(&mut case.steps[step]),
+            Edit::DropFields(step, fields) => declarations::drop_fields(case, step, fields),
             Edit::DropAnswers(step, answers) => {
                 values::drop_answers(&mut case.steps[step], answers)
             }

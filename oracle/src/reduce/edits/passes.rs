@@ -3,40 +3,63 @@
 use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Effect, Features, Opcode, Takes};
 
-use super::{Edit, chunks, constants, ops_of, structure, types, units_of};
+use super::bridges::Ancestor;
+use super::sweeps::{StepSweep, Sweep};
+use super::{Edit, chunks, constants, declarations, ops_of, structure, types, units_of};
 use crate::reduce::observe::{MAX_LAPS, Visit};
 use crate::subject::Choice;
 
 /// Lists some of the edits that may suit a case.
 pub(in crate::reduce) type Pass = fn(&Case) -> Vec<Edit>;
 
-pub(in crate::reduce) const COARSE_PASSES: &[Pass] =
-    &[runs, all_promises, steps, units, results, runs_of_ops, single_ops, lists];
+pub(in crate::reduce) const COARSE_PASSES: &[Pass] = &[
+    earlier_runs,
+    runs,
+    all_promises,
+    steps,
+    unused,
+    units,
+    results,
+    runs_of_ops,
+    single_ops,
+    lists,
+];
 /// These may give a case types that version 1 lacks.
 pub(in crate::reduce) const TYPE_PASSES: &[Pass] = &[lanes, widths];
 pub(in crate::reduce) const FINE_PASSES: &[Pass] = &[single_promises, settings, constants, laps];
 
 const VISITS: [Visit; 2] = [Visit::Last, Visit::First];
 
-/// Mostly one run fails, and halving finds it.
-fn runs(case: &Case) -> Vec<Edit> {
+/// Mostly the case ends in the run that fails, which needs no other.
+pub(super) fn earlier_runs(case: &Case) -> Vec<Edit> {
+    let count = case.runs().count();
+    if count > 2 { vec![Edit::DropRuns(0..count - 1)] } else { Vec::new() }
+}
+
+/// Else halving finds those that are needed.
+pub(super) fn runs(case: &Case) -> Vec<Edit> {
     chunks(case.runs().count()).map(Edit::DropRuns).collect()
 }
 
 /// Other edits change values, and would break the promises about them.
-fn all_promises(_: &Case) -> Vec<Edit> {
+pub(super) fn all_promises(_: &Case) -> Vec<Edit> {
     vec![Edit::DropAllPromises]
 }
 
-fn steps(case: &Case) -> Vec<Edit> {
+pub(super) fn steps(case: &Case) -> Vec<Edit> {
     chunks(case.steps.len()).map(Edit::DropSteps).collect()
+}
+
+fn unused(case: &Case) -> Vec<Edit> {
+    let sweep = Sweep::Steps(StepSweep::UnusedDeclarations);
+    chunks(declarations::unused(case).len()).map(|which| Edit::Sweep(sweep, which)).collect()
 }
 
 fn units(case: &Case) -> Vec<Edit> {
     let mut edits = Vec::new();
     for (index, step) in case.steps.iter().enumerate().rev() {
         if matches!(step, Step::Bridge { .. }) {
-            edits.extend(VISITS.map(|visit| Edit::BridgeToLoop(index, visit)));
+            edits.extend(VISITS.map(|visit| Edit::BridgeToLoop(index, Ancestor::Parent, visit)));
             edits.push(Edit::InlineBridge(index));
         }
     }
@@ -57,7 +80,7 @@ fn units(case: &Case) -> Vec<Edit> {
 }
 
 /// Mostly one result is wrong, and needs few of the ops.
-fn results(case: &Case) -> Vec<Edit> {
+pub(super) fn results(case: &Case) -> Vec<Edit> {
     let mut edits = Vec::new();
     for (at, op) in ops_of(case).filter(|(_, op)| op.opcode == Opcode::Finish) {
         edits.extend(chunks(op.exit_args().len()).map(|args| Edit::DropResults(at, args)));
@@ -89,29 +112,34 @@ fn single_ops(case: &Case) -> Vec<Edit> {
 }
 
 /// Shortens the lists of fail args, arguments, edges, inputs, fields and answers.
-fn lists(case: &Case) -> Vec<Edit> {
+pub(super) fn lists(case: &Case) -> Vec<Edit> {
     let mut edits = Vec::new();
     for (at, op) in ops_of(case) {
         edits.extend(chunks(op.exit_args().len()).map(|args| Edit::DropExitArgs(at, args)));
         let info = op.opcode.info();
         if matches!(info.takes, Takes::Call | Takes::Block) || op.opcode == Opcode::Label {
-            let extra = info.args.len()..op.args.len();
-            edits.extend(extra.rev().map(|arg| Edit::DropArg(at, arg)));
+            let fixed = info.args.len();
+            let extra = chunks(op.args.len() - fixed);
+            edits
+                .extend(extra.map(|args| Edit::DropArgs(at, fixed + args.start..fixed + args.end)));
         }
         if op.opcode == Opcode::Switch {
             // The default edge comes last, and stays.
-            edits.extend((0..op.edges().len() - 1).map(|edge| Edit::DropEdge(at, edge)));
-        }
-    }
-    for (step, unit) in units_of(case) {
-        edits.push(Edit::DropUnusedInputs(step));
-        for input in (0..unit.inputs.len()).rev() {
-            edits.extend(VISITS.map(|visit| Edit::DropInput(step, input, visit)));
+            edits.extend(chunks(op.edges().len() - 1).map(|edges| Edit::DropEdges(at, edges)));
         }
     }
     for (index, step) in case.steps.iter().enumerate() {
         match step {
-            Step::Struct { .. } => edits.push(Edit::DropLastField(index)),
+            Step::Loop { unit, .. } => {
+                edits.push(Edit::DropUnusedInputs(index));
+                for inputs in chunks(unit.inputs.len()) {
+                    edits
+                        .extend(VISITS.map(|visit| Edit::DropInputs(index, inputs.clone(), visit)));
+                }
+            }
+            Step::Struct { fields, .. } => {
+                edits.extend(chunks(fields.len()).map(|range| Edit::DropFields(index, range)));
+            }
             Step::Answers { answers, .. } => {
                 edits.extend(chunks(answers.len()).map(|range| Edit::DropAnswers(index, range)));
             }

@@ -1,16 +1,14 @@
-//! Edits of steps, units and control flow.
+//! Edits of steps, settings and control flow.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use sidexit_ir::case::{Case, Data, Osr, Run, Settings, Step};
-use sidexit_ir::{
-    BlockId, Descr, Edge, Effect, Entry, ExitId, Line, LoopId, Op, Opcode, Operand, StructId, Unit,
-    Value, entrance,
-};
+use sidexit_ir::case::{Case, Settings, Step};
+use sidexit_ir::{BlockId, Descr, Edge, Effect, Op, Opcode, Operand, Unit, Value, entrance};
 
 use super::unit_mut;
-use crate::reduce::tidy::{finish, for_each_call, ops_mut, substitute, unused_exit};
+use super::values::label_args;
+use crate::reduce::tidy::{copy_of, finish, for_each_call, substitute_through, unused_exit};
 use crate::witness::interpreter::Position;
 
 pub(super) fn drop_runs(case: &mut Case, runs: Range<usize>) -> Option<()> {
@@ -25,49 +23,18 @@ pub(super) fn drop_runs(case: &mut Case, runs: Range<usize>) -> Option<()> {
     Some(())
 }
 
-/// Declarations go only one at a time, since much depends on them.
+/// Declarations stay, since much depends on them. Those that nothing uses have a sweep.
 pub(super) fn drop_steps(case: &mut Case, steps: Range<usize>) -> Option<()> {
-    let is_struct = |step: &&Step| matches!(step, Step::Struct { .. });
-    if let [Step::Struct { .. }] = case.steps[steps.clone()] {
-        let dropped = case.steps[..steps.start].iter().filter(is_struct).count() as u32;
-        for_each_struct(case, |id| {
-            if id.0 == dropped {
-                // It now names no struct, and the case is refused.
-                id.0 = u32::MAX / 2;
-            } else if id.0 > dropped {
-                id.0 -= 1;
-            }
-        });
-    }
-    let mut kept = Vec::new();
-    if steps.len() > 1 {
-        kept.extend(case.steps[steps.clone()].iter().filter(|step| is_declaration(step)).cloned());
+    let is_declaration = |step: &&Step| {
+        matches!(step, Step::Struct { .. } | Step::Data { .. } | Step::Function { .. })
+    };
+    let kept: Vec<Step> =
+        case.steps[steps.clone()].iter().filter(is_declaration).cloned().collect();
+    if kept.len() == steps.len() {
+        return None;
     }
     case.steps.splice(steps, kept);
     Some(())
-}
-
-fn is_declaration(step: &Step) -> bool {
-    matches!(step, Step::Struct { .. } | Step::Data { .. } | Step::Function { .. })
-}
-
-pub(crate) fn for_each_struct(case: &mut Case, mut change: impl FnMut(&mut StructId)) {
-    for step in &mut case.steps {
-        if let Step::Struct { parent: Some(id), .. }
-        | Step::Data { data: Data::Object(id) | Data::Records(id, _), .. } = step
-        {
-            change(id);
-        }
-    }
-    for op in ops_mut(case) {
-        if let Descr::Struct(id) | Descr::Field(id, _) = &mut op.descr {
-            change(id);
-        }
-    }
-}
-
-pub(super) fn drop_last_field(step: &mut Step) -> Option<()> {
-    if let Step::Struct { fields, .. } = step { fields.pop().map(drop) } else { None }
 }
 
 /// The ops from `at` to the end of its block.
@@ -75,12 +42,6 @@ fn rest_of_block(unit: &Unit, at: usize) -> Option<Range<usize>> {
     let before_end =
         unit.ops[at..].iter().position(|op| op.opcode.effect() == Effect::Terminator)?;
     Some(at..at + before_end + 1)
-}
-
-/// Where the op with this exit stands.
-fn find_exit(case: &Case, id: ExitId) -> Option<Position> {
-    let has_it = |op: &Op| op.exit.as_ref().is_some_and(|exit| exit.id == id);
-    super::ops_of(case).find(|(_, op)| has_it(op)).map(|(at, _)| at)
 }
 
 fn goto(block: BlockId, args: impl IntoIterator<Item = Operand>) -> Op {
@@ -164,72 +125,6 @@ fn start_at_label(unit: &mut Unit, at: usize) -> Option<Vec<Value>> {
     Some(unit.inputs.clone())
 }
 
-pub(super) fn bridge_to_loop(
-    case: &mut Case,
-    step: usize,
-    constant: impl Fn(Value) -> Operand,
-) -> Option<()> {
-    let ids = case.steps.iter().filter_map(|step| match step {
-        Step::Loop { id, .. } | Step::Osr(Osr { id, .. }) => Some(id.0 + 1),
-        _ => None,
-    });
-    let id = LoopId(ids.max()?);
-    let Step::Bridge { guard, unit } = case.steps[step].clone() else { return None };
-    let run = Step::Run(Run {
-        target: id,
-        args: unit.inputs.iter().map(|&input| constant(input)).collect(),
-        expect: None,
-        line: Line::default(),
-    });
-    case.steps[step] = Step::Loop { id, unit };
-    for later in &mut case.steps[step..] {
-        if let Step::Osr(osr) = later
-            && osr.source == Entry::Bridge(guard)
-        {
-            osr.source = Entry::Loop(id);
-        }
-    }
-    case.steps.push(run);
-    // On its own this is no smaller, so the unit that held the guard goes too.
-    case.steps.remove(find_exit(case, guard)?.step);
-    Some(())
-}
-
-pub(super) fn inline_bridge(case: &mut Case, step: usize) -> Option<()> {
-    let Step::Bridge { guard, unit: mut bridge } = case.steps.remove(step) else { return None };
-    let at = find_exit(case, guard)?;
-    let parent = unit_mut(case, at.step)?;
-
-    let fail_args = parent.ops[at.op].exit_args().iter().flatten().copied();
-    let mut renamed: FxHashMap<Value, Operand> =
-        bridge.inputs.iter().copied().zip(fail_args).collect();
-    for value in bridge.ops.iter().flat_map(Op::defs) {
-        renamed.insert(value, parent.new_value(value.ty()).into());
-    }
-    substitute(&mut bridge.ops, &renamed);
-
-    let first_block = unused_block(parent).0;
-    for op in &mut bridge.ops {
-        op.result = op.result.and_then(|result| renamed[&result].value());
-        for edge in op.edges_mut() {
-            edge.block.0 += first_block;
-        }
-        if let Descr::Block(id) = &mut op.descr {
-            id.0 += first_block;
-            for param in &mut op.args {
-                *param = renamed[&param.value()?];
-            }
-        }
-    }
-    parent.ops.splice(rest_of_block(parent, at.op)?, bridge.ops);
-    Some(())
-}
-
-fn unused_block(unit: &Unit) -> BlockId {
-    let after = |op: &Op| if let Descr::Block(id) = op.descr { id.0 + 1 } else { 0 };
-    BlockId(unit.ops.iter().map(after).max().unwrap_or(0))
-}
-
 pub(super) fn drop_label(unit: &mut Unit, at: usize) -> Option<()> {
     (unit.ops.remove(at).opcode == Opcode::Label).then_some(())
 }
@@ -240,26 +135,53 @@ pub(super) fn take_edge(unit: &mut Unit, at: usize, edge: usize) -> Option<()> {
     Some(())
 }
 
-pub(super) fn drop_edge(unit: &mut Unit, at: usize, edge: usize) -> Option<()> {
+pub(super) fn drop_edges(unit: &mut Unit, at: usize, dropped: Range<usize>) -> Option<()> {
     let Descr::Edges(edges) = &mut unit.ops[at].descr else { return None };
-    edges.remove(edge);
+    edges.drain(dropped);
     Some(())
 }
 
-pub(super) fn merge_block(unit: &mut Unit, at: usize) -> Option<()> {
-    let edge = unit.ops[at].edges().first()?.clone();
-    let header = unit.ops.iter().position(|op| op.descr == Descr::Block(edge.block))?;
-    let block = rest_of_block(unit, header)?;
-    let ways_in = unit.ops.iter().flat_map(Op::edges).filter(|other| other.block == edge.block);
-    if block.contains(&at) || ways_in.count() > 1 {
-        return None;
+/// Puts a block in place of each chosen goto that is the only way to it.
+pub(super) fn merge_blocks(unit: &mut Unit, is_chosen: impl Fn(usize) -> bool) {
+    let pinned = label_args(unit);
+    let mut ways_in: FxHashMap<BlockId, usize> = FxHashMap::default();
+    for edge in unit.ops.iter().flat_map(Op::edges) {
+        *ways_in.entry(edge.block).or_default() += 1;
     }
-    let passed: FxHashMap<Value, Operand> = unit.ops[header].defs().zip(edge.args).collect();
-    let body: Vec<Op> = unit.ops.drain(block.clone()).skip(1).collect();
-    let at = if header < at { at - block.len() } else { at };
-    unit.ops.splice(at..=at, body);
-    substitute(&mut unit.ops, &passed);
-    Some(())
+    let mut merged: FxHashMap<BlockId, &[Op]> = FxHashMap::default();
+    for (at, op) in unit.ops.iter().enumerate() {
+        if op.opcode == Opcode::Goto && is_chosen(at) && ways_in[&op.edges()[0].block] == 1 {
+            merged.insert(op.edges()[0].block, &[]);
+        }
+    }
+    let mut kept: Vec<&[Op]> = Vec::new();
+    for block in unit.ops.split_inclusive(|op| op.opcode.effect() == Effect::Terminator) {
+        match block[0].descr {
+            Descr::Block(id) if merged.contains_key(&id) => _ = merged.insert(id, block),
+            _ => kept.push(block),
+        }
+    }
+
+    let mut ops: Vec<Op> = Vec::new();
+    let mut passed: FxHashMap<Value, Operand> = FxHashMap::default();
+    for block in kept {
+        ops.extend_from_slice(block);
+        while let Some([edge]) = ops.last().map(|last| last.edges().to_vec()).as_deref()
+            && let Some([header, body @ ..]) = merged.remove(&edge.block)
+        {
+            ops.pop();
+            for (param, &arg) in header.defs().zip(&edge.args) {
+                if pinned.contains(&param) && arg.value().is_none() {
+                    ops.push(copy_of(param, arg));
+                } else {
+                    passed.insert(param, arg);
+                }
+            }
+            ops.extend_from_slice(body);
+        }
+    }
+    substitute_through(&mut ops, passed);
+    unit.ops = ops;
 }
 
 /// Each puts one setting back to its default.

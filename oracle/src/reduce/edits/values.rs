@@ -4,16 +4,17 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sidexit_ir::case::{Case, Step};
-use sidexit_ir::{Descr, Effect, Op, Opcode, Operand, Unit, Value};
+use sidexit_ir::{Descr, Effect, Entry, Op, Opcode, Operand, Unit, Value};
 
 use super::unit_mut;
 use crate::reduce::tidy::{
-    copy_of, drop_loop_argument, for_each_call, ops_mut, replace_uses, substitute,
+    copy_of, drop_loop_arguments, for_each_call, ops_mut, replace_uses, substitute,
+    substitute_through,
 };
 use crate::witness::interpreter::Position;
 
 /// A label's arguments cannot be constants.
-fn label_args(unit: &Unit) -> FxHashSet<Value> {
+pub(super) fn label_args(unit: &Unit) -> FxHashSet<Value> {
     unit.ops
         .iter()
         .filter(|op| op.opcode == Opcode::Label)
@@ -45,9 +46,9 @@ pub(in crate::reduce) fn drop_ops(
     substitute(&mut unit.ops, &replacements);
 }
 
-fn used_values(unit: &Unit) -> FxHashSet<Value> {
+fn used_values<'a>(ops: impl IntoIterator<Item = &'a Op>) -> FxHashSet<Value> {
     let mut used = FxHashSet::default();
-    for op in &unit.ops {
+    for op in ops {
         op.for_each_use(|operand| used.extend(operand.value()));
     }
     used
@@ -87,6 +88,27 @@ pub(super) fn forward(unit: &mut Unit, at: usize, arg: usize) -> Option<()> {
     Some(())
 }
 
+/// The first operand that is a value of the result's type.
+pub(super) fn like_its_result(op: &Op) -> Option<Operand> {
+    let ty = op.result?.ty();
+    op.args.iter().copied().find(|arg| arg.value().is_some() && arg.ty() == ty)
+}
+
+/// Lets an operand stand for the result of each of these ops, but for a label's arguments.
+pub(super) fn forward_all(unit: &mut Unit, chosen: &FxHashSet<usize>) {
+    let pinned = label_args(unit);
+    let mut replacements = FxHashMap::default();
+    for (at, op) in std::mem::take(&mut unit.ops).into_iter().enumerate() {
+        match op.result.zip(like_its_result(&op)) {
+            Some((result, source)) if chosen.contains(&at) && !pinned.contains(&result) => {
+                replacements.insert(result, source);
+            }
+            _ => unit.ops.push(op),
+        }
+    }
+    substitute_through(&mut unit.ops, replacements);
+}
+
 pub(super) fn freeze(
     unit: &mut Unit,
     at: usize,
@@ -109,34 +131,64 @@ pub(super) fn hoist(
     Some(())
 }
 
-pub(super) fn drop_input(
+/// Drops these ops. A result that others use becomes an input, or else a copy of a constant: a
+/// bridge takes no more inputs, and behind a label they are out of scope.
+pub(super) fn hoist_all(
     case: &mut Case,
     step: usize,
-    position: usize,
+    chosen: &FxHashSet<usize>,
+    constant: impl Fn(Value) -> Operand,
+) -> Option<()> {
+    let entry = case.steps[step].unit()?.0;
+    let unit = unit_mut(case, step)?;
+    let others = unit.ops.iter().enumerate().filter(|(at, _)| !chosen.contains(at));
+    let used = used_values(others.map(|(_, op)| op));
+    let mut takes_inputs = matches!(entry, Entry::Loop(_));
+    let mut passed = Vec::new();
+    for (at, op) in std::mem::take(&mut unit.ops).into_iter().enumerate() {
+        takes_inputs &= op.opcode != Opcode::Label;
+        match op.result.filter(|result| used.contains(result)) {
+            _ if !chosen.contains(&at) => unit.ops.push(op),
+            Some(result) if takes_inputs => {
+                unit.inputs.push(result);
+                passed.push(constant(result));
+            }
+            Some(result) => unit.ops.push(copy_of(result, constant(result))),
+            None => {}
+        }
+    }
+    if let Entry::Loop(id) = entry
+        && !passed.is_empty()
+    {
+        for_each_call(case, id, |args| args.extend(&passed));
+    }
+    Some(())
+}
+
+pub(super) fn drop_inputs(
+    case: &mut Case,
+    step: usize,
+    positions: Range<usize>,
     constant: impl Fn(Value) -> Operand,
 ) -> Option<()> {
     let Step::Loop { id, ref mut unit } = case.steps[step] else { return None };
-    replace_input(unit, position, constant);
-    drop_loop_argument(case, id, position);
+    replace_inputs(unit, positions.clone(), constant);
+    drop_loop_arguments(case, id, |at| positions.contains(&at));
     Some(())
 }
 
 pub(super) fn drop_unused_inputs(case: &mut Case, step: usize) -> Option<()> {
     let Step::Loop { id, ref mut unit } = case.steps[step] else { return None };
-    let used = used_values(unit);
+    let used = used_values(&unit.ops);
     let inputs = unit.inputs.clone();
     unit.inputs.retain(|input| used.contains(input));
-    for (position, input) in inputs.iter().enumerate().rev() {
-        if !used.contains(input) {
-            drop_loop_argument(case, id, position);
-        }
-    }
+    drop_loop_arguments(case, id, |at| !used.contains(&inputs[at]));
     Some(())
 }
 
-fn replace_input(unit: &mut Unit, position: usize, constant: impl Fn(Value) -> Operand) {
-    let input = unit.inputs.remove(position);
-    replace_uses(&mut unit.ops, input, constant(input));
+fn replace_inputs(unit: &mut Unit, positions: Range<usize>, constant: impl Fn(Value) -> Operand) {
+    let replacements = unit.inputs.drain(positions).map(|input| (input, constant(input))).collect();
+    substitute(&mut unit.ops, &replacements);
 }
 
 pub(super) fn drop_exit_args(
@@ -154,40 +206,35 @@ pub(super) fn drop_exit_args(
         if let Step::Bridge { guard, unit } = step
             && *guard == id
         {
-            for _ in 0..inputs {
-                replace_input(unit, first_input, |value| constant(index, value));
-            }
+            replace_inputs(unit, first_input..first_input + inputs, |value| constant(index, value));
         }
     }
     Some(())
 }
 
-pub(super) fn drop_arg(
+pub(super) fn drop_args(
     case: &mut Case,
     at: Position,
-    position: usize,
+    positions: Range<usize>,
     constant: impl Fn(Value) -> Operand,
 ) -> Option<()> {
     let unit = unit_mut(case, at.step)?;
-    let dropped = unit.ops[at.op].args.remove(position);
+    let dropped = unit.ops[at.op].args.drain(positions.clone()).filter_map(|arg| arg.value());
+    let replacements = dropped.map(|param| (param, constant(param))).collect();
     match unit.ops[at.op].descr {
         Descr::Block(block) => {
-            let param = dropped.value()?;
-            replace_uses(&mut unit.ops, param, constant(param));
+            substitute(&mut unit.ops, &replacements);
             for edge in unit.ops.iter_mut().flat_map(Op::edges_mut) {
                 if edge.block == block {
-                    edge.args.remove(position);
+                    edge.args.drain(positions.clone());
                 }
             }
         }
         Descr::Label(label) => {
-            // It may have lost its definition already.
-            if let Some(param) = dropped.value() {
-                replace_uses(&mut unit.ops[at.op..], param, constant(param));
-            }
+            substitute(&mut unit.ops[at.op..], &replacements);
             for op in ops_mut(case) {
                 if op.opcode == Opcode::Jump && op.descr == Descr::Label(label) {
-                    op.args.remove(position);
+                    op.args.drain(positions.clone());
                 }
             }
         }
