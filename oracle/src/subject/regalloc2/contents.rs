@@ -7,12 +7,20 @@ use sidexit_backend::mir::{
 };
 use sidexit_ir::Type;
 
+/// A location that is not listed holds a 64-bit integer, or nothing of use.
 type Contents = FxHashMap<Location, VReg>;
 
 pub(super) fn complete(code: &Code, file: &RegisterFile, allocation: &mut Allocation) {
     let mut entries: Vec<Option<Contents>> = Vec::new();
     for (index, block) in code.blocks.iter().enumerate() {
         entries.push((index == 0 || block.is_label).then(Contents::default));
+    }
+    // Only a loop's header needs its entry in the next round.
+    let mut is_header = vec![false; code.blocks.len()];
+    for block in 0..code.blocks.len() {
+        for &succ in code.succs(block) {
+            is_header[succ] |= succ <= block;
+        }
     }
     // Each round writes all widths and maps anew. The last one changes no entry, so it leaves the
     // right ones.
@@ -21,7 +29,9 @@ pub(super) fn complete(code: &Code, file: &RegisterFile, allocation: &mut Alloca
         allocation.stack_maps.clear();
         allocation.roots.clear();
         for block in 0..code.blocks.len() {
-            let mut contents = entries[block].clone().expect("a predecessor comes first");
+            let is_kept = is_header[block] || block == 0 || code.blocks[block].is_label;
+            let entry = if is_kept { entries[block].clone() } else { entries[block].take() };
+            let mut contents = entry.expect("a predecessor comes first");
             for inst in code.blocks[block].insts.clone() {
                 follow_moves(code, inst, &mut contents, allocation);
                 follow_instruction(code, file, inst, &mut contents, allocation);
@@ -46,11 +56,15 @@ fn follow_moves(code: &Code, inst: usize, contents: &mut Contents, allocation: &
             from => contents.get(&from).copied(),
         };
         step.ty = moved.map_or(Type::I64, |vreg| code.ty(vreg));
-        match moved.filter(|_| !matches!(step.to, Location::Outgoing(_))) {
-            Some(vreg) => contents.insert(step.to, vreg),
-            None => contents.remove(&step.to),
-        };
+        put(code, contents, step.to, moved.filter(|_| !matches!(step.to, Location::Outgoing(_))));
     }
+}
+
+fn put(code: &Code, contents: &mut Contents, location: Location, held: Option<VReg>) {
+    match held.filter(|&vreg| code.ty(vreg) != Type::I64) {
+        Some(vreg) => contents.insert(location, vreg),
+        None => contents.remove(&location),
+    };
 }
 
 fn follow_instruction(
@@ -72,7 +86,7 @@ fn follow_instruction(
         add_stack_map(code, inst, contents, allocation);
     }
     for def in with_role(Role::Def) {
-        contents.insert(allocation.locations[def], code.operands[def].vreg);
+        put(code, contents, allocation.locations[def], Some(code.operands[def].vreg));
     }
 }
 

@@ -1,7 +1,7 @@
 //! regalloc2 behind our [`Allocator`] trait.
 //!
 //! The selected code becomes a [`function`] of regalloc2's, whose own checker then judges what it
-//! allocates. That output is [turned back](output) into an allocation for our verifier to judge,
+//! allocates, unless it is too large for that. That output is [turned back](output) into an allocation for our verifier to judge,
 //! once it has what regalloc2 knows nothing of: the [widths of moves, and stack maps](contents).
 
 mod contents;
@@ -11,12 +11,15 @@ mod output;
 mod tests;
 
 use regalloc2::checker::Checker;
-use regalloc2::{Algorithm, Ctx, RegallocOptions};
+use regalloc2::{Algorithm, Block, Ctx, RegallocOptions};
 use sidexit_backend::Allocator;
 use sidexit_backend::mir::{Allocation, Code, RegisterFile};
 use sidexit_ir::faults::Faults;
 
 use function::Function;
+
+/// About the most bytes that regalloc2's checker may hold, and the most steps that it may take.
+const CHECKERS_ALLOWANCE: usize = 64 << 20;
 
 /// One of regalloc2's allocators. It panics if regalloc2 fails, or its checker objects.
 pub struct Regalloc2 {
@@ -69,6 +72,20 @@ impl Regalloc2 {
         function
     }
 
+    /// The checker keeps, for each block and each location, the set of all virtual registers that
+    /// the location has been equal to, dead ones too. Each parameter may join each set, and each
+    /// definition goes through all locations. A chain of 5,000 blocks takes it over a gigabyte.
+    fn is_within_the_checkers_reach(&self, function: &Function) -> bool {
+        use regalloc2::Function as _;
+        const REGISTERS: usize = 64;
+        const BYTES_OF_A_SET: usize = 100;
+        let locations = REGISTERS + self.context.output.num_spillslots;
+        let blocks = function.num_blocks();
+        let params: usize = (0..blocks).map(|at| function.block_params(Block::new(at)).len()).sum();
+        let cost = blocks * (BYTES_OF_A_SET + params) + function.num_insts();
+        cost.saturating_mul(locations) <= CHECKERS_ALLOWANCE
+    }
+
     fn check(&self, function: &Function) -> Result<(), String> {
         let mut checker = Checker::new(function, &function.machine);
         checker.prepare(&self.context.output);
@@ -98,7 +115,7 @@ impl Allocator for Regalloc2 {
         allocation: &mut Allocation,
     ) {
         let function = self.run(code, registers);
-        if self.is_checked {
+        if self.is_checked && self.is_within_the_checkers_reach(&function) {
             self.check(&function).unwrap_or_else(|objection| panic!("{objection}"));
         }
         self.translate(&function, code, registers, allocation);

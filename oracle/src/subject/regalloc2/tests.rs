@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::*;
-use crate::backend::case::Step;
+use crate::backend::case::{Case, Step};
 use crate::{Config, Generator, Harness, Symptom, Verdict};
 
 /// Drops one of regalloc2's moves, and notes whether its own checker objects to that.
@@ -29,6 +29,41 @@ impl Allocator for Forgetful {
         }
         self.objects.set(self.allocator.check(&function).is_err());
         self.allocator.translate(&function, code, registers, allocation);
+    }
+}
+
+/// Notes whether regalloc2's checker would be asked.
+struct Sizing {
+    allocator: Regalloc2,
+    is_checked: Rc<Cell<bool>>,
+}
+
+impl Allocator for Sizing {
+    fn allocate(
+        &mut self,
+        code: &Code,
+        registers: &RegisterFile,
+        faults: Faults,
+        allocation: &mut Allocation,
+    ) {
+        let function = self.allocator.run(code, registers);
+        self.is_checked.set(self.allocator.is_within_the_checkers_reach(&function));
+        self.allocator.allocate(code, registers, faults, allocation);
+    }
+}
+
+#[test]
+fn only_a_large_unit_goes_without_regalloc2s_checker() {
+    for allocator in [Regalloc2::ion(), Regalloc2::fastalloc()] {
+        let mut harness = Harness::new(Config::default()).unwrap();
+        let is_checked = Rc::<Cell<bool>>::default();
+        harness.set_allocator(Box::new(Sizing { allocator, is_checked: is_checked.clone() }));
+        for (count, expected) in [(100, true), (3000, false)] {
+            let labels: String = (0..count).map(|n| format!("label(f0, descr=l{n})\n")).collect();
+            let text = format!("[f0]\n{labels}finish(f0, descr=out)\nrun main(1.5) => out [1.5]");
+            assert_eq!(harness.check(&Case::parse(&text).unwrap()).verdict, Verdict::Agreed);
+            assert_eq!(is_checked.get(), expected, "{count}");
+        }
     }
 }
 
