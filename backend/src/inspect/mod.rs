@@ -4,6 +4,7 @@
 mod emitted;
 mod family;
 mod tables;
+mod units;
 
 use crate::a64::A64;
 use crate::emit::Emit;
@@ -18,6 +19,7 @@ use crate::{CompiledUnit, Jit, Linker};
 pub use emitted::{Emitted, Placed, Purpose};
 pub use family::Family;
 pub use tables::{InvalidationPoint, WrongExitMap};
+pub use units::Units;
 
 pub(crate) type AnyInst = PerTarget<<X64 as Isa>::Inst, <A64 as Isa>::Inst>;
 pub(crate) type AnyCond = PerTarget<<X64 as Isa>::Cond, <A64 as Isa>::Cond>;

@@ -1,6 +1,6 @@
 //! Holds a unit's exit maps against its allocation, and against the bridges that start from them.
 
-use super::{Inspected, Purpose};
+use super::{Inspected, Purpose, Units};
 use crate::emit::tables::{Patch, Stored};
 use crate::ir::Entry;
 use crate::mir::Location;
@@ -59,17 +59,18 @@ impl Inspected {
         }
         None
     }
+}
 
-    /// Whether this bridge looks for its inputs where its guard's exit map says. That is so of any
-    /// `parent` that does not hold the guard.
-    pub fn starts_from_its_guard(&self, parent: &Inspected) -> bool {
-        let mut sites = parent.tables.sites.iter().filter(|site| !site.is_lazy);
-        let Some(site) = sites.find(|site| site.exit.map(Entry::Bridge) == Some(self.entry)) else {
-            return true;
-        };
-        let map = &parent.tables.values[site.values.clone()];
+impl Units {
+    /// Whether a bridge looks for its inputs where its guard's exit map says. That is so of any
+    /// other unit too.
+    pub fn starts_from_its_guard(&self, bridge: &Inspected) -> bool {
+        let Entry::Bridge(guard) = bridge.entry else { return true };
+        let Some(site) = self.guard_sites.get(&guard) else { return true };
+        let tables = &self[site.unit].tables;
+        let map = &tables.values[tables.sites[site.position].values.clone()];
         let stored = map.iter().filter(|stored| **stored != Stored::Hole);
-        stored.zip(&self.arrivals).all(|pair| match pair {
+        stored.zip(&bridge.arrivals).all(|pair| match pair {
             (Stored::At(mapped, _), Arrival::At(taken)) => mapped == taken,
             (Stored::Const(mapped), Arrival::Const(taken)) => mapped == taken,
             _ => false,

@@ -1,6 +1,6 @@
 //! The activations of a simulated run, each with a value for every virtual register.
 
-use crate::inspect::Inspected;
+use crate::inspect::{Inspected, Units};
 use crate::ir::{Const, Type};
 use crate::mir::{Operand, Policy, Role, VReg};
 
@@ -16,7 +16,7 @@ pub(super) struct Frame {
 /// The activations of a run, innermost last.
 #[derive(Debug)]
 pub struct Frames<'a> {
-    pub(super) units: &'a [Inspected],
+    pub(super) units: &'a Units,
     pub(super) stack: Vec<Frame>,
     /// The frames have made-up addresses below this one.
     pub(super) top: u64,

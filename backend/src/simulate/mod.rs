@@ -8,10 +8,10 @@ mod x64;
 
 use rustc_hash::FxHashSet;
 
-use crate::inspect::{AnyCond, AnyKind, Inspected};
+use crate::inspect::{AnyCond, AnyKind, Units};
 use crate::ir::layout::{FLAGS_OFFSET, NEEDS_BARRIER};
-use crate::ir::{Class, Const, Descr, Entry, ExitId, LabelId, Layouts, LoopId};
-use crate::mir::{Block, Operand, Role};
+use crate::ir::{Class, Const, Entry, ExitId, LabelId, Layouts, LoopId};
+use crate::mir::{Operand, Role};
 use crate::select::{Call, Kind};
 use crate::target::on_target;
 pub use frames::Frames;
@@ -67,7 +67,7 @@ pub struct Simulator<'a> {
 
 impl<'a> Simulator<'a> {
     pub fn new(
-        units: &'a [Inspected],
+        units: &'a Units,
         layouts: &'a Layouts,
         invalidated: &'a FxHashSet<ExitId>,
         context: u64,
@@ -94,8 +94,8 @@ impl<'a> Simulator<'a> {
     }
 
     fn call_loop(&mut self, id: LoopId) {
-        let is_loop = |unit: &Inspected| [Entry::Loop(id), Entry::Osr(id)].contains(&unit.entry);
-        let unit = self.frames.units.iter().position(is_loop);
+        let units = self.frames.units;
+        let unit = units.position_of(Entry::Loop(id)).or(units.position_of(Entry::Osr(id)));
         self.frames.push(unit.expect("the loop is compiled"));
     }
 
@@ -161,14 +161,9 @@ impl<'a> Simulator<'a> {
 
     fn jump(&mut self, label: LabelId) {
         let args = self.frames.read_all(self.frames.operands());
-        for (index, unit) in self.frames.units.iter().enumerate() {
-            let is_target = |block: &Block| {
-                block.is_label && unit.unit.ops[block.ops.start].descr == Descr::Label(label)
-            };
-            if let Some(block) = unit.code.blocks.iter().position(is_target) {
-                self.frames.replace_unit(index);
-                return self.frames.enter_block(block, &args);
-            }
+        if let Some(block) = self.frames.units.label_blocks.get(&label) {
+            self.frames.replace_unit(block.unit);
+            self.frames.enter_block(block.position, &args);
         }
     }
 
@@ -180,7 +175,7 @@ impl<'a> Simulator<'a> {
     fn fail(&mut self) {
         let values = self.frames.read_all(self.frames.state());
         let entry = Entry::Bridge(self.exit());
-        let bridge = self.frames.units.iter().position(|unit| unit.entry == entry);
+        let bridge = self.frames.units.position_of(entry);
         let Some(bridge) = bridge.filter(|_| !self.is_in_copy()) else {
             return self.leave(values);
         };

@@ -61,8 +61,9 @@ impl Investigator {
             if self.code(patch.clone()) == self.installed(position, patch.clone()) {
                 return None;
             }
-            let mut behind = unit.emitted[point.position..].iter();
-            let block = behind.find(|emitted| emitted.purpose == Purpose::StartsBlock)?;
+            let behind = unit.emitted[point.position..].iter();
+            let mut near = behind.take_while(|emitted| emitted.moves < patch.end);
+            let block = near.find(|emitted| emitted.purpose == Purpose::StartsBlock)?;
             patch.contains(&block.moves).then_some((Flaw::CoveredByPatch, block.moves))
         })
     }
@@ -98,9 +99,9 @@ impl Investigator {
     fn flaw_in_slow_paths(&self, position: usize) -> Option<(Flaw, u64)> {
         let unit = &self.units[position];
         let resumes = |target: u64| {
-            unit.emitted.iter().any(|emitted| {
-                emitted.purpose == Purpose::HasSlowPath
-                    && (emitted.code.start + 1..=emitted.code.end).contains(&target)
+            let reaching = unit.emitted.partition_point(|emitted| emitted.code.end < target);
+            unit.emitted.get(reaching).is_some_and(|emitted| {
+                emitted.purpose == Purpose::HasSlowPath && emitted.code.start < target
             })
         };
         self.decode(position, behind_the_blocks(unit))
@@ -140,7 +141,8 @@ fn may_jump(unit: &Inspected, from: &Emitted, target: u64) -> bool {
     }
     let starts_at_target = |&block: &usize| {
         let first = code.blocks[block].insts.start;
-        unit.emitted.iter().any(|emitted| emitted.inst == first && emitted.moves == target)
+        let position = unit.emitted.binary_search_by_key(&first, |emitted| emitted.inst);
+        position.is_ok_and(|position| unit.emitted[position].moves == target)
     };
     // An edge's own block has no code if it has no moves.
     let mut succs = code.succs(block).iter();

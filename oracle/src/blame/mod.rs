@@ -31,7 +31,7 @@ use std::fmt;
 use std::io;
 
 use serde::{Deserialize, Serialize};
-use sidexit_backend::inspect::Inspected;
+use sidexit_backend::inspect::Units;
 use sidexit_ir::case::Case;
 
 use crate::harness::{Config, Harness, Mode};
@@ -127,7 +127,7 @@ impl Lead {
 pub struct Investigator {
     harness: Harness,
     /// The units compiled by the last replay, and where each came from.
-    units: Vec<Inspected>,
+    units: Units,
     sources: Vec<Source>,
     /// A window of the failing run on Unicorn.
     trace: Trace,
@@ -140,7 +140,7 @@ impl Investigator {
         harness.emulated.processor.record_steps(MAX_TRACE);
         Ok(Investigator {
             harness,
-            units: Vec::new(),
+            units: Units::default(),
             sources: Vec::new(),
             trace: Trace::default(),
             confirmation: None,

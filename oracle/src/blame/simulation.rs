@@ -73,6 +73,7 @@ impl Investigator {
         self.forget_units();
         let mut simulated = Simulated::default();
         let mut owners: FxHashMap<ExitId, LoopId> = FxHashMap::default();
+        let mut valid_exits: FxHashMap<LoopId, Vec<ExitId>> = FxHashMap::default();
         let mut invalidated = FxHashSet::default();
         for (index, step) in case.steps.iter().enumerate() {
             let address = self.harness.declare(step).unwrap_or(0);
@@ -80,8 +81,7 @@ impl Investigator {
             match step {
                 Step::Invalidate { target, .. } => {
                     _ = self.harness.try_compile(case, step, &Unit::default());
-                    let own = owners.iter().filter(|(_, owner)| *owner == target);
-                    invalidated.extend(own.map(|(&exit, _)| exit));
+                    invalidated.extend(valid_exits.remove(target).unwrap_or_default());
                 }
                 Step::Run(run) if simulated.parting.is_none() => {
                     let mut visits = Vec::new();
@@ -95,8 +95,10 @@ impl Investigator {
                         Entry::Bridge(guard) => owners[&guard],
                         Entry::Osr(_) => continue,
                     };
-                    let exits = unit.unit.ops.iter().filter_map(|op| op.exit.as_ref());
-                    owners.extend(exits.map(|exit| (exit.id, owner)));
+                    for exit in unit.unit.ops.iter().filter_map(|op| op.exit.as_ref()) {
+                        owners.insert(exit.id, owner);
+                        valid_exits.entry(owner).or_default().push(exit.id);
+                    }
                 }
                 _ => {}
             }

@@ -1,7 +1,5 @@
 //! Evidence from the exit maps, and from the bridges that start from them.
 
-use sidexit_ir::Entry;
-
 use super::units::OpAt;
 use super::{Investigator, Lead, Stage};
 
@@ -17,9 +15,7 @@ impl Investigator {
                 let op = Some(OpAt { unit: position, op: unit.origin(wrong.inst) });
                 return Some(Lead { op, ..Lead::new(Stage::Emit, evidence) });
             }
-            // An OSR copy has its source's guard names, and no bridges.
-            let mut parents = self.units.iter().filter(|unit| !matches!(unit.entry, Entry::Osr(_)));
-            if !parents.all(|parent| unit.starts_from_its_guard(parent)) {
+            if !self.units.starts_from_its_guard(unit) {
                 let evidence = "a bridge does not start from its guard's locations";
                 let op = Some(OpAt { unit: position, op: 0 });
                 return Some(Lead { op, ..Lead::new(Stage::Runtime, evidence) });

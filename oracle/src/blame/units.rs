@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sidexit_backend::inspect::{Emitted, Inspected};
+use sidexit_backend::inspect::{Emitted, Inspected, Units};
 use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Entry, Target};
 
@@ -30,7 +30,7 @@ impl Investigator {
     }
 
     pub(super) fn forget_units(&mut self) {
-        self.units.clear();
+        self.units = Units::default();
         self.sources.clear();
     }
 
@@ -66,14 +66,14 @@ impl Investigator {
     /// The instruction that is now at `pc`, if that is in a unit.
     pub(super) fn instruction_at(&self, pc: u64) -> Option<Instruction> {
         let longest = Isa::of(self.target()).longest_instruction as u64;
-        let unit = self.units.iter().map(addresses).find(|unit| unit.contains(&pc))?;
+        let unit = addresses(&self.units[self.units.position_at(pc)?]);
         let code = self.code(pc..unit.end.min(pc + longest));
         isa::instructions(self.target(), &code, pc).next()
     }
 
     /// The selected instruction whose moves or own code hold `pc`, and the position of its unit.
     pub(super) fn emitted_at(&self, pc: u64) -> Option<(usize, &Emitted)> {
-        let position = self.units.iter().position(|unit| addresses(unit).contains(&pc))?;
+        let position = self.units.position_at(pc)?;
         let emitted = &self.units[position].emitted;
         let found = emitted.get(emitted.partition_point(|emitted| emitted.code.end <= pc))?;
         (found.moves <= pc).then_some((position, found))

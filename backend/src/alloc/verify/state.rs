@@ -141,8 +141,7 @@ fn meet_cells(ours: &mut [Packed], theirs: &[Packed]) -> bool {
 
 const FAN_OUT: usize = 16;
 
-/// A persistent map from slots. A node holds the first keys itself and deals the rest to its
-/// children.
+/// A persistent map from slots. A node holds some neighbouring ones, and the root holds the first.
 #[derive(Clone, Debug, Default)]
 struct Trie(Option<Rc<Node>>);
 
@@ -152,26 +151,22 @@ struct Node {
     children: Option<Box<[Trie; FAN_OUT]>>,
 }
 
-/// The child that holds `key`, and the key there. Neighbouring slots stay together.
-fn descend(key: usize) -> (usize, usize) {
-    let run = key / FAN_OUT - 1;
-    (run % FAN_OUT, run / FAN_OUT * FAN_OUT + key % FAN_OUT)
+/// The children that lead to the node of `slot`. Each subtree holds one stretch of the frame, so
+/// two states that differ only at its end share all the rest.
+fn path_to(slot: u32) -> impl Iterator<Item = usize> {
+    const NEAR: usize = FAN_OUT / 2;
+    let node = slot as usize / FAN_OUT;
+    // The first nodes are children of the root. The others are sorted by their count of digits.
+    let digits = if node < NEAR { 0 } else { node.ilog(FAN_OUT) + 1 };
+    let first = (node > 0).then_some(node.min(NEAR) + digits as usize);
+    first.into_iter().chain((0..digits).rev().map(move |at| node / FAN_OUT.pow(at) % FAN_OUT))
 }
 
 impl Trie {
     fn get(&self, slot: u32) -> Packed {
-        let mut trie = self;
-        let mut key = slot as usize;
-        while let Some(node) = &trie.0 {
-            if key < FAN_OUT {
-                return node.cells[key];
-            }
-            let Some(children) = &node.children else { break };
-            let (child, rest) = descend(key);
-            trie = &children[child];
-            key = rest;
-        }
-        0
+        let leaf = path_to(slot)
+            .try_fold(self, |trie, child| Some(&trie.0.as_ref()?.children.as_ref()?[child]));
+        leaf.and_then(|leaf| leaf.0.as_ref()).map_or(0, |node| node.cells[slot as usize % FAN_OUT])
     }
 
     fn set(&mut self, slot: u32, packed: Packed) {
@@ -179,14 +174,11 @@ impl Trie {
             return;
         }
         let mut node = Rc::make_mut(self.0.get_or_insert_default());
-        let mut key = slot as usize;
-        while key >= FAN_OUT {
-            let (child, rest) = descend(key);
+        for child in path_to(slot) {
             let children = node.children.get_or_insert_default();
             node = Rc::make_mut(children[child].0.get_or_insert_default());
-            key = rest;
         }
-        node.cells[key] = packed;
+        node.cells[slot as usize % FAN_OUT] = packed;
     }
 
     fn meet(&mut self, other: &Trie) -> bool {
@@ -210,5 +202,21 @@ impl Trie {
             *ours = Rc::new(met);
         }
         changed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_slot_has_a_cell_of_its_own() {
+        let slots = || (0..70_000).chain([1 << 24, u32::MAX - 1]);
+        let mut trie = Trie::default();
+        for slot in slots() {
+            assert_eq!(trie.get(slot), 0);
+            trie.set(slot, slot + 1);
+        }
+        assert!(slots().all(|slot| trie.get(slot) == slot + 1));
     }
 }

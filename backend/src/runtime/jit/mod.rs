@@ -76,6 +76,8 @@ struct Installed {
 struct Family {
     /// The offsets of the units, the loop's first.
     units: Vec<u32>,
+    /// How many of them have been invalidated.
+    invalidated: Cell<usize>,
     labels: Vec<LabelId>,
     /// The offsets in the context of its counters, and what each counts.
     counters: Vec<(u64, Counter)>,

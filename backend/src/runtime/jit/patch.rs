@@ -40,9 +40,9 @@ impl<L: Linker> Jit<L> {
     /// Makes each `guard_not_invalidated` compiled so far in the loop and its bridges fail from
     /// now on. It may be called from inside a run. An OSR copy is never invalidated.
     pub fn invalidate(&self, id: LoopId) {
-        let family = self.families.get(&id).filter(|family| !family.is_osr);
-        for unit in family.iter().flat_map(|family| &family.units).map(|offset| &self.units[offset])
-        {
+        let Some(family) = self.families.get(&id).filter(|family| !family.is_osr) else { return };
+        let first_valid = family.invalidated.replace(family.units.len());
+        for unit in family.units[first_valid..].iter().map(|offset| &self.units[offset]) {
             for &(index, patch) in &unit.tables.patches {
                 if matches!(patch, Patch::Invalidation(_))
                     && !unit.tables.sites[index as usize].invalidated.replace(true)
