@@ -6,6 +6,7 @@ mod churn;
 mod common;
 mod compile;
 mod faults;
+mod growth;
 mod import;
 mod kernels;
 mod peers;
@@ -14,12 +15,13 @@ mod scaling;
 use std::process::ExitCode;
 use std::time::Instant;
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("compile", compile::run),
     ("kernels", kernels::run),
     ("speed", campaigns::speed),
     ("share", campaigns::share),
     ("scaling", scaling::run),
+    ("growth", growth::run),
     ("churn", churn::run),
     ("import", import::run),
     ("verifier", verifier),
