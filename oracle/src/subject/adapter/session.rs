@@ -202,7 +202,12 @@ impl Session {
             Silence::TooLong => format!("replies with over {} MiB", MOST_REPLY_BYTES >> 20),
         };
         // A bug need not care whether it meets a loop or a bridge.
-        let when = if request == "run" { "in a run" } else { "while it compiles" };
+        let when = match request {
+            "case" => "at the start of a case",
+            "buffer" => "while it makes a buffer",
+            "run" => "in a run",
+            _ => "while it compiles",
+        };
         let manner = format!("the adapter {manner} {when}");
         self.has_hung |= silence == Silence::OutOfTime;
         let printed = self.lose_child();
