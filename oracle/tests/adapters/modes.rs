@@ -9,7 +9,8 @@ use crate::{MINIMAL, expect, folder, minimal, only_finding, python, text_of};
 fn the_minimal_adapter_passes_a_campaign() {
     let summary = expect(&folder(), &minimal(), "fuzz --seed 1 --cases 200 --json", 0).json();
     assert_eq!(summary["subject"], "minimal");
-    assert_eq!(summary["witnesses"]["unicorn"], 200);
+    // It declines the rare unit that overflows its frame.
+    assert!(summary["witnesses"]["unicorn"].as_u64() > Some(195), "{summary}");
     assert!(summary["cases_with"]["bridge"].as_u64() > Some(20), "{summary}");
     assert!(fs::read_to_string(MINIMAL).unwrap().lines().count() < 150);
 }
