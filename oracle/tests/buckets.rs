@@ -32,6 +32,7 @@ struct Buggy {
     honest: TemplateJit,
     bugs: String,
     is_fast: bool,
+    is_small: bool,
 }
 
 impl Buggy {
@@ -45,6 +46,11 @@ impl Buggy {
             Opcode::IntGe if has('4') && has_constant => Opcode::IntGt,
             Opcode::IntEq if has('5') && self.is_fast && !has_constant => panic!("no registers"),
             Opcode::UintGe if has('6') && has_constant && self.is_fast => Opcode::IntGe,
+            // Together these are one bug: a comparison loses its sign.
+            Opcode::IntLt if has('a') && self.is_small => Opcode::UintLt,
+            Opcode::IntLe if has('b') && self.is_small => Opcode::UintLe,
+            Opcode::IntGt if has('c') && self.is_small => Opcode::UintGt,
+            Opcode::IntGe if has('d') && self.is_small => Opcode::UintGe,
             right => right,
         };
     }
@@ -80,6 +86,7 @@ impl Subject for Buggy {
 
     fn reset(&mut self, settings: &Settings) {
         self.is_fast = MODE.value_in(settings) == "fast";
+        self.is_small = MODE.value_in(settings) == "small";
         self.honest.reset(settings);
     }
 
@@ -244,12 +251,43 @@ fn a_subject_that_does_not_know_its_sources_is_always_tested_again(dir: &TempDir
     }
 }
 
+fn one_bug_in_four_ops_gets_one_file(dir: &TempDir) {
+    let campaign = "--option mode=small --cases 150 --out c";
+    let summary = fuzz_build(dir, "abcd", campaign, 1);
+    let [found] = &summary["findings"].as_array().unwrap()[..] else { panic!("{summary:#}") };
+    assert_eq!(found["variants"].as_array().unwrap().len(), 3, "{found:#}");
+
+    // Its one file stands for all four, and for no bug in other ops.
+    let known = fuzz(dir, "abcd", "--seed 2 --cases 300 --known c/findings", 0);
+    assert!(found["path"].as_str().unwrap().ends_with(known[0]["known_as"].as_str().unwrap()));
+    let mut new = fuzz(dir, "abcd23", "--seed 2 --cases 500 --known c/findings", 1);
+    new.retain(|finding| finding["known"] == false);
+    let new: BTreeSet<String> = new.iter().map(|finding| causes(dir, finding)).collect();
+    assert_eq!(json!(new), json!(["2", "3"]));
+
+    // Another shard meets them in another order.
+    fuzz(dir, "abcd", "--option mode=small --seed 3 --cases 150 --out d", 1);
+    let merged = sidexit(dir, "", "merge c d --out all --json").json();
+    assert_eq!(merged["findings"].as_array().unwrap().len(), 1, "{merged:#}");
+
+    // A variant that outlives the fix gets its own file, though no case is run.
+    let run = format!("run {}", found["path"].as_str().unwrap());
+    let others: String =
+        "abcd".chars().filter(|bug| sidexit(dir, &bug.to_string(), &run).status == 0).collect();
+    let half_fixed = fuzz_build(dir, &others[..1], "--option mode=small --cases 0 --out c", 1);
+    assert_eq!(fixed(&half_fixed), [true, false]);
+}
+
+fn two_bugs_in_sibling_ops_stay_apart(dir: &TempDir) {
+    assert_eq!(fuzz(dir, "ab", "--option mode=small --seed 1 --cases 150", 1).len(), 2);
+}
+
 fn main() -> ExitCode {
     if std::env::var_os(BUGS).is_some() {
         return sidexit::cli::main(|harness| {
             let bugs = std::env::var(BUGS).unwrap();
             let honest = TemplateJit::default();
-            harness.add_subject(Box::new(Buggy { honest, bugs, is_fast: false }));
+            harness.add_subject(Box::new(Buggy { honest, bugs, is_fast: false, is_small: false }));
         });
     }
     common::run_scenarios(&[
@@ -259,6 +297,8 @@ fn main() -> ExitCode {
         ("fixed_and_back", a_finding_is_fixed_by_a_build_and_comes_back_with_another),
         ("fixed_in_each_shard", a_merged_finding_is_fixed_only_if_it_is_in_each_shard),
         ("unknown_sources", a_subject_that_does_not_know_its_sources_is_always_tested_again),
+        ("one_bug_in_four_ops", one_bug_in_four_ops_gets_one_file),
+        ("two_sibling_bugs", two_bugs_in_sibling_ops_stay_apart),
         ("five_bugs_and_a_sixth", five_bugs_get_a_file_each_and_a_sixth_stands_out),
     ])
 }

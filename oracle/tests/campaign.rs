@@ -399,11 +399,8 @@ fn a_damaged_or_newer_state_is_refused_and_left_alone() {
 #[test]
 fn a_failing_write_is_an_error_and_spoils_nothing() {
     let dir = TempDir::new().unwrap();
-    let mut shell = command_of("sh", dir.path(), "-c");
-    shell.args([r#"trap "" XFSZ; exec "$0" "$@""#, env!("CARGO_BIN_EXE_sidexit")]);
-    let campaign = Running::spawn(shell.args(format!("{CLEAN} --jobs 1 --out c").split(' ')));
+    let campaign = Running::start(&dir, &format!("{CLEAN} --jobs 1 --out c"));
     let before = wait_for("progress", || cases_done(&dir, "c").filter(|&cases| cases > 0));
-    // A worker's code memory is a file too, so the limit comes once the worker has started.
     let limit = Rlimit { current: Some(4096), maximum: Some(4096) };
     prlimit(Some(campaign.pid()), Resource::Fsize, limit).unwrap();
     let ran = campaign.wait();
@@ -605,7 +602,7 @@ fn a_limit_on_memory_or_files_changes_no_finding() {
     let dir = TempDir::new().unwrap();
     let campaign = |out: &str| format!("{FAULTY} --first --jobs 1 --out {out}");
     expect(&dir, &campaign("free"), 1);
-    for limit in ["-v 4000000", "-v 5000000", "-d 4000000"] {
+    for limit in ["-v 4000000", "-v 5000000", "-d 4000000", "-f 1000"] {
         let out = limit.replace(['-', ' '], "");
         let ran = finish(&mut after(&format!("ulimit {limit}"), &dir, &campaign(&out)));
         assert_eq!(ran.status, 1, "{limit}: {}", ran.err);

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::epoch::{CorpusPlace, Done, Task};
-use super::findings::{Entered, Sorter};
+use super::findings::Entered;
 use super::folder::Folder;
 use super::resume::{Plan, change_build, open, replay};
+use super::sort::Sorter;
 use super::state::{Bucket, EPOCH, Key, State};
 use super::worker::{Crew, Overtime, Stopped, own_cpu_micros};
 
@@ -124,8 +125,10 @@ pub(crate) fn run(
     if let Some(remark) = change_build(&mut state, &plan.build) {
         tell(&state, News::Remark(&remark));
     }
-    let sorter = Sorter { folder, worker: crew.worker(), known: &plan.known };
-    sorter.mark_known(&mut state);
+    let sorter = Sorter { folder, worker: crew.worker(), known: plan.known.clone() };
+    for bucket in &mut state.findings {
+        bucket.know_as(None);
+    }
     let earlier_cases = state.totals.cases;
     let mut coordinator = Coordinator {
         plan,
@@ -159,13 +162,15 @@ pub(crate) fn run(
 
 impl Coordinator<'_> {
     fn replay_findings(&mut self) -> Result<()> {
-        let build = &self.plan.build;
         for position in 0..self.state.findings.len() {
-            let bucket = &mut self.state.findings[position];
-            if bucket.build.as_ref() != Some(&build.id) {
-                replay(self.sorter.folder, &mut self.sorter.worker, bucket, build)?;
+            if self.state.findings[position].build.as_ref() != Some(&self.plan.build.id) {
+                let Sorter { folder, worker, .. } = &mut self.sorter;
+                replay(folder, worker, &mut self.state, position)?;
                 (self.tell)(&self.state, News::Replayed(&self.state.findings[position]));
             }
+        }
+        for bucket in self.state.findings.iter_mut().filter(|bucket| !bucket.fixed) {
+            self.sorter.mark_known(bucket)?;
         }
         let open = self.state.findings.iter().filter(|bucket| bucket.is_open());
         self.old_findings = open.map(Bucket::key).collect();

@@ -1,4 +1,7 @@
 //! The bugs that the user knows already, as a folder of cases that show them.
+//!
+//! A campaign starts after one quick check of each case, which gives its blame. A pattern takes
+//! hundreds of checks, or a time limit for each that hangs, so it is found once a hit calls for it.
 
 use std::path::{Path, PathBuf};
 
@@ -6,23 +9,38 @@ use anyhow::Result;
 use sidexit_ir::case::Case;
 
 use super::epoch::is_coarse;
+use super::kin::Specimen;
 use super::minimize::step_budget;
-use super::pattern::Pattern;
+use super::pattern::{Pattern, Tried};
 use super::state::Key;
 use super::survey::survey;
 use super::worker::{Inquiry, Worker};
+use crate::blame::Blame;
 use crate::corpus::input;
 use crate::harness::Mode;
 use crate::reduce::reduce;
 use crate::subject::OWN_NAME;
 use crate::verdict::{Symptom, Verdict};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct KnownBug {
-    pub(super) key: Key,
+    pub(super) blame: Blame,
     pub(super) path: PathBuf,
     /// What is left of the file's case, with the campaign's target and options.
     pub(super) case: Case,
+    is_hang: bool,
+    max_steps: u64,
+    study: Study,
+}
+
+#[derive(Clone, Debug)]
+enum Study {
+    /// The blame alone tells the bug.
+    Needless,
+    Due,
+    Done(Pattern, Vec<Tried>),
+    /// Its compile was slow, and no hang.
+    Refuted,
 }
 
 /// The bugs that the cases below `folder` show in the campaign's subject, on its target. A case
@@ -36,34 +54,84 @@ pub(crate) fn known_bugs(worker: &mut Worker<'_>, folder: &Path) -> Result<Vec<K
             continue;
         }
         worker.config().impose(&mut case.settings);
-        bugs.extend(known_bug(worker, path, case)?);
+        bugs.extend(KnownBug::of(worker, &path, &case, Mode::impatient(&case))?);
     }
     Ok(bugs)
 }
 
-fn known_bug(worker: &mut Worker<'_>, path: PathBuf, mut case: Case) -> Result<Option<KnownBug>> {
-    let checked = worker.check(&case.to_string(), Mode::REPLAY, Inquiry::Blame)?;
-    let (Verdict::Finding(finding), Some(blame)) = (&checked.report.verdict, checked.blame) else {
-        return Ok(None);
-    };
-    if finding.symptom == Symptom::UnmetExpectation {
-        return Ok(None);
+impl KnownBug {
+    fn of(worker: &mut Worker<'_>, path: &Path, case: &Case, mode: Mode) -> Result<Option<Self>> {
+        let checked = worker.check(&case.to_string(), mode, Inquiry::Blame)?;
+        let (Verdict::Finding(finding), Some(blame)) = (&checked.report.verdict, checked.blame)
+        else {
+            return Ok(None);
+        };
+        if finding.symptom == Symptom::UnmetExpectation {
+            return Ok(None);
+        }
+        let is_hang = checked.is_compiler_hang;
+        let study = if is_coarse(&blame, finding, is_hang) { Study::Due } else { Study::Needless };
+        let max_steps = step_budget(case, &checked.report, worker.config());
+        let path = path.into();
+        Ok(Some(KnownBug { blame, path, case: case.clone(), is_hang, max_steps, study }))
     }
-    let is_hang = checked.is_compiler_hang;
-    if !is_coarse(&blame, finding, is_hang) {
-        return Ok(Some(KnownBug { key: Key { blame, pattern: None }, path, case }));
+
+    /// `None` while it has yet to be studied.
+    pub(super) fn key(&self) -> Option<Key> {
+        let pattern = match &self.study {
+            Study::Needless => None,
+            Study::Done(pattern, _) => Some(pattern.clone()),
+            Study::Due | Study::Refuted => return None,
+        };
+        Some(Key { blame: self.blame.clone(), pattern })
     }
-    // A pattern with an op too many would miss hits. A hang is too slow to reduce at each start.
-    if !is_hang {
-        let max_steps = step_budget(&case, &checked.report, worker.config());
-        let mode = Mode { max_steps, ..Mode::impatient(&case) };
-        case = reduce(&case, mode.max_steps, |candidate| {
-            // An error shows again in the survey.
-            let checked = worker.check(&candidate.to_string(), mode, Inquiry::QuickBlame).ok()?;
-            Some(checked.blame.as_ref() == Some(&blame))
-        });
-        worker.config().impose(&mut case.settings);
+
+    pub(super) fn specimen(&self) -> Option<Specimen<'_>> {
+        let Study::Done(pattern, tried) = &self.study else { return None };
+        Some(Specimen { pattern, case: &self.case, tried })
     }
-    let pattern = Pattern::of(&case, &survey(worker, &case, is_hang)?.tried);
-    Ok(Some(KnownBug { key: Key { blame, pattern: Some(pattern) }, path, case }))
+
+    /// Whether it must be studied before a hit with this blame and case can be told from it.
+    pub(super) fn is_due_for(&self, blame: &Blame, case: &Case) -> bool {
+        // A hang is not reduced, so its ops are those of its pattern already.
+        if self.is_hang {
+            return self.may_turn_out_to_be_in(blame, case);
+        }
+        matches!(self.study, Study::Due) && self.blame == *blame
+    }
+
+    /// Whether it has yet to be studied, and a hit with this blame and case has all of its ops.
+    pub(super) fn may_turn_out_to_be_in(&self, blame: &Blame, case: &Case) -> bool {
+        matches!(self.study, Study::Due)
+            && self.blame == *blame
+            && Pattern::of(&self.case, &[]).is_in(case)
+    }
+
+    /// Finds its pattern.
+    pub(super) fn study(&mut self, worker: &mut Worker<'_>) -> Result<()> {
+        if self.is_hang {
+            let Some(patient) = KnownBug::of(worker, &self.path, &self.case, Mode::REPLAY)? else {
+                self.study = Study::Refuted;
+                return Ok(());
+            };
+            *self = patient;
+            if matches!(self.study, Study::Needless) {
+                return Ok(());
+            }
+        }
+        // A pattern with an op too many would miss hits. A hang is too slow to reduce.
+        if !self.is_hang {
+            let mode = Mode { max_steps: self.max_steps, ..Mode::impatient(&self.case) };
+            self.case = reduce(&self.case, mode.max_steps, |candidate| {
+                // An error shows again in the survey.
+                let checked =
+                    worker.check(&candidate.to_string(), mode, Inquiry::QuickBlame).ok()?;
+                Some(checked.blame.as_ref() == Some(&self.blame))
+            });
+            worker.config().impose(&mut self.case.settings);
+        }
+        let tried = survey(worker, &self.case, self.is_hang)?.tried;
+        self.study = Study::Done(Pattern::of(&self.case, &tried), tried);
+        Ok(())
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::folder::{Folder, read_state};
-use super::state::{Bucket, Part, Sample, State};
+use super::state::{Bucket, Part, Sample, State, Variant};
 
 /// A bucket of the merge.
 struct Kept {
@@ -109,10 +109,24 @@ fn add_counts(merged: &mut State, state: &State) {
     merged.sorting_effort += state.sorting_effort;
 }
 
-/// Two buckets with one key become one, which is fixed only if both are: no folder can tell whose
+/// Each shard keys a bug by the pattern that it met first.
+fn is_one_bug(a: &Bucket, b: &Bucket) -> bool {
+    let share_a_pattern = || a.patterns().iter().any(|pattern| b.patterns().contains(pattern));
+    a.key() == b.key() || (a.key().blame == b.key().blame && share_a_pattern())
+}
+
+/// Its own case, and those of its variants.
+fn as_variants(Kept { bucket, text }: Kept) -> impl Iterator<Item = Variant> {
+    let Bucket { seed, first_case, .. } = bucket;
+    let own = bucket.key().pattern.zip(bucket.case.or(text));
+    let own = own.map(|(pattern, case)| Variant { pattern, case, seed, first_case });
+    own.into_iter().chain(bucket.variants)
+}
+
+/// Two buckets of one bug become one, which is fixed only if both are: no folder can tell whose
 /// build is the later.
-fn add_bucket(kept: &mut Vec<Kept>, new: Kept) {
-    let Some(old) = kept.iter_mut().find(|old| old.bucket.key() == new.bucket.key()) else {
+fn add_bucket(kept: &mut Vec<Kept>, mut new: Kept) {
+    let Some(old) = kept.iter_mut().find(|old| is_one_bug(&old.bucket, &new.bucket)) else {
         return kept.push(new);
     };
     let hits = old.bucket.hits + new.bucket.hits;
@@ -121,7 +135,13 @@ fn add_bucket(kept: &mut Vec<Kept>, new: Kept) {
     let first_hit = |kept: &Kept| (kept.bucket.first_case, kept.bucket.seed);
     let (first_case, seed) = first_hit(old).min(first_hit(&new));
     if new.rank() < old.rank() {
-        *old = new;
+        std::mem::swap(old, &mut new);
+    }
+    old.bucket.known_as = old.bucket.known_as.take().or(new.bucket.known_as.take());
+    for variant in as_variants(new) {
+        if !old.bucket.patterns().contains(&variant.pattern) {
+            old.bucket.variants.push(variant);
+        }
     }
     old.bucket.hits = hits;
     old.bucket.known = is_known;

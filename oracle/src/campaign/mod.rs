@@ -4,7 +4,7 @@
 //! entered into the folder in order, so a campaign's state is the same for any number of jobs.
 //!
 //! Imports run one way: build, invalid, pattern, state, lock, folder, merge, workbench, epoch,
-//! worker, minimize, survey, recognize, known, findings, resume, coordinator.
+//! worker, minimize, survey, recognize, kin, known, sort, findings, resume, coordinator.
 
 mod build;
 mod coordinator;
@@ -12,6 +12,7 @@ mod epoch;
 mod findings;
 mod folder;
 mod invalid;
+mod kin;
 mod known;
 mod lock;
 mod merge;
@@ -19,6 +20,7 @@ mod minimize;
 mod pattern;
 mod recognize;
 mod resume;
+mod sort;
 mod state;
 mod survey;
 mod workbench;

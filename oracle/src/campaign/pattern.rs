@@ -45,7 +45,7 @@ pub(crate) struct Pattern {
 
 /// An op's name and the class of its types. One bug usually shows at many widths, but scalars,
 /// register pairs and vectors go through different code.
-fn kind_of(op: &Op) -> String {
+pub(super) fn kind_of(op: &Op) -> String {
     let signature = op.signature();
     let name = op.opcode.name();
     if signature.types().any(|ty| ty.is_vector()) {
@@ -90,6 +90,18 @@ impl Pattern {
         }
         let target = minimized.settings.options.target.to_string();
         Pattern { target, ops: telling_ops(minimized), options }
+    }
+
+    pub fn op_count(&self) -> usize {
+        self.ops.len()
+    }
+
+    /// The op that only this has and the one that only `other` has, if no other op tells them apart.
+    pub fn differing_ops<'a>(&'a self, other: &'a Pattern) -> Option<(&'a str, &'a str)> {
+        let ours: Vec<&String> = self.ops.difference(&other.ops).collect();
+        let theirs: Vec<&String> = other.ops.difference(&self.ops).collect();
+        let ([ours], [theirs]) = (&ours[..], &theirs[..]) else { return None };
+        (self.target == other.target).then_some((ours.as_str(), theirs.as_str()))
     }
 
     pub fn has(&self, op: &Op) -> bool {

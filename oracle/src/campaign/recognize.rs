@@ -26,7 +26,7 @@ pub(super) enum Recognition<'a> {
     Unknown(Box<Case>),
 }
 
-fn mode_for(case: &Case) -> Mode {
+pub(super) fn mode_for(case: &Case) -> Mode {
     Mode { portable: true, keep_results: false, max_steps: MAX_STEPS, ..Mode::impatient(case) }
 }
 

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use sidexit_ir::case::Case;
 
 use super::build::Build;
 use super::folder::Folder;
 use super::known::KnownBug;
-use super::state::{Bucket, Part, Recipe, Shard, State};
+use super::state::{Bucket, Key, Part, Recipe, Shard, State, Variant};
 use super::worker::{Inquiry, Worker};
 use crate::harness::Mode;
 use crate::verdict::Verdict;
@@ -111,16 +112,40 @@ pub(super) fn change_build(state: &mut State, build: &Build) -> Option<String> {
 pub(super) fn replay(
     folder: &Folder,
     worker: &mut Worker<'_>,
-    bucket: &mut Bucket,
-    build: &Build,
+    state: &mut State,
+    position: usize,
 ) -> Result<()> {
-    for text in folder.read(bucket).iter().chain(&bucket.case) {
+    let mut bucket = state.findings[position].clone();
+    bucket.build = state.parts[0].build_id().map(String::from);
+    for text in folder.read(&bucket).iter().chain(&bucket.case) {
         if let Some(passes) = passes(worker, text)? {
             bucket.fixed = passes;
             break;
         }
     }
-    bucket.build = Some(build.id.clone());
+    if bucket.fixed {
+        for variant in std::mem::take(&mut bucket.variants) {
+            if passes(worker, &variant.case)? == Some(false) {
+                set_apart(folder, state, &bucket, variant)?;
+            }
+        }
+    }
+    state.findings[position] = bucket;
+    Ok(())
+}
+
+/// A variant that outlives the bug of its bucket is a bug of its own.
+fn set_apart(folder: &Folder, state: &mut State, fixed: &Bucket, variant: Variant) -> Result<()> {
+    let key = Key { pattern: Some(variant.pattern), ..fixed.key() };
+    let mut bucket = Bucket::new(key.clone(), variant.seed, variant.first_case);
+    bucket.hits = 1;
+    bucket.ops = Case::parse(&variant.case)?.op_count();
+    bucket.build.clone_from(&fixed.build);
+    folder.write(&bucket.file(), &variant.case)?;
+    match state.findings.iter_mut().find(|other| other.key() == key) {
+        Some(other) => *other = bucket,
+        None => state.findings.push(bucket),
+    }
     Ok(())
 }
 

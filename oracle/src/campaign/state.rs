@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
@@ -202,6 +203,15 @@ impl Key {
     }
 }
 
+/// A minimized case that reaches its bucket's bug through another op.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Variant {
+    pub pattern: Pattern,
+    pub case: String,
+    pub seed: u64,
+    pub first_case: u64,
+}
+
 /// The findings that are taken for one bug.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Bucket {
@@ -218,6 +228,11 @@ pub(crate) struct Bucket {
     /// It is the bug of a case that the latest run was given as known.
     #[serde(default)]
     pub known: bool,
+    /// The name of that case's file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_as: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<Variant>,
     /// Its case passes on a later build, which has had no hit of it.
     #[serde(default)]
     pub fixed: bool,
@@ -252,6 +267,8 @@ impl Bucket {
             hits: 0,
             ops: usize::MAX,
             known: false,
+            known_as: None,
+            variants: Vec::new(),
             fixed: false,
             build: None,
             case: None,
@@ -265,6 +282,18 @@ impl Bucket {
 
     pub(super) fn key(&self) -> Key {
         self.key.clone().unwrap_or_else(|| Key { blame: self.blame.clone(), pattern: None })
+    }
+
+    /// That of its key, and those of its variants.
+    pub(super) fn patterns(&self) -> Vec<Pattern> {
+        let variants = self.variants.iter().map(|variant| variant.pattern.clone());
+        self.key().pattern.into_iter().chain(variants).collect()
+    }
+
+    /// Marks it as the bug of the known case at `path`, or of none.
+    pub(super) fn know_as(&mut self, path: Option<&Path>) {
+        self.known = path.is_some();
+        self.known_as = path.and_then(Path::file_name).map(|name| name.display().to_string());
     }
 
     /// Whether it is a reason for status 1.

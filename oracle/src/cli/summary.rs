@@ -113,6 +113,12 @@ fn text(
         }
         let blame = &bucket.blame;
         _ = writeln!(text, "\n{}: {} ({ops}, {hits})", blame.stage, blame.evidence);
+        for variant in &bucket.variants {
+            _ = writeln!(text, "  also through {}", variant.pattern);
+        }
+        if let Some(name) = &bucket.known_as {
+            _ = writeln!(text, "  known from {name}");
+        }
         let path = folder.join(bucket.file());
         if !path.exists() {
             _ = writeln!(text, "  Its file has been removed, and comes back with the next hit.");
@@ -136,6 +142,11 @@ fn text(
 
 fn finding_json(folder: &Path, bucket: &Bucket) -> Value {
     let path = folder.join(bucket.file());
+    let variants: Vec<Value> = bucket
+        .variants
+        .iter()
+        .map(|variant| json!({ "pattern": variant.pattern.to_string(), "case": variant.case }))
+        .collect();
     json!({
         "path": exact(&path),
         "removed": !path.exists(),
@@ -146,6 +157,8 @@ fn finding_json(folder: &Path, bucket: &Bucket) -> Value {
         "first_case": bucket.first_case,
         "hits": bucket.hits,
         "known": bucket.known,
+        "known_as": bucket.known_as,
+        "variants": variants,
         "fixed": bucket.fixed,
         "seed": bucket.seed,
         "versions": bucket.versions,

@@ -33,7 +33,7 @@ pub(crate) fn explain_shortage(error: io::Error) -> io::Error {
 }
 
 /// A file in memory. One that is too large for `ulimit -f` is an error here, and not a signal.
-pub(super) fn memory_file(name: &str, len: u64) -> io::Result<OwnedFd> {
+pub(crate) fn memory_file(name: &str, len: u64) -> io::Result<OwnedFd> {
     if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < len) {
         let message = format!("`ulimit -f` forbids a shared memory of {} MiB", len >> 20);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));

@@ -39,6 +39,7 @@ fn bug(folder: &Path, state: &State, bucket: &Bucket) -> Markup {
             p {
                 "Hits: " (HumanCount(bucket.hits)) ", first in case " (bucket.first_case)
                 " of seed " (bucket.seed) ". Ops: " (bucket.ops) "."
+                @if let Some(name) = &bucket.known_as { " Known from " (name) "." }
                 @if let Some(confirmation) = &bucket.confirmation { " " (confirmation) "." }
             }
             @if !bucket.versions.is_empty() { p.versions { "Versions: " (bucket.versions) } }
@@ -54,6 +55,12 @@ fn bug(folder: &Path, state: &State, bucket: &Bucket) -> Markup {
             .columns {
                 pre.case { (case) }
                 pre.explanation { (bucket.explanation) }
+            }
+            @for variant in &bucket.variants {
+                details {
+                    summary { "Also through " (variant.pattern) }
+                    pre { (variant.case) }
+                }
             }
         }
     }

@@ -7,6 +7,7 @@ mod cuts;
 mod declarations;
 mod fit;
 mod passes;
+mod plain_call;
 mod structure;
 mod sweeps;
 mod types;
@@ -79,6 +80,7 @@ pub(super) enum Edit {
     DropFeature(usize),
     DropChoice(String),
     DropRegister(usize),
+    PlainCall(Position),
 }
 
 /// `0..len` whole, then in halves, quarters and so on, each time from the end.
@@ -189,6 +191,10 @@ impl Edit {
                 Some(())
             }
             Edit::DropChoice(name) => case.settings.choices.remove(&name).map(drop),
+            Edit::PlainCall(at) => {
+                plain_call::apply(unit_mut(case, at.step)?, at.op);
+                Some(())
+            }
             Edit::DropRegister(at) => {
                 case.settings.options.registers.remove(at);
                 Some(())

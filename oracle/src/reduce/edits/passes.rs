@@ -26,7 +26,8 @@ pub(in crate::reduce) const COARSE_PASSES: &[Pass] = &[
 ];
 /// These may give a case types that version 1 lacks.
 pub(in crate::reduce) const TYPE_PASSES: &[Pass] = &[lanes, widths];
-pub(in crate::reduce) const FINE_PASSES: &[Pass] = &[single_promises, settings, constants, laps];
+pub(in crate::reduce) const FINE_PASSES: &[Pass] =
+    &[calls, single_promises, settings, constants, laps];
 
 const VISITS: [Visit; 2] = [Visit::Last, Visit::First];
 
@@ -155,6 +156,11 @@ fn lanes(case: &Case) -> Vec<Edit> {
 
 fn widths(case: &Case) -> Vec<Edit> {
     types::narrower(case).into_iter().map(Edit::Retype).collect()
+}
+
+fn calls(case: &Case) -> Vec<Edit> {
+    let calls = ops_of(case).filter(|(_, op)| super::plain_call::suits(op.opcode));
+    calls.map(|(at, _)| Edit::PlainCall(at)).collect()
 }
 
 fn single_promises(case: &Case) -> Vec<Edit> {

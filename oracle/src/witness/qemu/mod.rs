@@ -24,12 +24,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use libc::c_int;
-use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use sidexit_ir::Target;
 
 use crate::isa::Registers;
 use crate::machine::arena::{self, GuestMemory};
 use crate::machine::code::{CodeMemory, Views};
+use crate::machine::limits::memory_file;
 use crate::machine::{Access, CodeStyle, Processor, context};
 use crate::verdict::{Symptom, Trap};
 use session::{OUT_OF_TIME, Session};
@@ -105,8 +105,7 @@ impl Qemu {
             addresses: memory.region(&(0..arena::SIZE)),
             protection: data,
         };
-        let file = memfd_create("sidexit-code", MemfdFlags::CLOEXEC)?;
-        ftruncate(&file, code.range().end - code.range().start)?;
+        let file = memory_file("sidexit-code", code.range().end - code.range().start)?;
         let copy =
             Region { file, addresses: code.range(), protection: libc::PROT_READ | libc::PROT_EXEC };
         Ok(Qemu {
