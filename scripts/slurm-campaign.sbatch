@@ -8,7 +8,8 @@
 # target/release/sidexit. The result is DIR/all/report.html.
 #
 # A shard resumes when it is requeued, and requeues itself when its time limit is near. To carry on
-# after a cancel, or to add cases, submit again with the same DIR, SHARDS and options.
+# after a cancel, or to add cases, submit again with the same DIR, SHARDS and options. A shard starts
+# again at its first case if the program or a library has changed, so keep the nodes alike.
 #
 #SBATCH --job-name=sidexit
 #SBATCH --time=04:00:00

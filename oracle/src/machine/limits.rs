@@ -6,8 +6,8 @@ use std::os::fd::OwnedFd;
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::process::{Resource, getrlimit};
 
-/// The address space that a worker needs. Little of it is ever touched.
-const NEEDED_KIB: u64 = 3_600_000;
+/// The address space that a worker needs, with LLVM loaded. Little of it is ever touched.
+const NEEDED_KIB: u64 = 4_000_000;
 
 /// The flag of `ulimit` that bounds this process's mappings most, and its value in KiB.
 pub(crate) fn address_limit() -> Option<(&'static str, u64)> {
