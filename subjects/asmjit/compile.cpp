@@ -40,6 +40,10 @@ bool hasTooLongACall(const Function& function) {
   return false;
 }
 
+bool isSlotOutOfReach(const std::string& error) {
+  return error.rfind("InvalidDisplacement", 0) == 0 && error.find("[sp, ") != std::string::npos;
+}
+
 std::vector<uint8_t> link(CodeHolder& code, uint64_t address, FirstError& errors) {
   errors.check(code.flatten());
   errors.check(code.resolveUnresolvedLinks());
@@ -89,6 +93,10 @@ Compiled compile(Function& function, const Options& options) {
   }
 
   compiled.error = errors.text;
+  // There is no way around `asmjit-aarch64-spill-slot-out-of-reach`.
+  if (options.avoidsKnownBugs && isSlotOutOfReach(compiled.error)) {
+    compiled.limit = "a spill slot is out of reach";
+  }
   const auto spent = std::chrono::steady_clock::now() - start;
   compiled.micros = std::chrono::duration_cast<std::chrono::microseconds>(spent).count();
   return compiled;

@@ -311,16 +311,18 @@ class X86Lowering final : public Lowering {
 
   void atomic(const Op& op) {
     const x86::Mem cell = place(op, typeOf(*op.to));
-    const Gp old = gp(*op.to);
-    copy(*op.to, op.args[1]);
+    // Works around `asmjit-x86_64-cmpxchg-loses-its-result`: no spill comes before the last copy.
+    const ValueId old = options.avoidsKnownBugs ? newValue(typeOf(*op.to)) : *op.to;
+    copy(old, op.args[1]);
     if (op.opcode == Opcode::AtomicAdd) {
-      cc.lock().xadd(cell, old);
+      cc.lock().xadd(cell, gp(old));
     } else if (op.opcode == Opcode::AtomicSwap) {
-      cc.xchg(cell, old);
+      cc.xchg(cell, gp(old));
     } else {
       const Gp replacement = gp(op.args[2]);
-      cc.lock().cmpxchg(cell, replacement, old);
+      cc.lock().cmpxchg(cell, replacement, gp(old));
     }
+    if (old != *op.to) copy(*op.to, old);
   }
 
   // Integers
