@@ -101,6 +101,24 @@ fn a_finding_with_no_case_left_is_not_taken_for_fixed() {
 }
 
 #[test]
+fn memory_that_a_case_itself_takes_is_no_hang_of_the_compiler() {
+    let dir = copy_of("release-1-sidexit");
+    // Its witnesses take 700 MB between them.
+    let hungry = "array a i8 16000000
+        array b i8 16000000
+        array c i8 16000000
+        loop main [i0]
+        p1 = new_array_clear(i0, descr=i64)
+        finish(p1)
+        run main(4000000)
+        run main(4000000)";
+    fs::write(dir.path().join("old/findings/emit-d58b3153.trace"), hungry).unwrap();
+    let resume = "fuzz --json --fault cdq-for-cqo --shard 0/2 --cases 0 --out old";
+    let summary = expect(&dir, resume, 0).json();
+    assert_eq!(summary["findings"][0]["fixed"], true);
+}
+
+#[test]
 fn what_a_subject_lacked_is_no_option_that_must_match() {
     let dir = copy_of("release-1-cranelift");
     let mut stored = state(&dir, "old");

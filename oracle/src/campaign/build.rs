@@ -64,7 +64,7 @@ fn digest_of_all(versions: &str, sources: &[PathBuf]) -> io::Result<u64> {
     let mut files = BTreeSet::new();
     files.extend(mapped_code(std::process::id())?);
     for member in descendants(std::process::id()) {
-        files.extend(mapped_code(member.pid)?);
+        files.extend(mapped_code(member.pid)?.into_iter().filter(|file| !is_scratch(file)));
     }
     files.remove(&fs::read_link(PROGRAM)?);
     files.insert(PROGRAM.into());
@@ -77,6 +77,13 @@ fn digest_of_all(versions: &str, sources: &[PathBuf]) -> io::Result<u64> {
     }
     let bytes: Vec<u8> = digests.into_iter().flat_map(u64::to_le_bytes).collect();
     Ok(xxh3_64_with_seed(&bytes, xxh3_64(versions.as_bytes())))
+}
+
+/// A compiler may build a library from its sources each time that it starts, and remove it again.
+fn is_scratch(mapped: &Path) -> bool {
+    let folder = std::env::temp_dir();
+    mapped.starts_with(folder.canonicalize().unwrap_or(folder))
+        && mapped.as_os_str().as_bytes().ends_with(b" (deleted)")
 }
 
 fn digest_of_file(path: &Path, mut digest: u64) -> io::Result<u64> {
@@ -144,6 +151,14 @@ mod tests {
         assert_ne!(plain, digest(&[("jit/emit.py", "2")]));
         assert_ne!(plain, digest(&[("jit/other.py", "1")]));
         assert_ne!(plain, digest(&[("jit/emit.py", "1"), ("jit/empty.py", "")]));
+    }
+
+    #[test]
+    fn only_a_library_that_is_both_temporary_and_removed_is_scratch() {
+        let temporary = std::env::temp_dir().canonicalize().unwrap();
+        assert!(is_scratch(&temporary.join("a/glue.so (deleted)")));
+        assert!(!is_scratch(&temporary.join("a/glue.so")));
+        assert!(!is_scratch(Path::new("/opt/jit/libjit.so (deleted)")));
     }
 
     #[test]

@@ -27,7 +27,7 @@ use crate::harness::{Config, Measured, Method, Mode, Report};
 use crate::machine::limits::address_limit;
 use crate::subject::{Adapter, Progress};
 use crate::verdict::{Evidence, Finding, Verdict};
-use death::Death;
+use death::{Death, Ending};
 pub(crate) use process::Stopped;
 use process::{Process, Reply, Shared};
 use protocol::{Answer, Notice, Request};
@@ -65,6 +65,8 @@ impl Crew {
             process: None,
             known_deaths: HashMap::new(),
             has_hung: false,
+            // An adapter's memory is not the worker's.
+            memory_cap: self.shared.memory_cap.filter(|_| self.adapter.is_none()),
             effort: 0,
             overtime: None,
             deadline: None,
@@ -119,6 +121,7 @@ pub(crate) struct Worker<'a> {
     /// The deaths that a case of an epoch has repeated in a fresh process, by their evidence.
     known_deaths: HashMap<String, Blame>,
     has_hung: bool,
+    memory_cap: Option<u64>,
     /// A measure of the work so far that does not depend on the machine.
     pub(super) effort: u64,
     pub(super) overtime: Option<Overtime>,
@@ -154,6 +157,7 @@ impl Worker<'_> {
             Some(process) => process,
             None => self.crew.start_process()?,
         };
+        process.memory_cap = self.memory_cap;
         let reply = process.ask(request, hear)?;
         if !process.is_spent {
             self.process = Some(process);
@@ -182,10 +186,27 @@ impl Worker<'_> {
             let is_expected = is_quick || expected == Some(&death.evidence());
             death.is_its_own_doing() && (death.was_fresh || death.is_out_of_time() || is_expected)
         };
-        match self.ask(request, &mut hear)? {
-            Reply::Died(death) if !is_certain(&death) => self.ask(request, hear),
-            reply => Ok(reply),
+        let mut reply = self.ask(request, &mut hear)?;
+        if matches!(&reply, Reply::Died(death) if !is_certain(death)) {
+            reply = self.ask(request, &mut hear)?;
         }
+        // The interpreter and the machines take memory too, and that is no fault of the compiler's.
+        while let (Reply::Died(death), Request::Check { text, .. }) = (&reply, request)
+            && death.ending == Ending::Runaway
+            && self.survives_without_runs(text)?
+        {
+            self.memory_cap = self.memory_cap.map(|cap| 2 * cap);
+            reply = self.ask(request, &mut hear)?;
+        }
+        Ok(reply)
+    }
+
+    fn survives_without_runs(&mut self, text: &str) -> Result<bool> {
+        let mut case = Case::parse(text)?;
+        case.steps.retain(|step| !matches!(step, Step::Run(_)));
+        let request =
+            Request::Check { text: case.to_string(), mode: Mode::REPLAY, inquiry: Inquiry::None };
+        Ok(matches!(self.ask(&request, drop)?, Reply::Answered(_)))
     }
 
     /// For a request that compiles nothing, so that a death is an error.
@@ -327,17 +348,10 @@ impl Worker<'_> {
             Answer::Stage(stage) => stage,
             other => bail!("a worker names a stage with {other:?}"),
         };
-        if death.is_out_of_time() {
-            return Ok(stage);
-        }
-        let mut case = Case::parse(text)?;
-        case.steps.retain(|step| !matches!(step, Step::Run(_)));
-        let request =
-            Request::Check { text: case.to_string(), mode: Mode::REPLAY, inquiry: Inquiry::None };
-        Ok(match self.ask(&request, drop)? {
-            Reply::Died(_) => stage,
-            Reply::Answered(_) => Stage::Unknown,
-        })
+        let is_in_the_compiler = death.is_out_of_time()
+            || death.ending == Ending::Runaway
+            || !self.survives_without_runs(text)?;
+        Ok(if is_in_the_compiler { stage } else { Stage::Unknown })
     }
 
     /// Runs an epoch, in as many processes as it takes.
@@ -383,7 +397,7 @@ impl Worker<'_> {
                     continue;
                 }
             };
-            self.has_hung |= death.is_hang();
+            self.has_hung |= death.is_hang() && death.ending != Ending::Runaway;
             if let Some((index, text)) = running
                 && let Some(hits) = self.confirm(&death, index, &text)?
             {
@@ -408,7 +422,9 @@ impl Worker<'_> {
         let hit = |blame: Blame, finding: &Finding, is_hang: bool| {
             Some(Hits::one(blame, finding, is_hang, index, &case))
         };
-        if let Some(blame) = self.known_deaths.get(&death.evidence()) {
+        if let Some(blame) = self.known_deaths.get(&death.evidence())
+            && death.ending != Ending::Runaway
+        {
             return Ok(hit(blame.clone(), &death.finding(), death.is_hang()));
         }
         // Minimizing a hang tries the full limit again.

@@ -35,7 +35,7 @@ const KEPT_OUTPUT_BYTES: usize = 1 << 20;
 pub(crate) struct Shared {
     /// Once this is set, every request ends in [`Stopped`].
     pub stop: Arc<AtomicBool>,
-    /// A worker is killed once it holds more memory of its own.
+    /// A worker is killed once it holds more memory of its own, unless a case's runs need that.
     pub memory_cap: Option<u64>,
     pub cpu_micros: AtomicU64,
     pub peak_bytes: AtomicU64,
@@ -62,6 +62,7 @@ pub(super) struct Process<'a> {
     /// The part of its CPU time that has been added to the shared count.
     cpu_micros: u64,
     is_fresh: bool,
+    pub memory_cap: Option<u64>,
     /// Then the worker itself watches over all that it waits for.
     has_adapter: bool,
     /// It has a request that it has not answered.
@@ -115,6 +116,7 @@ impl Process<'_> {
             printed: Vec::new(),
             cpu_micros: 0,
             is_fresh: true,
+            memory_cap: None,
             has_adapter,
             is_busy: false,
             is_spent: false,
@@ -176,8 +178,7 @@ impl Process<'_> {
                 self.collect_output();
                 continue;
             }
-            if self.shared.memory_cap.is_some_and(|cap| private_bytes(self.child.id()) > Some(cap))
-            {
+            if self.memory_cap.is_some_and(|cap| private_bytes(self.child.id()) > Some(cap)) {
                 return Ok(Some(Ending::Runaway));
             }
             silent_polls += 1;
