@@ -20,9 +20,9 @@ pub(in crate::reduce) enum Cut {
 pub(in crate::reduce) const CUTS: &[Cut] = &[
     Cut::Sweep(Sweep::Steps(StepSweep::UnusedDeclarations)),
     Cut::Listed(passes::earlier_runs),
+    Cut::Sweep(Sweep::Steps(StepSweep::IdleUnits)),
     Cut::Listed(passes::steps),
     Cut::Listed(passes::runs),
-    Cut::Sweep(Sweep::Steps(StepSweep::IdleUnits)),
     Cut::Listed(passes::all_promises),
     Cut::Listed(later_bridges),
     Cut::Sweep(Sweep::Steps(StepSweep::InlineBridges)),
