@@ -10,7 +10,7 @@ use crate::import::program::Program;
 
 /// What may be spent for each op and each operand of a case. An op that is walked costs as much as
 /// it counts here, but for its fail args.
-const WORK_FOR_EACH_PART: u64 = 600;
+const WORK_FOR_EACH_PART: u64 = 250;
 /// A small case may have a hard obstacle too.
 const WORK_FOR_ANY_CASE: u64 = 300_000;
 
