@@ -11,6 +11,9 @@ use super::Engine;
 use super::watch::Watch;
 use crate::isa::{Isa, Registers};
 
+/// A run with more steps gets room for its whole window at once.
+const SHORT_RUN: usize = 4096;
+
 #[derive(Debug, Default)]
 pub(crate) struct Trace {
     /// The registers before each instruction of the window.
@@ -64,6 +67,10 @@ pub(super) fn record(engine: &mut Engine, limit: usize) {
         let flags_id = Isa::of(engine.get_data().target).emulation.flags_id;
         let flags = flags_id.and_then(|id| engine.reg_read(id).ok()).unwrap_or(0);
         let trace = &mut engine.get_data_mut().trace;
+        if trace.steps.len() == SHORT_RUN {
+            // Growing by doubles would leave twice the window behind, and pass a worker's cap.
+            trace.steps.reserve_exact(limit - SHORT_RUN);
+        }
         trace.steps.push(registers);
         trace.flags.push(flags);
     };
