@@ -43,7 +43,8 @@ fn every_cell_agrees_and_takes_its_exit(target: Target) {
         let sample = cell.cases().new_tree(&mut runner).unwrap().current();
         let report = harness.check(&sample.case);
         assert_eq!(report.verdict, Verdict::Agreed, "{sample:?}");
-        assert_eq!(report.runs[0].exit, if cell.passes { "passed" } else { "failed" });
+        let exit = if cell.passes { "passed" } else { "failed" };
+        assert!(report.runs.iter().all(|run| run.exit == exit), "{sample:?}");
         assert_eq!(report.runs[0].witnesses, witnesses);
     }
 }
@@ -69,6 +70,29 @@ fn the_matrix_catches_a_planted_fault() {
         Ok(())
     });
     assert!(result.unwrap_err().to_string().contains("int_lshift"));
+}
+
+/// The property of docs/properties.md, with as many cases as proptest runs by default.
+#[test]
+fn the_property_over_divisions_always_meets_two_extremes_at_once() {
+    let mut config = Config::default();
+    config.faults.push("mod-min-by-minus-one".into());
+    let harness = RefCell::new(Harness::new(config).unwrap());
+    let divisions = [Opcode::IntDiv, Opcode::IntMod, Opcode::UintDiv, Opcode::UintMod];
+    let samples = strategies::matrix(|cell| divisions.contains(&cell.op));
+    for seed in 0..30 {
+        let config = ProptestConfig {
+            failure_persistence: None,
+            max_shrink_iters: 0,
+            ..ProptestConfig::default()
+        };
+        let rng = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
+        let result = TestRunner::new_with_rng(config, rng).run(&samples, |sample| {
+            prop_assert_eq!(harness.borrow_mut().check(&sample.case).verdict, Verdict::Agreed);
+            Ok(())
+        });
+        assert!(result.unwrap_err().to_string().contains("int_mod"), "seed {seed}");
+    }
 }
 
 #[test]
@@ -186,7 +210,8 @@ fn signature_cells_agree(subject: &str, stride: usize) -> usize {
         let sample = cell.cases().new_tree(&mut runner).unwrap().current();
         let report = harness.check(&sample.case);
         assert_eq!(report.verdict, Verdict::Agreed, "{sample:?}");
-        assert_eq!(report.runs[0].exit, if cell.passes { "passed" } else { "failed" });
+        let exit = if cell.passes { "passed" } else { "failed" };
+        assert!(report.runs.iter().all(|run| run.exit == exit), "{sample:?}");
         let mut ops = sample.case.units().flat_map(|(_, unit)| &unit.ops);
         assert!(ops.any(|op| op.signature() == cell.signature && op.promises == cell.promises));
     }

@@ -189,7 +189,9 @@ impl Epoch<'_> {
 
     /// What the cases have come to since this was last called.
     pub fn take_done(&mut self) -> Done {
-        self.done.totals.features = std::mem::take(&mut self.features).by_name();
+        let reached = std::mem::take(&mut self.features);
+        self.done.totals.features = reached.by_name();
+        self.done.totals.combinations = reached.combinations();
         std::mem::take(&mut self.done)
     }
 }

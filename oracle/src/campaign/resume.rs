@@ -79,6 +79,7 @@ pub(super) fn open(folder: &Folder, plan: &Plan) -> Result<State> {
         "{path} holds a campaign with the options {}; {advice}",
         serde_json::to_string(&Recipe {
             supported: Default::default(),
+            combinations: Default::default(),
             lacking: Vec::new(),
             ..state.recipe
         })?

@@ -11,7 +11,7 @@ use super::build::Build;
 use super::invalid::Invalid;
 use super::pattern::{Pattern, Tried};
 use crate::blame::{Blame, Confirmation};
-use crate::coverage::Supported;
+use crate::coverage::{Combinations, Supported};
 use crate::harness::Config;
 
 /// The format of the folder.
@@ -65,6 +65,9 @@ pub(crate) struct Recipe {
     /// What the subject supports. Nothing else is missed if no case reaches it.
     #[serde(default, skip_serializing_if = "Supported::is_empty")]
     pub supported: Supported,
+    /// Likewise, the pairs of ops and of boundary values that its cases can have.
+    #[serde(default, skip_serializing_if = "Combinations::is_empty")]
+    pub combinations: Combinations,
     /// A folder of the first release has this instead: the ops and types that its subject lacked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lacking: Vec<String>,
@@ -154,6 +157,8 @@ pub(crate) struct Totals {
     #[serde(default)]
     pub counts: BTreeMap<String, u64>,
     pub features: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub combinations: Combinations,
 }
 
 impl Totals {
@@ -171,6 +176,7 @@ impl Totals {
         self.dropped_runs += other.dropped_runs;
         add_counts(&mut self.counts, &other.counts);
         add_counts(&mut self.features, &other.features);
+        self.combinations.add(&other.combinations);
     }
 }
 

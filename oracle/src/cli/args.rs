@@ -1,5 +1,6 @@
 //! The command line's grammar and help.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::num::NonZeroU16;
 use std::path::PathBuf;
@@ -53,6 +54,7 @@ Examples:
   sidexit fuzz --time 3600 --out week        run for an hour; the same --out resumes
   sidexit fuzz --seed 7 --cases 1000000 --shard 0/4 --out part0
   sidexit fuzz --time 600 --corpus imported  mutate the cases in a folder
+  sidexit fuzz --time 60 --focus int_mod,w   aim at one lowering
   sidexit fuzz --time 600 --target aarch64   in Unicorn, on any host
   sidexit fuzz --time 600 --subject cranelift
   sidexit fuzz --time 600 --subject-cmd subjects/asmjit/run
@@ -233,6 +235,8 @@ pub(super) struct Gen {
     #[arg(long, value_name = "DIR", conflicts_with = "ops")]
     pub corpus: Option<PathBuf>,
     #[command(flatten)]
+    pub focusing: Focusing,
+    #[command(flatten)]
     pub aiming: Aiming,
 }
 
@@ -269,7 +273,33 @@ pub(super) struct Fuzz {
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
     #[command(flatten)]
+    pub focusing: Focusing,
+    #[command(flatten)]
     pub checking: Checking,
+}
+
+/// What generated cases must have, and what they must not.
+#[derive(Debug, Args)]
+pub(super) struct Focusing {
+    /// Ops or types that nearly every case must have, such as int_mod,uint_mod or f32x4. Given
+    /// both, a case has one of the ops and one of the types
+    #[arg(long, value_name = "OPS", value_delimiter = ',', conflicts_with = "corpus")]
+    focus: Vec<String>,
+    /// Ops or types that no case may have
+    #[arg(long, value_name = "OPS", value_delimiter = ',', conflicts_with = "corpus")]
+    exclude: Vec<String>,
+}
+
+impl Focusing {
+    /// The order of the names makes no other campaign.
+    pub fn apply(&self, config: &mut Config) {
+        let sorted = |names: &[String]| {
+            let names: BTreeSet<&str> = names.iter().map(|name| name.trim()).collect();
+            names.into_iter().map(String::from).collect()
+        };
+        config.focus = sorted(&self.focus);
+        config.exclude = sorted(&self.exclude);
+    }
 }
 
 /// What cases are compiled by, and for.

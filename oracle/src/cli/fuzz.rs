@@ -73,7 +73,7 @@ fn plan(args: &Fuzz, crew: &Crew) -> Result<Plan> {
         keep_apart(args.out.as_deref(), corpus)?;
     }
     let mut worker = crew.worker();
-    let supported = worker.supported()?;
+    let (supported, combinations) = worker.supported()?;
     let build = worker.build()?;
     let digest = match &args.corpus {
         Some(folder) => Some(Corpus::load(folder, config.max_steps)?.digest()),
@@ -93,6 +93,7 @@ fn plan(args: &Fuzz, crew: &Crew) -> Result<Plan> {
             emulate_every: args.emulate_every,
             corpus: digest,
             supported,
+            combinations,
             lacking: Vec::new(),
         },
         build,
@@ -145,6 +146,7 @@ impl Progress<'_> {
 pub(super) fn fuzz(args: &Fuzz) -> Result<Output> {
     let mut crew = args.checking.compiling_crew()?;
     crew.config.subject.take_if(|name| name == OWN_NAME);
+    args.focusing.apply(&mut crew.config);
     settle_target(&mut crew.config, args.emulate_every)?;
     // A corpus may need any amount of memory, and a generated case needs little.
     crew.shared.memory_cap = args.corpus.is_none().then_some(MEMORY_CAP);

@@ -56,6 +56,7 @@ impl<'a> Maker<'a> {
     fn new(args: &'a Gen, customize: Customize) -> Result<Self> {
         args.aiming.require_compiler()?;
         let mut config = args.aiming.config();
+        args.focusing.apply(&mut config);
         let adapter = args.aiming.adapter(&mut config)?.map(|adapter| adapter.connect());
         let mut harness = Harness::new(config)?;
         customize(&mut harness);

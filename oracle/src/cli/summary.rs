@@ -12,7 +12,7 @@ use super::output::{Output, Status, counted, note};
 use crate::blame::Confirmation;
 use crate::campaign::{Bucket, Ending, State};
 use crate::paths::{exact, shell_word};
-use crate::report::{UNKNOWN_ADAPTER, never_reached, replay_command, shapes};
+use crate::report::{UNKNOWN_ADAPTER, combinations_json, never_reached, replay_command, shapes};
 use crate::subject::OWN_NAME;
 
 pub(super) fn status_line(state: &State) -> String {
@@ -203,5 +203,6 @@ fn json(folder: &Path, state: &State, new_cases: u64) -> Value {
         "findings": findings,
         "cases_with": shapes(state),
         "never_reached": never_reached(state),
+        "combinations": combinations_json(state),
     })
 }

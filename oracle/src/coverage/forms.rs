@@ -28,7 +28,7 @@ const LANES: [(&str, &str); 10] = [
 const UNUSUAL_WIDTHS: [u32; 3] = [7, 24, 65];
 
 /// A scalar type, or all vectors of one type of lane. The unusual widths count as one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Family {
     is_vector: bool,
     /// A position in [`LANES`].

@@ -1,6 +1,11 @@
-//! Counts what cases reach: ops by type and operand form, guard outcomes, and instruction forms.
+//! Counts what cases reach: ops by type and operand form, pairs of ops, boundary values, guard
+//! outcomes, and instruction forms.
 
+mod boundaries;
+mod combinations;
 mod forms;
+mod repertoire;
+mod roles;
 
 use std::collections::BTreeMap;
 
@@ -9,9 +14,13 @@ use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Effect, Op, Opcode, Operand, Promises};
 
 use crate::isa::{Encoding, Instruction, Memory};
-use crate::witness::interpreter::{Observer, Position, Val};
-use forms::Family;
-pub(crate) use forms::{Deciding, Forms, Supported, palette};
+use crate::witness::interpreter::{Observer, Position, Val, lanes_in};
+pub(crate) use boundaries::{Boundaries, CLASSES, bounded_operands, classes_in, pair_of, pairs_of};
+use combinations::ByOp;
+pub(crate) use combinations::{Bits, Combinations, Sets};
+pub(crate) use forms::{Deciding, Family, Forms, Supported, palette};
+pub(crate) use repertoire::{Form, Repertoire, bounded_type, computes};
+pub(crate) use roles::{Role, exposes_nan, makes_nans};
 
 const EXECUTED: u8 = 1;
 const PASSED: u8 = 2;
@@ -22,7 +31,7 @@ const FAILED: u8 = 4;
 pub(crate) enum Feature {
     /// An op that ran, its type, and for its first two operands whether each is a constant or a
     /// repeat.
-    Op { opcode: Opcode, ty: Option<Family>, forms: [Form; 2] },
+    Op { opcode: Opcode, ty: Option<Family>, forms: [Given; 2] },
     /// The [second](Deciding::second) type of an op that ran.
     SecondType { opcode: Opcode, ty: Family },
     /// One promise on an op that ran.
@@ -43,8 +52,9 @@ pub(crate) enum Shape {
     Invalidate,
 }
 
+/// How an op gets one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Form {
+pub(crate) enum Given {
     Absent,
     Value,
     Constant,
@@ -86,20 +96,50 @@ pub(crate) struct Recorder {
     /// Where each step's ops start in `visits`.
     starts: Vec<usize>,
     visits: Vec<u8>,
+    /// For each op, the pairs of boundaries that it has met.
+    boundaries: Vec<u64>,
     instructions: Vec<(Encoding, Memory)>,
     producers: Vec<Option<Opcode>>,
 }
 
 impl Observer for Recorder {
     #[inline]
-    fn op(&mut self, at: Position, _: &Op, _: &[Val]) {
-        self.visits[self.starts[at.step] + at.op] |= EXECUTED;
+    fn op(&mut self, at: Position, op: &Op, values: &[Val]) {
+        let index = self.starts[at.step] + at.op;
+        self.visits[index] |= EXECUTED;
+        self.boundaries[index] |= boundaries_met(op, values);
     }
 
     fn guard(&mut self, at: Position, _: &Op, _: &[Val], passes: bool) -> bool {
         self.visits[self.starts[at.step] + at.op] |= if passes { PASSED } else { FAILED };
         passes
     }
+}
+
+/// The set of the pairs of boundaries that the operands of `op` lie on, in any lane.
+#[inline]
+fn boundaries_met(op: &Op, values: &[Val]) -> u64 {
+    let positions = bounded_operands(op.opcode);
+    let operands = &op.args[positions.clone()];
+    let Some(ty) = operands.first().map(|first| first.ty()) else { return 0 };
+    if !ty.is_wide() {
+        let bits_at = |position: usize| match op.args[position] {
+            Operand::Value(value) => values[value.index()].bits.into(),
+            Operand::Const(constant) => constant.bits.into(),
+            // An address is on no boundary.
+            _ => 2,
+        };
+        return 1 << pair_of(op.opcode, ty, bits_at);
+    }
+    let ends = [operands[0], operands[operands.len() - 1]];
+    let [Some(first), Some(last)] = ends.map(|operand| lanes_in(values, operand)) else { return 0 };
+    let mut met = 0;
+    for index in 0..ty.lanes() {
+        let bits_at =
+            |position| if position == positions.start { first } else { last }.literal.lane(index);
+        met |= 1 << pair_of(op.opcode, ty.lane(), bits_at);
+    }
+    met
 }
 
 impl Recorder {
@@ -112,6 +152,8 @@ impl Recorder {
             let ops = step.unit().map_or(0, |(_, unit)| unit.ops.len());
             self.visits.resize(self.visits.len() + ops, 0);
         }
+        self.boundaries.clear();
+        self.boundaries.resize(self.visits.len(), 0);
     }
 
     #[inline]
@@ -141,6 +183,7 @@ impl Recorder {
                 }
                 if visits != 0 {
                     count_op(op, counts);
+                    counts.add_combinations(op, &self.producers, self.boundaries[start + at]);
                 }
                 if op.opcode.effect() == Effect::Guard {
                     let tested =
@@ -173,10 +216,10 @@ fn count_op(op: &Op, counts: &mut Counts) {
     let opcode = op.opcode;
     let places = opcode.info().args;
     let form = |position: usize| match op.args.get(position).filter(|_| position < places.len()) {
-        None => Form::Absent,
-        Some(Operand::Value(_)) if position == 1 && op.args[0] == op.args[1] => Form::Repeat,
-        Some(Operand::Value(_)) => Form::Value,
-        Some(_) => Form::Constant,
+        None => Given::Absent,
+        Some(Operand::Value(_)) if position == 1 && op.args[0] == op.args[1] => Given::Repeat,
+        Some(Operand::Value(_)) => Given::Value,
+        Some(_) => Given::Constant,
     };
     let Deciding { main, second } = Deciding::of(op.signature());
     counts.add(Feature::Op { opcode, ty: main.map(Family::of), forms: [form(0), form(1)] });
@@ -219,9 +262,32 @@ pub(crate) struct Counts {
     features: Vec<Feature>,
     /// By key.
     counts: FxHashMap<u64, u64>,
+    pairs: ByOp,
+    boundaries: ByOp,
 }
 
 impl Counts {
+    /// `producers` has the op that defines each value, and `met` the boundaries that `op` ran on.
+    fn add_combinations(&mut self, op: &Op, producers: &[Option<Opcode>], met: u64) {
+        if !computes(op.opcode) {
+            return;
+        }
+        for value in op.args.iter().filter_map(|arg| arg.value()) {
+            if let Some(producer) = producers[value.index()].filter(|&producer| computes(producer))
+            {
+                let consumers = self.pairs.entry((producer, Family::of(value.ty()))).or_default();
+                consumers.insert(op.opcode as usize);
+            }
+        }
+        if let Some(ty) = bounded_type(op.signature()) {
+            self.boundaries.entry((op.opcode, Family::of(ty))).or_default().add(met.into());
+        }
+    }
+
+    pub fn combinations(&self) -> Combinations {
+        Combinations { pairs: (&self.pairs).into(), boundaries: (&self.boundaries).into() }
+    }
+
     #[inline(always)]
     fn add(&mut self, feature: Feature) {
         match self.counts.get_mut(&feature.key()) {

@@ -5,7 +5,8 @@ use sidexit_ir::{Abi, Class, Const, Descr, Item, Op, Opcode, Operand, Type, Unit
 
 use super::declarations::Function;
 use super::guards::Purpose;
-use super::plan::Shape;
+use super::shape::Shape;
+use super::theme::Theme;
 use super::writer::{Var, Writer};
 
 impl Writer<'_, '_, '_> {
@@ -17,6 +18,9 @@ impl Writer<'_, '_, '_> {
         }
         let helper = match self.choose.below(10) {
             0..=3 if opcode == Opcode::CallMayForce => Helper::Force,
+            0..=7 if self.plan.theme == Theme::RawMemory && !self.plan.buffers.is_empty() => {
+                Helper::Poke
+            }
             0..=3 if !self.plan.buffers.is_empty() => Helper::Poke,
             4..=6 if !self.plan.fixed.is_empty() => Helper::Collect,
             7 if !self.plan.fixed.is_empty() && self.choose.chance(40) => Helper::Raise,
@@ -39,7 +43,7 @@ impl Writer<'_, '_, '_> {
     ) -> Option<Var> {
         let callee = Operand::Global(function.id, Type::I64);
         let result = self.call_function(opcode, callee, args, Some(function.gives));
-        if self.plan.guards.contains(&Opcode::GuardNoException) && self.choose.chance(40) {
+        if self.plan.mix.guards.contains(&Opcode::GuardNoException) && self.choose.chance(40) {
             let guard = Op::new(Opcode::GuardNoException, None, &[], Descr::None);
             self.push_guard(guard, Purpose::Protects, result.map(|result| result.value));
         }
@@ -77,7 +81,7 @@ impl Writer<'_, '_, '_> {
                 vec![self.existing(Shape::Object { class, nullable: true }, 20)]
             }
             Helper::Poke => {
-                let address = self.raw_address(8);
+                let address = self.raw_address(8, false);
                 let ty = if self.plan.number_types.contains(&Type::F64) && self.choose.chance(20) {
                     Type::F64
                 } else {
@@ -97,17 +101,28 @@ impl Writer<'_, '_, '_> {
                 vec![token.into(), self.with_constant(Opcode::IntAnd, source, 1)]
             }
             Helper::Weigh => {
-                let most = self.choose.pick(&[3, 3, 6, 6, 10, 16, Unit::MAX_CALL_ARGS]);
+                let most = match self.plan.theme {
+                    Theme::Calls => self.choose.pick(&[6, 10, 16, Unit::MAX_CALL_ARGS]),
+                    _ => self.choose.pick(&[3, 3, 3, 6, 6, 10, 16, Unit::MAX_CALL_ARGS]),
+                };
                 let count = self.choose.between(most / 3, most);
-                (0..count).map(|_| self.argument_to_weigh()).collect()
+                let constant_rate = self.choose.pick(&[5, 20, 20, 70]);
+                let mut args: Vec<Operand> = Vec::with_capacity(count);
+                for _ in 0..count {
+                    let ty = self.argument_type(args.last().map(|before| before.ty()));
+                    args.push(self.existing(Shape::any(ty), constant_rate));
+                }
+                args
             }
         }
     }
 
-    fn argument_to_weigh(&mut self) -> Operand {
-        let is_reference = !self.plan.fixed.is_empty() && self.choose.chance(15);
-        let ty = if is_reference { Type::Ref } else { self.number_type() };
-        self.existing(Shape::any(ty), 20)
+    fn argument_type(&mut self, before: Option<Type>) -> Type {
+        match before {
+            Some(ty) if self.choose.chance(self.plan.rates.uniformity) => ty,
+            _ if !self.plan.fixed.is_empty() && self.choose.chance(15) => Type::Ref,
+            _ => self.number_type(),
+        }
     }
 
     pub fn call_helper(&mut self, opcode: Opcode, helper: Helper, args: &[Operand]) -> Option<Var> {
@@ -171,7 +186,11 @@ impl Writer<'_, '_, '_> {
         // Fuel spent in a branch would be out of scope after it, and in a loop it would multiply
         // the calls.
         let passes_wide = inputs.iter().any(|shape| shape.ty().is_wide());
-        if self.depth > 0 || self.fuel.is_none() || passes_wide {
+        if self.depth > 0
+            || self.fuel.is_none()
+            || passes_wide
+            || inputs.len() > Unit::MAX_CALL_ARGS
+        {
             return self.call(Opcode::Call);
         }
         let fuel = self.burn_fuel(Purpose::Ends)?;

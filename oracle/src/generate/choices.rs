@@ -1,54 +1,56 @@
-//! Draws choices and boundary values from fuzzer bytes. When they run out, every draw is zero.
+//! Draws choices, from a fuzzer's bytes or from a seed. When the bytes run out, every draw is zero.
 
 use arbitrary::Unstructured;
-use sidexit_ir::{Const, Type};
 
-pub(crate) struct Choices<'a, 'b> {
-    source: &'a mut Unstructured<'b>,
-    /// Taken from the source and not yet used. A case draws thousands of single bytes.
-    taken: &'b [u8],
-    /// Recent integers. Drawing them again makes operands meet on a boundary.
-    recent: [i64; 4],
-    /// The same for [lanes](Choices::lane) and for [positions](Choices::position) of bits.
-    pub(super) recent_lanes: [u128; 2],
-    pub(super) recent_positions: [u32; 2],
+use super::relatives::Recent;
+
+enum Source<'a, 'b> {
+    Bytes {
+        bytes: &'a mut Unstructured<'b>,
+        /// Taken from those and not yet used. A case draws thousands of single bytes.
+        taken: &'b [u8],
+    },
+    Seeded(fastrand::Rng),
 }
 
-#[rustfmt::skip]
-const EDGE_INTEGERS: [i64; 16] = [
-    0, 0, 1, -1, -1, i64::MIN, i64::MIN, i64::MAX,
-    i32::MIN as i64, i32::MAX as i64, u32::MAX as i64, 1 << 31, 127, -128, 255, 65_535,
-];
-
-#[rustfmt::skip]
-const EDGE_DOUBLES: [f64; 20] = [
-    0.0, -0.0, 1.0, -1.0, 0.5, f64::NAN, f64::NAN, f64::INFINITY, f64::NEG_INFINITY,
-    f64::MAX, f64::MIN_POSITIVE, 5e-324, f32::MAX as f64, f32::MIN_POSITIVE as f64, 1e-45,
-    16_777_217.0, 2_147_483_648.0, -2_147_483_649.0,
-    9_223_372_036_854_775_808.0, -9_223_372_036_854_775_808.0,
-];
+pub(crate) struct Choices<'a, 'b> {
+    source: Source<'a, 'b>,
+    /// The latest constants, for the next to be related to.
+    pub(super) recent: Recent,
+}
 
 impl<'a, 'b> Choices<'a, 'b> {
     pub fn new(bytes: &'a mut Unstructured<'b>) -> Self {
-        Choices {
-            source: bytes,
-            taken: &[],
-            recent: [0, 1, -1, 2],
-            recent_lanes: [1, u128::MAX],
-            recent_positions: [8, 1],
-        }
+        Choices { source: Source::Bytes { bytes, taken: &[] }, recent: Recent::default() }
+    }
+
+    pub(super) fn seeded(stream: fastrand::Rng) -> Self {
+        Choices { source: Source::Seeded(stream), recent: Recent::default() }
+    }
+
+    /// Choices for a search, which would use up a fuzzer's bytes.
+    pub(super) fn fork(&mut self) -> Choices<'static, 'static> {
+        Choices::seeded(fastrand::Rng::with_seed(self.bits()))
     }
 
     #[inline]
     fn byte(&mut self) -> u8 {
-        if self.taken.is_empty() {
-            self.taken = self.source.bytes(self.source.len().min(64)).unwrap_or_default();
+        match &mut self.source {
+            Source::Seeded(stream) => stream.u64(..) as u8,
+            Source::Bytes { bytes, taken } => {
+                if taken.is_empty() {
+                    *taken = bytes.bytes(bytes.len().min(64)).unwrap_or_default();
+                }
+                taken.split_off_first().copied().unwrap_or(0)
+            }
         }
-        self.taken.split_off_first().copied().unwrap_or(0)
     }
 
     pub fn bits(&mut self) -> u64 {
-        u64::from_le_bytes(std::array::from_fn(|_| self.byte()))
+        match &mut self.source {
+            Source::Seeded(stream) => stream.u64(..),
+            Source::Bytes { .. } => u64::from_le_bytes(std::array::from_fn(|_| self.byte())),
+        }
     }
 
     #[inline]
@@ -96,58 +98,27 @@ impl<'a, 'b> Choices<'a, 'b> {
         }
     }
 
-    pub fn integer(&mut self, ty: Type) -> i64 {
-        let value = match self.below(16) {
-            0..=2 => self.below(10) as i64,
-            3 => self.below(140) as i64 - 70,
-            4..=6 => match self.pick(&EDGE_INTEGERS) {
-                i64::MIN if ty == Type::I32 => i32::MIN.into(),
-                i64::MAX if ty == Type::I32 => i32::MAX.into(),
-                edge => edge,
-            },
-            7..=9 => {
-                let power = 1i64 << self.below(ty.bits().min(64) as usize);
-                let near_power = power.wrapping_add(self.pick(&[0, 0, -1, 1]));
-                if self.chance(30) { near_power.wrapping_neg() } else { near_power }
-            }
-            10 | 11 => {
-                let recent = self.recent[self.below(4)];
-                return recent.wrapping_add(self.pick(&[0, 0, 0, 1, -1]));
-            }
-            12 => self.bits() as i64 >> self.below(64),
-            13 => i64::from(self.bits() as u32),
-            _ => self.bits() as i64,
+    /// A size from 1 to `most`, which is at least 2. Each order of magnitude is as likely as any
+    /// other, and most sizes are a power of two or next to one, where code changes its ways.
+    pub fn long_tail(&mut self, most: usize) -> usize {
+        let power = 1 << self.between(1, most.ilog2() as usize);
+        let size = match self.below(8) {
+            0..=2 => power,
+            3 => power - 1,
+            4 => power + 1,
+            _ => self.between(power, 2 * power - 1),
         };
-        self.recent[self.below(4)] = value;
-        value
+        size.min(most)
     }
 
-    fn float(&mut self, ty: Type) -> Const {
-        let value = match self.below(8) {
-            0 | 1 => (self.below(64) as f64 - 24.0) / 4.0,
-            2..=4 => self.pick(&EDGE_DOUBLES),
-            5 => self.integer(Type::I64) as f64,
-            // Around the place where the integer bits run out.
-            6 => (self.bits() as i64 as f64) * 2f64.powi(self.below(64) as i32 - 40),
-            _ => {
-                let exponent = if ty == Type::F32 { 0x7f80_0000 } else { 0x7ff << 52 };
-                return Const::new(ty, self.bits() | if self.chance(25) { exponent } else { 0 });
-            }
-        };
-        match ty {
-            // A cast would leave the NaN's bits to the host.
-            Type::F32 if value.is_nan() => f32::NAN.into(),
-            Type::F32 => (value as f32).into(),
-            _ => value.into(),
-        }
-    }
-
-    /// For a type that is not wide. [`Choices::literal`] takes any.
-    pub fn constant(&mut self, ty: Type) -> Const {
-        match ty {
-            Type::I64 | Type::I32 | Type::Wide(_) => Const::new(ty, self.integer(ty) as u64),
-            Type::F64 | Type::F32 => self.float(ty),
-            Type::Ref => Const::NULL,
+    /// A position among `count` things: often the first or the last, or one from the long tail.
+    pub fn place(&mut self, count: usize) -> usize {
+        match self.below(8) {
+            _ if count <= 4 => self.below(count),
+            0 => 0,
+            1 | 2 => count - 1,
+            3 | 4 => self.long_tail(count - 1),
+            _ => self.below(count),
         }
     }
 }

@@ -4,7 +4,7 @@ use sidexit_ir::case::Helper;
 use sidexit_ir::{Class, Descr, Op, Opcode, StructId, Type};
 
 use super::guards::Purpose;
-use super::plan::Shape;
+use super::shape::Shape;
 use super::writer::{Var, Writer};
 
 impl Writer<'_, '_, '_> {
@@ -36,7 +36,7 @@ impl Writer<'_, '_, '_> {
             self.raise(class);
         }
         let saved = self.builder.op(Opcode::SaveException, &[]);
-        if self.plan.ops.contains(&Opcode::RestoreException) && self.choose.chance(40) {
+        if self.plan.mix.ops.contains(&Opcode::RestoreException) && self.choose.chance(40) {
             self.interlude(85);
             self.builder.effect(Opcode::RestoreException, &[saved.into()], Descr::None);
         }

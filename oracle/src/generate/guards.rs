@@ -1,12 +1,12 @@
 //! Guards, their conditions and their fail args.
 
 use sidexit_ir::{
-    Class, Const, Descr, Exit, ExitId, FrameState, Op, Opcode, Operand, StructId, Takes, Type,
-    Value,
+    Class, Const, Descr, Exit, FrameState, Op, Opcode, Operand, StructId, Takes, Type, Value,
 };
 
 use super::declarations::string_or_records;
-use super::plan::Shape;
+use super::shape::Shape;
+use super::theme::Size;
 use super::writer::{GuardInfo, Var, Writer};
 
 /// What a guard is for.
@@ -89,15 +89,24 @@ impl Writer<'_, '_, '_> {
 
     pub fn guard_on(&mut self, condition: Operand) {
         let opcode = self.choose.pick(&[Opcode::GuardTrue, Opcode::GuardFalse]);
-        self.guard(opcode, &[condition], Purpose::Tunable);
+        // A bridge knows something of the condition that its guard failed on.
+        let passed_on = condition.value().filter(|_| self.choose.chance(35));
+        self.push_guard(
+            Op::new(opcode, None, &[condition], Descr::None),
+            Purpose::Tunable,
+            passed_on,
+        );
     }
 
     pub fn random_guard(&mut self) {
-        let opcode = self.choose.pick(&self.plan.guards);
+        let opcode = self.choose.pick(&self.plan.mix.guards);
         match opcode {
             Opcode::GuardTrue | Opcode::GuardFalse => {
                 let condition = self.condition();
-                self.interlude(12);
+                if self.choose.chance(20) {
+                    self.keep(condition);
+                }
+                self.interlude(25);
                 self.guard_on(condition);
             }
             Opcode::GuardValue if self.wants_tree() => self.tree_guard_value(),
@@ -131,7 +140,14 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn any_struct(&mut self) -> StructId {
-        StructId(self.choose.below(self.plan.fields.len()) as u32)
+        StructId(self.choose.place(self.plan.fields.len()) as u32)
+    }
+
+    /// The struct itself if it extends none.
+    fn ancestor_of(&mut self, class: StructId) -> StructId {
+        let parent = |&class: &StructId| self.plan.layouts[class].parent;
+        let ancestors: Vec<StructId> = std::iter::successors(parent(&class), parent).collect();
+        ancestors.get(self.choose.place(ancestors.len())).copied().unwrap_or(class)
     }
 
     fn class_guard(&mut self, opcode: Opcode) {
@@ -142,7 +158,11 @@ impl Writer<'_, '_, '_> {
         } else {
             self.object(Class::Struct(known))
         };
-        let class = if self.choose.chance(60) { known } else { self.any_struct() };
+        let class = match self.choose.below(10) {
+            0..=3 => known,
+            4..=6 => self.ancestor_of(known),
+            _ => self.any_struct(),
+        };
         let refines = object.value().filter(|_| self.choose.chance(25));
         let op = Op::new(opcode, None, &[object], Descr::Struct(class));
         if let Some(object) = refines {
@@ -195,7 +215,7 @@ impl Writer<'_, '_, '_> {
             args.push(Some(Var::any(value).into()));
         }
         if let Some(fuel) = self.fuel
-            && !self.choose.chance(8)
+            && (self.catalog.is_chaining || !self.choose.chance(8))
         {
             let fuel = ExitArg { operand: fuel.into(), shape: Shape::Fuel };
             args.insert(self.choose.below(args.len() + 1), Some(fuel));
@@ -207,10 +227,9 @@ impl Writer<'_, '_, '_> {
             args.insert(0, Some(result));
         }
         let mut exit = self.exit(args.iter().map(|arg| arg.map(|arg| arg.operand)));
-        if self.choose.chance(3) {
-            let frame = |name: &str, len| FrameState { function: name.into(), pc: len as u64, len };
-            let outer = self.choose.below(args.len() + 1);
-            exit.frames = vec![frame("outer", outer), frame("inner", args.len() - outer)];
+        let many = self.plan.tails.sometimes(self.choose, Size::Frames, 40);
+        if let Some(count) = many.or_else(|| self.choose.chance(3).then_some(2)) {
+            exit.frames = self.frames(count, args.len());
         }
         let mut inputs = Vec::with_capacity(args.len());
         inputs.extend(args.iter().flatten().map(|arg| arg.shape));
@@ -221,6 +240,21 @@ impl Writer<'_, '_, '_> {
             tunable: purpose == Purpose::Tunable,
         });
         self.builder.push(op.with_exit(exit));
+    }
+
+    /// So many inlined frames, which share out `values`.
+    fn frames(&mut self, count: usize, mut values: usize) -> Vec<FrameState> {
+        let mut frames = Vec::with_capacity(count);
+        for after in (0..count).rev() {
+            let len = if after == 0 {
+                values
+            } else {
+                self.choose.below(values.min(2 * values / after + 1) + 1)
+            };
+            values -= len;
+            frames.push(FrameState { function: format!("f{after}"), pc: len as u64, len });
+        }
+        frames
     }
 
     /// The first value of an exit, where loops are called for theirs.
@@ -236,15 +270,18 @@ impl Writer<'_, '_, '_> {
     }
 
     fn exit(&mut self, args: impl Iterator<Item = Option<Operand>>) -> Exit {
-        self.catalog.exits += 1;
-        Exit::new(ExitId(self.catalog.exits - 1), args)
+        Exit::new(self.catalog.new_exit(), args)
     }
 
     /// Values for an exit. Real traces repeat one list from guard to guard.
     fn state(&mut self, complete: bool) -> Vec<ExitArg> {
         let repeats = !complete && self.choose.chance(35);
         let percent = self.choose.pick(&[0, 15, 30, 70]);
-        let first = if complete { 0 } else { self.scope.len().saturating_sub(24) };
+        let first = if complete || self.plan.tails.has(Size::Inputs) {
+            0
+        } else {
+            self.scope.len().saturating_sub(24)
+        };
         let mut args: Vec<ExitArg> = Vec::with_capacity(16);
         for &var in &self.scope[first..] {
             let wanted = if repeats {
@@ -283,6 +320,14 @@ impl Writer<'_, '_, '_> {
     pub fn finish_with(&mut self, args: Vec<Operand>) {
         let exit = self.exit(args.into_iter().map(Some));
         self.builder.push(Op::new(Opcode::Finish, None, &[], Descr::None).with_exit(exit));
+    }
+
+    /// A guard that always fails, though no compiler can tell, for the next bridge of a chain.
+    pub fn dead_end(&mut self) {
+        if let Some(fuel) = self.fuel {
+            let is_spent = self.with_constant(Opcode::IntLt, fuel.into(), self.fuel_floor - 1000);
+            self.guard(Opcode::GuardTrue, &[is_spent], Purpose::Ends);
+        }
     }
 
     /// Spends one unit of fuel, and leaves if there is none left.

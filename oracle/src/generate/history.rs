@@ -5,10 +5,14 @@ use sidexit_ir::case::{Case, Osr, Run, Step};
 use sidexit_ir::{Const, ExitId, Line, LoopId, Op, Opcode, Operand, Type, Unit, Value, entrance};
 
 use super::choices::Choices;
-use super::inputs::{Arguments, Input};
-use super::plan::{Plan, Shape, Style};
+use super::inputs::{Input, arguments};
+use super::plan::Plan;
 use super::promises::Promiser;
 use super::sample::{Sample, Visit};
+use super::schedule::Style;
+use super::search::Conditions;
+use super::shape::Shape;
+use super::theme::Size;
 use super::tune::Trial;
 use super::writer::{Catalog, Writer};
 use crate::subject::Support;
@@ -22,7 +26,7 @@ struct PastRun {
 
 pub(super) struct History<'g, 'a, 'b> {
     pub case: Case,
-    choose: Choices<'a, 'b>,
+    choose: &'g mut Choices<'a, 'b>,
     plan: &'g Plan,
     support: &'g Support,
     catalog: Catalog,
@@ -37,7 +41,7 @@ pub(super) struct History<'g, 'a, 'b> {
 impl<'g, 'a, 'b> History<'g, 'a, 'b> {
     /// Starts from a case that holds the plan's declarations.
     pub fn new(
-        choose: Choices<'a, 'b>,
+        choose: &'g mut Choices<'a, 'b>,
         plan: &'g Plan,
         support: &'g Support,
         case: Case,
@@ -64,11 +68,19 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
 
     /// Stops at the first run that is invalid. The case ends before it, and so is valid then too.
     pub fn grow(&mut self, ops: usize) -> Result<(), Invalid> {
-        if self.plan.style == Style::Straight {
+        if self.plan.style != Style::History {
             return self.add_straight_loop(ops.min(Unit::MAX_OPS / 2));
         }
+        if self.plan.theme.is_about_memory() && self.choose.chance(60) {
+            self.add_primer()?;
+        }
+        let ops = ops.max(4) + self.case.op_count();
+        if let Some(bridges) = self.plan.tails.draw_if_long(self.choose, Size::Bridges) {
+            self.add_chain_of_bridges(bridges)?;
+        }
         while let left @ 4.. = ops.saturating_sub(self.case.op_count()) {
-            let share = self.choose.between(left / 3, left);
+            let least = if self.plan.tails.has(Size::Ops) { left } else { left / 3 };
+            let share = self.choose.between(least, left);
             let share = share.clamp(left.min(8), Unit::MAX_OPS / 2);
             let entropy = self.choose.below(256) as u64;
             self.sample = self.support.osr.then(|| Sample::new(entropy));
@@ -80,11 +92,12 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
             for visit in self.osr_entries() {
                 self.add_osr(visit)?;
             }
-            if self.plan.guards.contains(&Opcode::GuardNotInvalidated) && self.choose.chance(30) {
+            if self.plan.mix.guards.contains(&Opcode::GuardNotInvalidated) && self.choose.chance(30)
+            {
                 self.invalidate()?;
             }
             if let Some(&function) = self.choose.sometimes_among(25, self.plan.functions.iter()) {
-                let answers = self.plan.answers(&mut self.choose, function);
+                let answers = self.plan.answers(self.choose, function);
                 self.push(answers);
             }
         }
@@ -100,9 +113,9 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
             support: self.support,
             interpreter: self.interpreter,
             limits: self.limits,
-            rate: self.plan.promise_rate,
+            rate: self.plan.rates.promise,
         };
-        promiser.promise(&mut self.choose, &mut self.case)
+        promiser.promise(self.choose, &mut self.case)
     }
 
     fn new_loop_id(&mut self) -> LoopId {
@@ -138,9 +151,9 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
         if !trial.is_empty() {
             self.tune(index, trial, runs);
         }
-        if self.plan.control_rate > 0 && self.choose.chance(25) {
+        if self.plan.rates.control > 0 && self.choose.chance(25) {
             let unit = self.case.steps[index].unit_mut().expect("the step has a unit");
-            shuffle_blocks(&mut self.choose, unit);
+            shuffle_blocks(self.choose, unit);
         }
         self.interpreter.declare(&self.case.steps[index], index, 0);
     }
@@ -154,24 +167,36 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
             _ = self.interpreter.run(&self.case.steps, run, self.limits, &mut trial, None);
         }
         let unit = self.case.steps[index].unit_mut().expect("the step has a unit");
-        let removed = trial.tune(&mut self.choose, unit, &self.interpreter.heap);
+        let removed = trial.tune(self.choose, unit, &self.interpreter.heap);
         self.catalog.guards.retain(|guard| !removed.contains(&guard.id));
         self.interpreter.heap = heap;
         self.interpreter.answers = answers;
     }
 
     fn input_shape(&mut self) -> Shape {
-        if let Some(fixed) = self.choose.sometimes_among(25, self.plan.fixed.iter()) {
-            return Shape::Object { class: fixed.class, nullable: true };
+        let plan = self.plan;
+        let object_rate = if plan.theme.needs_heap() { 45 } else { 25 };
+        if let Some(fixed) = self.choose.sometimes_among(object_rate, plan.fixed.iter()) {
+            return Shape::Object { class: fixed.class, nullable: self.choose.chance(50) };
         }
-        let ty = self.plan.value_type(&mut self.choose);
+        if let Some(buffer) = self.choose.sometimes_among(15, 0..plan.buffers.len()) {
+            return Shape::Address { buffer, offset: 0 };
+        }
+        if plan.theme.is_about_memory() && self.choose.chance(25) {
+            return Shape::Index(self.choose.pick(&[
+                plan.min_len.min(2),
+                plan.min_len.min(4),
+                plan.min_len,
+            ]));
+        }
+        let ty = self.plan.value_type(self.choose);
         // Another loop may pass it a NaN that arithmetic made.
         if self.plan.result.is_some() { Shape::Number(ty) } else { Shape::exact(ty) }
     }
 
     fn writer(&mut self, inputs: &[Shape], fuel_floor: i64) -> Writer<'_, 'a, 'b> {
         let catalog = &mut self.catalog;
-        Writer::new(&mut self.choose, self.plan, self.support, catalog, inputs, fuel_floor)
+        Writer::new(self.choose, self.plan, self.support, catalog, inputs, fuel_floor)
     }
 
     fn write_unit(&mut self, inputs: &[Shape], fuel_floor: i64, ops: usize) -> Unit {
@@ -185,26 +210,85 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
         let mut writer = self.writer(&[], 0);
         let inputs = writer.straight_unit(ops);
         let unit = writer.builder.build();
-        self.add_and_run(id, unit, &inputs)
+        self.add_and_run(id, unit, &inputs)?;
+        match self.guard_to_bridge() {
+            Some(position) if !self.plan.compiles_slowly && self.choose.chance(35) => {
+                self.add_bridge(position, 12)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn add_primer(&mut self) -> Result<(), Invalid> {
+        let mut writer = self.writer(&[], 0);
+        let Some(args) = writer.primer() else { return Ok(()) };
+        let unit = writer.builder.build();
+        let id = self.new_loop_id();
+        self.push(Step::Loop { id, unit });
+        self.run(plain_run(id, args)).map(|_| ())
+    }
+
+    /// A loop, and then so many small bridges, each from the guard at which a run has left the last.
+    fn add_chain_of_bridges(&mut self, count: usize) -> Result<(), Invalid> {
+        self.catalog.is_chaining = true;
+        self.add_loop(8)?;
+        for left in (0..count).rev() {
+            let exit = self.runs.last().map(|past| past.exit);
+            let Some(position) = exit.and_then(|exit| self.catalog.position_of(exit)) else {
+                break;
+            };
+            self.catalog.is_chaining = left > 0;
+            let ops = self.choose.between(3, 6);
+            self.add_bridge(position, ops)?;
+        }
+        self.catalog.is_chaining = false;
+        Ok(())
     }
 
     fn add_loop(&mut self, ops: usize) -> Result<(), Invalid> {
         let id = self.new_loop_id();
-        let count = self.choose.pick(&[1, 2, 3, 4, 6, 9, 16]);
-        let mut inputs: Vec<Shape> = (0..count).map(|_| self.input_shape()).collect();
-        inputs.insert(self.choose.below(count + 1), Shape::Fuel);
+        let long = self.plan.tails.draw_if_long(self.choose, Size::Inputs);
+        let count = long.unwrap_or_else(|| self.choose.pick(&[1, 2, 3, 4, 6, 9, 16]));
+        let mut inputs: Vec<Shape> = Vec::with_capacity(count + 1);
+        for _ in 0..count {
+            let before =
+                inputs.last().copied().filter(|_| self.choose.chance(self.plan.rates.uniformity));
+            inputs.push(before.unwrap_or_else(|| self.input_shape()));
+        }
+        // Labels, jumps and calls of loops all count with the core's ops.
+        if Support::CORE.iter().all(|&opcode| self.support.has(opcode)) {
+            inputs.insert(self.choose.below(count + 1), Shape::Fuel);
+        }
         self.catalog.loops.push((id, inputs.clone()));
         let unit = self.write_unit(&inputs, self.plan.fuel_floor, ops);
         let inputs: Vec<Input> = inputs.into_iter().map(Input::Varying).collect();
         self.add_and_run(id, unit, &inputs)
     }
 
-    fn add_and_run(&mut self, id: LoopId, unit: Unit, inputs: &[Input]) -> Result<(), Invalid> {
-        let arguments = Arguments::new(&mut self.choose, self.plan, inputs, &unit);
-        let (fewest, most) = self.plan.runs;
-        let count = self.choose.between(fewest, most);
-        let runs: Vec<Run> =
-            (0..count).map(|_| plain_run(id, arguments.draw(&mut self.choose))).collect();
+    /// Runs for a new loop. In a straight one, the search for them settles most guards as well.
+    fn runs_for(&mut self, id: LoopId, unit: &mut Unit, inputs: &[Input]) -> Vec<Run> {
+        let mut guards = Vec::new();
+        if self.plan.style != Style::History {
+            guards.extend(self.catalog.guards.iter().map(|guard| (guard.id, guard.tunable)));
+        }
+        let mut conditions = Conditions {
+            unit,
+            support: self.support,
+            guards: &guards,
+            promise_rate: if self.support.is_version_1() { 0 } else { self.plan.rates.promise },
+            settled: Vec::new(),
+        };
+        let count = self.plan.draw_runs(self.choose);
+        let runs = arguments(self.choose, self.plan, inputs, count, &mut conditions);
+        for exit in conditions.settled {
+            let position = self.catalog.position_of(exit).expect("it was one of the guards");
+            self.catalog.guards[position].tunable = false;
+        }
+        runs.into_iter().map(|args| plain_run(id, args)).collect()
+    }
+
+    fn add_and_run(&mut self, id: LoopId, mut unit: Unit, inputs: &[Input]) -> Result<(), Invalid> {
+        let runs = self.runs_for(id, &mut unit, inputs);
         self.add_unit(Step::Loop { id, unit }, &runs);
         for run in runs {
             let exit = self.run(run.clone())?;

@@ -1,130 +1,172 @@
 //! The arguments of a loop's runs.
 //!
-//! In a case with a [palette](super::palette), each lane is drawn on its own: a boundary of its
-//! width, a neighbour of a constant in the code, or what another argument has there. Some inputs
-//! stay within a range on all runs, which lets [promises](super::promises) hold.
+//! A further run costs far less than a compile, so a loop gets many. Its numbers come from a
+//! [search](super::search), which puts the ops that depend on them on their boundaries.
 
-use sidexit_ir::{Const, Literal, Operand, Type, Unit};
+use sidexit_ir::{Literal, Operand, Type, Value};
 
 use super::choices::Choices;
-use super::plan::{Plan, Shape};
+use super::plan::Plan;
+use super::search::{Circuit, Conditions, Row, Rows, search};
+use super::shape::Shape;
+use crate::coverage::Boundaries;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Input {
     Varying(Shape),
     /// The same on every run.
     Fixed(Operand),
+    /// On each boundary in turn.
+    Cycling(Type, Boundaries),
+    /// What must be added to `term` to give `sum`, which lets any value be a part of an address.
+    Balancing {
+        term: Value,
+        sum: i64,
+    },
 }
 
-/// Where an input's lanes lie on every run.
+impl Input {
+    pub fn ty(self) -> Type {
+        match self {
+            Input::Varying(shape) => shape.ty(),
+            Input::Fixed(constant) => constant.ty(),
+            Input::Cycling(ty, _) => ty,
+            Input::Balancing { .. } => Type::I64,
+        }
+    }
+}
+
+/// The arguments of `count` runs on which the guards among `conditions` pass, and of some more on
+/// which one of them fails.
+pub(super) fn arguments(
+    choose: &mut Choices<'_, '_>,
+    plan: &Plan,
+    inputs: &[Input],
+    count: usize,
+    conditions: &mut Conditions<'_>,
+) -> Vec<Vec<Operand>> {
+    let values = conditions.unit.inputs.clone();
+    let mut searched = Vec::new();
+    for (&value, input) in values.iter().zip(inputs) {
+        if matches!(input, Input::Varying(Shape::Number(_) | Shape::Exact(_))) {
+            searched.push(value);
+        }
+    }
+    let choose = &mut choose.fork();
+    let groups = search(choose, Circuit::of(conditions.unit, &searched), count, conditions);
+
+    let mut failures = Vec::new();
+    for (group, rows) in groups.iter().enumerate() {
+        failures.extend((0..rows.failing_count()).map(|row| Failure { group, row }));
+    }
+    choose.shuffle(&mut failures);
+    let failures = failures.into_iter().take(2 * count).map(Some);
+    let found = Found::new(plan, &groups, &values);
+    let mut runs = Vec::new();
+    for (number, failure) in std::iter::repeat_n(None, count).chain(failures).enumerate() {
+        let run = RunNumber { number, failure };
+        let typed = values.iter().zip(inputs);
+        runs.push(
+            typed.map(|(&value, &input)| found.argument(choose, run, value, input)).collect(),
+        );
+    }
+    runs
+}
+
+/// A row on which a guard fails.
 #[derive(Clone, Copy, Debug)]
-enum Range {
-    Anywhere,
-    /// From 1 to below the width.
-    Small,
-    /// Not negative, and within half of the width.
-    Modest,
-    /// With the lower half of the bits clear.
-    Round,
+struct Failure {
+    group: usize,
+    row: usize,
 }
 
-pub(super) struct Arguments<'p> {
-    plan: &'p Plan,
-    inputs: Vec<(Input, Range)>,
-    /// Those that the unit's ops compute with.
-    constants: Vec<Literal>,
+#[derive(Clone, Copy, Debug)]
+struct RunNumber {
+    number: usize,
+    failure: Option<Failure>,
 }
 
-impl<'p> Arguments<'p> {
-    pub fn new(
-        choose: &mut Choices<'_, '_>,
-        plan: &'p Plan,
-        inputs: &[Input],
-        unit: &Unit,
-    ) -> Self {
-        if plan.palette.is_none() {
-            let inputs = inputs.iter().map(|&input| (input, Range::Anywhere)).collect();
-            return Arguments { plan, inputs, constants: Vec::new() };
+impl RunNumber {
+    fn row_in(self, group: usize) -> Row {
+        match self.failure {
+            Some(failure) if failure.group == group => Row::Failing(failure.row),
+            _ => Row::Passing(self.number),
         }
-        let bounded_rate = if plan.promise_rate > 0 { 45 } else { 8 };
-        let mut ranged = Vec::with_capacity(inputs.len());
-        for &input in inputs {
-            let range = if choose.chance(bounded_rate) {
-                choose.pick(&[Range::Small, Range::Modest, Range::Modest, Range::Round])
-            } else {
-                Range::Anywhere
-            };
-            ranged.push((input, range));
+    }
+}
+
+/// What a search found.
+struct Found<'a> {
+    plan: &'a Plan,
+    groups: &'a [Rows],
+    /// By the index of an input's value.
+    group_of: Vec<usize>,
+}
+
+impl<'a> Found<'a> {
+    fn new(plan: &'a Plan, groups: &'a [Rows], inputs: &[Value]) -> Self {
+        let mut group_of = vec![0; inputs.last().map_or(0, |last| last.index() + 1)];
+        for (group, rows) in groups.iter().enumerate() {
+            for input in rows.inputs() {
+                group_of[input.index()] = group;
+            }
         }
-        let operands = unit.ops.iter().flat_map(|op| &op.args);
-        let constants = operands.filter_map(|operand| operand.literal()).collect();
-        Arguments { plan, inputs: ranged, constants }
+        Found { plan, groups, group_of }
     }
 
-    /// The arguments of one run.
-    pub fn draw(&self, choose: &mut Choices<'_, '_>) -> Vec<Operand> {
-        let mut args = Vec::with_capacity(self.inputs.len());
-        for &(input, range) in &self.inputs {
-            let arg = match input {
-                Input::Fixed(constant) => constant,
-                Input::Varying(Shape::Number(ty) | Shape::Exact(ty))
-                    if self.plan.palette.is_some() =>
-                {
-                    self.number(choose, ty, range, &args).into()
-                }
-                Input::Varying(shape) => self.plan.argument(choose, shape),
-            };
-            args.push(arg);
-        }
-        args
-    }
-
-    fn number(
+    fn argument(
         &self,
         choose: &mut Choices<'_, '_>,
-        ty: Type,
-        range: Range,
-        earlier: &[Operand],
-    ) -> Literal {
-        let peers = earlier.iter().filter(|arg| arg.ty() == ty).filter_map(|arg| arg.literal());
-        let peer = choose.sometimes_among(25, peers);
-        let is_alike = |constant: &&Literal| constant.ty().lane().is_int() == ty.lane().is_int();
-        let constant = choose.sometimes_among(35, self.constants.iter().filter(is_alike));
-        let model = peer.or(constant.copied());
-        let is_splat = ty.is_vector() && choose.chance(10);
-        let lane = |index: u32| {
-            let bits = match model {
-                Some(model) if !choose.chance(25) => {
-                    near(choose, model.signed_lane(index % model.ty().lanes()) as u128)
-                }
-                _ => choose.lane(ty.lane()),
-            };
-            within(range, ty.lane(), bits)
-        };
-        let mut lanes = (0..ty.lanes()).map(lane);
-        if is_splat {
-            Literal::splat(ty, lanes.next().expect("every type has a lane"))
-        } else {
-            Literal::from_lanes(ty, lanes)
+        run: RunNumber,
+        value: Value,
+        input: Input,
+    ) -> Operand {
+        match input {
+            Input::Fixed(constant) => constant,
+            Input::Varying(Shape::Number(_) | Shape::Exact(_)) => self.number(run, value).into(),
+            Input::Varying(shape) => self.plan.argument(choose, shape),
+            Input::Cycling(ty, boundaries) => cycled(choose, ty, boundaries, run.number).into(),
+            Input::Balancing { term, sum } => {
+                let mut groups = self.groups.iter().enumerate();
+                let term = groups.find_map(|(group, rows)| rows.lane(run.row_in(group), term));
+                // A term that is not known was taken back, along with its access.
+                sum.wrapping_sub(term.unwrap_or(0) as i64).into()
+            }
         }
+    }
+
+    /// The lanes of a vector come from different rows, and now and then all from one.
+    fn number(&self, run: RunNumber, input: Value) -> Literal {
+        let group = self.group_of[input.index()];
+        let rows = &self.groups[group];
+        let lane = |index: u32| {
+            let row = match run.row_in(group) {
+                Row::Passing(number) => {
+                    let stride = (number + 1) % rows.passing_count().min(8);
+                    Row::Passing(number + stride * index as usize)
+                }
+                failing => failing,
+            };
+            rows.lane(row, input).expect("the input is in its group")
+        };
+        Literal::from_lanes(input.ty(), (0..input.ty().lanes()).map(lane))
     }
 }
 
-/// A value at which a comparison with `other`, or a sum with it, tips over.
-fn near(choose: &mut Choices<'_, '_>, other: u128) -> u128 {
-    let center = if choose.chance(25) { other.wrapping_neg() } else { other };
-    center.wrapping_add_signed(choose.pick(&[0, 0, 0, 1, -1]))
+fn cycled(choose: &mut Choices<'_, '_>, ty: Type, boundaries: Boundaries, run: usize) -> Literal {
+    match run % boundaries.names().len() {
+        0 => choose.off_boundaries(ty, boundaries),
+        class => Literal::splat(ty, boundaries.value(ty.lane(), class)),
+    }
 }
 
-fn within(range: Range, ty: Type, bits: u128) -> u128 {
-    let width = ty.bits();
-    let lower_half = (1 << (width / 2)) - 1;
-    match range {
-        Range::Anywhere => bits,
-        _ if ty == Type::F32 => Const::from(f32::from(bits as u8) / 4.0).bits.into(),
-        _ if ty == Type::F64 => Const::from(f64::from(bits as u8) / 4.0).bits.into(),
-        Range::Small => (bits % u128::from(width)).max(1),
-        Range::Modest => bits & lower_half,
-        Range::Round => bits << (width / 2),
+impl Choices<'_, '_> {
+    /// A constant that is on none of the boundaries.
+    pub(super) fn off_boundaries(&mut self, ty: Type, boundaries: Boundaries) -> Literal {
+        let lane = ty.lane();
+        let drawn =
+            if boundaries == Boundaries::Count { self.count(lane) } else { self.lane(lane) };
+        let plain = if lane.is_float() { self.ordinary_float(lane) } else { 2 };
+        Literal::splat(ty, if boundaries.class(lane, drawn) == 0 { drawn } else { plain })
     }
 }

@@ -1,11 +1,14 @@
-//! Constants of any type: boundaries of the lane's width, and relatives of recent constants.
-//!
-//! A selection rule often fires only when two constants fit together, such as a mask and the shift
-//! that it follows. So shift counts and the edges of masks come from one small pool of positions.
+//! Constants of any type: the boundaries of a width, masks, the limits of encodings, and every
+//! exponent of a float. Many are [relatives](super::relatives) of recent ones instead.
 
-use sidexit_ir::{Literal, Type};
+use sidexit_ir::{Const, Literal, Type};
 
 use super::choices::Choices;
+use super::relatives::Model;
+
+/// The sizes of the fields that instruction sets have for a constant, with and without the sign.
+const FIELD_BITS: [u32; 20] =
+    [4, 5, 6, 7, 7, 8, 8, 9, 11, 12, 12, 15, 16, 16, 20, 21, 24, 31, 31, 32];
 
 impl Choices<'_, '_> {
     /// A constant of any type but a reference. A vector is mostly the same in all lanes.
@@ -37,52 +40,110 @@ impl Choices<'_, '_> {
         }
     }
 
+    /// For a type that is not wide. [`Choices::literal`] takes any.
+    pub fn constant(&mut self, ty: Type) -> Const {
+        if ty == Type::Ref { Const::NULL } else { Const::new(ty, self.lane(ty) as u64) }
+    }
+
+    /// An integer of the type `ty`, sign-extended or cut to 64 bits.
+    pub fn integer(&mut self, ty: Type) -> i64 {
+        Literal::splat(ty, self.lane(ty)).signed_lane(0) as i64
+    }
+
     /// The bits of one scalar.
     pub fn lane(&mut self, ty: Type) -> u128 {
-        if ty.is_float() {
-            return self.float_lane(ty);
-        }
-        let width = ty.bits();
-        let sign = 1 << (width - 1);
-        let value = match self.below(20) {
-            0 | 1 => self.below(10) as u128,
-            2 => (self.below(40) as i128 - 20) as u128,
-            3..=6 => self.pick(&[0, 0, 1, u128::MAX, u128::MAX, sign, sign, sign - 1, sign + 1]),
-            7 | 8 => {
-                let power = 1u128 << self.position(width);
-                let near = power.wrapping_add_signed(self.pick(&[0, 0, 0, -1, 1]));
-                if self.chance(30) { near.wrapping_neg() } else { near }
-            }
-            9..=12 => self.mask(width),
-            13 | 14 => {
-                let recent = self.recent_lanes[self.below(2)];
-                let above = recent.wrapping_add(1);
-                let below = recent.wrapping_sub(1);
-                return self.pick(&[recent, recent, !recent, recent.wrapping_neg(), above, below])
-                    & ty.lane_mask();
-            }
-            15 => self.repeated_pattern(),
-            16 => (self.wide_bits() as i128 >> (127 - self.position(width))) as u128,
-            _ if width <= 64 => self.bits().into(),
-            _ => self.wide_bits(),
+        self.related_lane(ty, 15)
+    }
+
+    /// The same, and about `percent` times in a hundred a relative of a recent constant.
+    pub(super) fn related_lane(&mut self, ty: Type, percent: u32) -> u128 {
+        let bits = match self.recent_model(percent) {
+            Some(model) => self.relative(ty, model),
+            None => self.unrelated_lane(ty),
         };
-        self.recent_lanes[self.below(2)] = value;
-        value & ty.lane_mask()
+        self.recent.push(Model::Value(ty, bits));
+        bits
     }
 
-    /// Now and then a float at which a rounding or a conversion to an integer changes its mind.
-    fn float_lane(&mut self, ty: Type) -> u128 {
-        if !self.chance(20) {
-            return self.constant(ty).bits.into();
+    pub(super) fn unrelated_lane(&mut self, ty: Type) -> u128 {
+        let bits = if ty.is_float() { self.float(ty) } else { self.unrelated_integer(ty.bits()) };
+        bits & ty.lane_mask()
+    }
+
+    fn unrelated_integer(&mut self, width: u32) -> u128 {
+        let sign = 1 << (width - 1);
+        match self.below(32) {
+            0..=3 => self.below(11) as u128,
+            4 => (self.below(20) as u128).wrapping_neg(),
+            5 => self.below(300) as u128,
+            6..=13 => {
+                let minus_one = u128::MAX;
+                self.pick(&[
+                    0,
+                    0,
+                    1,
+                    1,
+                    minus_one,
+                    minus_one,
+                    sign,
+                    sign,
+                    sign,
+                    sign - 1,
+                    sign - 1,
+                    sign + 1,
+                ])
+            }
+            14..=17 => {
+                let power = 1u128 << self.position(width);
+                let near = power.wrapping_add_signed(self.pick(&[0, 0, 0, 0, -1, 1]));
+                if self.chance(25) { near.wrapping_neg() } else { near }
+            }
+            18..=20 => self.narrow_limit(width),
+            21 | 22 => i128::from(self.encoding_limit()) as u128,
+            23 => self.in_pieces(),
+            24..=27 => self.mask(width),
+            28 => self.repeated_pattern(),
+            29 | 30 => self.of_any_magnitude(width),
+            _ => self.wide_bits(),
         }
-        let exponent = self.pick(&[0, 0, 7, 8, 15, 16, 22, 23, 31, 32, 51, 52, 63, 64, 127]);
-        let limit = (1u128 << exponent) as f64 + self.pick(&[0.0, 0.0, 0.5, -0.5, -1.0]);
-        let limit = if self.chance(35) { -limit } else { limit };
-        let bits = if ty == Type::F32 { (limit as f32).to_bits().into() } else { limit.to_bits() };
-        u128::from(bits.wrapping_add_signed(self.pick(&[0, 0, 1, -1]))) & ty.lane_mask()
     }
 
-    fn wide_bits(&mut self) -> u128 {
+    /// The least or the greatest value of a narrower type, or the first that does not fit it.
+    fn narrow_limit(&mut self, width: u32) -> u128 {
+        let narrow = self.pick(&[8, 16, 32, width / 2, width / 2]).max(1);
+        let half = 1u128 << (narrow - 1);
+        let least = half.wrapping_neg();
+        self.pick(&[2 * half - 1, 2 * half - 1, 2 * half, half - 1, half, half, least, least - 1])
+    }
+
+    /// A value that just fits an instruction's field or just does not, perhaps after scaling.
+    pub(super) fn encoding_limit(&mut self) -> i64 {
+        let scale = self.pick(&[1, 1, 1, 1, 1, 2, 4, 8]);
+        let limit = 1i64 << self.pick(&FIELD_BITS);
+        scale * self.pick(&[limit, limit, limit - 1, limit - 1, limit + 1, -limit, -limit, !limit])
+    }
+
+    /// One that a target builds from a shifted field, or from pieces of 16 bits.
+    fn in_pieces(&mut self) -> u128 {
+        if self.chance(40) {
+            let field = u128::from(self.bits()) & self.pick(&[0xff, 0xfff, 0xffff]);
+            let shifted = field << self.pick(&[8, 12, 12, 16, 24, 32, 48]);
+            return self.pick(&[shifted, shifted, !shifted, shifted.wrapping_neg()]);
+        }
+        let mut value = 0;
+        for _ in 0..8 {
+            let any = u128::from(self.bits() as u16);
+            value = value << 16 | self.pick(&[0, 0, 0xffff, 0xffff, 0x8000, any, any]);
+        }
+        value
+    }
+
+    /// Random bits below a random position, with either sign.
+    pub(super) fn of_any_magnitude(&mut self, width: u32) -> u128 {
+        (self.wide_bits() as i128 >> (127 - self.below(width as usize))) as u128
+    }
+
+    pub(super) fn wide_bits(&mut self) -> u128 {
         u128::from(self.bits()) << 64 | u128::from(self.bits())
     }
 
@@ -107,32 +168,34 @@ impl Choices<'_, '_> {
     }
 
     /// The place of a bit, below `width`.
-    pub fn position(&mut self, width: u32) -> u32 {
-        let recent = self.recent_positions[self.below(2)];
+    pub(super) fn position(&mut self, width: u32) -> u32 {
         let position = match self.below(16) {
-            0..=2 => recent,
-            3 | 4 => width.wrapping_sub(recent),
-            5 | 6 => width - 1,
-            7 | 8 => self.pick(&[width / 2, width / 2, width / 4, (width / 2).saturating_sub(1)]),
-            9 => 8 * self.below(width.div_ceil(8) as usize) as u32,
-            10 => self.pick(&[7, 8, 15, 16, 31, 32]),
-            11 | 12 => self.between(1, 4) as u32,
+            0 | 1 => width - 1,
+            2 | 3 => self.pick(&[width / 2, width / 2, width / 4, (width / 2).saturating_sub(1)]),
+            4 => 8 * self.below(width.div_ceil(8) as usize) as u32,
+            5 | 6 => self.pick(&[7, 8, 15, 16, 24, 31, 32, 33]),
+            7 | 8 => self.between(1, 3) as u32,
+            9..=11 => self.between(1, 8) as u32,
             _ => self.below(width as usize) as u32,
-        } % width;
-        self.recent_positions[self.below(2)] = position;
-        position
+        };
+        position % width
     }
 
     /// A shift count for the scalar `ty`: mostly below its width, else at the width or beyond.
     pub fn count(&mut self, ty: Type) -> u128 {
         let width = ty.bits();
-        match self.below(16) {
-            0..=11 => self.position(width).into(),
-            12 => 0,
-            13 => width.into(),
-            14 => (width + self.position(width)).into(),
-            _ => self.lane(ty),
-        }
+        let count = match self.recent_model(45) {
+            Some(model) => self.relative_count(width, model),
+            None => match self.below(24) {
+                0 => 0,
+                1 => width,
+                2 => width + self.position(width),
+                3 => return self.unrelated_lane(ty),
+                _ => self.position(width),
+            },
+        };
+        self.remember_count(count);
+        u128::from(count) & ty.lane_mask()
     }
 
     /// For each of a shuffle's `results` lanes, a position among two vectors of `lanes` lanes.

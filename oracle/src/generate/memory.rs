@@ -1,9 +1,11 @@
 //! Allocations and accesses that are in bounds whatever the values turn out to be.
 
-use sidexit_ir::{Class, Descr, Effect, Item, Opcode, Operand, Place, Takes, Type};
+use sidexit_ir::{Class, Descr, Effect, Item, Opcode, Operand, Place, StructId, Takes, Type};
 
 use super::guards::Purpose;
-use super::plan::Shape;
+use super::revisits::HeapVisit;
+use super::shape::Shape;
+use super::theme::Size;
 use super::writer::{Var, WINDOW, Writer};
 
 impl Writer<'_, '_, '_> {
@@ -31,22 +33,21 @@ impl Writer<'_, '_, '_> {
         if opcode.effect() == Effect::Allocate {
             return Some(self.allocate(class, true));
         }
-        let mut args = vec![self.object(class)];
+        let has_index = opcode.info().args.get(1) == Some(&Place::Is(Type::I64));
+        let HeapVisit { class, object, field, index } = self.heap_place(class, has_index);
+        let mut args = vec![object];
+        args.extend(index);
         let (descr, shape) = match class {
             Class::Records(id) if opcode == ArraylenGc => {
                 (Descr::Struct(id), Shape::Number(Type::I64))
             }
             Class::Struct(owner) | Class::Records(owner) => {
-                let index = self.choose.below(self.plan.fields[owner.index()].len());
-                (Descr::Field(owner, index as u32), self.plan.fields[owner.index()][index])
+                (Descr::Field(owner, field as u32), self.plan.fields[owner.index()][field])
             }
             Class::Array(Item::Ref) => (Descr::Item(Item::Ref), self.plan.element),
             Class::Array(item) => (Descr::Item(item), Shape::Number(item.value_type())),
             Class::Str | Class::Unicode => (Descr::None, Shape::Number(Type::I64)),
         };
-        if opcode.info().args.get(1) == Some(&Place::Is(Type::I64)) {
-            args.push(self.index(self.plan.min_len));
-        }
         if opcode.effect() == Effect::Write {
             args.push(self.stored(shape));
             self.builder.effect(opcode, &args, descr);
@@ -58,6 +59,54 @@ impl Writer<'_, '_, '_> {
             Shape::Number(Type::I64)
         };
         Some(Var::new(self.builder.typed(opcode, shape.ty(), &args, descr), shape))
+    }
+
+    /// A place in an object of the same kind as `class`. It is often a recent one, at times under
+    /// another name for its object, its index or its class.
+    fn heap_place(&mut self, class: Class, has_index: bool) -> HeapVisit {
+        let given_index = self.given_index.take();
+        let mut visit = match self.heap_revisit(class) {
+            Some(recent) if self.choose.chance(70) => recent,
+            Some(recent) => {
+                let class = self.class_with_field(recent.class, recent.field);
+                HeapVisit { class, object: self.object(class), ..recent }
+            }
+            None => {
+                let fields = match class {
+                    Class::Struct(owner) | Class::Records(owner) => {
+                        self.plan.fields[owner.index()].len()
+                    }
+                    _ => 1,
+                };
+                let field = self.position_among(fields);
+                HeapVisit { class, object: self.object(class), field, index: None }
+            }
+        };
+        let kept_index = given_index.or(visit.index.filter(|_| self.choose.chance(70)));
+        visit.index =
+            has_index.then(|| kept_index.unwrap_or_else(|| self.index(self.plan.min_len)));
+        self.visits.heap.push(visit);
+        visit
+    }
+
+    /// For a struct, any of its line of descent that has the same field.
+    fn class_with_field(&mut self, class: Class, field: usize) -> Class {
+        let Class::Struct(id) = class else { return class };
+        let plan = self.plan;
+        let shares_it = |other: &StructId| {
+            field < plan.fields[other.index()].len()
+                && (plan.layouts.extends(*other, id) || plan.layouts.extends(id, *other))
+        };
+        let structs = (0..plan.fields.len() as u32).map(StructId);
+        Class::Struct(self.choose.among(structs.filter(shares_it)).unwrap_or(id))
+    }
+
+    /// A field or an item. With locality it is one of a few, so that accesses meet.
+    fn position_among(&mut self, count: usize) -> usize {
+        if self.choose.chance(self.plan.rates.locality) {
+            return self.choose.pick(&[0, 0, 1 % count, count - 1]);
+        }
+        self.choose.place(count)
     }
 
     pub fn array_class(&mut self) -> Class {
@@ -118,19 +167,33 @@ impl Writer<'_, '_, '_> {
             Class::Str => (Opcode::Newstr, Descr::None),
             Class::Unicode => (Opcode::Newunicode, Descr::None),
         };
-        let mut length = self.index(8);
-        if any_length && self.choose.chance(15) {
-            shape = Shape::Opaque;
-        } else if let Some(constant) = length.constant() {
-            // Once in a long while, one that is too large for the nursery.
-            let large =
-                class == Class::Array(Item::I64) && self.choose.chance(1) && self.choose.chance(20);
-            let extra = if large { 8200 } else { self.plan.min_len as i64 };
-            length = (constant.signed() + extra).into();
-        } else {
-            length = self.with_constant(Opcode::IntAdd, length, self.plan.min_len as i64);
-        }
+        let min_len = self.plan.min_len;
+        let length = match self.plan.tails.sometimes(self.choose, Size::Allocation, 50) {
+            Some(long) if self.may_allocate(class, long) => {
+                if any_length && long < min_len {
+                    shape = Shape::Opaque;
+                }
+                (if any_length { long } else { long.max(min_len) } as i64).into()
+            }
+            _ if any_length && self.choose.chance(15) => {
+                shape = Shape::Opaque;
+                self.index(8)
+            }
+            _ => {
+                let spare = self.index(8);
+                self.plus(spare, min_len as i64)
+            }
+        };
         Var::new(self.builder.typed(opcode, Type::Ref, &[length], descr), shape)
+    }
+
+    /// Every run keeps what it allocates, so a large object is rare, and never made in a loop.
+    fn may_allocate(&mut self, class: Class, length: usize) -> bool {
+        if length <= 300 {
+            return true;
+        }
+        let is_affordable = self.open_loops.is_empty() && !matches!(class, Class::Records(_));
+        is_affordable && !std::mem::replace(&mut self.catalog.has_large_object, true)
     }
 
     /// An object of `class` that is not null.
@@ -145,9 +208,10 @@ impl Writer<'_, '_, '_> {
             self.guard(Opcode::GuardNonnull, &[var.value.into()], Purpose::Protects);
             return self.define(var.value, nonnull).into();
         }
-        let of_class = plan.fixed.iter().filter(|fixed| fixed.class == class);
-        let fixed = self.choose.sometimes_among(30, of_class);
+        let of_class =
+            plan.fixed.iter().filter(|fixed| plan.fits(Shape::nonnull(fixed.class), nonnull));
         let in_scope = self.variable(|shape| plan.fits(shape, nonnull));
+        let fixed = self.choose.sometimes_among(if in_scope.is_some() { 20 } else { 55 }, of_class);
         if let Some(fixed) = fixed {
             return fixed.object;
         }
@@ -163,9 +227,26 @@ impl Writer<'_, '_, '_> {
 
     /// An integer from 0 to below `bound`, which is a power of two.
     pub fn index(&mut self, bound: usize) -> Operand {
-        if self.choose.chance(40) {
-            return (self.choose.below(bound) as i64).into();
+        if self.choose.chance(45) {
+            return (self.position_among(bound) as i64).into();
         }
+        // The same index again, or its neighbour, is what alias analysis is about.
+        if self.choose.chance(self.plan.rates.locality.max(30))
+            && let Some(var) =
+                self.variable(|shape| matches!(shape, Shape::Index(known) if known <= bound))
+        {
+            let has_room = var.shape != Shape::Index(bound);
+            let distance = has_room && self.choose.chance(30);
+            return self.plus(var.value.into(), distance.into());
+        }
+        let index = self.computed_index(bound);
+        if let Some(value) = index.value().filter(|_| self.choose.chance(50)) {
+            self.scope.push(Var { value, shape: Shape::Index(bound), consumed: true });
+        }
+        index
+    }
+
+    fn computed_index(&mut self, bound: usize) -> Operand {
         let ty = self.integer_type();
         let source = self.existing(Shape::Number(ty), 0);
         let offset = bound >= 2 && self.choose.chance(25);
@@ -207,18 +288,24 @@ impl Writer<'_, '_, '_> {
 
     fn copy_string(&mut self, opcode: Opcode) {
         let class = if opcode == Opcode::Copystrcontent { Class::Str } else { Class::Unicode };
-        let half = self.plan.min_len.div_ceil(2);
         let from = self.object(class);
-        let from_at = self.index(half);
-        let count = self.index(half);
-        // Within one string, the halves are apart.
-        let (to, to_at) = if self.choose.chance(30) {
-            (self.object(class), (self.plan.min_len as i64 - half as i64).into())
+        // The two may be one string, so then the source is in one half and the target in the other.
+        let may_be_one = self.plan.min_len >= 2 && self.choose.chance(50);
+        let room = if may_be_one { self.plan.min_len / 2 } else { self.plan.min_len };
+        let to = if may_be_one { self.object(class) } else { self.new_object(class) };
+        let (count, most) = if room < 2 || self.choose.chance(70) {
+            let long = self.choose.long_tail(room.max(2)).min(room);
+            let count = self.choose.pick(&[long, long, long, long, long, room, 1, 0]);
+            ((count as i64).into(), count)
         } else {
-            let to = self.new_object(class);
-            (to, self.index(half))
+            (self.index(room / 2), room / 2 - 1)
         };
-        let from_at = if to_at.constant().is_some() { 0i64.into() } else { from_at };
+        let mut starts = [0, if may_be_one { room as i64 } else { 0 }];
+        self.choose.shuffle(&mut starts);
+        let [from_at, to_at] = starts.map(|start| {
+            let offset = self.index(1 << (room - most + 1).ilog2());
+            self.plus(offset, start)
+        });
         self.builder.effect(opcode, &[from, to, from_at, to_at, count], Descr::None);
     }
 }

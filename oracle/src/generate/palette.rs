@@ -4,24 +4,35 @@
 //! one type and some of its relatives: those that an extend, a comparison, a bitcast or a shuffle
 //! leads to. The forms come from the op table, and each case keeps only some of the ops.
 
-use sidexit_ir::{Effect, Opcode, Place, Promises, Rule, Signature, Type};
+use sidexit_ir::{Effect, Opcode, Place, Rule, Signature, Type};
 use smallvec::SmallVec;
 
 use super::choices::Choices;
+use super::mix::Families;
+use super::theme::Theme;
+use crate::coverage::Form;
 use crate::subject::Support;
 
-/// A signature that the subject takes, if the op carries these promises.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Form {
-    pub signature: Signature,
-    pub required: Promises,
+/// The form with these types, if the subject has it.
+pub(super) fn form_in(
+    support: &Support,
+    opcode: Opcode,
+    operands: &[Type],
+    result: Type,
+) -> Option<Form> {
+    let signature = Signature::new(opcode, operands, Some(result));
+    Some(Form { signature, required: support.requires(signature)? })
 }
 
-impl Form {
-    pub fn of(support: &Support, opcode: Opcode, operands: &[Type], result: Type) -> Option<Form> {
-        let signature = Signature::new(opcode, operands, Some(result));
-        Some(Form { signature, required: support.requires(signature)? })
-    }
+/// What the rest of a plan asks of its palette.
+#[derive(Debug)]
+pub(super) struct Wishes {
+    /// It should make up half of the ops.
+    pub op: Option<Opcode>,
+    /// These should come first.
+    pub types: Vec<Type>,
+    pub families: Families,
+    pub theme: Theme,
 }
 
 /// The ways to compute one type. A form is listed as often as its weight.
@@ -54,10 +65,28 @@ const STAPLES: &[Opcode] = {
     ]
 };
 
+/// The other ops that every language has.
+const COMMON: &[Opcode] = {
+    use Opcode::*;
+    &[
+        IntNeg,
+        IntInvert,
+        IntDiv,
+        IntMod,
+        UintDiv,
+        UintMod,
+        FloatAdd,
+        FloatSub,
+        FloatMul,
+        FloatTruediv,
+        FloatNeg,
+    ]
+};
+
 impl Palette {
-    pub fn draw(choose: &mut Choices<'_, '_>, support: &Support, has_heap: bool) -> Palette {
-        let mut roots = draw_types(choose, support);
-        if has_heap && choose.chance(25) {
+    pub fn draw(choose: &mut Choices<'_, '_>, support: &Support, wishes: &Wishes) -> Palette {
+        let mut roots = draw_types(choose, support, &wishes.types);
+        if wishes.families.heap && choose.chance(25) {
             roots.push(Type::Ref);
         }
         let mut types = roots.clone();
@@ -72,11 +101,17 @@ impl Palette {
             types,
         };
         // With no other ops the staples meet most often, and no compiler leaves its fastest path.
-        let density = choose.pick(&[0, 0, 8, 15, 30, 60]);
-        let staple_density = choose.pick(&[40, 60, 90]);
+        let is_slow = support.capabilities.compiles_slowly;
+        let density =
+            choose.pick(if is_slow { &[0, 0, 8, 15, 30, 60] } else { &[15, 30, 60, 60, 100, 100] });
+        let staple_density = choose.pick(&[50, 70, 95]);
         for &opcode in Opcode::ALL.iter().filter(|&&opcode| belongs_in_trees(support, opcode)) {
             let (percent, tickets) = match opcode.info().rule {
+                Rule::Atomic if !wishes.families.raw => continue,
+                Rule::Atomic if wishes.theme.favours(opcode) => (density.max(50), 1),
                 _ if STAPLES.contains(&opcode) => (staple_density, 3),
+                _ if COMMON.contains(&opcode) => (density + 25, 2),
+                Rule::Truth if opcode.is_version_1() => (density + 25, 2),
                 Rule::Truth | Rule::Atomic => (density.max(20), 1),
                 // These are the only ways into and out of floats, and there are few ops on those.
                 Rule::ToFloat | Rule::ToInt | Rule::Demote | Rule::Promote => (50, 1),
@@ -86,6 +121,10 @@ impl Palette {
             if choose.chance(percent) {
                 palette.add(support, opcode, tickets);
             }
+        }
+        if let Some(opcode) = wishes.op.filter(|&opcode| belongs_in_trees(support, opcode)) {
+            let rivals = palette.producers[0].values.len();
+            palette.add(support, opcode, rivals.max(4));
         }
         palette
     }
@@ -159,20 +198,25 @@ fn can_access(support: &Support, ty: Type) -> bool {
     ty != Type::Ref && [load, store].into_iter().all(|access| support.requires(access).is_some())
 }
 
-/// One type that the subject holds, then such relatives of it as it holds too.
-fn draw_types(choose: &mut Choices<'_, '_>, support: &Support) -> Vec<Type> {
+/// A type of numbers that the subject holds.
+fn draw_type(choose: &mut Choices<'_, '_>, support: &Support) -> Type {
     let wants_vector = choose.chance(45);
-    let mut first = None;
     for attempt in 0..12 {
         let drawn = if wants_vector && attempt < 4 { vector(choose) } else { scalar(choose) };
         if support.holds(drawn) {
-            first = Some(drawn);
-            break;
+            return drawn;
         }
     }
-    let first = first.unwrap_or(Type::I64);
+    let mut types = Type::ALL.into_iter().chain(Type::every());
+    types.find(|&ty| ty != Type::Ref && support.holds(ty)).expect("the subject has some number")
+}
+
+/// The `wished` types or else any one, then such relatives of the first as the subject holds.
+fn draw_types(choose: &mut Choices<'_, '_>, support: &Support, wished: &[Type]) -> Vec<Type> {
+    let first = wished.first().copied().unwrap_or_else(|| draw_type(choose, support));
     let mut types = vec![first];
-    for (relative, percent) in relatives(choose, first) {
+    let wished = wished.iter().map(|&ty| (Some(ty), 100));
+    for (relative, percent) in wished.chain(relatives(choose, first)) {
         if let Some(ty) = relative
             && choose.chance(percent)
             && support.holds(ty)
@@ -194,7 +238,11 @@ fn integer(choose: &mut Choices<'_, '_>) -> Type {
 }
 
 fn scalar(choose: &mut Choices<'_, '_>) -> Type {
-    if choose.chance(15) { choose.pick(&[Type::F64, Type::F32]) } else { integer(choose) }
+    if choose.chance(13) {
+        choose.pick(&[Type::F64, Type::F64, Type::F32])
+    } else {
+        integer(choose)
+    }
 }
 
 /// Mostly one that fills a vector register, or half of one, or two.
@@ -236,8 +284,8 @@ fn relatives(choose: &mut Choices<'_, '_>, ty: Type) -> [(Option<Type>, u32); 11
         (Some(ty.lane()), if_vector(65)),
         (ty.with_lane(Type::I1), 55),
         (with_width(lane_bits), 75),
-        (with_width(lane_bits * 2), 40),
-        (with_width(lane_bits / 2), 40),
+        (with_width(lane_bits * 2), 50),
+        (with_width(lane_bits / 2), 50),
         (ty.with_lane(integer(choose)), 35),
         (ty.with_lane(float), if is_float { 40 } else { 15 }),
         (same_size.filter(|other| other.bits() == ty.bits()), 8 + if_vector(25)),

@@ -1,151 +1,99 @@
-//! What is settled before a case's code is written: its mix of ops, its settings and its data.
-//!
-//! Each case leaves most features out (swarm testing), so that those it keeps meet each other
-//! often.
+//! What is settled before a case's code is written: its theme, its mix of ops, its settings and its
+//! data.
 
 use sidexit_ir::case::Case;
-use sidexit_ir::{Class, Const, Effect, Item, Layouts, Opcode, Operand, Place, Takes, Type};
+use sidexit_ir::{Class, Const, Item, Layouts, Opcode, Operand, Rule, Type};
 
 use super::choices::Choices;
 use super::declarations::{Buffer, Fixed, Function};
-use super::palette::Palette;
+use super::mix::{Families, Mix};
+use super::palette::{Palette, Wishes};
+use super::schedule::{Style, Sweep, Task};
 use super::settings::Aim;
-use super::tune::opposite;
+use super::shape::Shape;
+use super::theme::{Size, Tails, Theme};
+use crate::coverage::computes;
 use crate::subject::Support;
 
-/// What is known of a value wherever it is in scope. It is enough to keep every use valid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shape {
-    Number(Type),
-    /// A float that is no NaN made by arithmetic, so that its bits may be looked at.
-    Exact(Type),
-    /// An object of this class or an extension; an array has at least [`Plan::min_len`] items.
-    Object {
-        class: Class,
-        nullable: bool,
-    },
-    /// Any reference. It is only stored, passed on and tested for null.
-    Opaque,
-    /// So many bytes from the start of a buffer.
-    Address {
-        buffer: usize,
-        offset: i64,
-    },
-    /// The count that ends all jumping and recursion.
-    Fuel,
+/// Chances in a hundred.
+#[derive(Debug)]
+pub(super) struct Rates {
+    pub guard: u32,
+    pub control: u32,
+    /// How often control flow is a loop, and inside one an early way out.
+    pub looping: u32,
+    pub constant: u32,
+    /// How often an operand is computed just for its use.
+    pub nesting: u32,
+    /// How often a statement, an operand or a condition is a tree.
+    pub tree: u32,
+    /// How often a constant in a tree is converted from another type.
+    pub conversion: u32,
+    /// How often a promise is made where it is true.
+    pub promise: u32,
+    /// How often an access goes where others go, or next to that.
+    pub locality: u32,
+    /// How often an input, a parameter or an argument has the type of the one before it.
+    pub uniformity: u32,
 }
 
-impl Shape {
-    pub fn ty(self) -> Type {
-        match self {
-            Shape::Number(ty) | Shape::Exact(ty) => ty,
-            Shape::Object { .. } | Shape::Opaque => Type::Ref,
-            Shape::Address { .. } | Shape::Fuel => Type::I64,
+impl Rates {
+    fn draw(choose: &mut Choices<'_, '_>, style: Style, theme: Theme) -> Rates {
+        let mut rates = Rates {
+            guard: choose.pick(&[5, 12, 25]),
+            control: choose.pick(&[0, 0, 0, 10, 25, 45]),
+            looping: choose.pick(&[0, 0, 60]),
+            constant: choose.pick(&[10, 25, 40]),
+            nesting: choose.pick(&[5, 20, 40]),
+            tree: choose.pick(&[0, 0, 10, 25, 50]),
+            conversion: choose.pick(&[0, 0, 0, 0, 15, 60]),
+            promise: choose.pick(&[0, 0, 0, 50, 100]),
+            locality: choose.pick(&[0, 40, 80]),
+            uniformity: choose.pick(&[0, 0, 70, 95]),
+        };
+        match theme {
+            _ if style != Style::History => rates.tree = 100,
+            Theme::Anything => {}
+            Theme::Branches => {
+                rates.control = choose.pick(&[25, 45, 70]);
+                rates.looping = choose.pick(&[0, 0, 0, 25]);
+            }
+            Theme::Loops => {
+                rates.control = choose.pick(&[0, 25, 45]);
+                rates.looping = 75;
+            }
+            Theme::Classes | Theme::Bridges => rates.guard = choose.pick(&[25, 50]),
+            _ => {
+                rates.guard = choose.pick(&[0, 5, 12]);
+                rates.control = choose.pick(&[0, 0, 0, 10, 20]);
+                rates.nesting = choose.pick(&[5, 15]);
+                rates.tree = choose.pick(&[0, 10, 25]);
+            }
         }
-    }
-
-    /// The shape that takes any value of `ty`.
-    pub fn any(ty: Type) -> Shape {
-        if ty == Type::Ref { Shape::Opaque } else { Shape::Number(ty) }
-    }
-
-    /// The shape of a number whose bits may be looked at.
-    pub fn exact(ty: Type) -> Shape {
-        if ty.lane().is_float() { Shape::Exact(ty) } else { Shape::Number(ty) }
-    }
-
-    pub fn nonnull(class: Class) -> Shape {
-        Shape::Object { class, nullable: false }
-    }
-
-    /// A shape that this one fits and that a constant can fit too.
-    pub fn loosened(self) -> Shape {
-        match self {
-            Shape::Object { class, .. } => Shape::Object { class, nullable: true },
-            other => Shape::any(other.ty()),
+        if theme.is_about_memory() {
+            rates.locality = choose.pick(&[60, 85, 95]);
         }
-    }
-}
-
-/// What kind of code a case holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Style {
-    /// A history of loops and bridges, in version 1 of the IR.
-    Version1,
-    /// The same with trees in it, whose values cross guards, edges and calls like any other.
-    Mixed,
-    /// One [straight](super::straight) unit of trees.
-    Straight,
-}
-
-impl Style {
-    fn draw(choose: &mut Choices<'_, '_>, support: &Support) -> Style {
-        if support.is_version_1() {
-            return Style::Version1;
-        }
-        // A compiler of whole functions has most of its own rules in its selector, and a JIT in
-        // what surrounds that.
-        let (version_1, mixed) =
-            if support.capabilities.compiles_slowly { (2, 7) } else { (18, 10) };
-        match choose.below(32) {
-            drawn if drawn < version_1 => Style::Version1,
-            drawn if drawn < version_1 + mixed => Style::Mixed,
-            _ => Style::Straight,
-        }
-    }
-
-    /// Ranges for the number of ops.
-    fn sizes(self, compiles_slowly: bool) -> &'static [(usize, usize)] {
-        match self {
-            Style::Straight => &[(4, 10), (8, 20), (12, 28), (20, 40)],
-            _ if compiles_slowly => &[(6, 20), (10, 30), (10, 30), (25, 60)],
-            _ => &[(6, 30), (25, 65), (25, 65), (50, 140)],
-        }
-    }
-
-    /// The range for the number of runs that a new loop gets.
-    fn runs(self, compiles_slowly: bool) -> (usize, usize) {
-        match (self, compiles_slowly) {
-            (Style::Straight, true) => (16, 16),
-            (Style::Straight, false) => (6, 6),
-            (_, true) => (6, 10),
-            (_, false) => (2, 3),
-        }
+        rates
     }
 }
 
 #[derive(Debug)]
 pub(super) struct Plan {
     pub style: Style,
-    pub sizes: &'static [(usize, usize)],
-    pub runs: (usize, usize),
-    /// `None` in version 1.
+    pub theme: Theme,
+    pub tails: Tails,
+    /// Those of a part of the sweep.
+    pub tasks: Vec<Task>,
+    pub compiles_slowly: bool,
+    /// `None` if the case has no trees.
     pub palette: Option<Palette>,
     /// The subject may lack an op that a statement brings along.
     pub is_limited: bool,
-    /// The ops that statements are drawn from.
-    pub ops: Vec<Opcode>,
-    pub guards: Vec<Opcode>,
+    pub mix: Mix,
     pub number_types: Vec<Type>,
-    /// Chances in a hundred.
-    pub guard_rate: u32,
-    pub control_rate: u32,
-    /// How often control flow is a loop, and inside one an early way out.
-    pub loop_rate: u32,
-    pub constant_rate: u32,
-    pub nesting_rate: u32,
-    pub idiom_rate: u32,
-    /// How often a statement, an operand or a condition is a tree.
-    pub tree_rate: u32,
-    pub motif_rate: u32,
-    /// How often an op in a tree has a constant on the left, and how often elsewhere.
-    pub tree_constant_rates: [u32; 2],
-    /// How often such a constant is converted from another type.
-    pub conversion_rate: u32,
-    /// How often an operand is a part of its tree that something else uses too.
-    pub sharing_rate: u32,
-    /// How often a promise is made where it is true.
-    pub promise_rate: u32,
+    pub rates: Rates,
+    /// Of branches and loops within each other.
+    pub max_depth: u32,
     pub layouts: Layouts,
     /// For each struct, what each field may hold, inherited ones included.
     pub fields: Vec<Vec<Shape>>,
@@ -163,143 +111,127 @@ pub(super) struct Plan {
     pub fuel_floor: i64,
 }
 
-/// Which families of ops a case may use.
+/// The one op and the one type of the focus that a case is written for.
 #[derive(Clone, Copy, Debug)]
-struct Families {
-    heap: bool,
-    raw: bool,
-    calls: bool,
+struct Wanted {
+    op: Option<Opcode>,
+    ty: Option<Type>,
 }
 
-impl Families {
-    fn allow(self, opcode: Opcode, number_types: &[Type]) -> bool {
-        const REFERENCE: Place = Place::Is(Type::Ref);
-        let info = opcode.info();
-        let places = || info.args.iter().chain(&info.result);
-        let has_type = |place: &Place| number_types.iter().any(|&ty| place.admits(ty));
-        if !places().all(|place| *place == REFERENCE || has_type(place)) {
-            return false;
-        }
-        match opcode {
-            Opcode::RawLoad | Opcode::RawStore => self.raw,
-            Opcode::GuardNoException => self.calls,
-            Opcode::SaveException | Opcode::RestoreException => self.calls && self.heap,
-            _ if opcode.follows_its_op() => false,
-            _ => match info.effect {
-                Effect::Header | Effect::Terminator => false,
-                Effect::Call => self.calls,
-                _ => self.heap || places().all(|&place| place != REFERENCE),
-            },
+impl Wanted {
+    /// Only a history has ops with effects, and it needs 64-bit integers.
+    fn style(self, scheduled: Style, support: &Support) -> Style {
+        let needs_history = self.op.is_some_and(|op| !computes(op)) || self.ty == Some(Type::Ref);
+        match scheduled {
+            Style::History if !support.holds(Type::I64) => Style::Trees,
+            _ if needs_history && support.holds(Type::I64) => Style::History,
+            _ => scheduled,
         }
     }
-}
 
-/// How an op gets into a case's mix.
-struct Odds {
-    /// How often it does, in a hundred.
-    percent: u32,
-    /// Its weight once it is in.
-    tickets: usize,
-}
-
-impl Odds {
-    /// There are far fewer ops with effects than without, so they get more tickets.
-    fn of(opcode: Opcode, density: u32) -> Odds {
-        let info = opcode.info();
-        let is_indexed = info.args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)]);
-        let (percent, tickets) = match (info.effect, info.takes) {
-            (Effect::Guard, _) => (50, 1),
-            (Effect::Pure | Effect::Overflow | Effect::Hint, _) => (density, 1),
-            _ if opcode == Opcode::CondCallValue => (40, 1 + density / 60),
-            (Effect::Call, _) => (60, 1 + density / 30),
-            (_, Takes::RawItem | Takes::Field) if is_indexed => (40, 1 + density / 60),
-            (_, Takes::RawItem) => (90, 2 + density / 10),
-            (_, Takes::Field) => (80, 2 + density / 20),
-            _ => (50, 1),
+    fn theme(self, choose: &mut Choices<'_, '_>, support: &Support) -> Theme {
+        let themes = Theme::TICKETS.into_iter();
+        let fits = |theme: &Theme| {
+            self.op.is_some_and(|op| theme.favours(op))
+                || self.ty == Some(Type::Ref) && theme.needs_heap()
         };
-        Odds { percent, tickets: tickets as usize }
+        let is_supported = |theme: &Theme| {
+            let mut favoured = Opcode::VERSION_1.iter().filter(|&&opcode| theme.favours(opcode));
+            *theme == Theme::Anything || favoured.any(|&opcode| support.has(opcode))
+        };
+        let fitting = choose.sometimes_among(75, themes.clone().filter(fits));
+        fitting.or_else(|| choose.among(themes.filter(is_supported))).unwrap_or(Theme::Anything)
     }
-}
 
-/// Whether a subject takes the op, and the opposite that tuning may turn it into.
-fn is_supported(support: &Support, opcode: Opcode) -> bool {
-    support.has(opcode) && opposite(opcode).is_none_or(|other| support.has(other))
+    fn families(
+        self,
+        choose: &mut Choices<'_, '_>,
+        support: &Support,
+        style: Style,
+        theme: Theme,
+    ) -> Families {
+        let [heap, raw, calls] = match (style, theme) {
+            (Style::Sweep(_), _) => [0, 0, 0],
+            (Style::Trees, _) => [15, 35, 0],
+            _ if self.op.is_some_and(|op| !computes(op) && !theme.favours(op)) => [70, 70, 70],
+            (_, Theme::Anything) => [45, 30, 40],
+            (_, Theme::RawMemory) => [0, 100, 60],
+            (_, Theme::Calls) => [40, 30, 100],
+            _ if theme.needs_heap() => [100, 0, 40],
+            _ => [20, 25, 30],
+        };
+        Families {
+            heap: choose.chance(heap) && support.holds(Type::Ref) && support.holds(Type::I64),
+            raw: choose.chance(raw) && support.holds(Type::I64),
+            calls: choose.chance(calls) && support.has(Opcode::Call),
+        }
+    }
+
+    fn number_types(self, choose: &mut Choices<'_, '_>, support: &Support) -> Vec<Type> {
+        let mut types = vec![Type::I64];
+        for (ty, percent) in [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)] {
+            if (choose.chance(percent) || self.ty == Some(ty)) && support.holds(ty) {
+                types.push(ty);
+            }
+        }
+        types
+    }
+
+    /// Whether only a tree can give it.
+    fn needs_trees(self) -> bool {
+        self.op.is_some_and(|op| computes(op) || op.info().rule == Rule::Atomic)
+            || self.ty.is_some_and(Type::is_wide)
+    }
+
+    /// The types of a form of the op, and on the type if it has such a form.
+    fn types(self, choose: &mut Choices<'_, '_>, sweep: &Sweep) -> Vec<Type> {
+        let forms = self.op.map_or(&[][..], |op| sweep.repertoire.forms_of(op)).iter();
+        let signatures = forms.map(|form| form.signature);
+        let on_type = signatures.clone().filter(|form| form.types().any(|ty| Some(ty) == self.ty));
+        let on_scalars = signatures.clone().filter(|form| form.types().all(|ty| !ty.is_wide()));
+        let signature = choose
+            .among(on_type)
+            .or_else(|| choose.sometimes_among(50, on_scalars))
+            .or_else(|| choose.among(signatures));
+        let of_signature =
+            signature.into_iter().flat_map(|form| form.result.into_iter().chain(form.types()));
+        self.ty.filter(|&ty| ty != Type::Ref).into_iter().chain(of_signature).collect()
+    }
 }
 
 impl Plan {
     /// Draws a plan, and writes its settings and declarations into `case`.
-    pub fn draw(choose: &mut Choices<'_, '_>, aim: &Aim, case: &mut Case) -> Plan {
+    pub fn draw(
+        choose: &mut Choices<'_, '_>,
+        aim: &Aim,
+        sweep: &Sweep,
+        scheduled: Style,
+        case: &mut Case,
+    ) -> Plan {
         let support = &aim.support;
-        let style = Style::draw(choose, support);
-        let mut families = Families {
-            heap: choose.chance(45) && support.types.contains(&Type::Ref),
-            raw: choose.chance(25),
-            calls: choose.chance(40) && support.has(Opcode::Call),
-        };
-        match style {
-            Style::Version1 => {}
-            Style::Mixed => families.raw = choose.chance(40),
-            Style::Straight => {
-                families = Families { heap: false, raw: choose.chance(35), calls: false };
-            }
-        }
-        let mut number_types = vec![Type::I64];
-        for (ty, percent) in [(Type::I32, 55), (Type::F64, 55), (Type::F32, 30)] {
-            if choose.chance(percent) && support.types.contains(&ty) {
-                number_types.push(ty);
-            }
-        }
-
-        let density = choose.pick(&[15, 30, 60, 100]);
-        let mut ops = vec![Opcode::IntAdd];
-        let mut guards = vec![Opcode::GuardTrue, Opcode::GuardFalse];
-        for &opcode in Opcode::VERSION_1 {
-            if !families.allow(opcode, &number_types) || !is_supported(support, opcode) {
-                continue;
-            }
-            let odds = Odds::of(opcode, density);
-            if choose.chance(odds.percent) {
-                let list = if opcode.effect() == Effect::Guard { &mut guards } else { &mut ops };
-                list.extend(std::iter::repeat_n(opcode, odds.tickets));
-            }
-        }
-        let mut items = Vec::new();
-        for item in Item::ALL {
-            let has_type = number_types.contains(&item.value_type());
-            if has_type && (item == Item::I64 || choose.chance(50)) {
-                items.push(item);
-            }
-        }
-
         let compiles_slowly = support.capabilities.compiles_slowly;
-        let has_result = ops.contains(&Opcode::CallAssembler);
-        let result_is_element = has_result && families.heap && choose.chance(50);
-        let result_is_number = has_result && !result_is_element;
-        let has_blocks =
-            [Opcode::Block, Opcode::Goto, Opcode::Branch].iter().all(|&op| support.has(op));
+        let wanted = Wanted {
+            op: choose.among(aim.focus.ops.iter().copied()).map(|op| leading_to(choose, op)),
+            ty: choose.among(aim.focus.types.iter().copied()),
+        };
+        let style = wanted.style(scheduled, support);
+        let theme =
+            if style == Style::History { wanted.theme(choose, support) } else { Theme::Anything };
+        let families = wanted.families(choose, support, style, theme);
+        let number_types = wanted.number_types(choose, support);
         let mut plan = Plan {
             style,
-            sizes: style.sizes(compiles_slowly),
-            runs: style.runs(compiles_slowly),
+            theme,
+            tails: Tails::draw(choose, theme, compiles_slowly),
+            tasks: Vec::new(),
+            compiles_slowly,
             palette: None,
             is_limited: !support.has_all_of_version_1(),
-            items,
-            result: result_is_number.then(|| Shape::Number(choose.pick(&number_types))),
-            ops,
-            guards,
+            mix: Mix::draw(choose, support, theme, families, &number_types, wanted.op),
+            rates: Rates::draw(choose, style, theme),
+            items: draw_items(choose, theme, &number_types),
             number_types,
-            guard_rate: choose.pick(&[5, 12, 25]),
-            control_rate: if has_blocks { choose.pick(&[0, 0, 0, 10, 25, 45]) } else { 0 },
-            loop_rate: choose.pick(&[0, 0, 60]),
-            constant_rate: choose.pick(&[10, 25, 40]),
-            nesting_rate: choose.pick(&[5, 20, 40]),
-            idiom_rate: choose.pick(&[0, 4, 4, 15]),
-            tree_rate: 0,
-            motif_rate: 0,
-            tree_constant_rates: [0, 0],
-            conversion_rate: 0,
-            sharing_rate: 0,
-            promise_rate: 0,
+            max_depth: 4,
             layouts: Layouts::default(),
             fields: Vec::new(),
             element: Shape::Opaque,
@@ -307,49 +239,69 @@ impl Plan {
             fixed: Vec::new(),
             buffers: Vec::new(),
             functions: Vec::new(),
+            result: None,
             fuel_floor: choose.pick(&[0, 0, 0, 3, -2, i32::MAX.into()]),
         };
-        case.settings = aim.draw_settings(choose, families.heap);
-        if style != Style::Version1 {
-            plan.draw_trees(choose, support, families);
+        if ![Opcode::Block, Opcode::Goto, Opcode::Branch].iter().all(|&op| support.has(op)) {
+            plan.rates.control = 0;
         }
+        plan.max_depth += plan.tails.draw_if_long(choose, Size::Nesting).unwrap_or(0) as u32;
+        if let Style::Sweep(number) = style {
+            plan.tasks = sweep.tasks(choose, number, &aim.focus);
+            plan.is_limited = true;
+        }
+        if style == Style::Trees && choose.chance(50) {
+            plan.tails.lengthen(Size::SwitchKeys);
+        }
+        // Only trees bring wide values, which a compiler of whole functions has most rules for.
+        if compiles_slowly && plan.rates.tree == 0 && choose.chance(70) {
+            plan.rates.tree = 25;
+        }
+        if wanted.needs_trees() {
+            plan.rates.tree = plan.rates.tree.max(50);
+        }
+        if plan.rates.tree > 0 {
+            let wishes =
+                Wishes { op: wanted.op, types: wanted.types(choose, sweep), families, theme };
+            let palette = Palette::draw(choose, support, &wishes);
+            plan.is_limited |= palette.roots.iter().any(|ty| ty.is_wide());
+            plan.palette = Some(palette);
+        }
+        case.settings = aim.draw_settings(choose, families.heap);
         plan.declare(choose, families, case);
-        if result_is_element {
-            plan.result = Some(plan.element);
+        if style == Style::History && plan.mix.ops.contains(&Opcode::CallAssembler) {
+            let number = Shape::Number(choose.pick(&plan.number_types));
+            plan.result =
+                Some(if families.heap && choose.chance(50) { plan.element } else { number });
         }
         plan
     }
 
-    fn draw_trees(&mut self, choose: &mut Choices<'_, '_>, support: &Support, families: Families) {
-        let palette = Palette::draw(choose, support, families.heap);
-        self.is_limited |= palette.roots.iter().any(|ty| ty.is_wide());
-        self.palette = Some(palette);
-        self.tree_rate = choose.pick(&[10, 25, 50]);
-        self.motif_rate = choose.pick(&[0, 10, 25, 40]);
-        // Mostly as an optimizer leaves them: on the right. The last is for constant folding.
-        self.tree_constant_rates =
-            choose.pick(&[[3, 20], [3, 35], [5, 50], [5, 65], [25, 35], [30, 50], [50, 60]]);
-        self.conversion_rate = choose.pick(&[0, 0, 0, 15, 60]);
-        self.sharing_rate = choose.pick(&[0, 8, 25]);
-        self.promise_rate = choose.pick(&[0, 0, 0, 50, 100]);
+    /// About how many ops the case has.
+    pub fn draw_size(&self, choose: &mut Choices<'_, '_>) -> usize {
+        let is_brief = self.tails.has(Size::Trips) || self.tails.has(Size::Jumps);
+        let ranges: &[(usize, usize)] = match (self.style, self.compiles_slowly) {
+            (Style::Sweep(_), _) if !self.tasks.is_empty() => return 0,
+            (Style::History, _) if is_brief => &[(10, 35)],
+            (Style::History, true) => &[(6, 20), (10, 30), (10, 30), (25, 60)],
+            (Style::History, false) => &[(6, 30), (25, 65), (25, 65), (50, 140)],
+            (_, true) => &[(4, 10), (8, 20), (12, 28), (20, 40)],
+            (_, false) => &[(10, 60), (80, 200), (150, 320), (150, 320)],
+        };
+        let (fewest, most) = choose.pick(ranges);
+        let for_nesting = 6 * (self.max_depth as usize - 4);
+        choose.between(fewest, most)
+            + for_nesting
+            + self.tails.draw_if_long(choose, Size::Ops).unwrap_or(0)
     }
 
-    fn declare(&mut self, choose: &mut Choices<'_, '_>, families: Families, case: &mut Case) {
-        if families.heap {
-            self.declare_heap(choose, case);
-        }
-        if families.raw {
-            // A vector must fit, and an atomic be aligned from either end.
-            let sizes: &[u64] =
-                if self.palette.is_some() { &[32, 40, 64, 304] } else { &[8, 16, 24, 37, 64, 300] };
-            for _ in 0..choose.between(1, 2) {
-                self.declare_buffer(case, choose.pick(sizes));
-            }
-        }
-        if families.calls {
-            for _ in 0..choose.below(4) {
-                self.declare_function(choose, case);
-            }
+    /// How many runs a new loop gets, apart from those that are to fail a guard.
+    pub fn draw_runs(&self, choose: &mut Choices<'_, '_>) -> usize {
+        match (self.style, self.compiles_slowly) {
+            (Style::History, true) => choose.between(6, 10),
+            (Style::History, false) => choose.between(2, 5),
+            (_, true) => 20,
+            (_, false) => 13,
         }
     }
 
@@ -362,7 +314,10 @@ impl Plan {
                 Shape::Object { class: wanted, nullable: may_be_null },
             ) => self.is_kind_of(class, wanted) && (may_be_null || !nullable),
             (Shape::Object { .. }, Shape::Opaque) => true,
-            (Shape::Exact(_) | Shape::Fuel, Shape::Number(ty)) => given.ty() == ty,
+            (Shape::Exact(_) | Shape::Fuel | Shape::Index(_), Shape::Number(ty)) => {
+                given.ty() == ty
+            }
+            (Shape::Index(bound), Shape::Index(wanted)) => bound <= wanted,
             (Shape::Number(ty), Shape::Exact(wanted)) => ty == wanted && ty.lane().is_int(),
             _ => given == wanted,
         }
@@ -380,7 +335,12 @@ impl Plan {
     /// An argument for a run.
     pub fn argument(&self, choose: &mut Choices<'_, '_>, shape: Shape) -> Operand {
         match shape {
-            Shape::Fuel => (self.fuel_floor + choose.between(2, 4) as i64).into(),
+            Shape::Fuel => {
+                // Each call of a loop passes all the fuel on, so with calls it must be little.
+                let long = self.tails.sometimes(choose, Size::Jumps, 60);
+                let long = long.filter(|_| self.result.is_none());
+                (self.fuel_floor + long.unwrap_or_else(|| choose.between(2, 4)) as i64).into()
+            }
             _ => self.constant(choose, shape),
         }
     }
@@ -396,18 +356,51 @@ impl Plan {
         choose.pick(&self.number_types)
     }
 
-    /// A constant or a fixed object that fits `shape`, which must not rule out null.
+    /// A constant that fits `shape`. If that rules out null, a fixed object must fit it, and an
+    /// address must be a buffer's start.
     pub fn constant(&self, choose: &mut Choices<'_, '_>, shape: Shape) -> Operand {
-        if shape.ty().is_wide() {
-            return choose.literal(shape.ty()).into();
+        match shape {
+            Shape::Index(bound) => return (choose.place(bound) as i64).into(),
+            Shape::Address { buffer, .. } => return self.buffers[buffer].start,
+            _ if shape.ty() != Type::Ref => return choose.literal(shape.ty()).into(),
+            _ => {}
         }
-        if shape.ty() != Type::Ref {
-            return choose.constant(shape.ty()).into();
-        }
+        let may_be_null = !matches!(shape, Shape::Object { nullable: false, .. });
         let fits = |fixed: &&Fixed| self.fits(Shape::nonnull(fixed.class), shape);
         match choose.among(self.fixed.iter().filter(fits)) {
-            Some(fixed) if !choose.chance(12) => fixed.object,
+            Some(fixed) if !(may_be_null && choose.chance(12)) => fixed.object,
             _ => Const::NULL.into(),
         }
     }
+}
+
+/// An op that brings `opcode` along, for a guard that only follows another op.
+fn leading_to(choose: &mut Choices<'_, '_>, opcode: Opcode) -> Opcode {
+    use Opcode::*;
+    match opcode {
+        GuardOverflow | GuardNoOverflow => choose.pick(&[IntAddOvf, IntSubOvf, IntMulOvf]),
+        GuardNotForced | ForceToken => CallMayForce,
+        _ => opcode,
+    }
+}
+
+/// The types that memory holds. With few of them, accesses to one place more often agree.
+fn draw_items(choose: &mut Choices<'_, '_>, theme: Theme, number_types: &[Type]) -> Vec<Item> {
+    let percent = if theme.is_about_memory() { choose.pick(&[15, 30, 60]) } else { 50 };
+    let mut items = Vec::new();
+    for item in Item::ALL {
+        if number_types.contains(&item.value_type()) && choose.chance(percent) {
+            items.push(item);
+        }
+    }
+    // A load and a store that differ in nothing but their sign.
+    if let Some(&item) = choose.sometimes_among(50, items.iter().filter(|item| item.is_narrow())) {
+        let is_twin =
+            |other: &Item| other.is_narrow() && other.size() == item.size() && *other != item;
+        items.extend(Item::ALL.into_iter().find(is_twin));
+    }
+    if items.is_empty() || choose.chance(50) {
+        items.push(Item::I64);
+    }
+    items
 }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::choices::Choices;
 use super::history::buffer_address;
-use super::trees::Role;
+use crate::coverage::Role;
 use crate::subject::Support;
 use crate::witness::interpreter::{
     Interpreter, Lanes, Limits, Observer, Position, Val, lanes_in, promises_that_hold,

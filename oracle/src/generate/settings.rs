@@ -7,6 +7,7 @@ use sidexit_ir::{Features, Optimization, Options, Target};
 
 use super::Generator;
 use super::choices::Choices;
+use super::focus::{self, Selection};
 use crate::harness::Harness;
 use crate::subject::{self, Support};
 
@@ -15,14 +16,16 @@ use crate::subject::{self, Support};
 pub(crate) struct Aim {
     /// What every case has.
     pub settings: Settings,
+    /// Without what is excluded.
     pub support: Support,
+    pub focus: Selection,
 }
 
 impl Default for Aim {
     fn default() -> Aim {
         let mut settings = Settings::default();
         settings.retarget(Target::HOST);
-        Aim { settings, support: subject::own_support().in_version_1() }
+        Aim::new(settings, subject::own_support().in_version_1())
     }
 }
 
@@ -40,8 +43,9 @@ impl Harness {
 
     pub(crate) fn aim(&self) -> Result<Aim, String> {
         let settings = self.config.settings();
-        let support = self.subjects.support_for(&settings)?;
-        Ok(Aim { settings, support })
+        let mut support = self.subjects.support_for(&settings)?;
+        let focus = focus::narrow(&mut support, &self.config.focus, &self.config.exclude)?;
+        Ok(Aim { settings, support, focus })
     }
 }
 
@@ -50,6 +54,10 @@ fn invalid_input(cause: String) -> io::Error {
 }
 
 impl Aim {
+    pub fn new(settings: Settings, support: Support) -> Aim {
+        Aim { settings, support, focus: Selection::default() }
+    }
+
     pub fn draw_settings(&self, choose: &mut Choices<'_, '_>, allocates: bool) -> Settings {
         let mut settings = self.settings.clone();
         for choice in &self.support.options {

@@ -4,54 +4,56 @@
 //! those have no other use. So a tree is written from the root down, each operand is computed just
 //! for its one user, and only the root comes into scope.
 
-use sidexit_ir::{Descr, Effect, Literal, Opcode, Operand, Place, Rule, Signature, Type};
+use sidexit_ir::{Descr, Effect, Literal, Opcode, Operand, Rule, Type};
 use smallvec::SmallVec;
 
+use super::choices::Choices;
 use super::guards::Purpose;
 use super::inputs::Input;
-use super::palette::{Form, Palette};
-use super::plan::Shape;
+use super::palette::{Palette, form_in};
+use super::relatives::Model;
+use super::search::{Circuit, sample};
+use super::shape::Shape;
 use super::writer::Writer;
+use crate::coverage::{Form, Role, exposes_nan, makes_nans};
 
-/// What an operand means to its op, which decides what is interesting there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
-    Value,
-    Condition,
-    Count,
-    Divisor,
-    /// The number of a lane.
-    Lane,
-    ByteCount,
+/// The variables of a tree have a narrower type, and are extended.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Widening {
+    pub narrow: Type,
+    pub is_signed: bool,
 }
 
-impl Role {
-    pub fn of(opcode: Opcode, position: usize) -> Role {
-        use Opcode::*;
-        match (opcode, position) {
-            (Select, 0) => Role::Condition,
-            (IntLshift | IntRshift | UintRshift | IntRotl | IntRotr, 1) => Role::Count,
-            (IntFunnelLeft | IntFunnelRight, 2) => Role::Count,
-            (IntDiv | IntMod | UintDiv | UintMod, 1) => Role::Divisor,
-            (VecGet | VecSet, 1) => Role::Lane,
-            _ if opcode.info().args[position] == Place::ByteCount => Role::ByteCount,
-            _ => Role::Value,
+/// How the tree that is being written grows. The rates are chances in a hundred.
+#[derive(Debug, Default)]
+pub(super) struct Growth {
+    /// How often an op has a constant on the left, and how often elsewhere.
+    pub constant_rates: [u32; 2],
+    /// How often an operand is a part of the tree that something else uses too.
+    pub sharing_rate: u32,
+    /// How often the next op is a comparison.
+    pub test_rate: u32,
+    /// Only one operand of each op is computed.
+    pub is_chain: bool,
+    /// The ops that the chain must have, the next one last.
+    pub script: Vec<Form>,
+    /// The next variable of its type.
+    pub first_leaf: Option<Operand>,
+    pub widening: Option<Widening>,
+}
+
+impl Growth {
+    fn draw(choose: &mut Choices<'_, '_>) -> Growth {
+        // Mostly as an optimizer leaves them: on the right. The last is for constant folding.
+        const CONSTANT_RATES: [[u32; 2]; 8] =
+            [[0, 5], [3, 35], [5, 55], [3, 90], [3, 90], [3, 90], [25, 70], [45, 70]];
+        Growth {
+            constant_rates: choose.pick(&CONSTANT_RATES),
+            sharing_rate: choose.pick(&[5, 25, 50]),
+            test_rate: 25,
+            ..Growth::default()
         }
     }
-}
-
-/// Whether the op looks at the bits of a NaN in this position.
-fn exposes_nan(opcode: Opcode, position: usize) -> bool {
-    use Opcode::*;
-    matches!((opcode, position), (Bitcast | FloatToBits, 0) | (FloatCopysign, 1))
-}
-
-/// Whether the op gives no NaN but those that it is given, bit for bit apart from the sign.
-fn makes_no_nan(signature: Signature) -> bool {
-    use Opcode::*;
-    let info = signature.opcode.info();
-    let is_arithmetic = matches!(info.rule, Rule::Lanewise | Rule::Demote | Rule::Promote);
-    !is_arithmetic || matches!(signature.opcode, FloatNeg | FloatAbs | FloatCopysign)
 }
 
 impl<'w> Writer<'w, '_, '_> {
@@ -59,42 +61,49 @@ impl<'w> Writer<'w, '_, '_> {
         self.plan.palette.as_ref().expect("only a case with a palette has trees")
     }
 
-    /// Whether what comes next should be a tree. Without a palette it draws nothing.
+    /// Whether what comes next should be a tree.
     pub fn wants_tree(&mut self) -> bool {
-        self.plan.palette.is_some() && self.choose.chance(self.plan.tree_rate)
+        self.plan.palette.is_some() && self.choose.chance(self.plan.rates.tree)
     }
 
-    /// Writes a tree, and stores its value or brings it into scope.
-    pub fn tree_statement(&mut self) {
+    /// Forgets the last tree, so that the next has parts and constants of its own.
+    pub fn begin_tree(&mut self) {
         self.nodes.clear();
-        if !self.plan.buffers.is_empty() && self.choose.chance(25) && self.update_memory() {
+        self.choose.recent.clear();
+        self.growth = Growth::draw(self.choose);
+    }
+
+    /// Writes a fragment and brings its root into scope, or an access with trees in it.
+    pub fn tree_statement(&mut self) {
+        self.begin_tree();
+        let memory_rate = if self.plan.theme.is_about_memory() { 75 } else { 25 };
+        if !self.plan.buffers.is_empty()
+            && self.choose.chance(memory_rate)
+            && self.access_with_trees()
+        {
             return;
         }
         let ty = self.palette().root(self.choose);
-        let shape = if ty != Type::Ref && self.choose.chance(15) {
-            Shape::exact(ty)
-        } else {
-            Shape::any(ty)
-        };
-        let depth = self.choose.pick(&[1, 2, 2, 2, 3, 3, 3, 4]);
-        let Some(Operand::Value(root)) = self.branching(shape, depth) else { return };
-        self.define(root, shape);
-        if self.plan.ops.contains(&Opcode::ForceSpill) && self.choose.chance(5) {
-            self.builder.effect(Opcode::ForceSpill, &[root.into()], Descr::None);
+        let Some(root) = self.fragment(ty) else { return };
+        self.keep(root);
+        if self.support.has(Opcode::ForceSpill) && self.choose.chance(4) {
+            self.builder.effect(Opcode::ForceSpill, &[root], Descr::None);
         }
     }
 
     /// A tree for an op that is no part of one.
     pub fn tree(&mut self, shape: Shape) -> Operand {
-        self.nodes.clear();
-        let depth = self.choose.between(1, 3) as u32;
+        self.begin_tree();
+        self.growth.is_chain = self.choose.chance(65);
+        let depth = self.choose.pick(&[1, 1, 2, 2, 3]);
         self.branching(shape, depth).unwrap_or_else(|| self.leaf(shape))
     }
 
     /// A scalar integer of the palette to test for zero.
     pub fn tree_condition(&mut self) -> Option<Operand> {
         let ty = self.palette().such_as(self.choose, Type::is_int)?;
-        self.nodes.clear();
+        self.begin_tree();
+        self.growth.is_chain = self.choose.chance(65);
         let depth = self.choose.between(1, 3) as u32;
         Some(self.truth(ty, depth))
     }
@@ -106,9 +115,9 @@ impl<'w> Writer<'w, '_, '_> {
         self.guard(Opcode::GuardValue, &args, Purpose::Tunable);
     }
 
-    /// An operand with at most `depth` levels of ops, apart from those of a motif.
+    /// An operand with at most `depth` levels of ops.
     pub fn expression(&mut self, shape: Shape, depth: u32) -> Operand {
-        if self.choose.chance(self.plan.sharing_rate)
+        if self.choose.chance(self.growth.sharing_rate)
             && let Some(node) = self.shared_node(shape)
         {
             return node;
@@ -127,53 +136,54 @@ impl<'w> Writer<'w, '_, '_> {
     }
 
     /// An op and its operands, if the palette has an op for this shape.
-    fn branching(&mut self, shape: Shape, depth: u32) -> Option<Operand> {
+    pub fn branching(&mut self, shape: Shape, depth: u32) -> Option<Operand> {
         let ty = shape.ty();
-        let producers = self.palette().producers(ty)?;
+        let form = self.growth.script.pop().or_else(|| self.producer_of(ty))?;
+        // A comparison is mostly the root of what a rule matches, and seldom lies inside.
+        self.growth.test_rate = 7;
         let is_exact = matches!(shape, Shape::Exact(_)) && ty.lane().is_float();
-        if !is_exact
-            && self.choose.chance(self.plan.motif_rate)
-            && let Some(motif) = self.motif(ty, depth - 1)
-        {
-            return Some(motif);
-        }
-        let test_rate = if ty.lane_bits() == 1 { 60 } else { 8 };
-        let tests = producers.values.is_empty() || self.choose.chance(test_rate);
-        let forms =
-            if tests && !producers.tests.is_empty() { &producers.tests } else { &producers.values };
-        let form = *self.choose.among(forms.iter())?;
-        if is_exact && !makes_no_nan(form.signature) {
+        if is_exact && makes_nans(form.signature.opcode) {
             return self.without_nans(form, depth - 1);
         }
         Some(self.apply(form, is_exact, depth - 1))
     }
 
+    fn producer_of(&mut self, ty: Type) -> Option<Form> {
+        let producers = self.palette().producers(ty)?;
+        let test_rate = if ty.lane_bits() == 1 { 60 } else { self.growth.test_rate };
+        let tests = producers.values.is_empty() || self.choose.chance(test_rate);
+        let forms =
+            if tests && !producers.tests.is_empty() { &producers.tests } else { &producers.values };
+        self.choose.among(forms.iter()).copied()
+    }
+
     /// Float arithmetic whose bits may be looked at, since a constant replaces each NaN.
     fn without_nans(&mut self, form: Form, depth: u32) -> Option<Operand> {
         let ty = form.signature.result?;
-        let (test, select) = self.test_and_select(Opcode::FloatEq, ty)?;
+        let test = self.test_on(Opcode::FloatEq, ty)?;
+        let select = self.form(Opcode::Select, &[test.signature.result?, ty, ty], ty)?;
         let value = self.apply(form, false, depth);
         let is_number = self.emit(test, &[value, value]);
         let otherwise = self.choose.literal(ty).into();
         Some(self.emit(select, &[is_number, value, otherwise]))
     }
 
-    /// A comparison of two `ty`, and a select between two on its result.
-    pub fn test_and_select(&mut self, test: Opcode, ty: Type) -> Option<(Form, Form)> {
+    /// A comparison of two `ty` that gives a truth of the palette, or else one that any subject has.
+    pub fn test_on(&mut self, test: Opcode, ty: Type) -> Option<Form> {
         let is_truth = |other: Type| other.lane().is_int() && other.lanes() == ty.lanes();
         let truth = self.palette().such_as(self.choose, is_truth);
-        let truth = truth.or(ty.with_lane(Type::int(ty.lane_bits())?))?;
-        let test = self.form(test, &[ty, ty], truth)?;
-        Some((test, self.form(Opcode::Select, &[truth, ty, ty], ty)?))
+        let usual =
+            if ty.is_vector() { ty.with_lane(Type::int(ty.lane_bits())?) } else { Some(Type::I64) };
+        truth.into_iter().chain(usual).find_map(|truth| self.form(test, &[ty, ty], truth))
     }
 
     /// The form with these types, if the subject has it. It need not be among the palette's.
     pub fn form(&self, opcode: Opcode, operands: &[Type], result: Type) -> Option<Form> {
-        Form::of(self.support, opcode, operands, result)
+        form_in(self.support, opcode, operands, result)
     }
 
     /// Mostly a comparison, else any integers.
-    fn truth(&mut self, ty: Type, depth: u32) -> Operand {
+    pub fn truth(&mut self, ty: Type, depth: u32) -> Operand {
         let tests = self.palette().producers(ty).map_or(&[][..], |producers| &producers.tests);
         match self.choose.sometimes_among(75, tests.iter()) {
             Some(&test) => self.apply(test, false, depth.saturating_sub(1)),
@@ -183,41 +193,138 @@ impl<'w> Writer<'w, '_, '_> {
 
     /// Writes operands for `form`, then the op. With `is_exact`, arithmetic made no NaN in them.
     fn apply(&mut self, form: Form, is_exact: bool, depth: u32) -> Operand {
-        let signature = form.signature;
-        let opcode = signature.opcode;
+        if !self.growth.is_chain {
+            return self.complete(form, None, is_exact, depth);
+        }
+        let position = self.link_position(form);
+        let shape = operand_shape(form, position, is_exact);
+        let is_condition = Role::of(form.signature.opcode, position) == Role::Condition;
+        if is_condition {
+            self.growth.test_rate = 60;
+        }
+        let link = match depth {
+            0 if self.choose.chance(self.growth.constant_rates[0] / 2) => {
+                Some(self.tree_constant(shape))
+            }
+            0 => None,
+            _ => self.branching(shape, depth),
+        };
+        let link = link.unwrap_or_else(|| self.leaf(shape));
+        self.nodes.push((link, shape));
+        self.complete(form, Some((position, link)), is_exact, 0)
+    }
+
+    /// Which operand of `form` the rest of a chain computes.
+    fn link_position(&mut self, form: Form) -> usize {
+        let opcode = form.signature.opcode;
+        let next = self.growth.script.last().map(|next| next.signature);
+        let mut tickets: SmallVec<[usize; 16]> = SmallVec::new();
+        for (position, &ty) in form.signature.operands().iter().enumerate() {
+            let fits = next.is_none_or(|next| {
+                next.result == Some(ty)
+                    && !(exposes_nan(opcode, position)
+                        && ty.lane().is_float()
+                        && makes_nans(next.opcode))
+            });
+            let weight = match Role::of(opcode, position) {
+                Role::ByteCount => 0,
+                _ if position == 0 => 5,
+                _ if opcode == Opcode::Select => 3,
+                _ => 1,
+            };
+            tickets.extend(std::iter::repeat_n(position, if fits { weight } else { 0 }));
+        }
+        if tickets.is_empty() {
+            self.growth.script.clear();
+        }
+        self.choose.among(tickets.iter().copied()).unwrap_or(0)
+    }
+
+    /// Writes `form` with `operand` at `position`, and with no further op for its other operands.
+    pub fn apply_to(&mut self, form: Form, position: usize, operand: Operand) -> Operand {
+        self.complete(form, Some((position, operand)), false, 0)
+    }
+
+    /// Writes the operands that are not `given`, and then the op.
+    fn complete(
+        &mut self,
+        form: Form,
+        given: Option<(usize, Operand)>,
+        is_exact: bool,
+        depth: u32,
+    ) -> Operand {
+        let opcode = form.signature.opcode;
+        self.choose.recent.note_op(opcode);
         let mut args: SmallVec<[Operand; 3]> = SmallVec::new();
-        // Some bugs need two extremes at once.
-        let in_a_corner = self.choose.chance(3);
-        for (position, &ty) in signature.operands().iter().enumerate() {
-            let needs_bits = ty != Type::Ref && (is_exact || exposes_nan(opcode, position));
-            let shape = if needs_bits { Shape::exact(ty) } else { Shape::any(ty) };
-            let role = Role::of(opcode, position);
-            let twin = args.last().filter(|last| last.ty() == ty && role == Role::Value);
-            let arg = match twin {
-                Some(&twin) if !needs_bits && self.choose.chance(6) => twin,
-                _ if in_a_corner && ty.lane().is_int() && role == Role::Value => self.corner(ty),
-                _ if role == Role::Value => {
-                    let drawn = self.value_operand(shape, position, depth);
-                    // With few values in scope, twins would be far too common.
-                    if twin == Some(&drawn) { self.stranger(shape) } else { drawn }
+        for (position, &ty) in form.signature.operands().iter().enumerate() {
+            let shape = operand_shape(form, position, is_exact);
+            let partner = given.map(|(_, link)| link).or(args.last().copied());
+            let partner = partner.filter(|partner| partner.ty() == ty);
+            let arg = match (given, Role::of(opcode, position)) {
+                (Some((at, link)), _) if at == position => link,
+                (_, Role::Value) => {
+                    let side = if given.is_some() { 1 } else { position.min(1) };
+                    self.value_operand(shape, side, partner, depth)
                 }
-                _ => self.operand_in_role(form, role, ty, depth),
+                (_, role) => self.operand_in_role(form, role, ty, partner, depth),
             };
             args.push(arg);
         }
         self.emit(form, &args)
     }
 
-    fn value_operand(&mut self, shape: Shape, position: usize, depth: u32) -> Operand {
-        if self.choose.chance(self.plan.tree_constant_rates[position.min(1)]) {
-            return self.tree_constant(shape);
+    /// `partner` is another operand of the same op and type.
+    fn value_operand(
+        &mut self,
+        shape: Shape,
+        side: usize,
+        partner: Option<Operand>,
+        depth: u32,
+    ) -> Operand {
+        let may_repeat = !matches!(shape, Shape::Exact(_));
+        if let Some(partner) = partner.filter(|_| may_repeat && self.choose.chance(3)) {
+            return partner;
         }
-        self.expression(shape, depth)
+        if self.choose.chance(self.growth.constant_rates[side]) {
+            return match partner {
+                Some(partner) if shape.ty() != Type::Ref => self.constant_beside(partner),
+                _ => self.tree_constant(shape),
+            };
+        }
+        let drawn = self.expression(shape, depth);
+        // With few values to share, twins would be far too common.
+        if partner == Some(drawn) { self.stranger(shape) } else { drawn }
+    }
+
+    /// A constant of the type of `partner`. It often lies at an end of the partner's range, which
+    /// is where a compiler that knows that range can be off by one.
+    pub fn constant_beside(&mut self, partner: Operand) -> Operand {
+        let ty = partner.ty();
+        let end = if self.choose.chance(22) { self.end_of_range(partner) } else { None };
+        let Some(end) = end else { return self.tree_constant(Shape::Number(ty)) };
+        let bits = end.wrapping_add_signed(self.choose.pick(&[0, 0, 1, -1])) & ty.lane_mask();
+        self.choose.recent.push(Model::Value(ty.lane(), bits));
+        Literal::splat(ty, bits).into()
+    }
+
+    /// Mostly the greatest or the least value that one lane of a computed operand is seen to take.
+    fn end_of_range(&mut self, operand: Operand) -> Option<u128> {
+        let value = operand.value().filter(|_| !self.is_input(operand))?;
+        let circuit = Circuit::behind(self.builder.unit_mut(), value);
+        let seen = sample(self.choose, &circuit, value);
+        let lanes = seen.into_iter().map(|bits| Literal::splat(value.ty().lane(), bits));
+        let chosen = match self.choose.below(6) {
+            0 | 1 => lanes.max_by_key(|lane| lane.signed_lane(0)),
+            2 => lanes.min_by_key(|lane| lane.signed_lane(0)),
+            3 => lanes.max_by_key(|lane| lane.lane(0)),
+            _ => self.choose.among(lanes),
+        };
+        chosen.map(|lane| lane.lane(0))
     }
 
     /// A value that nothing has used yet, or else a constant.
     pub fn stranger(&mut self, shape: Shape) -> Operand {
-        if self.open_inputs.is_some() {
+        if self.open_inputs.is_some() && shape.ty() != Type::Ref {
             return self.new_input(Input::Varying(Shape::exact(shape.ty())));
         }
         self.tree_constant(shape)
@@ -230,56 +337,90 @@ impl<'w> Writer<'w, '_, '_> {
             return self.plan.constant(self.choose, shape);
         }
         let is_source = |other: Type| other != ty && other.lane().is_int();
-        if self.choose.chance(self.plan.conversion_rate)
+        if self.choose.chance(self.plan.rates.conversion)
             && let Some(source) = self.palette().such_as(self.choose, is_source)
             && let source = self.choose.literal(source)
             && let Some(converted) = self.convert(source.into(), ty)
         {
             return converted;
         }
-        self.choose.literal(ty).into()
-    }
-
-    fn corner(&mut self, ty: Type) -> Operand {
-        let sign = 1 << (ty.lane_bits() - 1);
-        let extreme = self.choose.pick(&[sign, sign, u128::MAX, u128::MAX, 0, 1, sign - 1]);
-        let extreme = Literal::splat(ty, extreme).into();
-        if self.choose.chance(50) { extreme } else { self.opaque(extreme) }
+        self.choose.spread(ty, |choose| choose.related_lane(ty.lane(), 45)).into()
     }
 
     /// Often a constant or a value that is kept in range, so that a promise can hold.
-    fn operand_in_role(&mut self, form: Form, role: Role, ty: Type, depth: u32) -> Operand {
+    fn operand_in_role(
+        &mut self,
+        form: Form,
+        role: Role,
+        ty: Type,
+        partner: Option<Operand>,
+        depth: u32,
+    ) -> Operand {
         let stays_in_range = !form.required.is_empty();
         let lanes = form.signature.operands()[0].lanes();
-        let constant_rate = if role == Role::Lane { 75 } else { 55 };
-        let is_constant = self.choose.chance(constant_rate);
-        let constant = match role {
+        let constant_rate =
+            if role == Role::Lane { 75 } else { self.growth.constant_rates[1].max(25) };
+        match role {
             Role::Condition => return self.truth(ty, depth),
-            Role::ByteCount => Literal::splat(ty, self.choose.pick(&[1, 2, 4])),
-            _ if !is_constant => {
-                let value = self.expression(Shape::Number(ty), depth);
-                if !stays_in_range && !self.choose.chance(35) {
-                    return value;
-                }
-                let bound = if role == Role::Lane { lanes } else { ty.lane_bits() };
-                return match role {
-                    Role::Divisor => self.combined(Opcode::IntOr, value, 1),
-                    _ => self.combined(Opcode::IntAnd, value, (1 << bound.ilog2()) - 1),
-                };
+            Role::Lane
+                if self.choose.chance(constant_rate)
+                    && (stays_in_range || !self.choose.chance(8)) =>
+            {
+                return Literal::splat(ty, self.choose.below(lanes as usize) as u128).into();
             }
-            Role::Count if stays_in_range => {
-                self.choose.spread(ty, |choose| choose.position(ty.lane_bits()).into())
+            Role::Count if stays_in_range && self.choose.chance(constant_rate) => {
+                let width = u128::from(ty.lane_bits());
+                return self.choose.spread(ty, |choose| choose.count(ty.lane()) % width).into();
             }
-            Role::Count => self.choose.spread(ty, |choose| choose.count(ty.lane())),
-            Role::Lane if stays_in_range || !self.choose.chance(8) => {
-                Literal::splat(ty, self.choose.below(lanes as usize) as u128)
+            _ if role == Role::ByteCount || self.choose.chance(constant_rate) => {
+                return self.constant_in_role(role, ty, partner);
             }
-            Role::Divisor if self.choose.chance(35) => {
-                self.choose.spread(ty, |choose| choose.between(2, 999) as u128)
+            _ => {}
+        }
+        let value = self.expression(Shape::Number(ty), depth);
+        if !stays_in_range && !self.choose.chance(25) {
+            return value;
+        }
+        let bound = if role == Role::Lane { lanes } else { ty.lane_bits() };
+        let mask: u128 = (1 << bound.ilog2()) - 1;
+        match role {
+            Role::Divisor => self.combined(Opcode::IntOr, value, 1),
+            // A mask that is one bit off is none that the instruction applies anyway.
+            _ if !stays_in_range && self.choose.chance(35) => {
+                let mask = self.choose.pick(&[mask >> 1, mask >> 1, mask << 1 | 1, mask & !1]);
+                self.combined(Opcode::IntAnd, value, mask)
             }
-            _ => self.choose.literal(ty),
-        };
-        constant.into()
+            _ => self.combined(Opcode::IntAnd, value, mask),
+        }
+    }
+
+    pub fn constant_in_role(&mut self, role: Role, ty: Type, partner: Option<Operand>) -> Operand {
+        match (role, partner) {
+            (Role::ByteCount, _) => {
+                let bytes = self.choose.pick(&[1, 2, 4]);
+                self.choose.remember_count(8 * bytes);
+                Literal::splat(ty, bytes.into()).into()
+            }
+            // Such a count leaves one bit of the partner, or none.
+            (Role::Count, Some(partner))
+                if self.choose.chance(20)
+                    && let Some(end) = self.end_of_range(partner) =>
+            {
+                let count =
+                    self.choose.relative_count(ty.lane_bits(), Model::Value(ty.lane(), end));
+                self.choose.remember_count(count);
+                Literal::splat(ty, count.into()).into()
+            }
+            (Role::Count, _) => self.choose.spread(ty, |choose| choose.count(ty.lane())).into(),
+            (Role::Divisor, _) if self.choose.chance(15) => {
+                let most = self.choose.pick(&[12, 999]);
+                let divisor = self.choose.spread(ty, |choose| choose.between(2, most) as u128);
+                self.choose.recent.push(Model::Value(ty.lane(), divisor.lane(0)));
+                divisor.into()
+            }
+            (_, Some(partner)) => self.constant_beside(partner),
+            _ => self.tree_constant(Shape::Number(ty)),
+        }
     }
 
     /// `value` with a constant in each lane, or as it is if the subject lacks the op.
@@ -310,17 +451,24 @@ impl<'w> Writer<'w, '_, '_> {
     }
 
     /// A load, a value in scope or an input; failing those, a conversion of some other value.
-    fn leaf(&mut self, shape: Shape) -> Operand {
+    pub fn leaf(&mut self, shape: Shape) -> Operand {
         let ty = shape.ty();
         if ty == Type::Ref {
             return self.comparable_reference();
         }
+        let may_be_any = !matches!(shape, Shape::Exact(_));
+        if let Some(leaf) = self.growth.first_leaf.take_if(|leaf| leaf.ty() == ty && may_be_any) {
+            return leaf;
+        }
+        if let Some(extended) = self.extended_leaf(ty) {
+            return extended;
+        }
         let can_load = !self.plan.buffers.is_empty() && self.palette().in_memory.contains(&ty);
-        if can_load && self.choose.chance(20) {
+        if can_load && self.choose.chance(12) {
             return self.load(ty);
         }
-        if let Some(input) = self.maybe_new_input(ty) {
-            return input;
+        if self.open_inputs.is_some() && !self.choose.chance(3) {
+            return self.new_input(Input::Varying(Shape::exact(ty)));
         }
         let plan = self.plan;
         if let Some(var) = self.variable(|given| plan.fits(given, shape)) {
@@ -332,6 +480,15 @@ impl<'w> Writer<'w, '_, '_> {
         converted.unwrap_or_else(|| self.tree_constant(shape))
     }
 
+    fn extended_leaf(&mut self, ty: Type) -> Option<Operand> {
+        let Widening { narrow, is_signed } = self.growth.widening?;
+        let is_signed = is_signed != self.choose.chance(12);
+        let extend = if is_signed { Opcode::IntSext } else { Opcode::IntZext };
+        let form = self.form(extend, &[narrow], ty)?;
+        let variable = self.leaf(Shape::Number(narrow));
+        Some(self.emit(form, &[variable]))
+    }
+
     /// A `ty` made of integers by one op, if there is such an op.
     fn convert(&mut self, source: Operand, ty: Type) -> Option<Operand> {
         use Opcode::*;
@@ -340,4 +497,11 @@ impl<'w> Writer<'w, '_, '_> {
         let form = self.choose.among(forms.into_iter().flatten())?;
         Some(self.emit(form, &[source]))
     }
+}
+
+/// With `is_exact`, the op's result must hold no NaN that arithmetic made.
+fn operand_shape(form: Form, position: usize, is_exact: bool) -> Shape {
+    let ty = form.signature.operands()[position];
+    let needs_bits = ty != Type::Ref && (is_exact || exposes_nan(form.signature.opcode, position));
+    if needs_bits { Shape::exact(ty) } else { Shape::any(ty) }
 }

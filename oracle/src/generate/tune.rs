@@ -110,7 +110,7 @@ impl Trial {
         let takes = |op: &Op, opcode: Opcode| {
             let mut signature = op.signature();
             signature.opcode = opcode;
-            op.signature().is_version_1() || support.requires(signature).is_some()
+            support.requires(signature).is_some()
         };
         self.guards.retain(|&at, visits| {
             let guard = &unit.ops[at];
@@ -133,7 +133,7 @@ impl Trial {
         let mut guards: Vec<(usize, Visits)> = self.guards.into_iter().collect();
         guards.retain(|(_, visits)| visits.passed + visits.failed > 0);
         guards.sort_unstable_by_key(|&(at, _)| at);
-        let fail_rate = (70 / guards.len().max(1) as u32).clamp(1, 35);
+        let fail_rate = (100 / guards.len().max(1) as u32).clamp(1, 35);
         let mut removed = Vec::new();
         for (at, visits) in guards {
             let mixed = visits.passed > 0 && visits.failed > 0;
@@ -150,7 +150,7 @@ impl Trial {
                 if visits.failed > visits.passed {
                     guard.opcode = opposite;
                 }
-            } else if visits.failed > 0 {
+            } else if visits.failed > 0 && !(mixed && should_fail) {
                 let always_passes = expect_first(guard, &visits, heap);
                 if !always_passes && !should_fail {
                     removed.push(at);
@@ -209,8 +209,14 @@ fn bound(
         (UintLe, UintGt, seen().max_by_key(|value| value.lane(0))),
         (UintGe, UintLt, seen().min_by_key(|value| value.lane(0))),
     ];
-    let (passing, failing, constant) =
-        if should_fail { (IntNe, IntEq, choose.among(seen())) } else { choose.pick(&rows) };
+    let (passing, failing, constant) = match choose.pick(&rows) {
+        row if !should_fail => row,
+        // The strict test fails on just the visit that gave the bound.
+        (IntLe, _, bound) => (IntLt, IntGe, bound),
+        (IntGe, _, bound) => (IntGt, IntLe, bound),
+        (UintLe, _, bound) => (UintLt, UintGe, bound),
+        _ => (IntNe, IntEq, choose.among(seen())),
+    };
     comparison.args[1] = constant.expect("the guard was visited").into();
     let (test, guard) = choose.pick(&[(passing, GuardTrue), (failing, GuardFalse)]);
     comparison.opcode = test;

@@ -2,14 +2,17 @@
 
 use sidexit_ir::{
     Builder, Const, Descr, Effect, ExitId, LabelId, Literal, LoopId, Op, Opcode, Operand, Place,
-    Type, Value,
+    Rule, Type, Value,
 };
 use smallvec::SmallVec;
 
 use super::choices::Choices;
-use super::control::OpenLoop;
 use super::inputs::Input;
-use super::plan::{Plan, Shape};
+use super::loops::OpenLoop;
+use super::plan::Plan;
+use super::revisits::Visits;
+use super::shape::Shape;
+use super::trees::Growth;
 use super::tune::opposite;
 use crate::subject::Support;
 
@@ -53,12 +56,27 @@ pub(super) struct Catalog {
     pub labels: Vec<(LabelId, Vec<Shape>)>,
     /// Those without a bridge.
     pub guards: Vec<GuardInfo>,
-    pub exits: u32,
+    exit_count: u32,
+    label_count: u32,
+    /// Each unit is to end in a guard that fails, so that its bridge can do the same.
+    pub is_chaining: bool,
+    /// The case has an allocation of thousands of items. More would cost time and show no more.
+    pub has_large_object: bool,
     /// The newest unit has an edge from an inner loop to the header or the exit of an outer one.
     pub leaves_a_nest: bool,
 }
 
 impl Catalog {
+    pub fn new_exit(&mut self) -> ExitId {
+        self.exit_count += 1;
+        ExitId(self.exit_count - 1)
+    }
+
+    pub fn new_label(&mut self) -> LabelId {
+        self.label_count += 1;
+        LabelId(self.label_count - 1)
+    }
+
     /// Where a guard is in [`Catalog::guards`].
     pub fn position_of(&self, id: ExitId) -> Option<usize> {
         self.guards.binary_search_by_key(&id, |guard| guard.id).ok()
@@ -83,9 +101,16 @@ pub(super) struct Writer<'w, 'a, 'b> {
     pub last_state: SmallVec<[Value; 32]>,
     /// The parts of the tree being written, for its other parts to share.
     pub nodes: Vec<(Operand, Shape)>,
+    pub growth: Growth,
+    pub visits: Visits,
+    /// What the next access must have as its index, or as a part of its address.
+    pub given_index: Option<Operand>,
+    pub given_term: Option<Operand>,
+    /// A buffer and a position in it: where the last address points, or near that.
+    pub last_place: [Operand; 2],
     /// The inputs of a [straight](super::straight) unit, which may take more.
     pub open_inputs: Option<Vec<Input>>,
-    /// The address and the type of each load in such a unit.
+    /// The place and the type of each load in such a unit.
     pub loads: Vec<([Operand; 2], Type)>,
     nesting: u32,
 }
@@ -118,6 +143,11 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             depth: 0,
             last_state: SmallVec::new(),
             nodes: Vec::new(),
+            growth: Growth::default(),
+            visits: Visits::default(),
+            given_index: None,
+            given_term: None,
+            last_place: [0i64.into(); 2],
             open_inputs: None,
             loads: Vec::new(),
             nesting: 0,
@@ -131,25 +161,45 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
     /// Writes statements until there are `ops` more ops.
     pub fn statements(&mut self, ops: usize) {
         let end = self.op_count() + ops;
-        while let Some(left @ 1..) = end.checked_sub(self.op_count()) {
+        // The subject may lack all that the statements try, so there is an end to trying.
+        for _ in 0..20 * ops {
+            let Some(left @ 1..) = end.checked_sub(self.op_count()) else { break };
             self.within_support(|this| this.statement(left));
         }
     }
 
     fn statement(&mut self, room: usize) {
-        if room >= 4 && self.depth < 4 && self.choose.chance(self.plan.control_rate) {
+        let rates = &self.plan.rates;
+        if room >= 4 && self.depth < self.plan.max_depth && self.choose.chance(rates.control) {
             self.control(room);
-        } else if self.choose.chance(self.plan.guard_rate) {
+        } else if self.choose.chance(rates.guard) {
             self.random_guard();
         } else if self.wants_tree() {
             self.tree_statement();
-        } else if self.choose.chance(self.plan.idiom_rate) {
-            self.idiom();
+        } else if self.choose.chance(if self.nesting == 0 { 3 } else { 30 }) {
+            self.known_value();
+        } else if self.nesting == 0
+            && self.choose.chance(if self.plan.theme.is_about_memory() { 35 } else { 5 })
+        {
+            self.sandwich();
         } else {
-            let opcode = self.choose.pick(&self.plan.ops);
-            let written = self.write(opcode, None);
-            self.scope.extend(written);
+            let opcode = self.choose.pick(&self.plan.mix.ops);
+            self.write_into_scope(opcode);
         }
+    }
+
+    pub fn write_into_scope(&mut self, opcode: Opcode) {
+        let written = self.write(opcode, None);
+        self.scope.extend(written);
+    }
+
+    /// A constant behind a copy, which a compiler may carry along edges, into loops and to bridges.
+    fn known_value(&mut self) {
+        let ty = self.number_type();
+        let constant =
+            if self.choose.chance(25) { Const::new(ty, 0) } else { self.choose.constant(ty) };
+        let copy = self.builder.op(Opcode::SameAs, &[constant.into()]);
+        self.define(copy, Shape::exact(ty));
     }
 
     /// A statement brings other ops along, so it is taken back if the subject lacks one of those.
@@ -163,13 +213,38 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         let scope = self.scope.clone();
         let fuel = self.fuel;
         write(self);
-        if !self.builder.unit_mut().ops[ops..].iter().all(|op| is_taken(self.support, op)) {
+        if !self.is_supported_since(ops) {
             self.builder.unit_mut().ops.truncate(ops);
             self.catalog.guards.truncate(guards);
             self.loads.truncate(loads);
             self.scope = scope;
+            self.visits = Visits::default();
             self.fuel = fuel;
         }
+    }
+
+    /// Whether the subject takes all ops from position `first` on.
+    pub fn is_supported_since(&mut self, first: usize) -> bool {
+        self.builder.unit_mut().ops[first..].iter().all(|op| is_taken(self.support, op))
+    }
+
+    /// Brings a result into scope, from where it goes to an exit unless something reads it.
+    pub fn keep(&mut self, result: Operand) {
+        if let Some(value) = result.value().filter(|_| !self.is_input(result)) {
+            self.scope.push(Var::any(value));
+        }
+    }
+
+    pub fn is_input(&mut self, operand: Operand) -> bool {
+        // Their numbers rise.
+        let inputs = &self.builder.unit_mut().inputs;
+        operand.value().is_some_and(|value| inputs.binary_search(&value).is_ok())
+    }
+
+    /// Whether the last op is a comparison that gives `operand`.
+    pub fn is_test(&mut self, operand: Operand) -> bool {
+        let last = self.builder.unit_mut().ops.last();
+        last.is_some_and(|op| op.result == operand.value() && op.opcode.info().rule == Rule::Truth)
     }
 
     pub fn define(&mut self, value: Value, shape: Shape) -> Value {
@@ -192,15 +267,12 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         let info = opcode.info();
         let generic = on.unwrap_or_else(|| self.type_to_use(opcode));
         let mut args: SmallVec<[Operand; 2]> = SmallVec::new();
-        // Some bugs need two extremes at once.
-        let in_a_corner = generic.is_int() && self.choose.chance(6);
         for &place in info.args {
             let ty = if let Place::Is(ty) = place { ty } else { generic };
             let arg = match args.first() {
                 _ if place == Place::ByteCount => {
                     Const::new(ty, self.choose.pick(&[1, 2, 4])).into()
                 }
-                _ if in_a_corner && place == Place::Int => self.extreme(ty),
                 Some(&first) if self.choose.chance(6) => first,
                 _ if opcode == Opcode::FloatToBits => self.operand(Shape::Exact(ty)),
                 _ if ty == Type::Ref && info.args.len() == 2 => self.comparable_reference(),
@@ -234,17 +306,6 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         };
         let usable: SmallVec<[Type; 5]> = opcode.instances().flatten().filter(is_at_hand).collect();
         self.choose.among(usable.into_iter()).unwrap_or(Type::I64)
-    }
-
-    fn extreme(&mut self, ty: Type) -> Operand {
-        let lowest = 1 << (ty.bits() - 1);
-        let bits = self.choose.pick(&[lowest, lowest, u64::MAX, u64::MAX, 0, 1, lowest - 1]);
-        let extreme = Const::new(ty, bits).into();
-        if self.choose.chance(50) {
-            extreme
-        } else {
-            self.builder.op(Opcode::SameAs, &[extreme]).into()
-        }
     }
 
     pub fn shape_of(&self, operand: Operand) -> Option<Shape> {
@@ -306,12 +367,12 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         }
         if let Shape::Number(ty) = shape
             && self.nesting < MAX_NESTING
-            && self.choose.chance(self.plan.nesting_rate)
+            && self.choose.chance(self.plan.rates.nesting)
             && let Some(value) = self.nested(ty)
         {
             return value.into();
         }
-        self.existing(shape, self.plan.constant_rate)
+        self.existing(shape, self.plan.rates.constant)
     }
 
     fn nested(&mut self, ty: Type) -> Option<Value> {
@@ -319,7 +380,7 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
             matches!(opcode.effect(), Effect::Pure | Effect::Read)
                 && opcode.info().result.is_some_and(|place| place.admits(ty))
         };
-        let opcode = (0..4).map(|_| self.choose.pick(&self.plan.ops)).find(gives)?;
+        let opcode = (0..4).map(|_| self.choose.pick(&self.plan.mix.ops)).find(gives)?;
         let is_generic = opcode.info().result.is_some_and(Place::is_generic);
         self.nesting += 1;
         let written = self.write(opcode, is_generic.then_some(ty));

@@ -32,6 +32,12 @@ pub struct Config {
     /// The subject is a program that the command line names. Which one is never stored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_adapter: bool,
+    /// Ops and types, by name. Nearly every generated case has one of the ops and one of the types.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub focus: Vec<String>,
+    /// Ops and types, by name, that no generated case has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
 }
 
 impl Default for Config {
@@ -44,6 +50,8 @@ impl Default for Config {
             subject: None,
             options: BTreeMap::new(),
             has_adapter: false,
+            focus: Vec::new(),
+            exclude: Vec::new(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod bugs;
 mod chart;
+mod combinations;
 mod reach;
 
 use std::path::Path;
@@ -13,6 +14,7 @@ use crate::campaign::State;
 use crate::harness::Config;
 use crate::paths::shell_word;
 use crate::subject::OWN_NAME;
+pub(crate) use combinations::combinations_json;
 pub(crate) use reach::{never_reached, shapes};
 
 /// A folder never stores the command that starts an adapter.
@@ -68,6 +70,7 @@ pub(crate) fn page(folder: &Path, state: &State) -> String {
                 }
                 h2 { "Never reached" }
                 (missed(state))
+                (combinations::section(state))
                 h2 { "Ops" }
                 p {
                     "Each op that the subject supports, and how many of them ran. What is struck "
@@ -105,6 +108,8 @@ fn recipe(state: &State) -> Markup {
             @if let Some(complaint) = state.complaint() { strong { (complaint) ". " } }
             @if let Some(note) = recipe.absent_cpu(&state.totals) { (note) " " }
             @if recipe.corpus.is_some() { "The cases are " (recipe.origin()) ". " }
+            @if !config.focus.is_empty() { "Focus: " (config.focus.join(", ")) ". " }
+            @if !config.exclude.is_empty() { "Excluded: " (config.exclude.join(", ")) ". " }
             @if !config.faults.is_empty() { "Planted: " (config.faults.join(", ")) "." }
         }
     }

@@ -7,13 +7,15 @@
 //! use sidexit::{Config, Harness, Verdict};
 //!
 //! let harness = std::cell::RefCell::new(Harness::new(Config::default())?);
-//! let divisions = matrix(|cell: &Cell| cell.op == Opcode::IntDiv);
+//! let wanted = [Opcode::IntDiv, Opcode::IntMod, Opcode::UintDiv, Opcode::UintMod];
+//! let divisions = matrix(|cell: &Cell| wanted.contains(&cell.op));
 //! proptest!(ProptestConfig::with_cases(50), |(sample in divisions)| {
 //!     prop_assert_eq!(harness.borrow_mut().check(&sample.case).verdict, Verdict::Agreed);
 //! });
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod boundary_runs;
 mod draft;
 mod signatures;
 mod template;
@@ -91,8 +93,9 @@ impl Cell {
             || needs_overflow && never_overflows)
     }
 
-    /// Cases for this cell, on boundary values. Each run expects the interpreter's result, and
-    /// leaves by the exit `passed` or `failed`.
+    /// Cases for this cell. Each has one run on drawn operands, and then one for each pair of
+    /// boundary values that leaves by the same exit, `passed` or `failed`. Each run expects the
+    /// interpreter's result.
     pub fn cases(self) -> impl Strategy<Value = Sample> {
         bytes(96).prop_map(move |bytes| Sample {
             cell: Some(self),
@@ -149,7 +152,8 @@ pub fn matrix_for(
 
 /// Whole generated cases of version 1, for our back end.
 pub fn cases() -> impl Strategy<Value = Sample> {
-    bytes(2048).prop_map(|bytes| generated(Generator::new(), &bytes))
+    let twin = Generator::new().twins();
+    bytes(4096).prop_map(move |bytes| generated(twin(), &bytes))
 }
 
 /// Whole generated cases that keep to `support`, for the host if that is one of its targets.
@@ -164,10 +168,8 @@ pub fn cases_for(support: &Support) -> BoxedStrategy<Sample> {
     let mut support = support.clone();
     // Options belong to a subject, so a case that names none can have none.
     support.options.clear();
-    // The lanes of many runs take more draws.
-    let len = if support.is_version_1() { 2048 } else { 16_384 };
-    let aim = Aim { settings, support };
-    bytes(len).prop_map(move |bytes| generated(Generator::aimed(aim.clone()), &bytes)).boxed()
+    let twin = Generator::aimed(Aim::new(settings, support)).twins();
+    bytes(4096).prop_map(move |bytes| generated(twin(), &bytes)).boxed()
 }
 
 fn generated(mut generator: Generator, bytes: &[u8]) -> Sample {

@@ -9,6 +9,7 @@ use proptest::prelude::*;
 use sidexit_ir::case::Case;
 use sidexit_ir::{Effect, Literal, Opcode, Place, Promises, Rule, Signature, Type};
 
+use super::boundary_runs::with_boundary_runs;
 use super::{OperandForm, Sample, bytes};
 use crate::coverage::palette;
 use crate::generate::Choices;
@@ -51,8 +52,9 @@ impl SignatureCell {
         cells
     }
 
-    /// Cases for this cell, on boundary values that keep its promises. Each run expects the
-    /// interpreter's result, and leaves by the exit `passed` or `failed`.
+    /// Cases for this cell. Each has one run on drawn operands, and then one for each pair of
+    /// boundary values that keeps its promises and leaves by the same exit, `passed` or `failed`.
+    /// Each run expects the interpreter's result.
     pub fn cases(self) -> impl Strategy<Value = Sample> {
         bytes(128 + 16 * self.lanes() as usize).prop_map(move |bytes| Sample {
             case: self.case(&mut Choices::new(&mut Unstructured::new(&bytes))),
@@ -145,7 +147,8 @@ impl SignatureCell {
             exits.all(|&(exit, _)| case.names.exit(exit) == wanted)
         };
         let mut cases = guards.iter().map(|guard| draft.completed(guard));
-        cases.find(leaves_as_wanted).expect("a guard fails where its opposite passes")
+        let case = cases.find(leaves_as_wanted).expect("a guard fails where its opposite passes");
+        with_boundary_runs(case, self.signature.opcode)
     }
 }
 

@@ -4,6 +4,7 @@
 use sidexit_ir::case::{Case, Expected};
 use sidexit_ir::{Const, Effect, Opcode, Type};
 
+use super::boundary_runs::with_boundary_runs;
 use super::draft::{Draft, draft};
 use super::{Cell, OperandForm};
 use crate::generate::Choices;
@@ -23,7 +24,7 @@ pub(super) fn case(cell: Cell, choose: &mut Choices<'_, '_>) -> Case {
     }
     for forced in attempts {
         if let Some(case) = with_guard(cell, &draft(cell, choose, forced)) {
-            return case;
+            return with_boundary_runs(case, cell.op);
         }
     }
     panic!("no way to set up {cell:?} is listed")

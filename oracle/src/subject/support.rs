@@ -11,7 +11,7 @@ use sidexit_ir::case::{Case, Settings, Step};
 use sidexit_ir::{Abi, Descr, Line, Op, Opcode, Promises, Signature, Target, Type, Unit};
 
 use super::Capabilities;
-use crate::coverage::{Supported, palette};
+use crate::coverage::{Combinations, Repertoire, Supported, palette};
 use crate::witness::interpreter::Invalid;
 
 /// What a subject can compile. The generator keeps to it, and a case that does not is invalid.
@@ -30,6 +30,9 @@ pub struct Support {
     pub osr: bool,
     pub(crate) capabilities: Capabilities,
     pub(crate) version_2: Option<Version2>,
+    /// What the user keeps out of generated cases, though the subject may have it.
+    pub(crate) excluded_ops: Vec<Opcode>,
+    pub(crate) excluded_types: Vec<Type>,
 }
 
 type Question<T, Answer> = Arc<dyn Fn(T) -> Answer + Send + Sync + RefUnwindSafe>;
@@ -105,6 +108,8 @@ impl Support {
             osr: false,
             capabilities: Capabilities::default(),
             version_2: None,
+            excluded_ops: Vec::new(),
+            excluded_types: Vec::new(),
         }
     }
 
@@ -152,7 +157,9 @@ impl Support {
 
     /// Whether a value may have this type.
     pub fn holds(&self, ty: Type) -> bool {
-        if ty.is_wide() {
+        if self.excluded_types.contains(&ty) {
+            false
+        } else if ty.is_wide() {
             self.version_2.as_ref().is_some_and(|version_2| (version_2.holds)(ty))
         } else {
             self.types.contains(&ty)
@@ -166,7 +173,9 @@ impl Support {
 
     /// The promises that an op of this signature must carry, or `None` if the subject lacks it.
     pub fn requires(&self, signature: Signature) -> Option<Promises> {
-        if !signature.types().all(|ty| self.holds(ty)) {
+        if !signature.types().all(|ty| self.holds(ty))
+            || self.excluded_ops.contains(&signature.opcode)
+        {
             return None;
         }
         let is_old = signature.is_version_1();
@@ -190,6 +199,7 @@ impl Support {
     pub(crate) fn has(&self, opcode: Opcode) -> bool {
         let is_in_its_place = self.ops.get(opcode as usize) == Some(&opcode);
         opcode.is_version_1()
+            && !self.excluded_ops.contains(&opcode)
             && (is_in_its_place || Support::CORE.contains(&opcode) || self.ops.contains(&opcode))
     }
 
@@ -203,6 +213,12 @@ impl Support {
     pub(crate) fn summary(&self) -> Supported {
         let takes = |signature| self.requires(signature).is_some();
         Supported::new(&palette(|ty| self.holds(ty)), takes, !self.is_version_1())
+    }
+
+    /// The pairs of ops and of boundary values that its cases can have, for a report.
+    pub(crate) fn combinations(&self) -> Combinations {
+        Repertoire::new(&palette(|ty| self.holds(ty)), |signature| self.requires(signature))
+            .combinations()
     }
 
     /// What it lacks for `op`.

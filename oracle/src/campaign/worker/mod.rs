@@ -21,7 +21,7 @@ use sidexit_ir::case::{Case, Step};
 use super::build::Build;
 use super::epoch::{Done, Hits, Task};
 use crate::blame::{Blame, Listed, Listing, Stage, step_name};
-use crate::coverage::Supported;
+use crate::coverage::{Combinations, Supported};
 use crate::export::Reproducer;
 use crate::harness::{Config, Measured, Method, Mode, Report};
 use crate::machine::limits::address_limit;
@@ -223,9 +223,9 @@ impl Worker<'_> {
     }
 
     /// What the configured subject supports.
-    pub fn supported(&mut self) -> Result<Supported> {
+    pub fn supported(&mut self) -> Result<(Supported, Combinations)> {
         match self.inquire(&Request::Supported)? {
-            Answer::Supported(supported) => Ok(supported),
+            Answer::Supported(ops, combinations) => Ok((ops, combinations)),
             other => bail!("a worker describes its subject with {other:?}"),
         }
     }

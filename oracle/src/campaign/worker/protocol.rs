@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::blame::{Blame, Confirmation, Listed, Listing, Stage};
 use crate::campaign::build::Build;
 use crate::campaign::epoch::{Done, Task};
-use crate::coverage::Supported;
+use crate::coverage::{Combinations, Supported};
 use crate::export::Reproducer;
 use crate::harness::{Measured, Method, Mode, Report};
 use crate::subject::Progress;
@@ -120,7 +120,7 @@ pub(super) enum Notice {
 pub(super) enum Answer {
     Installed,
     /// The ops and types that the subject lacks, by their names.
-    Supported(Supported),
+    Supported(Supported, Combinations),
     Build(Build),
     Stage(Stage),
     Description(Description),

@@ -90,7 +90,7 @@ impl Server<'_> {
             }
             Request::Supported => {
                 let aim = self.bench.harness()?.aim().map_err(anyhow::Error::msg)?;
-                Answer::Supported(aim.support.summary())
+                Answer::Supported(aim.support.summary(), aim.support.combinations())
             }
             Request::Build => Answer::Build(self.build()?),
             Request::StageOfDeath { text } => Answer::Stage(self.stage_of_death(&text)?),

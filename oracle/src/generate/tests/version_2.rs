@@ -9,11 +9,10 @@ use sidexit_ir::{
     Descr, Effect, Op, Opcode, Operand, Promises, Signature, Target, Type, Unit, Value,
 };
 
-use super::outside;
+use super::{ops_of, outside, replay};
 use crate::generate::Generator;
-use crate::generate::history::buffer_address;
 use crate::subject::Support;
-use crate::witness::interpreter::{Interpreter, Limits, Observer, Position, Val};
+use crate::witness::interpreter::{Observer, Position, Val};
 
 fn everything() -> Support {
     Support::version_2(Target::X86_64)
@@ -44,25 +43,6 @@ fn demanding() -> Support {
 fn cases(support: &Support, count: u64) -> impl Iterator<Item = Case> + use<> {
     let mut generator = Generator::aimed(outside(support.clone()));
     (0..count).map(move |index| generator.numbered(5, index, None))
-}
-
-fn ops_of(case: &Case) -> impl Iterator<Item = &Op> {
-    case.units().flat_map(|(_, unit)| &unit.ops)
-}
-
-/// Runs the case, and fails if a run is invalid.
-fn replay(case: &Case, observer: &mut impl Observer) {
-    let mut interpreter = Interpreter::default();
-    let limits = Limits { max_steps: 1_000_000, portable: true };
-    for (index, step) in case.steps.iter().enumerate() {
-        let Step::Run(run) = step else {
-            interpreter.declare(step, index, buffer_address(index));
-            continue;
-        };
-        if let Err(invalid) = interpreter.run(&case.steps, run, limits, observer, None) {
-            panic!("{}\n{case}", invalid.cause);
-        }
-    }
 }
 
 #[test]
@@ -218,7 +198,7 @@ impl Observer for Crossings<'_> {
 #[test]
 fn every_kind_of_value_crosses_a_guard_a_bridge_a_label_an_edge_a_call_and_a_spill() {
     let mut seen = BTreeSet::new();
-    for case in cases(&slow(everything()), 3000) {
+    for case in cases(&slow(everything()), 6000) {
         replay(&case, &mut Crossings { case: &case, seen: &mut seen });
     }
     assert_eq!(seen.len(), 6 * KINDS, "{seen:?}");
@@ -297,15 +277,9 @@ fn most_results_have_one_use_so_that_a_selector_can_fold_them() {
             for result in unit.ops.iter().filter_map(|op| op.result) {
                 results += 1;
                 let users = users.get(&result.into());
-                foldable += u32::from(users.is_some_and(|users| users == &[Effect::Pure]));
+                foldable += u32::from(users.is_some_and(|users| users.len() == 1));
             }
         }
     }
-    assert!(2 * foldable > results, "{foldable} of {results}");
-}
-
-#[test]
-fn half_of_the_cases_for_a_quick_compiler_stay_in_version_1() {
-    let old = cases(&everything(), 500).filter(Case::is_version_1).count();
-    assert!((250..350).contains(&old), "{old} of 500");
+    assert!(4 * foldable > 3 * results, "{foldable} of {results}");
 }

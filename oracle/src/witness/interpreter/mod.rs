@@ -14,6 +14,7 @@ mod floats;
 mod guards;
 mod heap;
 mod integers;
+mod lane_op;
 mod lanes;
 mod memory;
 #[cfg(test)]
@@ -32,6 +33,7 @@ use crate::outcome::{Numbering, Outcome};
 pub(crate) use arithmetic::evaluate;
 pub(crate) use calls::Answers;
 pub(crate) use heap::{Heap, narrowed};
+pub(crate) use lane_op::LaneOp;
 pub(crate) use lanes::{compute, overflows, promises_that_hold};
 
 pub(crate) use wide::lanes_in;

@@ -1,0 +1,138 @@
+//! The places that the current block has accessed, for later accesses to go back to.
+//!
+//! Forwarding a store, merging two loads and dropping a dead store all start from two accesses that
+//! name one place in the same way. The bug is in what lies between them, or in how they differ.
+
+use sidexit_ir::{Class, Effect, Opcode, Operand, Type, Value};
+use smallvec::SmallVec;
+
+use super::shape::Shape;
+use super::writer::Writer;
+
+/// So many of the latest places are gone back to.
+const REMEMBERED: usize = 3;
+
+/// An access to a buffer.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RawVisit {
+    pub address: [Operand; 2],
+    pub width: i64,
+    /// The bytes that surely lie between the address and its buffer's end.
+    pub room: i64,
+    pub is_aligned: bool,
+}
+
+/// An access to an object.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct HeapVisit {
+    pub class: Class,
+    pub object: Operand,
+    pub field: usize,
+    pub index: Option<Operand>,
+}
+
+/// Their operands may be out of scope in the next block, so it starts with none.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Visits {
+    pub raw: Vec<RawVisit>,
+    pub heap: Vec<HeapVisit>,
+    /// Within a [sandwich](Writer::sandwich), nearly every access goes back to its first.
+    is_in_sandwich: bool,
+}
+
+impl Writer<'_, '_, '_> {
+    /// An access, one or two statements of any kind that a compiler must not look past carelessly,
+    /// and another access to the same place. After a load it may end with the load's one use.
+    pub fn sandwich(&mut self) {
+        let with_effect = |effects: &'static [Effect]| {
+            self.plan
+                .mix
+                .ops
+                .iter()
+                .copied()
+                .filter(move |opcode| effects.contains(&opcode.effect()))
+        };
+        let accesses = with_effect(&[Effect::Read, Effect::Write]);
+        let Some(first) = self.choose.among(accesses.clone()) else { return };
+        let alike = accesses.filter(|last| last.info().takes == first.info().takes);
+        let last = self.choose.among(alike).unwrap_or(first);
+        // The rare ops are the ones that get forgotten, so here each is as likely as any other.
+        let mut fillings: SmallVec<[Opcode; 32]> =
+            with_effect(&[Effect::Write, Effect::Call, Effect::Allocate]).collect();
+        fillings.dedup();
+
+        self.visits = Visits::default();
+        let mut loaded = self.write(first, None);
+        let used_late = loaded.take_if(|var| var.value.ty() != Type::Ref && self.choose.chance(35));
+        self.scope.extend(loaded);
+        for _ in 0..self.choose.pick(&[0, 1, 1, 1, 1, 2]) {
+            self.visits.is_in_sandwich = true;
+            match self.choose.sometimes_among(75, fillings.iter()) {
+                Some(&filling) => self.write_into_scope(filling),
+                None if self.plan.palette.is_some()
+                    && !self.plan.buffers.is_empty()
+                    && self.choose.chance(65) =>
+                {
+                    self.begin_tree();
+                    self.access_with_trees();
+                }
+                None => self.random_guard(),
+            }
+        }
+        self.visits.is_in_sandwich = true;
+        match used_late {
+            Some(loaded) => self.use_once(loaded.value),
+            None => self.write_into_scope(last),
+        }
+        self.visits.is_in_sandwich = false;
+    }
+
+    /// Writes an op that a target could fold the load of `value` into.
+    fn use_once(&mut self, value: Value) {
+        use Opcode::*;
+        let ty = value.ty();
+        let users: &[Opcode] = if ty.is_int() {
+            &[IntAdd, IntSub, IntXor, IntMul, IntLt]
+        } else {
+            &[FloatAdd, FloatSub, FloatMul, FloatGt]
+        };
+        let other = self.existing(Shape::Number(ty), 10);
+        let result = self.builder.op(self.choose.pick(users), &[other, value.into()]);
+        self.keep(result.into());
+    }
+
+    pub fn is_in_sandwich(&self) -> bool {
+        self.visits.is_in_sandwich
+    }
+
+    fn revisit_rate(&self) -> u32 {
+        if self.visits.is_in_sandwich { 80 } else { self.plan.rates.locality / 2 }
+    }
+
+    /// Those of `visits` that may be gone back to.
+    fn recent<'v, T>(&self, visits: &'v [T]) -> &'v [T] {
+        if self.visits.is_in_sandwich {
+            &visits[..visits.len().min(1)]
+        } else {
+            &visits[visits.len().saturating_sub(REMEMBERED)..]
+        }
+    }
+
+    /// Now and then a recent address that has room for `width` bytes.
+    pub fn raw_revisit(&mut self, width: i64, must_align: bool) -> Option<RawVisit> {
+        let latest = self.recent(&self.visits.raw).iter().copied();
+        let fits = |visit: &RawVisit| {
+            width <= visit.room && (!must_align || (visit.is_aligned && width <= visit.width))
+        };
+        self.choose.sometimes_among(self.revisit_rate(), latest.filter(fits))
+    }
+
+    /// Now and then a recent access to an object of the same kind as `class`.
+    pub fn heap_revisit(&mut self, class: Class) -> Option<HeapVisit> {
+        let latest = self.recent(&self.visits.heap).iter().copied();
+        let is_alike = |visit: &HeapVisit| {
+            std::mem::discriminant(&visit.class) == std::mem::discriminant(&class)
+        };
+        self.choose.sometimes_among(self.revisit_rate(), latest.filter(is_alike))
+    }
+}
