@@ -8,6 +8,7 @@ use sidexit::Harness;
 
 mod pass;
 mod site;
+mod survey;
 
 const BUG_VARIABLE: &str = "SIDEXIT_BLIND_BUG";
 
@@ -41,10 +42,14 @@ sets!(practice, held_out);
 static RULE: OnceLock<pass::Rule> = OnceLock::new();
 
 fn add_flawed(harness: &mut Harness) {
+    add_pass(harness, || RULE.get().copied());
+}
+
+fn add_pass(harness: &mut Harness, switched_on: impl Fn() -> Option<pass::Rule> + 'static) {
     let added = harness.add_pass(
         "flawed",
-        Box::new(|entry, unit, layouts| match RULE.get() {
-            Some(&rule) => pass::run(rule, entry, unit, layouts),
+        Box::new(move |entry, unit, layouts| match switched_on() {
+            Some(rule) => pass::run(rule, entry, unit, layouts),
             None => unit.clone(),
         }),
     );
@@ -69,6 +74,12 @@ fn main() -> ExitCode {
         }
         print!("{text}");
         return ExitCode::SUCCESS;
+    }
+    let args: Vec<String> = std::env::args_os().map(|arg| arg.to_string_lossy().into()).collect();
+    if let [_, command, rest @ ..] = &args[..]
+        && command == "survey"
+    {
+        return survey::main(rest);
     }
     sidexit::cli::main(add_flawed)
 }
