@@ -8,12 +8,9 @@ fn a_short_campaign_finds_nothing_and_reaches_everything() {
     let ran = common::sidexit(dir.path(), "fuzz --seed 1 --cases 5000 --first --jobs 1 --json");
     let summary = ran.json();
     assert_eq!(ran.status, 0, "{summary:#}");
-    // Unicorn is not trusted with a 32-bit `cmpxchg`.
-    let left_out = summary["not_emulated"].as_u64().unwrap();
-    assert!(left_out < 100, "{left_out}");
     assert_eq!(
         summary["witnesses"],
-        serde_json::json!({ "interpreter": 5000, "native": 5000, "unicorn": 5000 - left_out })
+        serde_json::json!({ "interpreter": 5000, "native": 5000, "unicorn": 5000 })
     );
     assert_eq!(summary["invalid"], 0);
     assert_eq!(summary["never_reached"], serde_json::json!([]));

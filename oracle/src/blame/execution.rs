@@ -62,6 +62,12 @@ pub(super) fn register_value(registers: &Registers, reg: Reg) -> u64 {
     if reg.is_float() { registers.float[number][0] } else { registers.int[number] }
 }
 
+/// The lead of a run that cannot be followed, which leaves both the emitter and the stubs.
+fn unfollowed(evidence: &str) -> Lead {
+    let blame = Blame::tentative(Stage::Unknown, evidence);
+    Lead { blame, op: None, remark: String::new(), pc: None }
+}
+
 impl Investigator {
     pub(super) fn wrong_execution(
         &mut self,
@@ -99,6 +105,9 @@ impl Investigator {
         mut simulated: Simulated,
         finding: &Finding,
     ) -> Lead {
+        if self.trace.length == 0 {
+            return unfollowed("the selected code is right, and Unicorn does not run this case");
+        }
         let mut nans = FxHashSet::default();
         let mut first_visit = 0;
         for _ in 0..MAX_WINDOWS {
@@ -119,10 +128,7 @@ impl Investigator {
                 return lead;
             }
         }
-        // The emitter and the stubs are both left.
-        let evidence = "the selected code is right, and the run is too long to follow on Unicorn";
-        let blame = Blame::tentative(Stage::Unknown, evidence);
-        Lead { blame, op: None, remark: String::new(), pc: None }
+        unfollowed("the selected code is right, and the run is too long to follow on Unicorn")
     }
 
     /// The lead of a run in which no register is seen to go wrong.
@@ -145,7 +151,7 @@ impl Investigator {
         simulated: &Simulated,
         nans: &mut FxHashSet<[u64; 2]>,
     ) -> Followed {
-        let mut comparison = Comparison { investigator: self, nans };
+        let mut comparison = Comparison { investigator: self, nans, open_bits: 0 };
         let steps = &self.trace.steps;
         let find = |from: usize, pc: u64| (from..steps.len()).find(|&step| steps[step].pc == pc);
         let mut next = 0;
@@ -219,9 +225,11 @@ impl Investigator {
 /// Compares Unicorn's registers with the simulator's values, over one run.
 struct Comparison<'a> {
     investigator: &'a Investigator,
-    /// Each pair of NaNs that the two have had for one value. The code may go on to copy them to an
-    /// integer register.
+    /// Each pair of NaNs that the two have had for one value, and each pair made from their bits.
+    /// A NaN's sign and payload are open, and the code may take it apart, as rounding does.
     nans: &'a mut FxHashSet<[u64; 2]>,
+    /// The bits in which such pairs differ among the inputs of the last instruction.
+    open_bits: u64,
 }
 
 impl Comparison<'_> {
@@ -236,17 +244,44 @@ impl Comparison<'_> {
             return None;
         }
         let output = previous.emitted.output?;
-        let remark = self.difference(visit, output, seen, visit.previous_result?)?;
+        let bits = visit.previous_result?;
+        let open_bits = match previous.emitted.family {
+            // These give the same for every NaN.
+            Some(Family::Convert | Family::Call) => 0,
+            Some(Family::Shift) if self.open_bits != 0 => u64::MAX,
+            _ => self.open_bits,
+        };
+        let result = self.read(visit, output, seen).bits;
+        if result != bits && (result ^ bits) & !open_bits == 0 {
+            self.nans.insert([result, bits]);
+        }
+        let remark = self.difference(visit, output, seen, bits)?;
         Some(previous.lead(self.investigator.wrong_code_for(previous), remark))
     }
 
     fn wrong_input(&mut self, site: Site<'_>, visit: &Visit, seen: &Registers) -> Option<Lead> {
         let operands = self.investigator.units[visit.unit].code.operands_of(visit.inst);
-        let remark = site.emitted.inputs.iter().find_map(|&input| {
-            let position = operands.iter().position(|operand| operand.vreg == input.vreg)?;
-            self.difference(visit, input, seen, visit.operands[position])
-        })?;
-        Some(site.lead("a move that the allocator asked for is wrong in the machine code", remark))
+        self.open_bits = 0;
+        for &input in &site.emitted.inputs {
+            let position = operands.iter().position(|operand| operand.vreg == input.vreg);
+            let Some(bits) = position.map(|position| visit.operands[position]) else { continue };
+            if let Some(remark) = self.difference(visit, input, seen, bits) {
+                let evidence = "a move that the allocator asked for is wrong in the machine code";
+                return Some(site.lead(evidence, remark));
+            }
+            let in_register = self.read(visit, input, seen).bits;
+            if self.nans.contains(&[in_register, bits]) {
+                self.open_bits |= in_register ^ bits;
+            }
+        }
+        None
+    }
+
+    fn read(&self, visit: &Visit, placed: Placed, registers: &Registers) -> Const {
+        let ty = self.investigator.units[visit.unit].code.ty(placed.vreg);
+        // The upper half of a 32-bit integer must be zero, and that of a single may be anything.
+        let mask = if ty.is_float() { ty.mask() } else { u64::MAX };
+        Const { ty, bits: register_value(registers, placed.reg) & mask }
     }
 
     /// Says how a register of Unicorn's differs from the `bits` that the simulator has for it.
@@ -257,10 +292,8 @@ impl Comparison<'_> {
         registers: &Registers,
         bits: u64,
     ) -> Option<String> {
-        let ty = self.investigator.units[visit.unit].code.ty(placed.vreg);
-        // The upper half of a 32-bit integer must be zero, and that of a single may be anything.
-        let mask = if ty.is_float() { ty.mask() } else { u64::MAX };
-        let seen = Const { ty, bits: register_value(registers, placed.reg) & mask };
+        let seen = self.read(visit, placed, registers);
+        let ty = seen.ty;
         let wanted = Const { ty, bits };
         // The two runs collect at different times, so their addresses differ.
         let arena = self.investigator.harness.emulated.world.memory.region(&(0..arena::SIZE));

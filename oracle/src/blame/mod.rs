@@ -86,7 +86,7 @@ pub struct Blame {
     pub stage: Stage,
     /// What the evidence shows, in words that do not depend on the case.
     pub evidence: String,
-    /// The run is too long to follow, and a shorter one would tell more.
+    /// The run cannot be followed, and a smaller case may tell more.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_tentative: bool,
 }
@@ -129,7 +129,7 @@ pub struct Investigator {
     /// The units compiled by the last replay, and where each came from.
     units: Units,
     sources: Vec<Source>,
-    /// A window of the failing run on Unicorn.
+    /// A window of the failing run on Unicorn. It is empty if Unicorn has not run that.
     trace: Trace,
     confirmation: Option<Confirmation>,
 }
@@ -203,11 +203,17 @@ impl Investigator {
     /// Checks the case, and keeps the window of its last run that starts at step `first`.
     fn trace_from(&mut self, case: &Case, first: usize) -> Verdict {
         self.trace = Trace::default();
+        // Other checks have left their last run there.
+        self.harness.emulated.processor.take_trace();
         self.harness.emulated.processor.skip_steps(first);
         let mode = Mode { keep_results: false, ..Mode::REPLAY };
-        let verdict = self.harness.check_in(case, mode).verdict;
-        self.trace = self.harness.emulated.processor.take_trace();
-        verdict
+        let report = self.harness.check_in(case, mode);
+        let trace = self.harness.emulated.processor.take_trace();
+        // If Unicorn has dropped out, its trace is of an earlier run.
+        if report.emulated {
+            self.trace = trace;
+        }
+        report.verdict
     }
 
     /// Moves the window to the end of the run.

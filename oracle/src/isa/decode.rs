@@ -114,6 +114,15 @@ impl Instruction {
         }
     }
 
+    /// The same for our back end, which keeps the upper half of a 32-bit integer zero. Unicorn's
+    /// only error in a 32-bit `cmpxchg` is to clear that half of `rax` when the exchange succeeds.
+    fn is_emulable_in_own_code(&self) -> bool {
+        match &self.reading {
+            Reading::X64(own) if own.code() == iced_x86::Code::Cmpxchg_rm32_r32 => true,
+            _ => self.is_emulable(),
+        }
+    }
+
     pub fn text(&self) -> String {
         match &self.reading {
             Reading::Invalid => "(no instruction)".into(),
@@ -187,7 +196,7 @@ pub(crate) struct Inspector {
 }
 
 impl Inspector {
-    /// Decodes all of `code`, and checks that each jump within it lands on an instruction.
+    /// Decodes a unit of our back end, and checks that each jump within it lands on an instruction.
     pub fn inspect(
         &mut self,
         target: Target,
@@ -206,7 +215,7 @@ impl Inspector {
                 verdict = Decoded::Malformed(instruction.address, cause);
                 return;
             }
-            if !instruction.is_emulable() {
+            if !instruction.is_emulable_in_own_code() {
                 verdict = Decoded::NotEmulable(instruction.text());
             }
             each(instruction);
@@ -284,10 +293,9 @@ mod tests {
 
     #[test]
     fn unicorn_is_kept_from_what_it_gets_wrong() {
-        let distrusted: [(&[u8], &str); 6] = [
+        let distrusted: [(&[u8], &str); 5] = [
             (&[0xc5, 0xfb, 0x58, 0xc1], "vaddsd xmm0, xmm0, xmm1"),
             (&[0xc4, 0xe2, 0x70, 0xf5, 0xc2], "bzhi eax, edx, ecx"),
-            (&[0x0f, 0xb1, 0x0f], "cmpxchg [rdi], ecx"),
             (&[0x66, 0x0f, 0x3a, 0x0b, 0x07, 0x09], "roundsd xmm0, [rdi], 9"),
             (&[0xc4, 0xe3, 0x7b, 0xf0, 0x05, 0, 0, 0, 0, 3], "rorx eax, [rip], 3"),
             (&[0xd9, 0xe8], "fld1"),
@@ -303,5 +311,9 @@ mod tests {
         for code in trusted {
             assert_eq!(inspect(code), Decoded::Emulable);
         }
+
+        let cmpxchg = [0x0f, 0xb1, 0x0f];
+        assert_eq!(inspect(&cmpxchg), Decoded::Emulable);
+        assert!(!instructions(Target::X86_64, &cmpxchg, 0).next().unwrap().is_emulable());
     }
 }
