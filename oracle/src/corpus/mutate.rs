@@ -51,11 +51,11 @@ impl Sources {
         })
     }
 
-    /// The first file from `start` on, round the end, of which some unit is left.
-    fn usable_from(&self, start: usize) -> usize {
+    /// The first file from `start` on, round the end, that `suits`. One with a good run must.
+    fn first_from(&self, start: usize, suits: fn(&Survey) -> bool) -> usize {
         let count = self.surveys.len();
         let mut files = (start..start + count).map(|file| file % count);
-        files.find(|&file| self.survey(file).case.op_count() > 0).expect("some file has a run")
+        files.find(|&file| suits(self.survey(file))).expect("some file has a run")
     }
 }
 
@@ -81,7 +81,7 @@ impl Mutator {
         let mut bytes = Unstructured::new(&bytes);
         let mut choose = Choices::new(&mut bytes);
         let sources = &self.sources;
-        let host = sources.usable_from(choose.below(sources.surveys.len()));
+        let host = sources.first_from(choose.below(sources.surveys.len()), Survey::can_host);
         let mut case = slice::draw(&mut choose, sources.survey(host));
         let rehearsal = loop {
             match Rehearsal::of(&mut self.interpreter, &case, LIMITS) {
@@ -198,7 +198,7 @@ impl Mutation<'_, '_, '_> {
     fn splice(&mut self, case: &mut Case) -> Option<()> {
         let sources = self.sources;
         let other = self.host + 1 + self.choose.below(sources.surveys.len() - 1);
-        let donor = &sources.survey(sources.usable_from(other)).case;
+        let donor = &sources.survey(sources.first_from(other, Survey::has_ops)).case;
         let at = *self.choose.among(self.reached.iter())?;
         let Spliced { step, first_exit } =
             splice(&mut self.choose, &sources.aim.support, case, at, donor)?;

@@ -139,6 +139,16 @@ impl Survey {
         }
         Survey { case, needs, tickets }
     }
+
+    pub fn has_ops(&self) -> bool {
+        self.case.op_count() > 0
+    }
+
+    /// Whether mutants start from this file. If it has runs and none suits a mutant, it only gives
+    /// splices, since its own mutants would run nothing.
+    pub fn can_host(&self) -> bool {
+        self.has_ops() && (!self.tickets.is_empty() || self.case.runs().next().is_none())
+    }
 }
 
 /// Neither the lines nor the expectations of a file hold for its mutants.

@@ -59,6 +59,20 @@ fn a_subject_of_the_first_release_is_handed_nothing_new() {
 }
 
 #[test]
+fn a_file_whose_runs_are_too_long_gives_only_splices() {
+    let folder = tempfile::tempdir().unwrap();
+    let long = HOST.replace("i1, 9", "i1, 99999").replace("jump(", "i3 = int_mul(i1, i1)\njump(");
+    std::fs::write(folder.path().join("host.trace"), HOST).unwrap();
+    std::fs::write(folder.path().join("long.trace"), long).unwrap();
+    let corpus = Corpus::load(folder.path(), 10 * LIMITS.max_steps).unwrap();
+    let mut mutator = Mutator::new(corpus, Aim::default()).unwrap();
+    for index in 0..40 {
+        let mutant = mutator.numbered(1, index);
+        assert!(mutant.runs().next().is_some(), "{mutant}");
+    }
+}
+
+#[test]
 fn wide_cases_are_mutated_and_spliced() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("host.trace"), HOST).unwrap();
