@@ -122,15 +122,22 @@ fn digest_of_source(source: &Path) -> io::Result<u64> {
     Ok(digest)
 }
 
-/// The programs and libraries of a process. Code that a JIT has written is anonymous or shared.
+/// The programs and libraries of a process.
 fn mapped_code(process: u32) -> io::Result<Vec<PathBuf>> {
-    let maps = fs::read(format!("/proc/{process}/maps"))?;
+    Ok(code_in(&fs::read(format!("/proc/{process}/maps"))?))
+}
+
+/// Code that a JIT has written is anonymous or shared, or else lies in a mapping of `/dev/zero`,
+/// which could be read for ever.
+fn code_in(maps: &[u8]) -> Vec<PathBuf> {
     let file_of = |line: &[u8]| {
         let permissions = line.split(|&byte| byte == b' ').nth(1)?;
         let start = line.iter().position(|&byte| byte == b'/')?;
         permissions.ends_with(b"xp").then(|| PathBuf::from(OsStr::from_bytes(&line[start..])))
     };
-    Ok(maps.split(|&byte| byte == b'\n').filter_map(file_of).collect())
+    let is_device = |file: &Path| file.metadata().is_ok_and(|metadata| !metadata.is_file());
+    let files = maps.split(|&byte| byte == b'\n').filter_map(file_of);
+    files.filter(|file| !is_device(file)).collect()
 }
 
 #[cfg(test)]
@@ -151,6 +158,16 @@ mod tests {
         assert_ne!(plain, digest(&[("jit/emit.py", "2")]));
         assert_ne!(plain, digest(&[("jit/other.py", "1")]));
         assert_ne!(plain, digest(&[("jit/emit.py", "1"), ("jit/empty.py", "")]));
+    }
+
+    #[test]
+    fn a_library_is_code_even_if_it_is_gone_and_what_a_jit_has_written_is_not() {
+        let maps = b"1000-2000 r-xp 0 08:01 7 /opt/my jit.so (deleted)\n\
+                     2000-3000 r--p 0 08:01 8 /opt/data\n\
+                     3000-4000 rwxp 0 00:00 0\n\
+                     4000-5000 r-xs 0 00:01 9 /memfd:code (deleted)\n\
+                     5000-6000 rwxp 0 00:05 4 /dev/zero\n";
+        assert_eq!(code_in(maps), [Path::new("/opt/my jit.so (deleted)")]);
     }
 
     #[test]
