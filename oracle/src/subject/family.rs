@@ -44,16 +44,29 @@ impl Member {
         })
     }
 
+    /// Without that of its children.
+    pub fn cpu_time(&self) -> Duration {
+        duration_of(self.own_ticks)
+    }
+
+    /// One that waits for a core or a disk, or that a debugger has stopped, does not sleep.
+    pub fn sleeps(&self) -> bool {
+        self.state == b'S'
+    }
+
     pub fn is_dead(&self) -> bool {
         matches!(self.state, b'Z' | b'X')
     }
 
-    /// One that waits for a core or a disk, or that a debugger has stopped, is not asleep.
-    fn is_asleep(&self, ignored_thread: Option<u32>) -> bool {
+    fn sleeps_in_all_threads(&self, ignored_thread: Option<u32>) -> bool {
         let threads = members_in(&format!("/proc/{}/task", self.pid));
         let mut others = threads.filter(|thread| Some(thread.pid) != ignored_thread);
-        others.all(|thread| thread.state == b'S' || thread.is_dead())
+        others.all(|thread| thread.sleeps() || thread.is_dead())
     }
+}
+
+fn duration_of(ticks: u64) -> Duration {
+    Duration::from_micros(ticks * 1_000_000 / clock_ticks_per_second())
 }
 
 fn members_in(folder: &str) -> impl Iterator<Item = Member> + use<> {
@@ -90,8 +103,7 @@ impl Family {
     /// That of the living and the dead, without the root's own.
     pub fn cpu_time(&self) -> Duration {
         let living: u64 = self.members.iter().map(|one| one.own_ticks + one.reaped_ticks).sum();
-        let ticks = living + self.root.map_or(0, |root| root.reaped_ticks);
-        Duration::from_micros(ticks * 1_000_000 / clock_ticks_per_second())
+        duration_of(living + self.root.map_or(0, |root| root.reaped_ticks))
     }
 
     fn resident_bytes(&self) -> u64 {
@@ -99,7 +111,7 @@ impl Family {
     }
 
     fn is_asleep(&self, ignored_thread: Option<u32>) -> bool {
-        self.root.iter().chain(&self.members).all(|member| member.is_asleep(ignored_thread))
+        self.root.iter().chain(&self.members).all(|one| one.sleeps_in_all_threads(ignored_thread))
     }
 }
 

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use rustix::param::{clock_ticks_per_second, page_size};
+use rustix::param::page_size;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::subject::family::descendants;
+use crate::subject::family::{Member, descendants};
 
 /// A worker is replaced once it holds more than this, which leaves room for a case under 500 MB.
 const MEMORY_LIMIT: u64 = 350_000_000;
@@ -67,22 +67,16 @@ pub(super) fn private_bytes(pid: u32) -> Option<u64> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Activity {
     pub cpu_micros: u64,
-    /// It sleeps, and has no child that it could be waiting for. A process that waits for a core
-    /// or a disk, or that a debugger has stopped, is not idle.
+    /// It sleeps, and has no child that it could be waiting for.
     pub is_idle: bool,
 }
 
 impl Activity {
     pub fn of(pid: u32) -> Option<Activity> {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        // The fields after the program's name are its state, ten others, and two times.
-        let (_, rest) = stat.rsplit_once(')')?;
-        let fields: Vec<&str> = rest.split_whitespace().collect();
-        let user_ticks: u64 = fields.get(11)?.parse().ok()?;
-        let system_ticks: u64 = fields.get(12)?.parse().ok()?;
+        let process = Member::of(pid)?;
         Some(Activity {
-            cpu_micros: (user_ticks + system_ticks) * 1_000_000 / clock_ticks_per_second(),
-            is_idle: fields[0] == "S" && descendants(pid).is_empty(),
+            cpu_micros: process.cpu_time().as_micros() as u64,
+            is_idle: process.sleeps() && descendants(pid).is_empty(),
         })
     }
 }
