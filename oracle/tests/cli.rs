@@ -587,6 +587,20 @@ fn a_named_llvm_library_reaches_the_workers_and_is_never_stored() {
 }
 
 #[test]
+fn check_subject_names_the_llvm_that_it_tests() {
+    use std::io::BufRead;
+
+    let dir = folder();
+    let mut command =
+        common::command(dir.path(), "check-subject --subject llvm --llvm-library libLLVM-14.so.1");
+    let mut child = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let first_line = std::io::BufReader::new(child.stderr.take().unwrap()).lines().next();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_holds(&first_line.unwrap().unwrap(), &["LLVM 14"]);
+}
+
+#[test]
 fn what_a_subject_or_a_target_lacks_is_bad_usage() {
     let dir = folder();
     for (args, cause) in [
@@ -598,6 +612,7 @@ fn what_a_subject_or_a_target_lacks_is_bad_usage() {
         ("fuzz --target aarch64 --emulate-every 0", "Unicorn must run every case"),
         ("run count.trace --target riscv64", "the subject sidexit does not compile for riscv64"),
         ("fuzz --target riscv64", "the subject sidexit does not compile for riscv64"),
+        ("gen --seed 1 --target riscv64", "It takes --target x86_64 or aarch64"),
     ] {
         assert_holds(&expect(&dir, args, 2).err, &[cause]);
     }

@@ -329,8 +329,7 @@ impl Aiming {
     /// Greets the program that `--subject-cmd` names, if any, and makes it the subject of `config`.
     pub fn adapter(&self, config: &mut Config) -> anyhow::Result<Option<Adapter>> {
         let Some(command) = &self.subject_cmd else { return Ok(None) };
-        let mut hear = |text: &str| note(&format!("the adapter is preparing: {text}"));
-        let adapter = Adapter::greet(command, &mut hear).map_err(anyhow::Error::msg)?;
+        let adapter = greet(command)?;
         let name = adapter.name();
         if let Some(other) = self.subject.as_ref().filter(|&subject| subject != name) {
             bail!("--subject-cmd starts the subject {name}, and not {other}; leave out --subject");
@@ -397,6 +396,12 @@ impl Checking {
             ..self.aiming.config()
         }
     }
+}
+
+/// Starts the program that a `--subject-cmd` names, and shows what it prepares.
+pub(super) fn greet(command: &str) -> anyhow::Result<Adapter> {
+    let mut hear = |text: &str| note(&format!("the adapter is preparing: {text}"));
+    Adapter::greet(command, &mut hear).map_err(anyhow::Error::msg)
 }
 
 pub(super) fn target() -> impl TypedValueParser<Value = Target> {

@@ -67,6 +67,11 @@ impl Subjects {
         Ok(support)
     }
 
+    /// The same, whether or not it takes them and is installed.
+    pub fn stated_support(&self, settings: &Settings) -> Result<Support, String> {
+        Ok(self.all[self.position(settings)?].support_for(settings.options.target))
+    }
+
     /// Says what to install, if the subject that `settings` name is known and lacks its compiler.
     pub fn check_installed(&self, settings: &Settings) -> Result<(), String> {
         match self.position(settings) {
@@ -111,10 +116,13 @@ impl Subjects {
     ) -> Result<(), String> {
         let target = settings.options.target;
         support.check_settings(settings).map_err(|cause| {
-            let lacks_target = !support.targets.contains(&target);
-            let others =
-                if lacks_target { self.that_have(target, |_| true) } else { String::new() };
-            format!("the subject {} {cause}{others}", subject.name())
+            let name = subject.name();
+            if support.targets.contains(&target) {
+                return format!("the subject {name} {cause}");
+            }
+            let others = self.that_have(target, |_| true);
+            let own: Vec<&str> = support.targets.iter().map(|target| target.name()).collect();
+            format!("the subject {name} {cause}{others}. It takes --target {}", own.join(" or "))
         })?;
         subject.check_installed(settings)
     }

@@ -94,3 +94,9 @@ fn check_subject_names_the_first_op_that_fails() {
     let declining = expect(&dir, &python("misbehaving.py limit"), "check-subject --json", 0).json();
     assert_eq!(declining["declined"], serde_json::json!(["int_mul"]));
 }
+
+#[test]
+fn check_subject_does_not_pass_one_that_declines_nearly_everything() {
+    let ran = expect(&folder(), &python("misbehaving.py take_no_values"), "check-subject", 2);
+    assert_holds(&ran.err, &["declined  int_add: it has a value", "so it is hardly tested"]);
+}

@@ -84,6 +84,8 @@ def answer(request: Message) -> Message:
     global wants_listing
     if request["request"] == "case":
         wants_listing = request["listing"]
+    if MISDEED == "take_no_values" and request.get("types"):
+        return {"limit": "it has a value"}
     if any(op["op"] == "int_mul" for op in request.get("ops", [])):
         return misbehave(request)
     return honest_answer(request)

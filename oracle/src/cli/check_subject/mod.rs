@@ -10,6 +10,7 @@ use super::args::Checking;
 use super::output::{Output, Status, counted, note};
 use crate::campaign::worker::{Inquiry, Worker};
 use crate::campaign::{Customize, Minimizing, minimize_watched};
+use crate::generate::Aim;
 use crate::harness::{Harness, Mode};
 use crate::subject::{Adapter, OWN_NAME};
 use crate::verdict::Verdict;
@@ -34,17 +35,18 @@ enum Grade {
 
 pub(super) fn check_subject(checking: &Checking, customize: Customize) -> Result<Output> {
     let crew = checking.compiling_crew()?;
-    // This harness only describes the subject. The worker's compiles.
+    // Only a worker loads the compiler that the command names, such as the user's own LLVM.
+    let mut worker = crew.worker();
+    let version = worker.describe("[]\nfinish()")?.version;
     let mut harness = Harness::new(crew.config.clone())?;
     customize(&mut harness);
     harness.add_adapter(crew.adapter.as_ref().map(Adapter::connect).as_ref());
-    let aim = harness.aim().map_err(anyhow::Error::msg)?;
-    let version = harness.subjects.version(&aim.settings);
+    let settings = crew.config.settings();
+    let support = harness.subjects.stated_support(&settings).map_err(anyhow::Error::msg)?;
+    let aim = Aim::new(settings, support);
     let subject = version.or(crew.config.subject.clone()).unwrap_or(OWN_NAME.into());
     note(&format!("{subject} on {}", aim.settings.options.target));
 
-    let mut worker = crew.worker();
-    worker.check_installed()?;
     let mut passed = Vec::new();
     let mut declined = Vec::new();
     for lesson in lessons::all(&aim) {
@@ -79,6 +81,12 @@ pub(super) fn check_subject(checking: &Checking, customize: Customize) -> Result
             }
         }
     }
+    ensure!(
+        passed.len() > declined.len(),
+        "{subject} declines {} of {} checks, so it is hardly tested",
+        declined.len(),
+        declined.len() + passed.len()
+    );
     let mut text = format!("{subject} passes {}", counted(passed.len() as u64, "check"));
     if !declined.is_empty() {
         text += &format!(", and declines {}", declined.join(", "));

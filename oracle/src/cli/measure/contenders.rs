@@ -7,10 +7,9 @@ use sidexit_ir::Target;
 
 use super::{Input, Measure};
 use crate::campaign::worker::{Crew, Description};
-use crate::cli::args::LLVM_LIBRARY;
-use crate::cli::output::note;
+use crate::cli::args::{LLVM_LIBRARY, greet};
 use crate::harness::Config;
-use crate::subject::{Adapter, NONE_NAME, OWN_NAME};
+use crate::subject::{NONE_NAME, OWN_NAME};
 
 const MOST_CONTENDERS: usize = 100;
 
@@ -90,8 +89,7 @@ fn subjects(args: &Measure) -> Result<Vec<Crew>> {
         crews.push(crew_for(name));
     }
     for command in &args.subject_cmd {
-        let mut hear = |text: &str| note(&format!("the adapter is preparing: {text}"));
-        let adapter = Adapter::greet(command, &mut hear).map_err(anyhow::Error::msg)?;
+        let adapter = greet(command)?;
         let crew = crews.push_mut(crew_for(adapter.name().into()));
         crew.config.has_adapter = true;
         crew.adapter = Some(adapter);

@@ -87,7 +87,7 @@ fn differences(comparison: &Comparison<'_>, ranking: Ranking, top: usize) -> Str
         let values = difference.values.iter();
         let line = lines.push_mut(Vec::new());
         line.extend(values.map(|&value| number(value, ranking == Ranking::Time)));
-        line.push(exact(&difference.row.path).to_string());
+        line.push(exact(&difference.row.path));
     }
     format!("The cases that differ most in {quantity}:\n{}", table(&aligns, &lines))
 }

@@ -1,8 +1,9 @@
 //! regalloc2 behind our [`Allocator`] trait.
 //!
 //! The selected code becomes a [`function`] of regalloc2's, whose own checker then judges what it
-//! allocates, unless it is too large for that. That output is [turned back](output) into an allocation for our verifier to judge,
-//! once it has what regalloc2 knows nothing of: the [widths of moves, and stack maps](contents).
+//! allocates, unless it is too large for that. That output is [turned back](output) into an
+//! allocation for our verifier to judge, once it has what regalloc2 knows nothing of: the
+//! [widths of moves, and stack maps](contents).
 
 mod contents;
 mod function;
