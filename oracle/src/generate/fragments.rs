@@ -23,7 +23,7 @@ impl Writer<'_, '_, '_> {
             return self.branching(Shape::Opaque, 2);
         }
         let is_narrower = |other: Type| is_alike(other, ty) && other.bits() < ty.bits();
-        if self.choose.chance(14)
+        if self.choose.chance(18)
             && ty.lane().is_int()
             && let Some(narrow) = self.palette().such_as(self.choose, is_narrower)
         {

@@ -187,10 +187,10 @@ impl Choices<'_, '_> {
         let count = match self.recent_model(45) {
             Some(model) => self.relative_count(width, model),
             None => match self.below(24) {
-                0 => 0,
-                1 => width,
-                2 => width + self.position(width),
-                3 => return self.unrelated_lane(ty),
+                0 | 1 => 0,
+                2 => width,
+                3 => width + self.position(width),
+                4 => return self.unrelated_lane(ty),
                 _ => self.position(width),
             },
         };

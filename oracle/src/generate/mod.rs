@@ -91,8 +91,8 @@ impl Generator {
         move || Generator { aim: aim.clone(), sweep: sweep.clone(), ..Generator::default() }
     }
 
-    /// Case `index` of the campaign with this seed. Without `ops`, most have from 10 to 250, or up
-    /// to 60 for a subject that compiles slowly, and a few have far more.
+    /// Case `index` of the campaign with this seed. Without `ops`, most have from 10 to 320, or up
+    /// to 90 for a subject that compiles slowly, and a few have far more.
     pub fn numbered(&mut self, seed: u64, index: u64, ops: Option<usize>) -> Case {
         let style = Style::of_case(seed, index, self.aim.support.capabilities.compiles_slowly);
         self.focused(&mut Choices::seeded(random_stream(seed, index)), style, ops)

@@ -200,7 +200,7 @@ fn can_access(support: &Support, ty: Type) -> bool {
 
 /// A type of numbers that the subject holds.
 fn draw_type(choose: &mut Choices<'_, '_>, support: &Support) -> Type {
-    let wants_vector = choose.chance(45);
+    let wants_vector = choose.chance(35);
     for attempt in 0..12 {
         let drawn = if wants_vector && attempt < 4 { vector(choose) } else { scalar(choose) };
         if support.holds(drawn) {

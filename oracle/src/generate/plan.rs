@@ -280,11 +280,14 @@ impl Plan {
     /// About how many ops the case has.
     pub fn draw_size(&self, choose: &mut Choices<'_, '_>) -> usize {
         let is_brief = self.tails.has(Size::Trips) || self.tails.has(Size::Jumps);
+        let is_scalar = self.palette.as_ref().is_some_and(|palette| !palette.roots[0].is_vector());
         let ranges: &[(usize, usize)] = match (self.style, self.compiles_slowly) {
             (Style::Sweep(_), _) if !self.tasks.is_empty() => return 0,
             (Style::History, _) if is_brief => &[(10, 35)],
             (Style::History, true) => &[(6, 20), (10, 30), (10, 30), (25, 60)],
             (Style::History, false) => &[(6, 30), (25, 65), (25, 65), (50, 140)],
+            // Scalars are cheap to compile, and seldom send a compiler to its fallback.
+            (_, true) if is_scalar => &[(8, 20), (20, 50), (40, 90), (40, 90)],
             (_, true) => &[(4, 10), (8, 20), (12, 28), (20, 40)],
             (_, false) => &[(10, 60), (80, 200), (150, 320), (150, 320)],
         };

@@ -230,6 +230,7 @@ impl<'w> Writer<'w, '_, '_> {
                 Role::ByteCount => 0,
                 _ if position == 0 => 5,
                 _ if opcode == Opcode::Select => 3,
+                Role::Value => 2,
                 _ => 1,
             };
             tickets.extend(std::iter::repeat_n(position, if fits { weight } else { 0 }));
@@ -344,7 +345,12 @@ impl<'w> Writer<'w, '_, '_> {
         {
             return converted;
         }
-        self.choose.spread(ty, |choose| choose.related_lane(ty.lane(), 45)).into()
+        // One of these makes most ops trivial, and each compiler has a rule for that.
+        if ty.lane().is_int() && self.choose.chance(12) {
+            let sign = 1 << (ty.lane_bits() - 1);
+            return Literal::splat(ty, self.choose.pick(&[0, 1, 1, u128::MAX, sign])).into();
+        }
+        self.choose.spread(ty, |choose| choose.related_lane(ty.lane(), 50)).into()
     }
 
     /// Often a constant or a value that is kept in range, so that a promise can hold.
@@ -485,7 +491,11 @@ impl<'w> Writer<'w, '_, '_> {
         let is_signed = is_signed != self.choose.chance(12);
         let extend = if is_signed { Opcode::IntSext } else { Opcode::IntZext };
         let form = self.form(extend, &[narrow], ty)?;
-        let variable = self.leaf(Shape::Number(narrow));
+        // An input comes from memory, and a compiler would make its extension a part of the load.
+        let shape = Shape::Number(narrow);
+        let is_computed = self.growth.script.is_empty() && self.choose.chance(45);
+        let computed = if is_computed { self.chain(shape, 1) } else { None };
+        let variable = computed.unwrap_or_else(|| self.leaf(shape));
         Some(self.emit(form, &[variable]))
     }
 

@@ -404,7 +404,7 @@ fn each_line_of_the_table_gives_its_op() {
     for known in [
         "int_rotl x c: int_lshift x c; uint_rshift x w-c; int_or a b",
         "int_min x y: int_lt x y; select a x y",
-        "integer x: int_mul x y; int_div a y",
+        "integer x: int_add x y; int_sub a y",
     ] {
         assert!(lines.contains(&known), "{known}");
     }

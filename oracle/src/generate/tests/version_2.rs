@@ -259,7 +259,7 @@ fn an_op_that_needs_a_promise_still_gets_values() {
 #[test]
 fn a_slow_compiler_gets_small_cases_and_many_runs() {
     let cases: Vec<Case> = cases(&slow(everything()), 500).collect();
-    let small = cases.iter().filter(|case| case.op_count() <= 40).count();
+    let small = cases.iter().filter(|case| case.op_count() <= 100).count();
     let runs: usize = cases.iter().map(|case| case.runs().count()).sum();
     assert!(small > 400 && runs > 14 * 500, "{small} small cases, {runs} runs");
 }
