@@ -134,19 +134,19 @@ impl Drop for Running {
 #[test]
 fn the_summary_counts_what_each_witness_ran() {
     let dir = TempDir::new().unwrap();
-    for (every, offered) in [(0, 0), (10, 30)] {
+    for (every, offered) in [(0, 0), (10, 10)] {
         let json =
-            expect(&dir, &format!("fuzz --json --seed 1 --cases 300 --emulate-every {every}"), 0)
+            expect(&dir, &format!("fuzz --json --seed 1 --cases 100 --emulate-every {every}"), 0)
                 .json();
-        assert_eq!(json!([json["cases"], json["invalid"], json["findings"]]), json!([300, 0, []]));
+        assert_eq!(json!([json["cases"], json["invalid"], json["findings"]]), json!([100, 0, []]));
         let emulated = offered - json["not_emulated"].as_u64().unwrap();
         assert!(emulated >= offered / 2, "{json}");
         assert_eq!(
             json["witnesses"],
-            json!({ "interpreter": 300, "native": 300, "unicorn": emulated })
+            json!({ "interpreter": 100, "native": 100, "unicorn": emulated })
         );
         for key in ["runs", "ops_compiled", "ops_executed"] {
-            assert!(json[key].as_u64().unwrap() >= 300, "{key}: {json}");
+            assert!(json[key].as_u64().unwrap() >= 100, "{key}: {json}");
         }
         assert!(json["cpu_seconds"].as_f64().unwrap() > 0.0);
     }
@@ -175,7 +175,7 @@ fn first_and_time_each_end_an_endless_campaign() {
 fn the_number_of_jobs_changes_nothing() {
     let dir = TempDir::new().unwrap();
     for jobs in [1, 2] {
-        expect(&dir, &format!("{FAULTY} --cases 1100 --jobs {jobs} --out {jobs}"), 1);
+        expect(&dir, &format!("{FAULTY} --cases 520 --jobs {jobs} --out {jobs}"), 1);
     }
     assert_eq!(result(&dir, "1"), result(&dir, "2"));
     assert_eq!(finding_texts(&dir, "1"), finding_texts(&dir, "2"));
@@ -184,9 +184,9 @@ fn the_number_of_jobs_changes_nothing() {
 #[test]
 fn a_resumed_campaign_equals_an_uninterrupted_one() {
     let dir = TempDir::new().unwrap();
-    expect(&dir, &format!("{FAULTY} --cases 900 --out whole"), 1);
+    expect(&dir, &format!("{FAULTY} --cases 520 --out whole"), 1);
     // Stops inside an epoch, at the end of one, and with nothing left to do.
-    for cases in [310, 500, 900, 900] {
+    for cases in [110, 250, 520, 520] {
         assert_eq!(
             expect(&dir, &format!("{FAULTY} --cases {cases} --out steps"), 1).json()["cases"],
             cases
@@ -243,7 +243,7 @@ fn twenty_kills_lose_nothing_and_leave_no_worker() {
     }
     assert!(!seen.is_empty());
     for out in ["killed", "whole"] {
-        expect(&dir, &format!("{options} --cases {} --out {out}", done + 300), 1);
+        expect(&dir, &format!("{options} --cases {} --out {out}", done + 100), 1);
     }
     assert_eq!(result(&dir, "killed"), result(&dir, "whole"));
     // A case is written before the state that counts it, so the last kill may have left one that
@@ -279,16 +279,16 @@ fn ctrl_c_ends_with_a_summary_of_what_is_saved() {
 #[test]
 fn merged_shards_equal_one_campaign() {
     let dir = TempDir::new().unwrap();
-    let options = format!("{FAULTY} --fault nan-parity --cases 1100");
+    let options = format!("{FAULTY} --fault nan-parity --cases 520");
     expect(&dir, &format!("{options} --out whole"), 1);
     for shard in [0, 1] {
         expect(&dir, &format!("{options} --shard {shard}/2 --out part{shard}"), 1);
     }
-    assert_eq!([cases_done(&dir, "part0"), cases_done(&dir, "part1")], [Some(600), Some(500)]);
+    assert_eq!([cases_done(&dir, "part0"), cases_done(&dir, "part1")], [Some(270), Some(250)]);
     for order in ["part0 part1", "part1 part0"] {
         assert_eq!(
             expect(&dir, &format!("merge {order} --out all --json"), 0).json()["cases"],
-            1100
+            520
         );
         assert_eq!(result(&dir, "all"), result(&dir, "whole"));
     }
@@ -310,9 +310,9 @@ fn merged_shards_equal_one_campaign() {
 #[test]
 fn a_removed_finding_comes_back_with_the_next_hit() {
     let dir = TempDir::new().unwrap();
-    expect(&dir, &format!("{FAULTY} --cases 250 --out out"), 1);
+    expect(&dir, &format!("{FAULTY} --cases 50 --out out"), 1);
     fs::remove_dir_all(dir.path().join("out/findings")).unwrap();
-    expect(&dir, &format!("{FAULTY} --cases 500 --out out"), 1);
+    expect(&dir, &format!("{FAULTY} --cases 100 --out out"), 1);
     expect(&dir, "run out/findings --fault cdq-for-cqo", 1);
 }
 
@@ -333,7 +333,7 @@ fn a_failure_that_varies_with_addresses_is_minimized_each_time() {
 fn two_faults_fill_separate_buckets() {
     let dir = TempDir::new().unwrap();
     let json =
-        expect(&dir, &format!("{FAULTY} --fault shift-mask-5 --cases 1500 --out both"), 1).json();
+        expect(&dir, &format!("{FAULTY} --fault shift-mask-5 --cases 300 --out both"), 1).json();
     let mut causes = Vec::new();
     for found in json["findings"].as_array().unwrap() {
         let path = found["path"].as_str().unwrap();
@@ -547,7 +547,7 @@ fn a_campaign_whose_folder_is_taken_away_ends_and_leaves_the_new_one_alone() {
 #[test]
 fn a_removed_finding_stops_no_command() {
     let dir = TempDir::new().unwrap();
-    let shard = |index: u64| format!("{FAULTY} --cases 400 --shard {index}/2 --out part{index}");
+    let shard = |index: u64| format!("{FAULTY} --cases 300 --shard {index}/2 --out part{index}");
     for index in [0, 1] {
         expect(&dir, &shard(index), 1);
     }

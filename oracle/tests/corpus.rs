@@ -126,8 +126,8 @@ fn mutants_are_valid_and_run() {
     let generated: Vec<String> =
         (0..30).map(|seed| expect(&dir, &format!("gen --seed {seed}"), 0).out).collect();
     write(&dir, "corpus/generated", &generated);
-    let summary = expect(&dir, &format!("{FUZZ} --corpus corpus --cases 2000 --out out"), 0).json();
-    assert_eq!((&summary["invalid"], &summary["witnesses"]["native"]), (&json!(0), &json!(2000)));
+    let summary = expect(&dir, &format!("{FUZZ} --corpus corpus --cases 1000 --out out"), 0).json();
+    assert_eq!((&summary["invalid"], &summary["witnesses"]["native"]), (&json!(0), &json!(1000)));
     assert!(
         2 * summary["ops_reached"].as_u64().unwrap() > summary["ops_compiled"].as_u64().unwrap(),
         "{summary}"

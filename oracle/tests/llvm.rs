@@ -181,12 +181,24 @@ fn a_library_that_is_missing_or_not_llvm_is_a_usage_error() {
     }
 }
 
+/// The bug of `upstream/llvm-22-overflow-mask-is-the-sum`, through another op.
+const OVERFLOW_MASK_OF_A_PRODUCT: &str = "
+    set target aarch64
+    set subject llvm
+    set option selector dag
+    loop u [v0: i32x2, v1: i32x2]
+    v2: i1x2 = int_mul_overflows(v0, v1)
+    finish(v2)
+    run u(<8, 0>, <-474456694, 0>)";
+
 #[test]
-fn a_short_campaign_on_each_target_is_clean() {
+fn a_short_campaign_on_each_target_finds_nothing_new() {
     for target in Target::EVERY.iter() {
         let dir = tempfile::tempdir().unwrap();
+        std::fs::create_dir(dir.path().join("known")).unwrap();
+        std::fs::write(dir.path().join("known/mask.trace"), OVERFLOW_MASK_OF_A_PRODUCT).unwrap();
         let subject = format!("--subject llvm --target {target} --option selector=dag");
-        let args = format!("fuzz {subject} --seed 1 --cases 150 --jobs 1 --json");
+        let args = format!("fuzz {subject} --seed 1 --cases 150 --jobs 1 --known known --json");
         let summary = common::expect(&dir, &args, 0).json();
         assert_eq!(summary["cases"], 150);
         assert_eq!(summary["invalid"], 0, "{summary:#}");

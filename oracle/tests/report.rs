@@ -119,10 +119,15 @@ fn a_campaign_of_no_cases_has_a_report() {
     assert!(page.contains("<li>int_add on i</li>") && !page.contains("NaN"), "{page}");
 }
 
+/// The table of ops. The lists of missed combinations have the same class, and no head.
+fn op_table(page: &str) -> &str {
+    let mut tables = inside(page, r#"table class="ops""#).into_iter();
+    tables.find(|table| table.contains(">Promises</th>")).unwrap()
+}
+
 /// The op's row in the table of ops.
 fn row<'a>(page: &'a str, op: &str) -> Option<&'a str> {
-    let table = inside(page, r#"table class="ops""#)[0];
-    inside(table, "tr").into_iter().find(|row| row.contains(&format!(">{op}<")))
+    inside(op_table(page), "tr").into_iter().find(|row| row.contains(&format!(">{op}<")))
 }
 
 #[test]
@@ -147,7 +152,7 @@ fn each_supported_op_is_shown_with_its_types_and_promises_reached_or_not() {
     }
 
     let page = page_after("--subject cranelift --cases 100");
-    let table = inside(&page, r#"table class="ops""#)[0];
+    let table = op_table(&page);
     for reached in ["int_add", "i8", "i32xL", "in_range"] {
         assert!(table.contains(&format!(">{reached}</span>")), "{reached}");
     }

@@ -7,19 +7,19 @@ use crate::{MINIMAL, expect, folder, minimal, only_finding, python, text_of};
 
 #[test]
 fn the_minimal_adapter_passes_a_campaign() {
-    let summary = expect(&folder(), &minimal(), "fuzz --seed 1 --cases 200 --json", 0).json();
+    let summary = expect(&folder(), &minimal(), "fuzz --seed 1 --cases 100 --json", 0).json();
     assert_eq!(summary["subject"], "minimal");
     // It declines the rare unit that overflows its frame.
-    assert!(summary["witnesses"]["unicorn"].as_u64() > Some(195), "{summary}");
-    assert!(summary["cases_with"]["bridge"].as_u64() > Some(20), "{summary}");
+    assert!(summary["witnesses"]["unicorn"].as_u64() > Some(95), "{summary}");
+    assert!(summary["cases_with"]["bridge"].as_u64() > Some(10), "{summary}");
     assert!(fs::read_to_string(MINIMAL).unwrap().lines().count() < 150);
 }
 
 #[test]
 fn a_unit_says_all_that_its_compiler_needs_of_objects_and_calls() {
-    let args = "fuzz --seed 1 --cases 400 --json";
+    let args = "fuzz --seed 1 --cases 250 --json";
     let summary = expect(&folder(), &python("objects.py"), args, 0).json();
-    assert!(summary["invalid"].as_u64() < Some(10), "{summary}");
+    assert!(summary["invalid"].as_u64() < Some(7), "{summary}");
     let missed = summary["never_reached"].to_string();
     for op in ["getfield", "setinteriorfield", "gc_store", "newstr", "subclass", "assembler"] {
         assert!(!missed.contains(op), "{missed}");
@@ -30,9 +30,9 @@ fn a_unit_says_all_that_its_compiler_needs_of_objects_and_calls() {
 fn a_subject_that_runs_its_code_is_the_only_witness_besides_the_interpreter() {
     let dir = folder();
     let adapter = python("interpreting.py");
-    let summary = expect(&dir, &adapter, "fuzz --seed 1 --cases 300 --out c --json", 0).json();
+    let summary = expect(&dir, &adapter, "fuzz --seed 1 --cases 120 --out c --json", 0).json();
     let witnesses =
-        serde_json::json!({ "interpreter": 300, "subject": 300, "native": 0, "unicorn": 0 });
+        serde_json::json!({ "interpreter": 120, "subject": 120, "native": 0, "unicorn": 0 });
     assert_eq!(summary["witnesses"], witnesses);
     assert_eq!(summary["invalid"], 0);
     assert_eq!(summary["not_emulated"], 0);

@@ -1,5 +1,7 @@
 //! The cases of `check-subject`. Each lesson adds one thing to those before it.
 
+use std::ops::RangeInclusive;
+
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 use sidexit_ir::case::Case;
@@ -9,9 +11,13 @@ use crate::generate::{Aim, Generator};
 use crate::strategies::{Cell, OperandForm, Sample, SignatureCell};
 use crate::subject::Support;
 
-/// The cases for one op, unless it has more signatures than that.
-const CASES_PER_OP: usize = 48;
-const MOST_CASES_PER_OP: usize = 200;
+/// The most cells of one op that are tried, unless it has many signatures.
+const CELLS_PER_OP: usize = 48;
+const MOST_CELLS_PER_OP: usize = 200;
+/// The least number of an op's cases that have a constant operand.
+const CONSTANTS_PER_OP: usize = 8;
+/// The bounds on the cases for a guard, or for an op that is not on numbers.
+const CASES_PER_OTHER_OP: RangeInclusive<usize> = 12..=24;
 const GENERATED_CASES: usize = 200;
 /// A subject that compiles slowly gets so many times fewer.
 const SLOWDOWN: usize = 6;
@@ -128,8 +134,16 @@ impl Teacher<'_> {
         let mut lessons = Vec::new();
         for cells in cells.chunk_by(|one, next| one.signature.opcode == next.signature.opcode) {
             let signatures = cells.chunk_by(|one, next| one.signature == next.signature).count();
-            let count = (4 * signatures).clamp(CASES_PER_OP, MOST_CASES_PER_OP) / self.slowdown;
-            let cases = spread(cells, count).into_iter().map(|cell| self.draw(cell.cases()));
+            let most = (4 * signatures).clamp(CELLS_PER_OP, MOST_CELLS_PER_OP) / self.slowdown;
+            let mut chosen = spread(cells, most.min(cells.len()));
+            // One case runs its inputs through all boundary values, so only constants gain from a
+            // second case for a cell.
+            let has_constant = |cell: &SignatureCell| cell.form == OperandForm::Constant;
+            let with_constant: Vec<_> = cells.iter().copied().filter(has_constant).collect();
+            let so_far = chosen.iter().copied().filter(has_constant).count();
+            let lacking = (CONSTANTS_PER_OP / self.slowdown).saturating_sub(so_far);
+            chosen.extend(spread(&with_constant, lacking));
+            let cases = chosen.into_iter().map(|cell| self.draw(cell.cases()));
             let name = cells[0].signature.opcode.name().into();
             lessons.push(Lesson { name, cases: cases.collect() });
         }
@@ -153,7 +167,8 @@ impl Teacher<'_> {
             };
             let own: Vec<Cell> =
                 cells.iter().filter(is_about_it).filter(is_plain).copied().collect();
-            let own = spread(&own, CASES_PER_OP / 2 / self.slowdown);
+            let count = own.len().clamp(*CASES_PER_OTHER_OP.start(), *CASES_PER_OTHER_OP.end());
+            let own = spread(&own, count / self.slowdown);
             let cases = own.into_iter().map(|cell| self.draw(cell.cases())).collect();
             lessons.push(Lesson { name: opcode.name().into(), cases });
         }
