@@ -29,6 +29,8 @@ pub(super) struct Rates {
     pub tree: u32,
     /// How often a constant in a tree is converted from another type.
     pub conversion: u32,
+    /// How often a [trivial](super::trivial) op follows one of a tree, or stands for a constant.
+    pub trivial: u32,
     /// How often a promise is made where it is true.
     pub promise: u32,
     /// How often an access goes where others go, or next to that.
@@ -47,10 +49,15 @@ impl Rates {
             nesting: choose.pick(&[5, 20, 40]),
             tree: choose.pick(&[0, 0, 10, 25, 50]),
             conversion: choose.pick(&[0, 0, 0, 0, 15, 60]),
+            trivial: choose.pick(&[0, 0, 0, 0, 0, 0, 20, 50]),
             promise: choose.pick(&[0, 0, 0, 50, 100]),
             locality: choose.pick(&[0, 40, 80]),
             uniformity: choose.pick(&[0, 0, 70, 95]),
         };
+        // The sweep needs each producer to feed its consumer directly.
+        if matches!(style, Style::Sweep(_)) {
+            rates.trivial = 0;
+        }
         match theme {
             _ if style != Style::History => rates.tree = 100,
             Theme::Anything => {}
