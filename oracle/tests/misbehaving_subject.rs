@@ -11,9 +11,11 @@ use std::fs::{self, File, OpenOptions};
 use std::hint::black_box;
 use std::io::Write;
 use std::process::{Command, ExitCode, abort, exit};
+use std::time::Duration;
 
 use common::{Ran, assert_holds, command_of, finish};
 use compiler::TemplateJit;
+use rustix::time::{ClockId, clock_gettime};
 use serde_json::{Value, json};
 use sidexit::backend::case::Settings;
 use sidexit::backend::ir::{ExitId, LoopId, Opcode, Unit};
@@ -35,6 +37,10 @@ struct Misbehaving {
 fn crash<const PLACE: u64>() {
     // SAFETY: none; the store is meant to fault, and nothing runs after it.
     unsafe { *black_box(std::ptr::dangling_mut()) = PLACE };
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap()
 }
 
 impl Misbehaving {
@@ -68,11 +74,21 @@ impl Misbehaving {
                     std::hint::spin_loop();
                 }
             }
+            "dawdle" if has(Opcode::IntMul) => {
+                fs::write("has-hung", "").unwrap();
+                signal_hook::low_level::raise(libc::SIGXCPU).unwrap();
+            }
+            // This is past the short limit that follows a hang, and within the full one.
+            "dawdle" if has(Opcode::UintGe) && fs::exists("has-hung").unwrap() => {
+                fs::write("has-dawdled", "").unwrap();
+                let started = cpu_time();
+                while cpu_time() - started < Duration::from_millis(1500) {}
+            }
             "wait" if has(Opcode::IntMul) => loop {
                 std::thread::park();
             },
             "doze" if has(Opcode::IntMul) => loop {
-                std::thread::sleep(std::time::Duration::from_millis(1));
+                std::thread::sleep(Duration::from_millis(1));
             },
             "wait_for_child" if has(Opcode::IntMul) => {
                 let mut child = Command::new("sleep").arg("1000").spawn().unwrap();
@@ -241,6 +257,16 @@ fn a_campaign_goes_on_past_a_hang(dir: &TempDir) {
     assert_eq!(finding["ops"], 2);
 }
 
+fn a_slow_compile_after_a_hang_is_no_finding(dir: &TempDir) {
+    // The time is up before any hit is sorted, and reducing a slow case would outlast the overtime.
+    let args = "fuzz --seed 1 --cases 6 --time 1 --jobs 1 --focus int_mul,uint_ge";
+    let summary = expect(dir, "dawdle", args, 1).json();
+    assert!(dir.path().join("has-dawdled").exists());
+    for finding in findings(&summary) {
+        expect(dir, "dawdle", &format!("run {}", text_of(finding, "path")), 1);
+    }
+}
+
 fn a_compile_that_devours_memory_is_a_hang(dir: &TempDir) {
     fs::create_dir(dir.path().join("known")).unwrap();
     let case = format!("set subject misbehaving\n{MULTIPLY}");
@@ -333,6 +359,7 @@ fn main() -> ExitCode {
         ("a_deadlock_is_a_finding", a_deadlock_is_a_finding),
         ("show_does_not_wait_for_a_hang", show_does_not_wait_for_a_hang),
         ("a_campaign_goes_on_past_a_hang", a_campaign_goes_on_past_a_hang),
+        ("a_slow_compile_after_a_hang_is_no_finding", a_slow_compile_after_a_hang_is_no_finding),
         ("a_compile_that_devours_memory_is_a_hang", a_compile_that_devours_memory_is_a_hang),
         ("a_worker_that_grows_is_replaced", a_worker_that_grows_is_replaced),
         ("two_miscompiles_get_a_file_each", two_miscompiles_get_a_file_each),

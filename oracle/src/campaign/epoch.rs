@@ -44,6 +44,8 @@ pub(super) struct Hits {
     pub is_coarse: bool,
     /// The compiler did not return.
     pub is_hang: bool,
+    /// It had only the short limit, so the compile may just be a slow one.
+    pub may_be_slow: bool,
     pub first_case: u64,
     pub count: u64,
     /// The smallest of them.
@@ -61,7 +63,20 @@ impl Hits {
         }
         let text = case.to_string();
         let ops = case.op_count();
-        Hits { blame, is_coarse, is_hang, first_case: index, count: 1, text, ops }
+        Hits {
+            blame,
+            is_coarse,
+            is_hang,
+            may_be_slow: false,
+            first_case: index,
+            count: 1,
+            text,
+            ops,
+        }
+    }
+
+    pub fn seen_with_short_limit(self, is_impatient: bool) -> Hits {
+        Hits { may_be_slow: self.is_hang && is_impatient, ..self }
     }
 }
 
@@ -183,7 +198,8 @@ impl Epoch<'_> {
         let Some(finding) = report.verdict.finding() else { return Ok(false) };
         self.is_tainted |= may_have_done_damage(finding);
         let blame = bench.investigator()?.blame(case, finding);
-        self.done.add_hits(Hits::one(blame, finding, finding.is_hang_of_adapter(), index, case));
+        let hits = Hits::one(blame, finding, finding.is_hang_of_adapter(), index, case);
+        self.done.add_hits(hits.seen_with_short_limit(self.task.is_impatient));
         Ok(true)
     }
 

@@ -22,8 +22,9 @@ use super::pattern::Pattern;
 use super::recognize::{Recognition, cured_without, reduce_until_known};
 use super::state::{Bucket, Key, State, Variant};
 use super::survey::{Survey, survey};
-use super::worker::{Stopped, Worker};
+use super::worker::{Inquiry, Stopped, Worker};
 use crate::blame::Blame;
+use crate::harness::Mode;
 
 /// Reducing hits may take so much [effort](Worker::effort), and one more for each case.
 const FIRST_BUDGET: u64 = 20_000;
@@ -36,7 +37,8 @@ pub(super) enum Sorted {
     New(Box<Minimized>, Survey),
     /// There is no budget or no time left, or it does not fail again.
     Unsorted,
-    /// It is no hang under the full limit, or there is no time left to tell it from a known bug.
+    /// It is no hang under the full limit, or there is no time left to tell it from a known bug
+    /// or a slow compile.
     Uncounted,
 }
 
@@ -155,7 +157,13 @@ impl Sorter<'_> {
 
     pub fn sort(&mut self, state: &mut State, hits: &Hits) -> Result<Sorted> {
         let case = Case::parse(&hits.text)?;
-        match self.sort_with_checks(state, hits, &case) {
+        let sorted = match self.sort_without_reducing(state, hits, &case) {
+            Ok(Some(sorted)) => Ok(sorted),
+            Ok(None) => self.sort_within_budget(state, hits, &case),
+            Err(error) if error.is::<Stopped>() && hits.may_be_slow => Ok(Sorted::Uncounted),
+            Err(error) => Err(error),
+        };
+        match sorted {
             Err(error) if error.is::<Stopped>() => Ok(self.sort_without_checks(state, hits, &case)),
             sorted => sorted,
         }
@@ -169,15 +177,33 @@ impl Sorter<'_> {
         if may_be_known { Sorted::Uncounted } else { Sorted::Unsorted }
     }
 
-    fn sort_with_checks(&mut self, state: &mut State, hits: &Hits, case: &Case) -> Result<Sorted> {
+    /// `None` if the hit is a real failure that no pattern explains.
+    fn sort_without_reducing(
+        &mut self,
+        state: &State,
+        hits: &Hits,
+        case: &Case,
+    ) -> Result<Option<Sorted>> {
         self.study_known(&hits.blame, case)?;
         let suspects = self.suspects(state, &hits.blame);
         if let Some(pattern) = cured_without(&mut self.worker, case, &suspects.patterns)? {
-            return Ok(suspects.owner_of(pattern));
+            return Ok(Some(suspects.owner_of(pattern)));
         }
+        let is_only_slow = hits.may_be_slow
+            && !self.worker.check(&hits.text, Mode::REPLAY, Inquiry::None)?.is_compiler_hang;
+        Ok(is_only_slow.then_some(Sorted::Uncounted))
+    }
+
+    fn sort_within_budget(
+        &mut self,
+        state: &mut State,
+        hits: &Hits,
+        case: &Case,
+    ) -> Result<Sorted> {
         if state.sorting_effort >= FIRST_BUDGET + state.totals.cases {
             return Ok(Sorted::Unsorted);
         }
+        let suspects = self.suspects(state, &hits.blame);
         let effort_before = self.worker.effort;
         let sorted = self.reduce_and_sort(state, hits, case, &suspects);
         state.sorting_effort += self.worker.effort - effort_before;

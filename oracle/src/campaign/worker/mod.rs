@@ -373,8 +373,9 @@ impl Worker<'_> {
             if self.is_late() {
                 return Ok(done);
             }
+            let is_impatient = self.has_hung;
             let request = Request::Epoch {
-                task: Task { cases, is_impatient: self.has_hung, ..task.clone() },
+                task: Task { cases, is_impatient, ..task.clone() },
                 case_by_case: unexplained > 0 || !self.known_deaths.is_empty(),
             };
             let mut running = None;
@@ -402,7 +403,7 @@ impl Worker<'_> {
                 && let Some(hits) = self.confirm(&death, index, &text)?
             {
                 done.totals.cases += 1;
-                done.add_hits(hits);
+                done.add_hits(hits.seen_with_short_limit(is_impatient));
                 continue;
             }
             unexplained += 1;
