@@ -246,10 +246,9 @@ impl Writer<'_, '_, '_> {
     fn frames(&mut self, count: usize, mut values: usize) -> Vec<FrameState> {
         let mut frames = Vec::with_capacity(count);
         for after in (0..count).rev() {
-            let len = if after == 0 {
-                values
-            } else {
-                self.choose.below(values.min(2 * values / after + 1) + 1)
+            let len = match (2 * values).checked_div(after) {
+                Some(double_share) => self.choose.below(values.min(double_share + 1) + 1),
+                None => values,
             };
             values -= len;
             frames.push(FrameState { function: format!("f{after}"), pc: len as u64, len });
