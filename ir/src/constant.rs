@@ -97,6 +97,7 @@ impl Literal {
     }
 
     /// From the lowest word up.
+    #[inline]
     pub fn from_words(ty: Type, words: &[u64]) -> Literal {
         let mut literal = Literal::zero(ty);
         let count = ty.words();
@@ -147,6 +148,7 @@ impl Literal {
     ///
     /// # Panics
     /// If there is no such lane, as do the other methods that take one.
+    #[inline]
     pub fn lane(self, index: u32) -> u128 {
         let [low, high] = self.halves();
         let shifted = match self.start_of(index) {
@@ -206,6 +208,7 @@ impl Literal {
     }
 
     /// Inverts the given bits of a lane.
+    #[inline]
     fn flip(&mut self, index: u32, bits: u128) {
         let [low, high] = match self.start_of(index) {
             start @ 0..128 => [bits << start, bits.unbounded_shr(128 - start)],
@@ -218,6 +221,7 @@ impl Literal {
 }
 
 impl From<Const> for Literal {
+    #[inline]
     fn from(constant: Const) -> Literal {
         Literal::from_words(constant.ty, &[constant.bits])
     }

@@ -15,6 +15,7 @@ pub(crate) enum Role {
 }
 
 impl Role {
+    #[inline]
     pub fn of(opcode: Opcode, position: usize) -> Role {
         use Opcode::*;
         match (opcode, position) {

@@ -57,7 +57,8 @@ impl Choices<'_, '_> {
             0..=2 => self.below(4) as f64,
             3 => self.pick(&[f32::MAX, f32::MIN_POSITIVE, f32::from_bits(1)]).into(),
             _ => {
-                let exponents = [7, 8, 15, 16, 22, 23, 24, 31, 31, 32, 51, 52, 53, 63, 63, 64, 127];
+                let exponents =
+                    [7, 8, 15, 16, 22, 23, 24, 24, 31, 31, 32, 51, 52, 53, 53, 62, 63, 63, 64, 127];
                 (1u128 << self.pick(&exponents)) as f64
             }
         };
@@ -73,7 +74,9 @@ impl Choices<'_, '_> {
             0 => return 1 << self.below(digits as usize),
             1 => self.below(3),
             2 => greatest - self.below(3),
-            3..=5 => greatest / 2 - 60 + self.below(130),
+            3 | 4 => greatest / 2 - 60 + self.below(130),
+            // Round the ends of a single's range.
+            5 if ty == Type::F64 => (greatest / 2 - 155 + self.below(35)) + self.pick(&[0, 260]),
             _ => self.between(1, greatest),
         };
         let all = (1 << digits) - 1;

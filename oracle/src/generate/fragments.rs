@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 
 use super::relatives::Kinship;
 use super::shape::Shape;
-use super::trees::Widening;
 use super::writer::Writer;
 use crate::coverage::{Form, Role, computes, exposes_nan};
 
@@ -32,26 +31,29 @@ impl Writer<'_, '_, '_> {
         self.in_some_form(ty)
     }
 
-    fn in_some_form(&mut self, ty: Type) -> Option<Operand> {
+    pub fn in_some_form(&mut self, ty: Type) -> Option<Operand> {
         let shape = Shape::Number(ty);
-        match self.choose.below(64) {
-            0..6 => self.chain(shape, 1),
-            6..23 => self.chain(shape, 2),
-            23..29 => self.fan(ty),
+        // A compiler of whole functions has more rules that need a single use, so it gets fewer fans.
+        match self.choose.below(if self.plan.compiles_slowly { 70 } else { 92 }) {
+            0..5 => self.chain(shape, 1),
+            5..23 => self.chain(shape, 2),
+            23..29 => self.round_trip(ty).or_else(|| self.chain(shape, 2)),
             29..35 => self.chain(shape, 3),
             35..38 => self.logic(ty).or_else(|| self.chain(shape, 2)),
             38 => self.long_chain(ty),
             39..46 => self.twins(ty),
             46..51 => self.spelling(ty).or_else(|| self.chain(shape, 2)),
             51..56 => self.choice(ty).or_else(|| self.chain(shape, 2)),
-            56..60 => {
+            56..59 => {
                 self.growth.sharing_rate = 60;
                 self.branching(shape, 2)
             }
-            _ => {
+            59..62 => {
                 let depth = self.choose.pick(&[2, 2, 3, 3, 4]);
                 self.branching(shape, depth)
             }
+            62..65 | 70..77 => self.questions(ty).or_else(|| self.chain(shape, 2)),
+            _ => self.fan(ty),
         }
     }
 
@@ -86,40 +88,6 @@ impl Writer<'_, '_, '_> {
         let second = self.choose.sometimes_among(35, closed).unwrap_or(first);
         let forms: Vec<Form> = [first, second].into_iter().cycle().take(length).collect();
         self.chain_of(&forms)
-    }
-
-    /// One op, and several that read it. That is more pairs for the same number of ops, for the
-    /// rules that do not mind a second use or that forget to.
-    fn fan(&mut self, ty: Type) -> Option<Operand> {
-        self.growth.test_rate = 7;
-        let hub = self.chain(Shape::Number(ty), 1)?;
-        self.nodes.push((hub, Shape::Number(ty)));
-        let recent = self.choose.recent;
-        let mut last = hub;
-        for _ in 0..self.choose.between(2, 6) {
-            // Each reader's constant is related to the hub's.
-            self.choose.recent = recent;
-            let is_test = self.choose.chance(25);
-            let result = if self.choose.chance(80) { ty } else { self.palette().root(self.choose) };
-            if let Some(reader) = self.read_by(hub, result, is_test) {
-                if last != hub {
-                    self.keep(last);
-                }
-                last = reader;
-            }
-        }
-        Some(last)
-    }
-
-    /// A fragment on extended variables, which is often cut back to their width.
-    fn widened(&mut self, ty: Type, narrow: Type) -> Option<Operand> {
-        self.growth.widening = Some(Widening { narrow, is_signed: self.choose.chance(50) });
-        self.choose.remember_count(narrow.lane_bits());
-        let root = self.in_some_form(ty)?;
-        match self.form(Opcode::IntTrunc, &[root.ty()], narrow) {
-            Some(form) if self.choose.chance(40) => Some(self.emit(form, &[root])),
-            _ => Some(root),
-        }
     }
 
     /// A select between relatives of what its condition tests.

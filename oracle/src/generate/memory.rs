@@ -65,8 +65,9 @@ impl Writer<'_, '_, '_> {
     /// another name for its object, its index or its class.
     fn heap_place(&mut self, class: Class, has_index: bool) -> HeapVisit {
         let given_index = self.given_index.take();
+        let same_name_rate = if self.is_in_sandwich() { 80 } else { 70 };
         let mut visit = match self.heap_revisit(class) {
-            Some(recent) if self.choose.chance(70) => recent,
+            Some(recent) if self.choose.chance(same_name_rate) => recent,
             Some(recent) => {
                 let class = self.class_with_field(recent.class, recent.field);
                 HeapVisit { class, object: self.object(class), ..recent }
@@ -82,7 +83,7 @@ impl Writer<'_, '_, '_> {
                 HeapVisit { class, object: self.object(class), field, index: None }
             }
         };
-        let kept_index = given_index.or(visit.index.filter(|_| self.choose.chance(70)));
+        let kept_index = given_index.or(visit.index.filter(|_| self.choose.chance(same_name_rate)));
         visit.index =
             has_index.then(|| kept_index.unwrap_or_else(|| self.index(self.plan.min_len)));
         self.visits.heap.push(visit);
@@ -143,7 +144,7 @@ impl Writer<'_, '_, '_> {
     }
 
     /// Allocates an object, and brings it into scope.
-    fn new_object(&mut self, class: Class) -> Operand {
+    pub fn new_object(&mut self, class: Class) -> Operand {
         let object = self.allocate(class, false);
         self.scope.push(object);
         object.value.into()
@@ -227,7 +228,7 @@ impl Writer<'_, '_, '_> {
 
     /// An integer from 0 to below `bound`, which is a power of two.
     pub fn index(&mut self, bound: usize) -> Operand {
-        if self.choose.chance(45) {
+        if self.choose.chance(self.plan.rates.known_index) {
             return (self.position_among(bound) as i64).into();
         }
         // The same index again, or its neighbour, is what alias analysis is about.
@@ -284,28 +285,5 @@ impl Writer<'_, '_, '_> {
             }
             None => self.with_constant(Opcode::IntAdd, term, addend),
         }
-    }
-
-    fn copy_string(&mut self, opcode: Opcode) {
-        let class = if opcode == Opcode::Copystrcontent { Class::Str } else { Class::Unicode };
-        let from = self.object(class);
-        // The two may be one string, so then the source is in one half and the target in the other.
-        let may_be_one = self.plan.min_len >= 2 && self.choose.chance(50);
-        let room = if may_be_one { self.plan.min_len / 2 } else { self.plan.min_len };
-        let to = if may_be_one { self.object(class) } else { self.new_object(class) };
-        let (count, most) = if room < 2 || self.choose.chance(70) {
-            let long = self.choose.long_tail(room.max(2)).min(room);
-            let count = self.choose.pick(&[long, long, long, long, long, room, 1, 0]);
-            ((count as i64).into(), count)
-        } else {
-            (self.index(room / 2), room / 2 - 1)
-        };
-        let mut starts = [0, if may_be_one { room as i64 } else { 0 }];
-        self.choose.shuffle(&mut starts);
-        let [from_at, to_at] = starts.map(|start| {
-            let offset = self.index(1 << (room - most + 1).ilog2());
-            self.plus(offset, start)
-        });
-        self.builder.effect(opcode, &[from, to, from_at, to_at, count], Descr::None);
     }
 }

@@ -35,6 +35,8 @@ pub(super) struct Rates {
     pub promise: u32,
     /// How often an access goes where others go, or next to that.
     pub locality: u32,
+    /// How often an index is a constant.
+    pub known_index: u32,
     /// How often an input, a parameter or an argument has the type of the one before it.
     pub uniformity: u32,
 }
@@ -52,6 +54,7 @@ impl Rates {
             trivial: choose.pick(&[0, 0, 0, 0, 0, 0, 20, 50]),
             promise: choose.pick(&[0, 0, 0, 50, 100]),
             locality: choose.pick(&[0, 40, 80]),
+            known_index: choose.pick(&[20, 45, 45, 95]),
             uniformity: choose.pick(&[0, 0, 70, 95]),
         };
         // The sweep needs each producer to feed its consumer directly.

@@ -77,6 +77,14 @@ impl Choices<'_, '_> {
         self.recent.push(Model::Count(count));
     }
 
+    /// The latest constant, if that is a `ty`.
+    pub(super) fn latest_value(&self, ty: Type) -> Option<u128> {
+        match self.recent.models[0] {
+            Some(Model::Value(latest, bits)) if latest == ty => Some(bits),
+            _ => None,
+        }
+    }
+
     pub(super) fn recent_model(&mut self, percent: u32) -> Option<Model> {
         if !self.chance(percent) {
             return None;

@@ -41,49 +41,82 @@ pub(super) struct Visits {
 }
 
 impl Writer<'_, '_, '_> {
-    /// An access, one or two statements of any kind that a compiler must not look past carelessly,
-    /// and another access to the same place. After a load it may end with the load's one use.
+    /// Accesses to one place, and between them statements that a compiler must not look past
+    /// carelessly. After a load it may end with the load's one use.
     pub fn sandwich(&mut self) {
-        let with_effect = |effects: &'static [Effect]| {
-            self.plan
-                .mix
-                .ops
-                .iter()
-                .copied()
-                .filter(move |opcode| effects.contains(&opcode.effect()))
-        };
-        let accesses = with_effect(&[Effect::Read, Effect::Write]);
+        let ops = self.plan.mix.ops.iter().copied();
+        let accesses = ops.filter(|opcode| matches!(opcode.effect(), Effect::Read | Effect::Write));
         let Some(first) = self.choose.among(accesses.clone()) else { return };
-        let alike = accesses.filter(|last| last.info().takes == first.info().takes);
-        let last = self.choose.among(alike).unwrap_or(first);
-        // The rare ops are the ones that get forgotten, so here each is as likely as any other.
-        let mut fillings: SmallVec<[Opcode; 32]> =
-            with_effect(&[Effect::Write, Effect::Call, Effect::Allocate]).collect();
-        fillings.dedup();
+        let alike = accesses.filter(|&other| share_places(first, other));
 
         self.visits = Visits::default();
         let mut loaded = self.write(first, None);
         let used_late = loaded.take_if(|var| var.value.ty() != Type::Ref && self.choose.chance(35));
         self.scope.extend(loaded);
+        if let Some(loaded) = used_late {
+            self.filling(first);
+            self.use_once(loaded.value);
+        } else {
+            let mut last = first;
+            for _ in 0..self.choose.pick(&[1, 1, 2, 3]) {
+                self.filling(first);
+                let opposite = alike.clone().filter(|next| next.effect() != last.effect());
+                let next = self.choose.sometimes_among(40, opposite);
+                last = next.or_else(|| self.choose.among(alike.clone())).unwrap_or(first);
+                self.visits.is_in_sandwich = true;
+                self.write_into_scope(last);
+            }
+        }
+        self.visits.is_in_sandwich = false;
+    }
+
+    /// What lies between two accesses of a sandwich that starts with `first`.
+    fn filling(&mut self, first: Opcode) {
+        // The rare ops are the ones that get forgotten, so here each is as likely as any other.
+        let mut effects: SmallVec<[Opcode; 32]> = self.plan.mix.ops.iter().copied().collect();
+        effects.retain(|op| matches!(op.effect(), Effect::Write | Effect::Call | Effect::Allocate));
+        effects.dedup();
+        let is_rival = |op: &&Opcode| op.effect() == Effect::Write && share_places(first, **op);
+        let is_checked = |op: &&Opcode| op.effect() == Effect::Overflow && self.support.has(**op);
+        let checked: SmallVec<[Opcode; 4]> =
+            Opcode::VERSION_1.iter().filter(is_checked).copied().collect();
+        let has_trees = self.plan.palette.is_some() && !self.plan.buffers.is_empty();
+
         for _ in 0..self.choose.pick(&[0, 1, 1, 1, 1, 2]) {
             self.visits.is_in_sandwich = true;
-            match self.choose.sometimes_among(75, fillings.iter()) {
-                Some(&filling) => self.write_into_scope(filling),
-                None if self.plan.palette.is_some()
-                    && !self.plan.buffers.is_empty()
-                    && self.choose.chance(65) =>
-                {
+            let drawn = match self.choose.below(16) {
+                0..=6 => self.choose.among(effects.iter()),
+                7..=10 => self.choose.among(effects.iter().filter(is_rival)),
+                11 => self.choose.among(checked.iter()),
+                _ => None,
+            };
+            match drawn {
+                Some(&opcode) => self.write_into_scope(opcode),
+                None if has_trees && self.choose.chance(60) => {
                     self.begin_tree();
                     self.access_with_trees();
                 }
                 None => self.random_guard(),
             }
         }
-        self.visits.is_in_sandwich = true;
-        match used_late {
-            Some(loaded) => self.use_once(loaded.value),
-            None => self.write_into_scope(last),
+        if self.choose.chance(2) {
+            self.distance();
         }
+    }
+
+    /// Ops that do nothing but take up room, since a compiler looks back only so far.
+    fn distance(&mut self) {
+        let mut value = self.existing(Shape::Number(Type::I64), 0);
+        for _ in 0..self.choose.long_tail(if self.plan.compiles_slowly { 34 } else { 70 }) {
+            value = self.with_constant(Opcode::IntAdd, value, 3);
+        }
+        self.keep(value);
+    }
+
+    /// The accesses that `write` makes nearly all go to the object of the first.
+    pub fn in_one_place(&mut self, write: impl FnOnce(&mut Self)) {
+        self.visits = Visits { is_in_sandwich: true, ..Visits::default() };
+        write(self);
         self.visits.is_in_sandwich = false;
     }
 
@@ -106,7 +139,7 @@ impl Writer<'_, '_, '_> {
     }
 
     fn revisit_rate(&self) -> u32 {
-        if self.visits.is_in_sandwich { 80 } else { self.plan.rates.locality / 2 }
+        if self.visits.is_in_sandwich { 88 } else { self.plan.rates.locality / 2 }
     }
 
     /// Those of `visits` that may be gone back to.
@@ -135,4 +168,13 @@ impl Writer<'_, '_, '_> {
         };
         self.choose.sometimes_among(self.revisit_rate(), latest.filter(is_alike))
     }
+}
+
+/// Whether the two ops access the same kind of thing.
+fn share_places(one: Opcode, other: Opcode) -> bool {
+    let kind = |opcode: Opcode| {
+        let name = opcode.name();
+        (opcode.info().takes, ["unicode", "exception", "interior"].map(|part| name.contains(part)))
+    };
+    kind(one) == kind(other)
 }

@@ -54,7 +54,9 @@ impl Writer<'_, '_, '_> {
         if is_bounded {
             self.assume_something(ty);
         }
-        let Some(root) = self.fragment(ty) else { return };
+        let is_asked_again = is_bounded && self.choose.chance(35);
+        let answer = if is_asked_again { self.questions(ty) } else { None };
+        let Some(root) = answer.or_else(|| self.fragment(ty)) else { return };
         let root_type = root.ty();
         let is_scalar = !root_type.is_vector() && root_type != Type::Ref;
         if is_scalar && self.choose.chance(if is_bounded { 35 } else { rates.guard }) {

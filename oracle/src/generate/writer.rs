@@ -179,9 +179,9 @@ impl<'w, 'a, 'b> Writer<'w, 'a, 'b> {
         } else if self.choose.chance(if self.nesting == 0 { 3 } else { 30 }) {
             self.known_value();
         } else if self.nesting == 0
-            && self.choose.chance(if self.plan.theme.is_about_memory() { 35 } else { 5 })
+            && self.choose.chance(if self.plan.theme.is_about_memory() { 45 } else { 6 })
         {
-            self.sandwich();
+            if self.choose.chance(20) { self.row_of_accesses() } else { self.sandwich() }
         } else {
             let opcode = self.choose.pick(&self.plan.mix.ops);
             self.write_into_scope(opcode);

@@ -159,7 +159,13 @@ fn operand_for(
             };
             near.into_iter().find(gives_wanted).unwrap_or_else(|| choose.unrelated_lane(ty))
         }
-        _ if ty.is_float() || op.result.is_float() => undo_float(node, position, other, wanted),
+        _ if ty.is_float() => undo_float(node, position, other, wanted),
+        // A neighbour is of more interest, if it rounds to the same float.
+        _ if op.result.is_float() => {
+            let exact = undo_float(node, position, other, wanted);
+            let near = exact.wrapping_add_signed(choose.pick(&[0, 1, 1, -1, -1])) & ty.lane_mask();
+            if op.apply([near; 3]) == wanted { near } else { exact }
+        }
         _ if Role::of(op.opcode(), position) == Role::Count => choose.count(ty),
         _ => undo_integer(node, position, args, wanted),
     }
