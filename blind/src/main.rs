@@ -36,7 +36,7 @@ macro_rules! sets {
     };
 }
 
-sets!(practice, held_out);
+sets!(practice, first_trial, second_trial);
 
 /// The rule of the bug that is on. A worker inherits the variable, and looks it up again.
 static RULE: OnceLock<pass::Rule> = OnceLock::new();
