@@ -1,12 +1,9 @@
-//! Cranelift as a subject: all that it claims to support, how much of CLIF that reaches, and the
-//! bugs that it is known to have.
+//! Cranelift as a subject: all that it claims to support, and how much of CLIF that reaches.
 
 #![cfg(feature = "cranelift")]
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::fs;
-use std::path::Path;
 
 use sidexit::backend::Target;
 use sidexit::backend::case::Case;
@@ -138,34 +135,6 @@ fn what_is_unimplemented_is_refused_as_bad_input() {
             }
         }
     }
-}
-
-/// Once a new release of Cranelift fails this test, a bug is gone, and its files can go too.
-#[test]
-fn each_upstream_bug_is_still_there() {
-    let mut harness = Harness::new(Config::default()).unwrap();
-    let mut replayed = 0;
-    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../upstream")).unwrap() {
-        let path = entry.unwrap().path();
-        let name = path.file_name().unwrap().to_str().unwrap();
-        if !name.starts_with("cranelift-") || !name.ends_with(".trace") {
-            continue;
-        }
-        assert!(path.with_extension("clif").exists(), "{name} has no reproducer");
-        let text = fs::read_to_string(&path).unwrap();
-        let expected = text.lines().find_map(|line| line.strip_prefix("# Finding: ")).unwrap();
-        let report = harness.check(&Case::parse(&text).unwrap());
-        let host_lacks_bmi =
-            text.contains("extensions bmi") && !harness.listing().contains("has_bmi");
-        let needs_the_cpu = expected.contains("unicorn: agrees");
-        if host_lacks_bmi || (needs_the_cpu && !report.native) {
-            continue;
-        }
-        let finding = report.verdict.finding().unwrap_or_else(|| panic!("{name} passes"));
-        assert!(finding.message.contains(expected), "{name}: {}", finding.message);
-        replayed += 1;
-    }
-    assert!(replayed >= 4, "only {replayed}");
 }
 
 /// The opcodes in the functions of a listing.

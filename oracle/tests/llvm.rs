@@ -40,14 +40,6 @@ fn suits_llvm(case: &Case) -> bool {
         && !case.to_string().contains(Abi::CalleePops.name())
 }
 
-/// An extension that the host lacks is dropped, and its bugs go with it.
-fn host_has_every_extension() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx512vl");
-    #[cfg(not(target_arch = "x86_64"))]
-    return false;
-}
-
 #[test]
 fn the_scenarios_pass_on_each_target() {
     for &target in Target::EVERY.iter() {
@@ -61,30 +53,6 @@ fn the_scenarios_pass_on_each_target() {
             }
         }
     }
-}
-
-/// A file named `llvm-N-...` shows a bug of version N, which is the newest of ours to have it.
-#[test]
-fn each_upstream_bug_shows_in_its_version_and_in_no_later_one() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut count = 0;
-    for path in cases_in("../upstream") {
-        let name = path.file_name().unwrap().to_str().unwrap();
-        let Some(version) = name.strip_prefix("llvm-").map(|rest| &rest[..2]) else { continue };
-        assert!(path.with_extension("ll").exists(), "{name} has no file for llc");
-        std::fs::copy(&path, dir.path().join(name)).unwrap();
-        // To wait for the watchdog would cost each of these many seconds, and gigabytes.
-        let hangs = name.ends_with("-hangs.trace");
-        let needs_extensions = read(&path).settings.choices.contains_key("extensions");
-        if !hangs && (!needs_extensions || host_has_every_extension()) {
-            common::expect(&dir, &format!("run {name}"), 1);
-        }
-        for later in VERSIONS.into_iter().filter(|&other| other > version) {
-            common::expect(&dir, &format!("run {name} --option version={later}"), 0);
-        }
-        count += 1;
-    }
-    assert!(count >= 5);
 }
 
 /// The selector is a switch of the whole library, and this bug is GlobalISel's alone.

@@ -1,5 +1,6 @@
 //! How sharp the fuzzer is: each planted fault, on five seeds.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Mutex;
 
@@ -64,73 +65,73 @@ fn rightly_blamed(hunts: &[Hunt]) -> usize {
     hunts.iter().filter(|hunt| hunt.blamed_rightly).count()
 }
 
-struct Row {
-    /// The fault's place in the catalogue.
-    position: usize,
-    hunts: Vec<Hunt>,
-    text: String,
+/// What `measure` gives for each fault, in the order of the catalogue.
+fn on_all_cores<T: Send>(measure: fn(&FaultInfo) -> T) -> Vec<(&'static FaultInfo, T)> {
+    let waiting = Mutex::new(CATALOGUE.iter().enumerate());
+    let next_fault = || waiting.lock().unwrap().next();
+    let done = Mutex::new(BTreeMap::new());
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                while let Some((position, fault)) = next_fault() {
+                    let measured = measure(fault);
+                    eprintln!("measured {}", fault.name);
+                    done.lock().unwrap().insert(position, (fault, measured));
+                }
+            });
+        }
+    });
+    done.into_inner().unwrap().into_values().collect()
 }
 
-fn row(position: usize, fault: &FaultInfo) -> Row {
+/// How soon each fault is found.
+pub fn hunts() {
+    let rows = on_all_cores(|fault| SEEDS.map(|seed| hunt(fault, seed)));
+    println!("| Fault | Cases to find | Seconds | Ops | Blamed |");
+    println!("|---|--:|--:|--:|---|");
+    let mut all = Vec::new();
+    for (fault, hunts) in rows {
+        println!(
+            "| `{}` | {} | {:.1} | {} | {} {}/{} |",
+            fault.name,
+            Spread::of(&hunts, |hunt| hunt.cases),
+            Spread::of(&hunts, |hunt| hunt.seconds).median,
+            Spread::of(&hunts, |hunt| hunt.ops),
+            fault.stage,
+            rightly_blamed(&hunts),
+            hunts.len()
+        );
+        all.extend(hunts);
+    }
+    println!(
+        "\nOver all {} hunts, median / most: {} cases to find, {} ops, {:.1} s to minimize. \
+         The blamed stage is right in {}.",
+        all.len(),
+        Spread::of(&all, |hunt| hunt.cases),
+        Spread::of(&all, |hunt| hunt.ops),
+        Spread::of(&all, |hunt| hunt.minimize_seconds),
+        rightly_blamed(&all)
+    );
+}
+
+fn breadth_cells(fault: &FaultInfo) -> String {
     let name = fault.name;
-    let hunts: Vec<Hunt> = SEEDS.iter().map(|&seed| hunt(fault, seed)).collect();
     let survey = campaign(&format!("--seed 1 --cases {SURVEY} --fault {name}"));
     let reports = survey["findings"].as_array().unwrap();
     let hits: f64 = reports.iter().map(|report| number(report, "hits")).sum();
     let unverified =
         campaign(&format!("--first --no-verify --seed 1 --cases {PATIENCE} --fault {name}"));
-    let first_unverified = unverified["findings"][0]["first_case"].as_u64();
-    let cells = [
-        format!("`{name}`"),
-        Spread::of(&hunts, |hunt| hunt.cases).to_string(),
-        format!("{:.1}", Spread::of(&hunts, |hunt| hunt.seconds).median),
-        format!("{:.2}%", 100.0 * hits / SURVEY as f64),
-        Spread::of(&hunts, |hunt| hunt.ops).to_string(),
-        format!("{} {}/{}", fault.stage, rightly_blamed(&hunts), SEEDS.len()),
-        reports.len().to_string(),
-        first_unverified.map_or("no".into(), |index| (index + 1).to_string()),
-    ];
-    Row { position, hunts, text: format!("| {} |", cells.join(" | ")) }
+    let first = unverified["findings"][0]["first_case"].as_u64();
+    let first = first.map_or("none".into(), |index| (index + 1).to_string());
+    format!("{:.2}% | {} | {first}", 100.0 * hits / SURVEY as f64, reports.len())
 }
 
-fn rows_on_all_cores() -> Vec<Row> {
-    let waiting = Mutex::new(CATALOGUE.iter().enumerate());
-    let next_fault = || waiting.lock().unwrap().next();
-    let done = Mutex::new(Vec::new());
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| {
-                while let Some((position, fault)) = next_fault() {
-                    let row = row(position, fault);
-                    eprintln!("{}", row.text);
-                    done.lock().unwrap().push(row);
-                }
-            });
-        }
-    });
-    let mut rows = done.into_inner().unwrap();
-    rows.sort_by_key(|row| row.position);
-    rows
-}
-
-pub fn run() {
-    let rows = rows_on_all_cores();
-    println!(
-        "| Fault | Cases to find | Seconds | Cases broken | Ops | Blamed | Reports | Verifier off |"
-    );
-    println!("|---|--:|--:|--:|--:|---|--:|--:|");
-    let mut hunts = Vec::new();
-    for row in rows {
-        println!("{}", row.text);
-        hunts.extend(row.hunts);
+/// How many cases each fault breaks, into how many files they go, and whether running alone finds it.
+pub fn breadth() {
+    let rows = on_all_cores(breadth_cells);
+    println!("| Fault | Cases broken | Files | Cases to find with the verifier off |");
+    println!("|---|--:|--:|--:|");
+    for (fault, cells) in rows {
+        println!("| `{}` | {cells} |", fault.name);
     }
-    println!(
-        "\nOver all {} hunts, median / most: {} cases to find, {} ops, {:.1} s to minimize. \
-         The blamed stage is right in {}.",
-        hunts.len(),
-        Spread::of(&hunts, |hunt| hunt.cases),
-        Spread::of(&hunts, |hunt| hunt.ops),
-        Spread::of(&hunts, |hunt| hunt.minimize_seconds),
-        rightly_blamed(&hunts)
-    );
 }

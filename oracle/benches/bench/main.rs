@@ -15,7 +15,7 @@ mod scaling;
 use std::process::ExitCode;
 use std::time::Instant;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("compile", compile::run),
     ("kernels", kernels::run),
     ("speed", campaigns::speed),
@@ -25,7 +25,8 @@ const PARTS: [(&str, fn()); 10] = [
     ("churn", churn::run),
     ("import", import::run),
     ("verifier", verifier),
-    ("faults", faults::run),
+    ("faults", faults::hunts),
+    ("breadth", faults::breadth),
 ];
 
 fn main() -> ExitCode {
