@@ -93,7 +93,7 @@ fn each_bug_of_llvm_shows_in_just_the_versions_that_its_row_names() {
                 eprintln!("skipped {}: LLVM {version} is not installed", bug.name);
                 continue;
             }
-            assert_eq!(ran.status, is_affected.into(), "{} in {version}:\n{output}", bug.name);
+            assert_eq!(ran.status, i32::from(is_affected), "{} in {version}:\n{output}", bug.name);
         }
     }
 }
