@@ -149,22 +149,27 @@ fn a_library_that_is_missing_or_not_llvm_is_a_usage_error() {
     }
 }
 
-/// The bug of `upstream/llvm-22-overflow-mask-is-the-sum`, through another op.
-const OVERFLOW_MASK_OF_A_PRODUCT: &str = "
-    set target aarch64
-    set subject llvm
-    set option selector dag
-    loop u [v0: i32x2, v1: i32x2]
-    v2: i1x2 = int_mul_overflows(v0, v1)
-    finish(v2)
-    run u(<8, 0>, <-474456694, 0>)";
+/// The bug of `upstream/llvm-22-overflow-mask-is-the-sum`, which each checked op leads to.
+fn write_overflow_masks(folder: &Path) {
+    std::fs::create_dir(folder).unwrap();
+    for op in ["int_add", "uint_add", "int_sub", "uint_sub", "int_mul", "uint_mul"] {
+        let text = format!(
+            "set subject llvm
+            loop u [v0: i32x2, v1: i32x2]
+            v2: i1x2 = {op}_overflows(v0, v1)
+            finish(v2)
+            run u(<3, -3>, <2, 5>)
+            run u(<3, 8>, <5, -474456694>)"
+        );
+        std::fs::write(folder.join(format!("{op}.trace")), text).unwrap();
+    }
+}
 
 #[test]
 fn a_short_campaign_on_each_target_finds_nothing_new() {
     for target in Target::EVERY.iter() {
         let dir = tempfile::tempdir().unwrap();
-        std::fs::create_dir(dir.path().join("known")).unwrap();
-        std::fs::write(dir.path().join("known/mask.trace"), OVERFLOW_MASK_OF_A_PRODUCT).unwrap();
+        write_overflow_masks(&dir.path().join("known"));
         let subject = format!("--subject llvm --target {target} --option selector=dag");
         let args = format!("fuzz {subject} --seed 1 --cases 150 --jobs 1 --known known --json");
         let summary = common::expect(&dir, &args, 0).json();

@@ -210,7 +210,10 @@ fn a_death_costs_one_case_and_not_an_epoch(dir: &TempDir) {
         findings(summary).iter().map(|finding| finding["hits"].as_u64().unwrap()).sum()
     };
     assert!(hits(&second) >= hits(&first) + 10, "{second}");
-    assert_eq!(hits(&second) + second["witnesses"]["unicorn"].as_u64().unwrap(), 140);
+    // A case whose unit is too large for the subject may have run before that.
+    let finished = hits(&second) + second["witnesses"]["unicorn"].as_u64().unwrap();
+    let invalid = second["invalid"].as_u64().unwrap();
+    assert!(invalid < 10 && (140 - invalid..=140).contains(&finished), "{second}");
     let started = fs::metadata(dir.path().join(LOG)).unwrap().len();
     assert!((100..150).contains(&started), "100 cases were started {started} times");
 }

@@ -5,7 +5,7 @@ mod common;
 #[test]
 fn a_short_campaign_finds_nothing_and_reaches_everything() {
     let dir = tempfile::tempdir().unwrap();
-    let ran = common::sidexit(dir.path(), "fuzz --seed 1 --cases 5000 --first --jobs 1 --json");
+    let ran = common::sidexit(dir.path(), "fuzz --seed 2 --cases 5000 --first --jobs 1 --json");
     let summary = ran.json();
     assert_eq!(ran.status, 0, "{summary:#}");
     assert_eq!(

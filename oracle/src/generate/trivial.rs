@@ -13,7 +13,7 @@ use crate::coverage::{Boundaries, Form, Role};
 use crate::witness::interpreter::LaneOp;
 
 /// What holds for each of these is taken to hold for every value.
-const PROBES: [u128; 4] = [0, u128::MAX, u128::MAX / 3, u128::MAX / 7 * 2];
+const PROBES: [u128; 4] = [0, u128::MAX, u128::MAX / 3, u128::MAX / 3 * 2];
 
 /// The operands of a binary op that has one variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

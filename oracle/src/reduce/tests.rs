@@ -331,3 +331,11 @@ fn a_loop_that_only_leads_up_to_the_failing_value_goes() {
     });
     assert_eq!(case.op_count(), 2, "{case}");
 }
+
+#[test]
+fn an_op_that_only_reads_the_constant_that_matters_goes() {
+    let text = "[i0]\ni1 = int_mul(i0, 4294967294)\nfinish(i1)\nrun main(3)";
+    let has_the_constant = |case: &Case| Some(case.to_string().contains("4294967294"));
+    let reduced = reduce(&Case::parse(text).unwrap(), MAX_STEPS, has_the_constant);
+    assert_eq!(reduced.op_count(), 1, "{reduced}");
+}

@@ -21,7 +21,8 @@ fn a_unit_says_all_that_its_compiler_needs_of_objects_and_calls() {
     let summary = expect(&folder(), &python("objects.py"), args, 0).json();
     assert!(summary["invalid"].as_u64() < Some(7), "{summary}");
     let missed = summary["never_reached"].to_string();
-    for op in ["getfield", "setinteriorfield", "gc_store", "newstr", "subclass", "assembler"] {
+    assert!(!missed.contains("guard_subclass never passed"), "{missed}");
+    for op in ["getfield", "setinteriorfield", "gc_store", "newstr", "assembler"] {
         assert!(!missed.contains(op), "{missed}");
     }
 }

@@ -83,8 +83,9 @@ fn count_use(uses: &mut [i32], operand: Operand, change: i32) {
 pub(super) fn forward(unit: &mut Unit, at: usize, arg: usize) -> Option<()> {
     let op = unit.ops.remove(at);
     let result = op.result?;
-    let source = op.args[arg].value().filter(|source| source.ty() == result.ty())?;
-    replace_uses(&mut unit.ops, result, source.into());
+    // It may be a constant, since a bug in loading one shows through any op that reads it.
+    let source = Some(op.args[arg]).filter(|source| source.ty() == result.ty())?;
+    replace_uses(&mut unit.ops, result, source);
     Some(())
 }
 
