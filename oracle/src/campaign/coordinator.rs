@@ -197,7 +197,9 @@ impl Coordinator<'_> {
             dealt: Mutex::new(self.state.parts[0].done),
         };
         std::thread::scope(|scope| {
-            let (sender, results) = sync_channel(4 * plan.jobs);
+            // Workers go on while a hit is sorted, unless that is likely to end the campaign.
+            let epochs_ahead = if plan.stop_at_finding { 4 } else { 16 };
+            let (sender, results) = sync_channel(epochs_ahead * plan.jobs);
             for sender in vec![sender; plan.jobs] {
                 scope.spawn(move || dealer.keep_a_worker_busy(crew, &sender));
             }

@@ -11,7 +11,7 @@ use super::epoch::Hits;
 use super::pattern::Pattern;
 use super::worker::{Inquiry, Worker};
 use crate::harness::Mode;
-use crate::reduce::{reduce, without_ops};
+use crate::reduce::{lone_ops, reduce, without_ops};
 use crate::verdict::Verdict;
 
 /// Enough for the runs of a generated case, and soon reached by one whose loop has lost its end.
@@ -61,6 +61,13 @@ pub(super) fn reduce_until_known<'a>(
     case: &Case,
     patterns: &'a [Pattern],
 ) -> Result<Recognition<'a>> {
+    let lone = if hits.is_hang { lone_op_that_hangs(worker, hits, case)? } else { None };
+    let case = lone.as_ref().unwrap_or(case);
+    if lone.is_some()
+        && let Some(pattern) = cured_without(worker, case, patterns)?
+    {
+        return Ok(Recognition::Known(pattern));
+    }
     let mut search = Search { worker, hits, patterns, asked_at: case.op_count(), hangs: 0 };
     let mut ending = Ok(None);
     let reduced = reduce(case, MAX_STEPS, |candidate| match search.try_candidate(candidate) {
@@ -80,6 +87,16 @@ pub(super) fn reduce_until_known<'a>(
         None => cured_without(worker, &reduced, patterns)?,
     };
     Ok(known.map_or_else(|| Recognition::Unknown(Box::new(reduced)), Recognition::Known))
+}
+
+fn lone_op_that_hangs(worker: &mut Worker<'_>, hits: &Hits, case: &Case) -> Result<Option<Case>> {
+    for lone in lone_ops(case) {
+        let checked = worker.check(&lone.to_string(), mode_for(&lone), Inquiry::QuickBlame)?;
+        if checked.blame.is_some_and(|blame| blame.evidence == hits.blame.evidence) {
+            return Ok(Some(lone));
+        }
+    }
+    Ok(None)
 }
 
 enum Step<'a> {

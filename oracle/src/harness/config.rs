@@ -146,7 +146,7 @@ impl Mode {
 
     /// For where a hang is likely, and would be checked again under the full limit.
     pub fn impatient(case: &Case) -> Mode {
-        Mode { max_compile_ms: 400 + 4 * case.op_count() as u64, ..Mode::REPLAY }
+        Mode { max_compile_ms: 250 + 4 * case.op_count() as u64, ..Mode::REPLAY }
     }
 }
 

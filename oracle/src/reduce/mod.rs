@@ -12,6 +12,7 @@
 mod edits;
 #[cfg(test)]
 mod large_cases;
+mod lone;
 mod observe;
 mod size;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use sidexit_ir::case::{Case, Step};
 
 use edits::{COARSE_PASSES, CUTS, Cut, Edit, FINE_PASSES, Pass, TYPE_PASSES};
 pub(crate) use edits::{fit, for_each_struct};
+pub(crate) use lone::lone_ops;
 use observe::Observed;
 pub(crate) use observe::runs_are_valid;
 use size::Size;
