@@ -31,10 +31,9 @@ pub fn speed() {
     println!("| Campaign | Cases | Cases per CPU second | Worker's peak memory |");
     println!("|---|--:|--:|--:|");
     for (name, args, cases) in [
-        ("three witnesses", "", 3000),
-        ("three witnesses", "", 30_000),
-        ("no Unicorn", "--emulate-every 0", 100_000),
-        ("AArch64", "--target aarch64", 20_000),
+        ("three witnesses", "", 5000),
+        ("no Unicorn", "--emulate-every 0", 5000),
+        ("AArch64", "--target aarch64", 5000),
         ("Cranelift", "--subject cranelift", 5000),
     ] {
         let summary = campaign(&format!("--seed 1 --cases {cases} {args}"));
@@ -43,9 +42,9 @@ pub fn speed() {
     two_cores();
 }
 
-/// The seconds that so many campaigns take side by side, with 10,000 cases for each job.
+/// The seconds that so many campaigns take side by side, with 1,000 cases for each job.
 fn seconds_of(campaigns: usize, jobs: usize) -> f64 {
-    let args = format!("fuzz --seed 1 --cases {} --jobs {jobs}", 10_000 * jobs);
+    let args = format!("fuzz --seed 1 --cases {} --jobs {jobs}", 1000 * jobs);
     let started = Instant::now();
     std::thread::scope(|scope| {
         for _ in 0..campaigns {
