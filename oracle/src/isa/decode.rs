@@ -293,7 +293,8 @@ mod tests {
 
     #[test]
     fn unicorn_is_kept_from_what_it_gets_wrong() {
-        let distrusted: [(&[u8], &str); 5] = [
+        let distrusted: [(&[u8], &str); 6] = [
+            (&[0x66, 0x0f, 0x38, 0x02, 0xc0], "phaddd xmm0, xmm0"),
             (&[0xc5, 0xfb, 0x58, 0xc1], "vaddsd xmm0, xmm0, xmm1"),
             (&[0xc4, 0xe2, 0x70, 0xf5, 0xc2], "bzhi eax, edx, ecx"),
             (&[0x66, 0x0f, 0x3a, 0x0b, 0x07, 0x09], "roundsd xmm0, [rdi], 9"),
@@ -303,7 +304,8 @@ mod tests {
         for (code, text) in distrusted {
             assert_eq!(inspect(code), Decoded::NotEmulable(text.into()));
         }
-        let trusted: [&[u8]; 3] = [
+        let trusted: [&[u8]; 4] = [
+            &[0x66, 0x0f, 0x38, 0x02, 0xc1],
             &[0x66, 0x0f, 0x3a, 0x0b, 0xc1, 0x09],
             &[0x66, 0x0f, 0x38, 0x37, 0xc1],
             &[0xc4, 0xe2, 0x70, 0xf2, 0xc2],

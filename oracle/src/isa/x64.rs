@@ -134,6 +134,11 @@ pub(super) fn is_emulable(instruction: &Instruction) -> bool {
         Roundss | Roundsd | Cvtps2pd | Cvtdq2pd => instruction.op1_kind() == OpKind::Memory,
         // It forgets that an immediate follows the displacement.
         Rorx | Shld | Shrd => instruction.is_ip_rel_memory_operand(),
+        // It overwrites lanes of the source before it has read them.
+        Phaddw | Phaddd | Phaddsw | Phsubw | Phsubd | Phsubsw => {
+            instruction.op1_kind() == OpKind::Register
+                && instruction.op0_register() == instruction.op1_register()
+        }
         _ => false,
     };
     BY_CODE[instruction.code() as usize] && !has_wrong_operand
