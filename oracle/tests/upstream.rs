@@ -12,8 +12,8 @@ const LLVM_VERSIONS: [&str; 3] = ["14", "19", "22"];
 struct Bug {
     name: String,
     text: String,
-    /// The cells of its row in the table.
-    cells: Vec<String>,
+    /// Those in which it shows, as its row lists them.
+    versions: String,
 }
 
 fn folder() -> PathBuf {
@@ -27,8 +27,8 @@ fn bugs() -> Vec<Bug> {
         let (_, link) = row.strip_prefix("| [")?.split_once("](")?;
         let (name, _) = link.split_once(".trace)")?;
         let text = fs::read_to_string(folder().join(format!("{name}.trace"))).unwrap();
-        let cells = row.split('|').skip(1).map(|cell| cell.trim().into()).collect();
-        Some(Bug { name: name.into(), text, cells })
+        let versions = row.split('|').nth(3).unwrap().into();
+        Some(Bug { name: name.into(), text, versions })
     };
     table.lines().filter_map(bug).collect()
 }
@@ -71,8 +71,14 @@ fn each_case_is_in_the_table_and_has_a_reproducer() {
         assert!(name == "README.md" || table.contains(&format!("]({name})")), "no link to {name}");
         // This one is a refusal to compile, and its table in docs/subjects.md says all.
         if name.ends_with(".trace") && !name.starts_with("fastalloc") {
-            let has = |ending| path.with_extension(ending).exists();
-            assert!(["ll", "clif", "cpp", "py"].into_iter().any(has), "{name} has no reproducer");
+            let ending = match name.split('-').next() {
+                Some("llvm") => "ll",
+                Some("cranelift") => "clif",
+                Some("asmjit") => "cpp",
+                Some("pypy") => "py",
+                _ => panic!("{name} is named for no compiler"),
+            };
+            assert!(path.with_extension(ending).exists(), "{name} has no reproducer");
         }
     }
 }
@@ -82,7 +88,7 @@ fn each_case_is_in_the_table_and_has_a_reproducer() {
 fn each_bug_of_llvm_shows_in_just_the_versions_that_its_row_names() {
     for bug in bugs_of("llvm") {
         for version in LLVM_VERSIONS {
-            let is_affected = bug.cells[2].contains(version);
+            let is_affected = bug.versions.contains(version);
             // To wait for the watchdog would cost each of these many seconds, and gigabytes.
             if is_affected && (bug.name.ends_with("-hangs") || !bug.can_show_here()) {
                 continue;
@@ -105,7 +111,10 @@ fn each_bug_of_cranelift_is_still_there() {
         eprintln!("skipped: Cranelift is not built in");
         return;
     }
-    for bug in bugs_of("cranelift").into_iter().filter(Bug::can_show_here) {
+    let mut bugs = bugs_of("cranelift");
+    bugs.retain(Bug::can_show_here);
+    assert!(bugs.len() >= 4, "only {}", bugs.len());
+    for bug in bugs {
         let expected = bug.text.lines().find_map(|line| line.strip_prefix("# Finding: ")).unwrap();
         let ran = bug.replay("");
         assert_eq!(ran.status, 1, "{}:\n{}{}", bug.name, ran.out, ran.err);
