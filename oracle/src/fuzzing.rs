@@ -11,7 +11,7 @@ use crate::generate::Aim;
 use crate::promote::with_expectations;
 use crate::subject::own_support;
 use arbitrary::Unstructured;
-use sidexit_ir::case::{Case, Step};
+use sidexit_ir::case::Case;
 
 use crate::harness::{Config, Harness, Mode};
 use crate::import::{INVALID_CASE, Import};
@@ -92,7 +92,7 @@ pub fn differential(bytes: &[u8]) {
 pub fn allocator(bytes: &[u8]) {
     BENCH.with_borrow_mut(|bench| {
         let mut case = bench.generate(bytes);
-        case.steps.retain(|step| !matches!(step, Step::Run(_)));
+        case.drop_runs();
         bench.check(&case);
     });
 }

@@ -14,7 +14,7 @@ pub(crate) fn with_expectations(case: &Case, max_steps: u64) -> Result<Case, Inv
     let mut promoted = case.clone();
     let mut fixed = Vec::new();
     for (index, step) in promoted.steps.iter_mut().enumerate() {
-        interpreter.declare(step, index, (index as u64 + 1) << 32);
+        interpreter.declare_anywhere(step, index);
         match step {
             Step::Data { id, data, .. } if data.object().is_some() => fixed.push(*id),
             Step::Run(run) => {

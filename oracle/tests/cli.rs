@@ -317,6 +317,14 @@ fn min_refuses_a_failure_that_depends_on_an_address() {
 }
 
 #[test]
+fn min_does_not_take_a_broken_case_for_a_libfuzzer_input() {
+    let dir = folder();
+    fs::write(dir.path().join("BROKEN.TRACE"), "[i0]\ni1 = int_nig(i0)").unwrap();
+    let error = expect(&dir, "min BROKEN.TRACE", 2).err;
+    assert!(error.contains("BROKEN.TRACE:2:") && !error.contains("libFuzzer"), "{error}");
+}
+
+#[test]
 fn min_refuses_a_case_that_passes() {
     let dir = folder();
     assert_holds(&expect(&dir, "min divide.trace", 2).err, &["nothing to minimize", "--fault"]);

@@ -33,8 +33,12 @@ impl Allocator for Hostile {
         faults: Faults,
         allocation: &mut Allocation,
     ) {
-        if code.vregs.iter().any(|vreg| vreg.ty.letter() == 's') {
-            match std::env::var(MISDEED).unwrap().as_str() {
+        let misdeed = std::env::var(MISDEED).unwrap();
+        let has_single = code.vregs.iter().any(|vreg| vreg.ty.letter() == 's');
+        if misdeed == "dawdle" {
+            dawdle(has_single);
+        } else if has_single {
+            match misdeed.as_str() {
                 "panic" => panic!("no singles here"),
                 "abort" => std::process::abort(),
                 _ => loop {
@@ -43,6 +47,18 @@ impl Allocator for Hostile {
             }
         }
         self.0.allocate(code, registers, faults, allocation);
+    }
+}
+
+/// Runs out of time on every single. After some of those it does so once on other code too, as a
+/// slow compile does under the short limit that follows a hang.
+fn dawdle(has_single: bool) {
+    let hangs = fs::read("hangs").unwrap_or_default().len();
+    if has_single {
+        fs::write("hangs", vec![0; hangs + 1]).unwrap();
+    }
+    if has_single || (hangs >= 4 && fs::File::create_new("has-dawdled").is_ok()) {
+        signal_hook::low_level::raise(libc::SIGXCPU).unwrap();
     }
 }
 
@@ -107,6 +123,15 @@ fn a_campaign_counts_panics_and_aborts_alike(dir: &TempDir) {
     assert_eq!(panics, aborts, "the same cases set off both");
 }
 
+fn a_slow_compile_after_a_hang_is_not_counted(dir: &TempDir) {
+    let [aborts, hangs] = ["abort", "dawdle"].map(|misdeed| {
+        let args = format!("fuzz --json --seed 1 --cases {CASES} --jobs 1 --out {misdeed}");
+        hostile(dir.path(), misdeed, &args, 1).json()["findings"][0]["hits"].clone()
+    });
+    assert!(dir.path().join("has-dawdled").exists());
+    assert_eq!(hangs, aborts);
+}
+
 fn main() -> ExitCode {
     if std::env::var_os(MISDEED).is_some() {
         return sidexit::cli::main(|harness| harness.set_allocator(Box::<Hostile>::default()));
@@ -115,5 +140,6 @@ fn main() -> ExitCode {
         ("run_outlives_each_misdeed", run_outlives_each_misdeed),
         ("explain_gives_the_step_and_the_stack", explain_gives_the_step_and_the_stack),
         ("a_campaign_counts_panics_and_aborts_alike", a_campaign_counts_panics_and_aborts_alike),
+        ("a_slow_compile_after_a_hang_is_not_counted", a_slow_compile_after_a_hang_is_not_counted),
     ])
 }

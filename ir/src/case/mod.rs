@@ -17,8 +17,8 @@ pub use cursor::ParseError;
 pub use names::Names;
 
 use crate::{
-    BlockId, Class, Const, Entry, ExitId, GlobalId, Item, Line, Literal, LoopId, Operand, Options,
-    StructId, Target, Type, Unit, Value,
+    BlockId, Class, Const, Entry, ExitId, GlobalId, Item, Line, Literal, LoopId, Op, Operand,
+    Options, StructId, Target, Type, Unit, Value,
 };
 
 /// The functions that every case can call.
@@ -301,5 +301,28 @@ impl Case {
     /// The number of op lines.
     pub fn op_count(&self) -> usize {
         self.units().map(|(_, unit)| unit.ops.len()).sum()
+    }
+}
+
+#[doc(hidden)]
+impl Case {
+    pub fn ops(&self) -> impl Iterator<Item = &Op> {
+        self.units().flat_map(|(_, unit)| &unit.ops)
+    }
+
+    pub fn ops_mut(&mut self) -> impl Iterator<Item = &mut Op> {
+        self.steps.iter_mut().filter_map(Step::unit_mut).flat_map(|unit| &mut unit.ops)
+    }
+
+    pub fn clear_expectations(&mut self) {
+        for step in &mut self.steps {
+            if let Step::Run(run) = step {
+                run.expect = None;
+            }
+        }
+    }
+
+    pub fn drop_runs(&mut self) {
+        self.steps.retain(|step| !matches!(step, Step::Run(_)));
     }
 }

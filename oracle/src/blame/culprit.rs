@@ -63,8 +63,7 @@ impl Investigator {
         let [expected, _, seen] = &self.harness.outcomes;
         let mut pairs = expected.values.iter().zip(&seen.values);
         let position = pairs.position(|(expected, &seen)| !expected.admits(seen))?;
-        let mut ops =
-            case.steps.iter().filter_map(|step| step.unit()).flat_map(|(_, unit)| &unit.ops);
+        let mut ops = case.ops();
         let args = &ops.find_map(|op| op.exit.as_ref().filter(|own| own.id == exit))?.args;
         let address = |args: &[Option<Operand>]| {
             let words = args.iter().flatten().map(|arg| arg.ty().words()).sum();

@@ -6,13 +6,14 @@
 //! one may be too.
 
 use rustc_hash::FxHashSet;
-use sidexit_ir::case::{Case, Step};
+use sidexit_ir::case::Case;
 use sidexit_ir::{Builder, ExitId, Op, Opcode, Type, Value};
 
 use super::Investigator;
 use super::transformation::Reading;
 use crate::harness::Mode;
 use crate::outcome::Datum;
+use crate::reduce::unused_exit;
 use crate::verdict::{Symptom, Witness};
 use crate::witness::interpreter::{Observer, Position, Val};
 
@@ -85,30 +86,15 @@ impl Investigator {
 
 /// The case with a new exit that carries `value`, behind the op at `at`.
 fn with_exit(case: &Case, at: Position, value: Value) -> Option<(Case, ExitId)> {
-    let units = case.steps.iter().filter_map(|step| step.unit());
-    let exits = units.flat_map(|(_, unit)| &unit.ops).filter_map(|op| op.exit.as_ref());
-    let exit = ExitId(exits.map(|exit| exit.id.0 + 1).max().unwrap_or(0));
+    let exit = unused_exit(case);
     let mut builder = Builder::new();
     builder.guard(Opcode::GuardTrue, &[0i64.into()], exit, &[value.into()]);
     let guard = builder.build().ops.pop()?;
 
     let mut case = case.clone();
-    for step in &mut case.steps {
-        if let Step::Run(run) = step {
-            run.expect = None;
-        }
-    }
-    let (Step::Loop { unit, .. } | Step::Bridge { unit, .. }) = &mut case.steps[at.step] else {
-        return None;
-    };
-    // These guards must come straight after their op.
-    let is_attached = |op: &&Op| {
-        matches!(
-            op.opcode,
-            Opcode::GuardNoOverflow | Opcode::GuardOverflow | Opcode::GuardNotForced
-        )
-    };
-    let attached = unit.ops[at.op + 1..].iter().take_while(is_attached).count();
+    case.clear_expectations();
+    let unit = case.steps[at.step].unit_mut()?;
+    let attached = unit.ops[at.op + 1..].iter().take_while(|op| op.opcode.follows_its_op()).count();
     unit.ops.insert(at.op + 1 + attached, guard);
     Some((case, exit))
 }

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::bucket::{Bucket, Key};
 use super::epoch::{CorpusPlace, Done, Task};
 use super::findings::Entered;
 use super::folder::Folder;
 use super::resume::{Plan, change_build, open, replay};
 use super::sort::Sorter;
-use super::state::{Bucket, EPOCH, Key, State};
+use super::state::{EPOCH, State};
 use super::worker::{Crew, Overtime, Stopped, own_cpu_micros};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);

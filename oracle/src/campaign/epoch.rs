@@ -11,10 +11,9 @@ use super::invalid::Invalid;
 use super::state::{Totals, add_counts};
 use super::workbench::Workbench;
 use crate::blame::{Blame, Stage};
-use crate::corpus::{Corpus, Mutator};
+use crate::corpus::{CaseSource, Corpus};
 use crate::coverage::Counts;
-use crate::generate::Generator;
-use crate::harness::{Harness, Mode};
+use crate::harness::Mode;
 use crate::verdict::{Evidence, Finding, Symptom, Verdict};
 
 /// The cases to mutate.
@@ -23,6 +22,12 @@ pub(super) struct CorpusPlace {
     /// A path would have to be UTF-8 to be sent.
     pub folder: OsString,
     pub digest: String,
+}
+
+impl CorpusPlace {
+    pub fn open(&self) -> Result<Corpus> {
+        Corpus::reopen(self.folder.as_ref(), &self.digest)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,6 +80,11 @@ impl Hits {
         }
     }
 
+    /// Whether nothing is left to find out about each one alone.
+    fn can_share(&self) -> bool {
+        !self.is_coarse && !self.may_be_slow
+    }
+
     pub fn seen_with_short_limit(self, is_impatient: bool) -> Hits {
         Hits { may_be_slow: self.is_hang && is_impatient, ..self }
     }
@@ -100,7 +110,8 @@ pub(super) struct Done {
 impl Done {
     /// `later` come from later cases than all that are here.
     pub fn add_hits(&mut self, later: Hits) {
-        let is_alike = |hits: &&mut Hits| !hits.is_coarse && hits.blame == later.blame;
+        let is_alike =
+            |hits: &&mut Hits| hits.can_share() && later.can_share() && hits.blame == later.blame;
         let Some(hits) = self.hits.iter_mut().find(is_alike) else {
             return self.hits.push(later);
         };
@@ -121,24 +132,6 @@ impl Done {
     }
 }
 
-/// Where a campaign's cases come from.
-pub(super) enum Source {
-    Generated(Generator),
-    Corpus(Mutator),
-}
-
-impl Source {
-    pub fn open(harness: &mut Harness, corpus: Option<&CorpusPlace>) -> Result<Source> {
-        let aim = harness.aim().map_err(anyhow::Error::msg)?;
-        Ok(match corpus {
-            Some(CorpusPlace { folder, digest }) => {
-                Source::Corpus(Mutator::new(Corpus::reopen(folder.as_ref(), digest)?, aim)?)
-            }
-            None => Source::Generated(Generator::aimed(aim)),
-        })
-    }
-}
-
 /// An epoch under way.
 pub(super) struct Epoch<'a> {
     task: &'a Task,
@@ -153,15 +146,10 @@ impl Epoch<'_> {
         Epoch { task, done: Done::default(), features: Counts::default(), is_tainted: false }
     }
 
-    pub fn make_case(&mut self, source: &mut Source, index: u64) -> Case {
-        match source {
-            Source::Corpus(mutator) => mutator.numbered(self.task.seed, index),
-            Source::Generated(generator) => {
-                let case = generator.numbered(self.task.seed, index, None);
-                self.done.totals.dropped_runs += generator.dropped_runs();
-                case
-            }
-        }
+    pub fn make_case(&mut self, source: &mut CaseSource, index: u64) -> Case {
+        let case = source.numbered(self.task.seed, index, None);
+        self.done.totals.dropped_runs += source.dropped_runs();
+        case
     }
 
     /// Checks and counts a case, and says whether it is a finding.

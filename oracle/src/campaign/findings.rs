@@ -7,11 +7,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::bucket::{Bucket, Key};
 use super::epoch::Hits;
 use super::minimize::{Minimized, Minimizing, commented, minimize};
 use super::pattern::Pattern;
 use super::sort::{Sorted, Sorter};
-use super::state::{Bucket, Key, State};
+use super::state::State;
 use super::survey::{Survey, survey};
 use crate::blame::Stage;
 
@@ -46,6 +47,8 @@ impl Sorter<'_> {
                     return Ok(Entered::Minimized(position));
                 }
             }
+        } else if self.is_only_slow(hits)? {
+            return Ok(Entered::Counted);
         }
         let known = self.known.iter().find(|known| known.key().as_ref() == Some(&key));
         let has_pattern = key.pattern.is_some();

@@ -8,8 +8,9 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
+use super::bucket::Bucket;
 use super::lock::Lock;
-use super::state::{Bucket, State, VERSION};
+use super::state::{State, VERSION};
 
 const STATE_FILE: &str = "campaign.json";
 const FINDINGS: &str = "findings";

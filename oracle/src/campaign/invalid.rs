@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
+use crate::subject::last_words::one_line;
+
 /// A cause that is the commonest shows long before so many others have.
 const MOST_CAUSES: usize = 32;
 const LONGEST_CAUSE: usize = 300;
@@ -30,8 +32,7 @@ fn without_digits(text: &str) -> impl Iterator<Item = char> {
 
 impl Invalid {
     pub fn count(&mut self, index: u64, cause: &str) {
-        let printable = cause.chars().map(|c| if c.is_control() { ' ' } else { c });
-        let cause = printable.take(LONGEST_CAUSE).collect();
+        let cause = one_line(cause, LONGEST_CAUSE);
         self.cases += 1;
         self.add_cause(&Cause { cause, first_case: index, cases: 1 });
     }

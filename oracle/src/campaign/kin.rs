@@ -99,11 +99,7 @@ impl<'a> Slot<'a> {
     /// it replaces, in either order, or new inputs of the types that `model` has.
     fn fillings(self, model: &Op) -> Vec<Case> {
         let mut bare = self.specimen.case.clone();
-        for step in &mut bare.steps {
-            if let Step::Run(run) = step {
-                run.expect = None;
-            }
-        }
+        bare.clear_expectations();
         let filled = |mut case: Case, args: Vec<Operand>| {
             let op = &mut case.steps[self.at.step].unit_mut()?.ops[self.at.op];
             op.opcode = model.opcode;

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use sidexit_ir::case::Case;
 
+use super::bucket::Key;
 use super::epoch::is_coarse;
 use super::kin::Specimen;
 use super::minimize::step_budget;
 use super::pattern::{Pattern, Tried};
-use super::state::Key;
 use super::survey::survey;
 use super::worker::{Inquiry, Worker};
 use crate::blame::Blame;

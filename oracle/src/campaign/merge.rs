@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::bucket::{Bucket, Variant};
 use super::folder::{Folder, read_state};
-use super::state::{Bucket, Part, Sample, State, Variant};
+use super::state::{Part, Sample, State};
 
 /// A bucket of the merge.
 struct Kept {

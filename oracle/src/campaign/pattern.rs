@@ -61,24 +61,20 @@ fn is_of_kind(op: &Op, kind: &str) -> bool {
     kind.starts_with(op.opcode.name()) && kind_of(op) == kind
 }
 
-fn ops_in(case: &Case) -> impl Iterator<Item = &Op> {
-    case.units().flat_map(|(_, unit)| &unit.ops)
-}
-
 /// Most bugs need only some exit for their wrong value, so a guard or a branch is a part of the
 /// pattern only if nothing else is left.
 fn telling_ops(case: &Case) -> BTreeSet<String> {
     let is_control =
         |op: &Op| matches!(op.opcode.effect(), Effect::Guard | Effect::Terminator | Effect::Header);
     let computing: BTreeSet<String> =
-        ops_in(case).filter(|op| !is_control(op)).map(kind_of).collect();
+        case.ops().filter(|op| !is_control(op)).map(kind_of).collect();
     if !computing.is_empty() {
         return computing;
     }
     let decides = |op: &&Op| {
         op.opcode.effect() == Effect::Guard || matches!(op.opcode, Opcode::Branch | Opcode::Switch)
     };
-    ops_in(case).filter(decides).map(kind_of).collect()
+    case.ops().filter(decides).map(kind_of).collect()
 }
 
 impl Pattern {
@@ -121,7 +117,7 @@ impl Pattern {
         if self.ops.is_empty() {
             return telling_ops(case).is_empty();
         }
-        self.ops.iter().all(|kind| ops_in(case).any(|op| is_of_kind(op, kind)))
+        self.ops.iter().all(|kind| case.ops().any(|op| is_of_kind(op, kind)))
     }
 
     /// Whether `case` holds this pattern, and no other op that tells.

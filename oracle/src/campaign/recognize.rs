@@ -84,6 +84,7 @@ pub(super) fn reduce_until_known<'a>(
     });
     let known = match ending? {
         Some(pattern) => Some(pattern),
+        None if reduced == *case => None,
         None => cured_without(worker, &reduced, patterns)?,
     };
     Ok(known.map_or_else(|| Recognition::Unknown(Box::new(reduced)), Recognition::Known))

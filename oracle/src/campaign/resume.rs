@@ -9,10 +9,11 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use sidexit_ir::case::Case;
 
+use super::bucket::{Bucket, Key, Variant};
 use super::build::Build;
 use super::folder::Folder;
 use super::known::KnownBug;
-use super::state::{Bucket, Key, Part, Recipe, Shard, State, Variant};
+use super::state::{Part, Recipe, Shard, State};
 use super::worker::{Inquiry, Worker};
 use crate::harness::Mode;
 use crate::verdict::Verdict;

@@ -13,6 +13,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use sidexit_ir::case::Case;
 
+use super::bucket::{Bucket, Key, Variant};
 use super::epoch::Hits;
 use super::folder::Folder;
 use super::kin::{Specimen, are_kin};
@@ -20,7 +21,7 @@ use super::known::KnownBug;
 use super::minimize::{Minimized, Minimizing, minimize};
 use super::pattern::Pattern;
 use super::recognize::{Recognition, cured_without, reduce_until_known};
-use super::state::{Bucket, Key, State, Variant};
+use super::state::State;
 use super::survey::{Survey, survey};
 use super::worker::{Inquiry, Stopped, Worker};
 use crate::blame::Blame;
@@ -189,9 +190,19 @@ impl Sorter<'_> {
         if let Some(pattern) = cured_without(&mut self.worker, case, &suspects.patterns)? {
             return Ok(Some(suspects.owner_of(pattern)));
         }
-        let is_only_slow = hits.may_be_slow
-            && !self.worker.check(&hits.text, Mode::REPLAY, Inquiry::None)?.is_compiler_hang;
-        Ok(is_only_slow.then_some(Sorted::Uncounted))
+        Ok(self.is_only_slow(hits)?.then_some(Sorted::Uncounted))
+    }
+
+    /// Whether a hit under the short limit is not seen to hang under the full one.
+    pub fn is_only_slow(&mut self, hits: &Hits) -> Result<bool> {
+        if !hits.may_be_slow {
+            return Ok(false);
+        }
+        match self.worker.check(&hits.text, Mode::REPLAY, Inquiry::None) {
+            Ok(checked) => Ok(!checked.is_compiler_hang),
+            Err(error) if error.is::<Stopped>() => Ok(true),
+            Err(error) => Err(error),
+        }
     }
 
     fn sort_within_budget(

@@ -9,8 +9,7 @@ use sidexit_ir::case::Case;
 use super::args::Gen;
 use super::output::{Output, counted};
 use crate::campaign::{Customize, write_atomically};
-use crate::corpus::{Corpus, Mutator};
-use crate::generate::Generator;
+use crate::corpus::{CaseSource, Corpus};
 use crate::harness::{Config, Harness};
 use crate::paths::exact;
 use crate::promote::with_expectations;
@@ -42,14 +41,9 @@ fn write_cases(maker: &mut Maker<'_>, folder: &Path) -> Result<Output> {
     Ok(Output::ok(text, json!({ "seed": seed, "index": first, "cases": cases })))
 }
 
-enum Source {
-    Generator(Box<Generator>),
-    Corpus(Box<Mutator>),
-}
-
 struct Maker<'a> {
     args: &'a Gen,
-    source: Source,
+    source: CaseSource,
 }
 
 impl<'a> Maker<'a> {
@@ -61,25 +55,14 @@ impl<'a> Maker<'a> {
         let mut harness = Harness::new(config)?;
         customize(&mut harness);
         harness.add_adapter(adapter.as_ref());
-        let aim = harness.aim().map_err(anyhow::Error::msg)?;
-        let source = match &args.corpus {
-            Some(folder) => {
-                let corpus = Corpus::load(folder, Config::default().max_steps)?;
-                Source::Corpus(Box::new(Mutator::new(corpus, aim)?))
-            }
-            None => Source::Generator(Box::new(Generator::aimed(aim))),
-        };
+        let load = |folder| Corpus::load(folder, Config::default().max_steps);
+        let source = CaseSource::new(&mut harness, args.corpus.as_deref().map(load).transpose()?)?;
         Ok(Maker { args, source })
     }
 
     fn case(&mut self, index: u64) -> Result<Case> {
         let Gen { seed, ops, expect, .. } = *self.args;
-        let mut case = match &mut self.source {
-            Source::Generator(generator) => {
-                generator.numbered(seed, index, ops.map(|ops| ops as usize))
-            }
-            Source::Corpus(mutator) => mutator.numbered(seed, index),
-        };
+        let mut case = self.source.numbered(seed, index, ops.map(|ops| ops as usize));
         case.renumber();
         if !expect {
             return Ok(case);

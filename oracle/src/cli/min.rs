@@ -115,7 +115,6 @@ impl Progress {
 
 fn by_witnesses(path: &Path, crew: &Crew, progress: &mut Progress) -> Result<Smallest> {
     let bytes = input::read_bytes(path)?;
-    let is_named_as_case = path.extension().is_some_and(|ending| ending == "trace");
     // What is neither named as a case nor reads as one is taken for a libFuzzer input.
     let mut unreadable = None;
     let text = match input::parse(path, &bytes) {
@@ -123,7 +122,7 @@ fn by_witnesses(path: &Path, crew: &Crew, progress: &mut Progress) -> Result<Sma
             planted::warn_of_absence(&crew.config, path, &source.case);
             source.text
         }
-        Err(error) if is_named_as_case => return Err(error),
+        Err(error) if input::is_named_as_case(path) => return Err(error),
         Err(error) => {
             unreadable = Some(error);
             fuzzing::case_from(&bytes).to_string()

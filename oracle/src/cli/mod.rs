@@ -3,6 +3,7 @@
 mod args;
 mod cases;
 mod check_subject;
+mod checking;
 mod export;
 mod fuzz;
 mod generate;

@@ -7,7 +7,7 @@ use indicatif::HumanCount;
 use serde_json::{Value, json};
 use sidexit_ir::Target;
 
-use super::args::Checking;
+use super::checking::Checking;
 use super::output::{Output, Status, counted, note};
 use crate::blame::Confirmation;
 use crate::campaign::{Bucket, Ending, State};

@@ -54,6 +54,10 @@ pub(crate) fn invalid(path: &Path, text: &str, line: u32, cause: &str) -> anyhow
     anyhow!(located(path, text, line, &format!("the case is invalid: {cause}")))
 }
 
+pub(crate) fn is_named_as_case(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("trace"))
+}
+
 /// The path itself, or each `.trace` file below it if it is a folder. What is hidden there is left
 /// out, since editors, archivers and snapshots keep their own files under such names.
 pub(crate) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
@@ -65,10 +69,7 @@ pub(crate) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
     };
     let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_shown);
     let entries = entries.collect::<Result<Vec<_>, _>>()?;
-    let is_case = |path: &PathBuf| {
-        path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("trace"))
-            && !path.is_dir()
-    };
+    let is_case = |path: &PathBuf| is_named_as_case(path) && !path.is_dir();
     let cases: Vec<PathBuf> =
         entries.into_iter().map(|entry| entry.into_path()).filter(is_case).collect();
     ensure!(!cases.is_empty(), "{} holds no .trace file", path.display());

@@ -12,6 +12,7 @@ mod mutate;
 mod rehearse;
 mod scope;
 mod slice;
+mod source;
 mod splice;
 mod survey;
 #[cfg(test)]
@@ -23,7 +24,8 @@ use anyhow::{Context, Result, ensure};
 use sidexit_ir::case::Case;
 
 use crate::witness::interpreter::{Interpreter, Limits};
-pub(crate) use mutate::Mutator;
+use mutate::Mutator;
+pub(crate) use source::CaseSource;
 use survey::Survey;
 
 #[derive(Debug)]
@@ -56,7 +58,7 @@ impl File {
     fn check(&self, max_steps: u64) -> Result<usize> {
         let input::Source { text, case } = input::parse(&self.path, &self.bytes)?;
         let limits = Limits { max_steps, portable: false };
-        if let Err(run) = rehearse::play(&mut Interpreter::default(), &case, limits, &mut ()) {
+        if let Err(run) = Interpreter::default().play(&case, limits, &mut (), None) {
             return Err(input::invalid(&self.path, &text, run.error.line.0, &run.error.cause));
         }
         Ok(case.runs().count())

@@ -9,7 +9,7 @@ use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Effect, Type};
 
 use super::edits::{Edit, Editor, vary_inputs};
-use super::rehearse::{LIMITS, Rehearsal, play};
+use super::rehearse::{LIMITS, Rehearsal};
 use super::scope::unit_at;
 use super::splice::{Spliced, splice};
 use super::survey::Survey;
@@ -131,7 +131,7 @@ impl Mutation<'_, '_, '_> {
         if suits && self.choose.chance(5) {
             self.case.settings.choices.extend(aim.settings.choices.clone());
         } else {
-            let ops = self.case.units().flat_map(|(_, unit)| &unit.ops);
+            let ops = self.case.ops();
             let allocates =
                 ops.map(|op| op.opcode.effect()).any(|effect| effect == Effect::Allocate);
             self.case.settings = aim.draw_settings(&mut self.choose, allocates);
@@ -207,7 +207,7 @@ impl Mutation<'_, '_, '_> {
             Trial::new(step, unit, |exit| exit >= first_exit).within(&sources.aim.support, unit);
         if !trial.is_empty() {
             mend(case)?;
-            play(self.interpreter, case, self.limits, &mut trial).ok()?;
+            self.interpreter.play(case, self.limits, &mut trial, None).ok()?;
             trial.tune(&mut self.choose, unit_at(case, step), &self.interpreter.heap);
         }
         Some(())

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sidexit_ir::case::{Case, Step};
 use sidexit_ir::{Descr, Effect, Entry, ExitId, GlobalId, Op, Operand};
 
-use super::rehearse::{LIMITS, declare};
+use super::rehearse::LIMITS;
 use super::scope::is_indexed;
 use crate::witness::interpreter::{Interpreter, Mark, Observer, Position, Val};
 
@@ -102,7 +102,7 @@ impl Survey {
         let mut tickets = Vec::new();
         let mut owners: FxHashMap<ExitId, usize> = FxHashMap::default();
         for (index, step) in case.steps.iter().enumerate() {
-            declare(&mut interpreter, step, index);
+            interpreter.declare_anywhere(step, index);
             if let Some((entry, unit)) = step.unit() {
                 watcher.entries.insert(entry, index);
                 owners.extend(unit.ops.iter().filter_map(|op| Some((op.exit.as_ref()?.id, index))));
@@ -153,10 +153,8 @@ impl Survey {
 
 /// Neither the lines nor the expectations of a file hold for its mutants.
 fn forget_source(case: &mut Case) {
+    case.clear_expectations();
     for step in &mut case.steps {
-        if let Step::Run(run) = step {
-            run.expect = None;
-        }
         if let Some(unit) = step.unit_mut() {
             for op in &mut unit.ops {
                 op.line = Default::default();

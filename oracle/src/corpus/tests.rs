@@ -45,7 +45,7 @@ fn mutants(folder: &Path, support: &Support) -> Vec<Case> {
 }
 
 fn has(case: &Case, wanted: impl Fn(&Op) -> bool) -> bool {
-    case.units().flat_map(|(_, unit)| &unit.ops).any(wanted)
+    case.ops().any(wanted)
 }
 
 #[test]

@@ -20,16 +20,12 @@ pub(super) fn check(case: &Case) -> Result<()> {
             _ => {}
         }
     }
-    for op in ops(case) {
+    for op in case.ops() {
         if let Some(need) = need_of(op) {
             bail!("{} on line {} needs sidexit's {need}", op.opcode.name(), op.line.0);
         }
     }
     Ok(())
-}
-
-pub(super) fn ops(case: &Case) -> impl Iterator<Item = &Op> {
-    case.units().flat_map(|(_, unit)| &unit.ops)
 }
 
 pub(super) fn helper_of(op: &Op) -> Option<Helper> {

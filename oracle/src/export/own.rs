@@ -1,7 +1,7 @@
 //! Writes a Rust test for a bug in our own back end. It needs `sidexit-backend` and nothing else.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use sidexit_ir::case::{Case, Step};
+use sidexit_ir::case::Case;
 
 use super::{File, Reproducer, RunText, needs, needs_running, script};
 use crate::harness::Config;
@@ -26,7 +26,7 @@ pub(super) fn reproducer(case: &Case, finding: &Finding, config: &Config) -> Res
         let input = "The case in bug.rs, up to its last run.\n".into();
         run = Some(RunText { input, expected: outcome.summary(&case.names) + "\n" });
     } else {
-        case.steps.retain(|step| !matches!(step, Step::Run(_)));
+        case.drop_runs();
     }
     // A case's text has no quotation mark, so it cannot end the string.
     let test = format!(
@@ -58,7 +58,7 @@ fn check(case: &Case, finding: &Finding) -> Result<()> {
     if matches!(finding.symptom, Symptom::Convention | Symptom::Undecodable) {
         bail!("it takes the harness to see this; `sidexit promote` makes a test of it");
     }
-    let call = needs::ops(case).find_map(|op| Some((op.line, needs::helper_of(op)?)));
+    let call = case.ops().find_map(|op| Some((op.line, needs::helper_of(op)?)));
     if let Some((line, helper)) = call.filter(|_| needs_running(finding)) {
         bail!("the call on line {} needs sidexit's helper @{}", line.0, helper.name());
     }
@@ -67,15 +67,9 @@ fn check(case: &Case, finding: &Finding) -> Result<()> {
 
 fn last_outcome(case: &Case, max_steps: u64) -> Result<Outcome> {
     let limits = Limits { max_steps, portable: true };
-    let mut interpreter = Interpreter::default();
     let mut outcome = Outcome::default();
-    for (index, step) in case.steps.iter().enumerate() {
-        interpreter.declare(step, index, (index as u64 + 1) << 32);
-        if let Step::Run(run) = step {
-            interpreter
-                .run(&case.steps, run, limits, &mut (), Some(&mut outcome))
-                .map_err(|invalid| anyhow!(invalid.cause))?;
-        }
-    }
+    Interpreter::default()
+        .play(case, limits, &mut (), Some(&mut outcome))
+        .map_err(|invalid| anyhow!(invalid.error.cause))?;
     Ok(outcome)
 }

@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow};
-use sidexit_ir::case::{Case, Data, Run, Step};
+use sidexit_ir::case::{Case, Run, Step};
 use sidexit_ir::{Const, Literal, Opcode, Operand, Target};
 
-use super::{needs, needs_running};
+use super::needs_running;
 use crate::machine::code::CodeMemory;
 use crate::machine::{GATE_SIZE, Gate, HelperCall, Image, POISON, Placement, context};
 use crate::outcome::Outcome;
@@ -75,7 +75,7 @@ impl Scene {
         let function = translation.newest[&run.target];
         let mut functions = vec![function];
         let mut cells = Vec::new();
-        if needs::ops(case).any(|op| op.opcode == Opcode::CallAssembler) {
+        if case.ops().any(|op| op.opcode == Opcode::CallAssembler) {
             functions = translation.newest.values().copied().collect();
             for (id, &number) in &translation.newest {
                 cells.push((image.functions.cells[id], number));
@@ -126,13 +126,7 @@ impl FailingRun {
 fn declare(image: &mut Image, step: &Step) {
     match *step {
         Step::Struct { parent, ref fields, .. } => image.declare_struct(parent, fields),
-        Step::Data { id, data: data @ Data::Buffer(size), .. } => {
-            image.placement.place(id, data, size);
-        }
-        Step::Data { id, data, .. } => {
-            let size = data.object().and_then(|(class, len)| image.layouts.size_of(class, len));
-            image.placement.place(id, data, size.expect("the case is valid"));
-        }
+        Step::Data { id, data, .. } => _ = image.place(id, data),
         Step::Loop { id, .. } => {
             image.functions.cells.insert(id, CELLS + 8 * u64::from(id.0));
         }
@@ -174,7 +168,7 @@ fn inputs(run: &Run, placement: &Placement) -> Vec<Literal> {
 fn word_count(case: &Case) -> usize {
     let inputs = case.units().map(|(_, unit)| &unit.inputs);
     let inputs = inputs.map(|inputs| inputs.iter().map(|input| input.ty().words()).sum::<usize>());
-    let exits = needs::ops(case).filter_map(|op| op.exit.as_deref());
+    let exits = case.ops().filter_map(|op| op.exit.as_deref());
     let exits = exits.map(|exit| exit.args.iter().flatten().map(|arg| arg.ty().words()).sum());
     inputs.chain(exits).max().unwrap_or(0)
 }

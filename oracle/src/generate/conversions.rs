@@ -5,7 +5,6 @@
 
 use sidexit_ir::{Effect, Opcode, Operand, Rule, Type};
 
-use super::shape::Shape;
 use super::trees::Widening;
 use super::writer::Writer;
 use crate::coverage::{Form, exposes_nan};
@@ -40,12 +39,10 @@ impl Writer<'_, '_, '_> {
         self.choose.remember_count(other.lane_bits().min(ty.lane_bits()));
         self.growth.test_rate = 3;
         self.growth.constant_rates[1] = self.growth.constant_rates[1].max(75);
-        let shape = Shape::Number(ty);
         // An op matters most on the side that has more bits.
         let is_before =
             self.choose.chance(if other.lane_bits() < ty.lane_bits() { 75 } else { 25 });
-        let computed = if is_before { self.chain(shape, 1) } else { None };
-        let start = computed.unwrap_or_else(|| self.leaf(shape));
+        let start = self.op_or_leaf(ty, is_before);
         let mut value = self.emit(there, &[start]);
         if self.choose.chance(if is_before { 15 } else { 85 }) {
             value = self.read_by(value, other, false).unwrap_or(value);

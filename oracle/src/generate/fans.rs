@@ -50,11 +50,9 @@ impl Writer<'_, '_, '_> {
         let truth = truth.or(Some(Type::I64).filter(|&truth| tests_giving(truth).count() > 0))?;
 
         self.growth.test_rate = 3;
-        let shape = Shape::Number(ty);
         let is_guarded = self.growth.first_leaf.is_some();
         let is_computed = self.choose.chance(if is_guarded { 40 } else { 85 });
-        let computed = if is_computed { self.chain(shape, 1) } else { None };
-        let value = computed.unwrap_or_else(|| self.leaf(shape));
+        let value = self.op_or_leaf(ty, is_computed);
 
         let mut last: Option<(Form, Operand)> = None;
         for _ in 0..self.choose.between(2, 6) {

@@ -34,7 +34,7 @@ impl Selection {
 
     /// Whether the case has one of the ops, if there are any, and likewise one of the types.
     pub(super) fn is_featured_in(&self, case: &Case) -> bool {
-        let ops = || case.units().flat_map(|(_, unit)| &unit.ops);
+        let ops = || case.ops();
         let has_type = |op: &Op| op.signature().types().any(|ty| self.types.contains(&ty));
         (self.ops.is_empty() || ops().any(|op| self.ops.contains(&op.opcode)))
             && (self.types.is_empty() || ops().any(has_type))

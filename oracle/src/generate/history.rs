@@ -50,7 +50,7 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
     ) -> Self {
         interpreter.reset();
         for (index, step) in case.steps.iter().enumerate() {
-            interpreter.declare(step, index, buffer_address(index));
+            interpreter.declare_anywhere(step, index);
         }
         History {
             case,
@@ -385,11 +385,6 @@ impl<'g, 'a, 'b> History<'g, 'a, 'b> {
         self.run(plain_run(id, args))?;
         Ok(())
     }
-}
-
-/// For the buffer of step `index`. Nothing depends on where buffers lie, so long as they lie apart.
-pub(super) fn buffer_address(index: usize) -> u64 {
-    (index as u64 + 1) << 32
 }
 
 fn plain_run(target: LoopId, args: Vec<Operand>) -> Run {

@@ -129,16 +129,21 @@ impl Writer<'_, '_, '_> {
         converted.unwrap_or_else(|| self.tree_constant(shape))
     }
 
+    /// One op on leaves, if that is wanted and the palette has one. Otherwise a leaf.
+    pub fn op_or_leaf(&mut self, ty: Type, wants_op: bool) -> Operand {
+        let shape = Shape::Number(ty);
+        let computed = if wants_op { self.chain(shape, 1) } else { None };
+        computed.unwrap_or_else(|| self.leaf(shape))
+    }
+
     fn extended_leaf(&mut self, ty: Type) -> Option<Operand> {
         let Widening { narrow, is_signed } = self.growth.widening?;
         let is_signed = is_signed != self.choose.chance(12);
         let extend = if is_signed { Opcode::IntSext } else { Opcode::IntZext };
         let form = self.form(extend, &[narrow], ty)?;
         // An input comes from memory, and a compiler would make its extension a part of the load.
-        let shape = Shape::Number(narrow);
         let is_computed = self.growth.script.is_empty() && self.choose.chance(45);
-        let computed = if is_computed { self.chain(shape, 1) } else { None };
-        let variable = computed.unwrap_or_else(|| self.leaf(shape));
+        let variable = self.op_or_leaf(narrow, is_computed);
         let extended = self.emit(form, &[variable]);
         Some(self.perhaps_through_neutral_op(extended))
     }

@@ -5,6 +5,7 @@
 use sidexit_ir::{Effect, Opcode, Place, Takes, Type};
 
 use super::choices::Choices;
+use super::storage::{is_access, takes_index};
 use super::theme::Theme;
 use super::tune::opposite;
 use crate::subject::Support;
@@ -52,14 +53,13 @@ impl Odds {
     /// There are far fewer ops with effects than without, so they get more tickets.
     fn of(opcode: Opcode, density: u32, theme: Theme) -> Odds {
         let info = opcode.info();
-        let is_indexed = info.args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)]);
+        let is_indexed = takes_index(opcode);
         let is_copy = matches!(opcode, Opcode::Copystrcontent | Opcode::Copyunicodecontent);
-        let is_access = matches!(info.effect, Effect::Read | Effect::Write);
         let (percent, tickets) = match (info.effect, info.takes) {
             (_, Takes::RawItem | Takes::Field) if theme.favours(opcode) && !is_indexed => (97, 12),
             (_, Takes::Item) if theme.favours(opcode) => (95, 8),
             _ if theme.favours(opcode) && is_copy => (90, 10),
-            _ if theme.favours(opcode) => (75, if is_access { 4 } else { 3 }),
+            _ if theme.favours(opcode) => (75, if is_access(opcode) { 4 } else { 3 }),
             (Effect::Guard, _) => (50, 1),
             // Now and then a case sends many values to their slots.
             _ if opcode == Opcode::ForceSpill => (25, 1 + density / 15),

@@ -39,6 +39,7 @@ mod settings;
 mod shape;
 mod sinks;
 mod spellings;
+mod storage;
 mod straight;
 mod switches;
 #[cfg(test)]

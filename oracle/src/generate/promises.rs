@@ -10,7 +10,6 @@ use sidexit_ir::{Literal, Op, Promises, Unit};
 use smallvec::SmallVec;
 
 use super::choices::Choices;
-use super::history::buffer_address;
 use crate::coverage::Role;
 use crate::subject::Support;
 use crate::witness::interpreter::{
@@ -99,7 +98,7 @@ impl Promiser<'_> {
         self.interpreter.reset();
         for (index, step) in case.steps.iter().enumerate() {
             let Step::Run(run) = step else {
-                self.interpreter.declare(step, index, buffer_address(index));
+                self.interpreter.declare_anywhere(step, index);
                 continue;
             };
             if self.interpreter.run(&case.steps, run, self.limits, &mut record, None).is_err() {

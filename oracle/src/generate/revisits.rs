@@ -7,6 +7,7 @@ use sidexit_ir::{Class, Effect, Opcode, Operand, Type, Value};
 use smallvec::SmallVec;
 
 use super::shape::Shape;
+use super::storage::{is_access, share_places};
 use super::writer::Writer;
 
 /// So many of the latest places are gone back to.
@@ -45,7 +46,7 @@ impl Writer<'_, '_, '_> {
     /// carelessly. After a load it may end with the load's one use.
     pub fn sandwich(&mut self) {
         let ops = self.plan.mix.ops.iter().copied();
-        let accesses = ops.filter(|opcode| matches!(opcode.effect(), Effect::Read | Effect::Write));
+        let accesses = ops.filter(|&opcode| is_access(opcode));
         let Some(first) = self.choose.among(accesses.clone()) else { return };
         let alike = accesses.filter(|&other| share_places(first, other));
 
@@ -168,13 +169,4 @@ impl Writer<'_, '_, '_> {
         };
         self.choose.sometimes_among(self.revisit_rate(), latest.filter(is_alike))
     }
-}
-
-/// Whether the two ops access the same kind of thing.
-fn share_places(one: Opcode, other: Opcode) -> bool {
-    let kind = |opcode: Opcode| {
-        let name = opcode.name();
-        (opcode.info().takes, ["unicode", "exception", "interior"].map(|part| name.contains(part)))
-    };
-    kind(one) == kind(other)
 }

@@ -1,22 +1,18 @@
 //! Rows of like accesses that lie side by side, which a compiler merges into wider ones or pairs.
 
-use sidexit_ir::{Descr, Effect, Item, Opcode, Operand, Place, Takes, Type};
+use sidexit_ir::{Descr, Item, Opcode, Operand, Takes};
 
 use super::shape::Shape;
+use super::storage::takes_index;
 use super::writer::Writer;
 
 impl Writer<'_, '_, '_> {
     /// Writes a row of loads or of stores, if the case has any.
     pub fn row_of_accesses(&mut self) {
         let is_raw = |opcode: Opcode| matches!(opcode, Opcode::RawLoad | Opcode::RawStore);
-        let takes_index = |opcode: Opcode| {
-            let info = opcode.info();
-            matches!(info.effect, Effect::Read | Effect::Write)
-                && info.takes != Takes::RawItem
-                && info.args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)])
-        };
+        let is_item = |opcode: Opcode| takes_index(opcode) && opcode.info().takes != Takes::RawItem;
         let accesses = self.plan.mix.ops.iter().copied();
-        let Some(opcode) = self.choose.among(accesses.filter(|&op| is_raw(op) || takes_index(op)))
+        let Some(opcode) = self.choose.among(accesses.filter(|&op| is_raw(op) || is_item(op)))
         else {
             return;
         };

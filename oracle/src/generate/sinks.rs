@@ -4,13 +4,14 @@
 //!
 //! A compiler folds a tree into each of those in another way, and learns ranges from the guards.
 
-use sidexit_ir::{Effect, Opcode, Operand, Place, Type};
+use sidexit_ir::{Opcode, Operand, Type};
 
 use super::choices::Choices;
 use super::guards::Purpose;
 use super::inputs::Input;
 use super::search::{Circuit, can_be_below};
 use super::shape::Shape;
+use super::storage::takes_index;
 use super::writer::Writer;
 use crate::coverage::Form;
 
@@ -128,12 +129,8 @@ impl Writer<'_, '_, '_> {
 
     /// Writes an access, and tells whether the case has any memory for one.
     fn memory_sink(&mut self) -> bool {
-        let takes_index = |opcode: &Opcode| {
-            matches!(opcode.effect(), Effect::Read | Effect::Write)
-                && opcode.info().args.starts_with(&[Place::Is(Type::Ref), Place::Is(Type::I64)])
-        };
-        if let Some(opcode) =
-            self.choose.among(self.plan.mix.ops.iter().copied().filter(takes_index))
+        let indexed = self.plan.mix.ops.iter().copied().filter(|&opcode| takes_index(opcode));
+        if let Some(opcode) = self.choose.among(indexed)
             && (self.plan.buffers.is_empty() || self.choose.chance(50))
         {
             self.given_index = self.checked_index();

@@ -7,6 +7,7 @@
 use sidexit_ir::{Effect, Opcode, Rule, Takes};
 
 use super::choices::Choices;
+use super::storage::Storage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Theme {
@@ -186,7 +187,8 @@ impl Theme {
         use Opcode::*;
         let info = opcode.info();
         let is_indexed = matches!(opcode, GcLoadIndexed | GcStoreIndexed);
-        let is_interior = matches!(opcode, GetinteriorfieldGc | SetinteriorfieldGc);
+        let storage = Storage::of(opcode);
+        let is_interior = storage == Some(Storage::Interior);
         match self {
             Theme::RawMemory => matches!(info.rule, Rule::Raw | Rule::Atomic),
             Theme::Fields => matches!(info.takes, Takes::Field | Takes::Struct) && !is_interior,
@@ -194,13 +196,13 @@ impl Theme {
                 matches!(info.takes, Takes::Item | Takes::Array) || is_interior || is_indexed
             }
             Theme::Strings => {
-                info.name.contains("str") || info.name.contains("unicode") || is_indexed
+                matches!(storage, Some(Storage::Str | Storage::Unicode)) || is_indexed
             }
             Theme::Classes => {
                 matches!(info.takes, Takes::Class | Takes::ArrayClass | Takes::Struct)
                     || matches!(opcode, GuardNonnull | GuardIsnull | GuardIsObject | PtrEq | PtrNe)
             }
-            Theme::Calls => info.effect == Effect::Call || info.name.contains("exception"),
+            Theme::Calls => info.effect == Effect::Call || storage == Some(Storage::Exception),
             Theme::Branches => matches!(opcode, Branch | Switch),
             Theme::Loops => matches!(opcode, Label | Jump | Goto | Block | SameAs | GuardValue),
             Theme::Bridges => matches!(opcode, GuardValue | GuardNotInvalidated | SameAs),

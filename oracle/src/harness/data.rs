@@ -30,14 +30,7 @@ impl Harness {
     }
 
     fn add_data(&mut self, id: GlobalId, data: Data) -> io::Result<u64> {
-        let size = match data {
-            Data::Buffer(size) => size,
-            _ => data
-                .object()
-                .and_then(|(class, len)| self.image.layouts.size_of(class, len))
-                .expect("the case is valid"),
-        };
-        let place = self.image.placement.place(id, data, size);
+        let place = self.image.place(id, data);
         if let Data::Buffer(_) = data {
             self.close_page_behind(&place)?;
         }

@@ -6,7 +6,7 @@ use std::ops::{AddAssign, Range};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sidexit_ir::LoopId;
-use sidexit_ir::case::{Case, Settings, Step};
+use sidexit_ir::case::{Case, Settings};
 
 use super::{Harness, Mode};
 use crate::isa::spills::{self, Entered, Spill};
@@ -177,7 +177,7 @@ impl Harness {
         }
 
         let mut compile_micros = report.compile_micros;
-        case.steps.retain(|step| !matches!(step, Step::Run(_)));
+        case.drop_runs();
         for _ in 1..method.repeats {
             let again = self.check_in(&case, mode);
             if again.verdict != Verdict::Agreed {

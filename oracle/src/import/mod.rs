@@ -259,7 +259,7 @@ impl Replay {
         let mut replay = Replay::default();
         let limits = Limits { max_steps: 1_000_000, portable: true };
         for (index, step) in case.steps.iter().enumerate() {
-            interpreter.declare(step, index, (index as u64 + 1) << 32);
+            interpreter.declare_anywhere(step, index);
             if let Step::Run(run) = step
                 && let Err(error) = interpreter.run(&case.steps, run, limits, &mut replay, None)
             {

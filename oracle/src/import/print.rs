@@ -10,6 +10,7 @@ use super::layout::{Layouts, RECORD};
 use super::names::Names;
 use super::program::{Arg, Buffer, Descr, Kind, Op, Place, Program, Unit};
 use super::synthesis::{Facts, Tag};
+use crate::subject::last_words::one_line;
 
 /// The buffer that bounds a run, and the offsets of its two counts.
 pub(super) const FUEL: &str = "fuel";
@@ -35,9 +36,7 @@ impl Text {
     }
 
     pub fn comment(&mut self, comment: &str) {
-        let shown: String =
-            comment.chars().take(160).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        self.line(format!("# {}", shown.trim_end()));
+        self.line(format!("# {}", one_line(comment, 160).trim_end()));
     }
 }
 

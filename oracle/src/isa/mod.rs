@@ -6,6 +6,7 @@ mod decode;
 mod flow;
 mod rv64;
 pub(crate) mod spills;
+mod step;
 mod x64;
 
 use sidexit_ir::Target;

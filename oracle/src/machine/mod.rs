@@ -19,8 +19,8 @@ mod world;
 
 use std::ops::Range;
 
-use sidexit_ir::case::Run;
-use sidexit_ir::{Abi, Class, Item, Layouts, StructId, Target, Type};
+use sidexit_ir::case::{Data, Run};
+use sidexit_ir::{Abi, Class, GlobalId, Item, Layouts, StructId, Target, Type};
 
 use crate::isa::{Isa, Registers};
 use crate::outcome::Outcome;
@@ -65,6 +65,15 @@ impl Image {
         self.placement.clear();
         self.code.clear();
         self.functions = Functions::default();
+    }
+
+    /// Finds room for a buffer or a fixed object of a valid case.
+    pub fn place(&mut self, id: GlobalId, data: Data) -> Range<u64> {
+        let size = match data {
+            Data::Buffer(size) => Some(size),
+            _ => data.object().and_then(|(class, len)| self.layouts.size_of(class, len)),
+        };
+        self.placement.place(id, data, size.expect("the case is valid"))
     }
 
     pub fn declare_struct(&mut self, parent: Option<StructId>, fields: &[Item]) {

@@ -38,7 +38,7 @@ fn divides_the_needle(case: &Case) -> bool {
     let mut interpreter = Interpreter::default();
     let mut sightings = Sightings::default();
     for (index, step) in case.steps.iter().enumerate() {
-        interpreter.declare(step, index, (index as u64 + 1) << 32);
+        interpreter.declare_anywhere(step, index);
         if let Step::Run(run) = step {
             let limits = Limits { max_steps: MAX_STEPS, portable: false };
             _ = interpreter.run(&case.steps, run, limits, &mut sightings, None);
@@ -184,7 +184,7 @@ fn a_switch_keeps_the_keys_that_it_needs() {
         format!("{START}switch i0 [{keys}] default b(i1)\nblock b(i2)\n{}{RUN}", end(2))
     };
     let keys = |case: &Case| {
-        let ops = case.units().flat_map(|(_, unit)| &unit.ops);
+        let ops = case.ops();
         ops.flat_map(Op::edges).filter(|edge| edge.key.is_some()).count()
     };
     let case = check_with(shape, |case| keys(case) >= 4 && divides_the_needle(case));
@@ -204,7 +204,7 @@ fn a_deep_class_keeps_the_depth_and_the_field_that_it_needs() {
     };
     let stores_in_a_third_level = |case: &Case| {
         let parents: Vec<_> = case.steps.iter().filter_map(parent_of).collect();
-        let mut ops = case.units().flat_map(|(_, unit)| &unit.ops);
+        let mut ops = case.ops();
         ops.any(|op| {
             let Descr::Field(id, _) = op.descr else { return false };
             std::iter::successors(Some(id), |id| parents[id.index()]).count() >= 3

@@ -12,7 +12,7 @@ use super::tidy::finish;
 /// One for each signature among the pure ops. They keep the case's settings, and have no run.
 pub(crate) fn lone_ops(case: &Case) -> Vec<Case> {
     let mut seen = FxHashSet::default();
-    let ops = case.units().flat_map(|(_, unit)| &unit.ops);
+    let ops = case.ops();
     ops.filter(|op| op.opcode.effect() == Effect::Pure && seen.insert(op.signature()))
         .filter_map(|op| alone(case, op))
         .collect()

@@ -23,7 +23,7 @@ mod without;
 use std::hash::{BuildHasher, RandomState};
 
 use rustc_hash::FxHashSet;
-use sidexit_ir::case::{Case, Step};
+use sidexit_ir::case::Case;
 
 use edits::{COARSE_PASSES, CUTS, Cut, Edit, FINE_PASSES, Pass, TYPE_PASSES};
 pub(crate) use edits::{fit, for_each_struct};
@@ -51,11 +51,7 @@ pub fn reduce(
     let _span = tracing::debug_span!("reduce", ops = case.op_count()).entered();
     let mut best = case.clone();
     // Expectations are about the case as it was.
-    for step in &mut best.steps {
-        if let Step::Run(run) = step {
-            run.expect = None;
-        }
-    }
+    best.clear_expectations();
     tidy(&mut best);
     best.renumber();
     if best.validate().is_err() || still_fails(&best) != Some(true) {

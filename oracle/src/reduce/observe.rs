@@ -107,23 +107,9 @@ fn edge_taken(op: &Op, values: &[Val]) -> Option<usize> {
     op.edges().iter().position(|edge| edge.key.is_none_or(|key| operand == key.into()))
 }
 
-fn declare(interpreter: &mut Interpreter, step: &Step, index: usize) {
-    // Any address will do for a buffer, so long as they lie apart.
-    interpreter.declare(step, index, (index as u64 + 1) << 32);
-}
-
 pub(crate) fn runs_are_valid(case: &Case, max_steps: u64) -> bool {
-    let mut interpreter = Interpreter::default();
     let limits = Limits { max_steps, portable: false };
-    for (index, step) in case.steps.iter().enumerate() {
-        declare(&mut interpreter, step, index);
-        if let Step::Run(run) = step
-            && interpreter.run(&case.steps, run, limits, &mut (), None).is_err()
-        {
-            return false;
-        }
-    }
-    true
+    Interpreter::default().play(case, limits, &mut (), None).is_ok()
 }
 
 impl Observed {
@@ -134,7 +120,7 @@ impl Observed {
         let mut has_invalid_run = false;
         let limits = Limits { max_steps, portable: false };
         for (index, step) in case.steps.iter().enumerate() {
-            declare(&mut interpreter, step, index);
+            interpreter.declare_anywhere(step, index);
             if let Step::Run(run) = step {
                 watcher.run = index;
                 let ran = interpreter.run(&case.steps, run, limits, &mut watcher, None);

@@ -17,7 +17,7 @@ fn ty(name: &str) -> Type {
 }
 
 fn ops(case: &Case) -> impl Iterator<Item = &Op> {
-    case.units().flat_map(|(_, unit)| &unit.ops)
+    case.ops()
 }
 
 fn find(case: &Case, opcode: Opcode) -> Option<&Op> {

@@ -55,12 +55,8 @@ pub(super) fn finish(id: ExitId, values: impl IntoIterator<Item = Operand>) -> O
 }
 
 pub(crate) fn unused_exit(case: &Case) -> ExitId {
-    let exits = case.units().flat_map(|(_, unit)| &unit.ops).filter_map(|op| op.exit.as_ref());
+    let exits = case.ops().filter_map(|op| op.exit.as_ref());
     ExitId(exits.map(|exit| exit.id.0 + 1).max().unwrap_or(0))
-}
-
-pub(super) fn ops_mut(case: &mut Case) -> impl Iterator<Item = &mut Op> {
-    case.steps.iter_mut().filter_map(Step::unit_mut).flat_map(|unit| &mut unit.ops)
 }
 
 /// Removes some positions from the arguments of everything that enters the loop `id`.
@@ -81,7 +77,7 @@ pub(super) fn for_each_call(
             change(&mut run.args);
         }
     }
-    for op in ops_mut(case).filter(|op| op.descr == Descr::Loop(id)) {
+    for op in case.ops_mut().filter(|op| op.descr == Descr::Loop(id)) {
         let mut args = op.args.to_vec();
         change(&mut args);
         op.args = args.into();

@@ -1,7 +1,7 @@
 //! Takes some ops out of a case, to see whether a failure goes with them.
 
 use sidexit_ir::Op;
-use sidexit_ir::case::{Case, Step};
+use sidexit_ir::case::Case;
 
 use super::edits::drop_ops;
 use super::observe::{Observed, Visit};
@@ -16,10 +16,8 @@ pub(crate) fn without_ops(
 ) -> Option<Case> {
     let observed = Observed::of(case, max_steps);
     let mut case = case.clone();
+    case.clear_expectations();
     for (index, step) in case.steps.iter_mut().enumerate() {
-        if let Step::Run(run) = step {
-            run.expect = None;
-        }
         if let Some(unit) = step.unit_mut() {
             let constant = |value| observed.constant(index, value, Visit::Last);
             drop_ops(unit, |_, op| is_dropped(op), constant);

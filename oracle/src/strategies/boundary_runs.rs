@@ -24,7 +24,7 @@ pub(super) fn with_boundary_runs(mut case: Case, opcode: Opcode) -> Case {
     }
     let mut interpreter = Interpreter::default();
     for (index, step) in case.steps.iter().enumerate() {
-        interpreter.declare(step, index, (index as u64 + 1) << 32);
+        interpreter.declare_anywhere(step, index);
     }
     let mut exit_of = |run: &Run| {
         interpreter.run(&case.steps, run, LIMITS, &mut (), None).ok().map(|(exit, _)| exit)

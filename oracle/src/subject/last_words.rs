@@ -41,7 +41,12 @@ fn lines(output: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 pub(crate) fn printable(line: &str) -> String {
-    line.chars().take(SHOWN_COLUMNS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+    one_line(line, SHOWN_COLUMNS)
+}
+
+/// The first `most` characters, with a space for each control character.
+pub(crate) fn one_line(text: &str, most: usize) -> String {
+    text.chars().take(most).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
 /// `%5`, `$rax`, `t12:` or `0x55d0c8:`, as compilers name the values in an instruction.

@@ -17,8 +17,9 @@ use super::usage::{MemoryGauge, own_cpu_micros, own_peak_bytes};
 use super::{backtrace, watchdog};
 use crate::blame::{Listing, Probing, Stage, listing};
 use crate::campaign::build::{Build, versions};
-use crate::campaign::epoch::{Done, Epoch, Source, Task};
+use crate::campaign::epoch::{CorpusPlace, Done, Epoch, Task};
 use crate::campaign::workbench::{Customize, Workbench, check_spare_room};
+use crate::corpus::CaseSource;
 use crate::export;
 use crate::harness::{Mode, Report};
 use crate::subject::family::Family;
@@ -43,7 +44,7 @@ struct Server<'a> {
     parent: &'a File,
     bench: Workbench,
     /// Made for the first epoch.
-    source: Option<Source>,
+    source: Option<CaseSource>,
     memory: MemoryGauge,
     epochs: u32,
     is_spent: bool,
@@ -201,7 +202,10 @@ impl Server<'_> {
     fn epoch(&mut self, task: &Task, case_by_case: bool) -> Result<Done> {
         let mut source = match self.source.take() {
             Some(source) => source,
-            None => Source::open(self.bench.harness()?, task.corpus.as_ref())?,
+            None => {
+                let corpus = task.corpus.as_ref().map(CorpusPlace::open).transpose()?;
+                CaseSource::new(self.bench.harness()?, corpus)?
+            }
         };
         let mut epoch = Epoch::new(task);
         let started = Instant::now();

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use sidexit_ir::case::Case;
 
-use super::args::Checking;
+use super::checking::Checking;
 use super::output::{Output, Status, counted, note};
 use crate::campaign::worker::{Inquiry, Worker};
 use crate::campaign::{Customize, Minimizing, minimize_watched};

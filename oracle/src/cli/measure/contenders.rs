@@ -7,7 +7,7 @@ use sidexit_ir::Target;
 
 use super::{Input, Measure};
 use crate::campaign::worker::{Crew, Description};
-use crate::cli::args::{LLVM_LIBRARY, greet};
+use crate::cli::checking::{LLVM_LIBRARY, greet};
 use crate::harness::Config;
 use crate::subject::{NONE_NAME, OWN_NAME};
 

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use sidexit_ir::Target;
 
-use super::args::{library, option, target};
+use super::checking::{library, option, target};
 use super::output::{Output, Status, note};
 use crate::corpus::input;
 use crate::harness::{Config, Measured, Method};

@@ -9,7 +9,6 @@ use sidexit_ir::Op;
 use sidexit_ir::case::{Case, Settings, Step};
 
 use super::Aim;
-use super::history::buffer_address;
 use crate::subject::Support;
 use crate::witness::interpreter::{Interpreter, Limits, Observer};
 
@@ -20,7 +19,7 @@ fn outside(support: Support) -> Aim {
 }
 
 fn ops_of(case: &Case) -> impl Iterator<Item = &Op> {
-    case.units().flat_map(|(_, unit)| &unit.ops)
+    case.ops()
 }
 
 /// Runs the case, and fails if a run is invalid.
@@ -29,7 +28,7 @@ fn replay(case: &Case, observer: &mut impl Observer) {
     let limits = Limits { max_steps: 1_000_000, portable: true };
     for (index, step) in case.steps.iter().enumerate() {
         let Step::Run(run) = step else {
-            interpreter.declare(step, index, buffer_address(index));
+            interpreter.declare_anywhere(step, index);
             continue;
         };
         if let Err(invalid) = interpreter.run(&case.steps, run, limits, observer, None) {

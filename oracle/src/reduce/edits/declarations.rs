@@ -8,7 +8,7 @@ use sidexit_ir::case::{Answer, Case, Data, Step};
 use sidexit_ir::{Descr, GlobalId, Item, Operand, StructId};
 
 use super::constants::for_each_operand;
-use crate::reduce::tidy::{ops_mut, remove_at};
+use crate::reduce::tidy::remove_at;
 
 pub(crate) fn for_each_struct(case: &mut Case, mut change: impl FnMut(&mut StructId)) {
     for step in &mut case.steps {
@@ -26,7 +26,7 @@ fn for_each_use_of_a_struct(case: &mut Case, mut change: impl FnMut(&mut StructI
             change(id);
         }
     }
-    for op in ops_mut(case) {
+    for op in case.ops_mut() {
         if let Descr::Struct(id) | Descr::Field(id, _) = &mut op.descr {
             change(id);
         }
@@ -120,7 +120,7 @@ pub(super) fn drop_fields(case: &mut Case, step: usize, own: Range<usize>) -> Op
             fields.drain(own.clone());
         }
     }
-    for op in ops_mut(case) {
+    for op in case.ops_mut() {
         let Descr::Field(id, field) = &mut op.descr else { continue };
         if !loses[id.index()] || *field < dropped.start {
             continue;

@@ -5,7 +5,7 @@ use sidexit_ir::{Effect, Operand, Promises};
 
 use super::{Edit, unit_mut, values};
 use crate::reduce::observe::{Observed, Visit};
-use crate::reduce::tidy::{ops_mut, tidy};
+use crate::reduce::tidy::tidy;
 use crate::subject::Support;
 use crate::witness::interpreter::Position;
 
@@ -17,7 +17,7 @@ pub(crate) fn fit(case: &mut Case, support: &Support, max_steps: u64) {
     }
     let observed = Observed::of(case, max_steps);
     if support.is_version_1() {
-        for op in ops_mut(case) {
+        for op in case.ops_mut() {
             op.promises = Promises::NONE;
         }
     }

@@ -19,7 +19,6 @@ use sidexit_ir::case::Case;
 use sidexit_ir::{Op, Promises, Unit};
 
 use super::observe::{Observed, Visit};
-use super::tidy::ops_mut;
 use crate::witness::interpreter::Position;
 use bridges::Ancestor;
 use constants::Shrink;
@@ -118,7 +117,7 @@ impl Edit {
             Edit::DropUnusedInputs(step) => values::drop_unused_inputs(case, step),
             Edit::Retype(retyping) => retyping.apply(case),
             Edit::DropAllPromises => {
-                for op in ops_mut(case) {
+                for op in case.ops_mut() {
                     op.promises = Promises::NONE;
                 }
                 Some(())

@@ -34,7 +34,7 @@ mod tests {
         ] {
             let case = Case::parse(&format!("[i0]\n{call}\nfinish()\nrun main(1)")).unwrap();
             let call_in = |case: &Case| {
-                let mut opcodes = case.units().flat_map(|(_, unit)| &unit.ops).map(|op| op.opcode);
+                let mut opcodes = case.ops().map(|op| op.opcode);
                 opcodes.find(|opcode| opcode.effect() == Effect::Call)
             };
             let any = crate::reduce(&case, 1000, |other| Some(call_in(other).is_some()));

@@ -8,8 +8,7 @@ use sidexit_ir::{Descr, Effect, Entry, Op, Opcode, Operand, Unit, Value};
 
 use super::unit_mut;
 use crate::reduce::tidy::{
-    copy_of, drop_loop_arguments, for_each_call, ops_mut, replace_uses, substitute,
-    substitute_through,
+    copy_of, drop_loop_arguments, for_each_call, replace_uses, substitute, substitute_through,
 };
 use crate::witness::interpreter::Position;
 
@@ -233,7 +232,7 @@ pub(super) fn drop_args(
         }
         Descr::Label(label) => {
             substitute(&mut unit.ops[at.op..], &replacements);
-            for op in ops_mut(case) {
+            for op in case.ops_mut() {
                 if op.opcode == Opcode::Jump && op.descr == Descr::Label(label) {
                     op.args.drain(positions.clone());
                 }

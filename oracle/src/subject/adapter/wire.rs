@@ -6,6 +6,8 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sidexit_ir::{Literal, Type};
 
+use crate::subject::last_words::one_line;
+
 /// How much of a wrong line a message shows.
 const QUOTED_CHARS: usize = 60;
 const MOST_CAUSE_CHARS: usize = 400;
@@ -46,9 +48,8 @@ impl fmt::Display for Flaw {
 
 /// One line of at most so many characters.
 pub(super) fn shortened(text: &str, most: usize) -> String {
-    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
-    let start: String = chars.by_ref().take(most).collect();
-    if chars.next().is_some() { start + "…" } else { start }
+    let start = one_line(text, most);
+    if text.chars().nth(most).is_some() { start + "…" } else { start }
 }
 
 pub(super) fn parse<T: DeserializeOwned>(line: &[u8]) -> Result<T, Flaw> {

@@ -9,8 +9,8 @@ use sidexit_ir::{Abi, Item, Target};
 
 use super::emit::{Emitter, Habit, clif_type};
 use super::link::name_of;
-use super::memory::{item_sign, item_type};
-use crate::subject::function::Var;
+use super::memory::item_type;
+use crate::subject::function::{Sign, Var};
 
 enum Callee {
     Named(FuncRef),
@@ -66,8 +66,7 @@ impl Emitter<'_> {
             self.cursor.func.dfg.inst_results(call).first().copied()
         };
         if let Some((result, value)) = result.zip(value) {
-            let value =
-                narrow.map_or(value, |item| self.resize(types::I64, item_sign(item), value));
+            let value = narrow.map_or(value, |item| self.resize(types::I64, Sign::of(item), value));
             self.define(result, value);
         }
     }

@@ -14,10 +14,6 @@ pub(super) fn item_type(item: Item) -> clif::Type {
     clif::Type::int_with_byte_size(item.size() as u16).expect("an item has up to 8 bytes")
 }
 
-pub(super) fn item_sign(item: Item) -> Sign {
-    if item.is_signed() { Signed } else { Unsigned }
-}
-
 /// Whether an atomic load or store can stand for this one.
 fn can_be_atomic(ty: clif::Type, access: Access) -> bool {
     ty.is_int() && ty != types::I128 && access.alignment >= ty.bytes()
@@ -67,7 +63,7 @@ impl Emitter<'_> {
             (2, _) if ty.is_vector() && ty.lane_bits() < 64 => self.load_widened(ty, from),
             _ => self.cursor.ins().load(stored, flags, base, offset),
         };
-        narrow.map_or(loaded, |item| self.resize(ty, item_sign(item), loaded))
+        narrow.map_or(loaded, |item| self.resize(ty, Sign::of(item), loaded))
     }
 
     fn load_extended(
@@ -78,7 +74,7 @@ impl Emitter<'_> {
         offset: i32,
     ) -> Value {
         let ins = self.cursor.ins();
-        match (item.size(), item_sign(item)) {
+        match (item.size(), Sign::of(item)) {
             (1, Signed) => ins.sload8(types::I64, flags, base, offset),
             (1, Unsigned) => ins.uload8(types::I64, flags, base, offset),
             (2, Signed) => ins.sload16(types::I64, flags, base, offset),

@@ -10,7 +10,7 @@ use super::spelling::{Spelling, Spellings};
 /// What the translator needs to know of a compiler.
 pub struct Dialect<'a> {
     pub spellings: Spellings,
-    /// Whether the adapter can spell an operation with these operands and this result. Where it
+    /// Whether the subject can spell an operation with these operands and this result. Where it
     /// cannot, the operation is expanded into simpler ones.
     pub has: &'a dyn Fn(Operation, &[Type], Type) -> bool,
     /// The same for [`Inst::Checked`].

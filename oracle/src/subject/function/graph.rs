@@ -1,4 +1,4 @@
-//! A function as an adapter gets it: SSA blocks of arithmetic, loads, stores and calls.
+//! A function as a subject gets it: SSA blocks of arithmetic, loads, stores and calls.
 //!
 //! There are no references here. An address is a 64-bit integer.
 
@@ -10,7 +10,7 @@ use super::spelling::Spelling;
 
 /// An SSA value.
 ///
-/// The result of a comparison is a *condition*, which the adapter keeps in whatever form suits its
+/// The result of a comparison is a *condition*, which the subject keeps in whatever form suits its
 /// compiler. Its `ty` is that of the operands. Only [`Operation::Truth`], [`Operation::Select`]
 /// and [`End::Branch`] read one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -3,12 +3,12 @@
 //! Each loop becomes one [`Function`] that holds all the code that the loop can reach: its own,
 //! that of bridges, and that behind other units' labels. A guard without a bridge is a cold block
 //! that returns. Objects, classes, exceptions and forcing become loads, stores, calls and branches,
-//! so that an adapter has only to spell each [`Inst`] in its compiler's terms.
+//! so that a subject has only to spell each [`Inst`] in its compiler's terms.
 //!
-//! An adapter keeps a [`Program`], which says which functions a new bridge or an invalidation makes
+//! A subject keeps a [`Program`], which says which functions a new bridge or an invalidation makes
 //! stale, and describes its compiler with a [`Dialect`].
 
-// Each adapter uses a part, and one of them can be left out of the build.
+// Each subject uses a part, and one of them can be left out of the build.
 #![cfg_attr(not(feature = "cranelift"), allow(dead_code, unused_imports))]
 
 mod arithmetic;

@@ -1,9 +1,17 @@
-//! The operations that an adapter spells. They are the IR's, less those that others can express.
+//! The operations that a subject spells. They are the IR's, less those that others can express.
+
+use sidexit_ir::Item;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sign {
     Signed,
     Unsigned,
+}
+
+impl Sign {
+    pub fn of(item: Item) -> Sign {
+        if item.is_signed() { Sign::Signed } else { Sign::Unsigned }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,6 +6,7 @@
 //! All else that computes goes through [`lanes`], which applies the rules of [`integers`] and
 //! [`floats`] to each lane.
 
+mod alone;
 mod arithmetic;
 mod calls;
 mod control;
@@ -30,6 +31,7 @@ use sidexit_ir::{
 
 pub(crate) use crate::outcome::Lanes;
 use crate::outcome::{Numbering, Outcome};
+pub(crate) use alone::InvalidRun;
 pub(crate) use arithmetic::evaluate;
 pub(crate) use calls::Answers;
 pub(crate) use heap::{Heap, narrowed};

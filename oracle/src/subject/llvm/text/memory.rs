@@ -16,10 +16,6 @@ fn shape_of(item: Item) -> Shape {
     Shape::integer(8 * item.size())
 }
 
-fn sign_of(item: Item) -> Sign {
-    if item.is_signed() { Sign::Signed } else { Sign::Unsigned }
-}
-
 /// The whole words that hold a value, if its lanes are not whole bytes. LLVM leaves it undefined
 /// what a load of such a type gives, unless a store of the same type wrote the bytes.
 fn container(shape: Shape) -> Option<Shape> {
@@ -81,7 +77,7 @@ impl Writer<'_> {
             ),
         );
         match narrow {
-            Some(item) => self.extend(sign_of(item), &loaded, shape),
+            Some(item) => self.extend(Sign::of(item), &loaded, shape),
             None if in_memory == shape => loaded,
             None => {
                 let bits = self.convert("trunc", &loaded, Shape::integer(shape.total_bits()));
@@ -153,7 +149,7 @@ impl Writer<'_> {
         let Some((result, returned)) = result.zip(returned) else { return self.line(call) };
         let mut value = self.assign(returned, call);
         if let Some(item) = narrow {
-            value = self.extend(sign_of(item), &value, result.ty.into());
+            value = self.extend(Sign::of(item), &value, result.ty.into());
         }
         self.bind(result, value);
     }
