@@ -33,6 +33,10 @@ impl Writer<'_, '_, '_> {
 
     pub fn in_some_form(&mut self, ty: Type) -> Option<Operand> {
         let shape = Shape::Number(ty);
+        // A compiler that takes its time is one that knows many laws.
+        if self.plan.compiles_slowly && self.choose.chance(14) {
+            return self.algebra(ty).or_else(|| self.chain(shape, 2));
+        }
         // A compiler of whole functions has more rules that need a single use, so it gets fewer fans.
         match self.choose.below(if self.plan.compiles_slowly { 70 } else { 92 }) {
             0..5 => self.chain(shape, 1),

@@ -5,6 +5,7 @@
 //! as a tracing JIT's code does. Code is valid by construction, from the [shape] of each value, and
 //! a trial run [tunes](tune) its guards.
 
+mod algebra;
 mod bytes;
 mod calls;
 mod choices;

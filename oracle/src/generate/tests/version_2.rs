@@ -264,6 +264,32 @@ fn a_slow_compiler_gets_small_cases_and_many_runs() {
     assert!(small > 400 && runs > 14 * 500, "{small} small cases, {runs} runs");
 }
 
+/// Counts the forms such as `(x & y) ^ (y | x)`, by their three ops.
+#[test]
+fn a_slow_compiler_gets_many_ops_of_two_ops_on_the_same_two_values() {
+    use Opcode::*;
+    let is_counted = |op: &&Op| {
+        matches!(op.opcode, IntAnd | IntOr | IntXor | IntMin | IntMax | UintMin | UintMax)
+            && op.args[0] != op.args[1]
+            && op.args.iter().all(|arg| arg.value().is_some())
+    };
+    let mut forms = BTreeSet::new();
+    for case in cases(&slow(everything()), 1500) {
+        for (_, unit) in case.units() {
+            let ops = || unit.ops.iter().filter(is_counted);
+            let source = |arg: Operand| ops().find(|op| op.result == arg.value());
+            for op in ops() {
+                if let (Some(left), Some(right)) = (source(op.args[0]), source(op.args[1]))
+                    && left.args.iter().all(|arg| right.args.contains(arg))
+                {
+                    forms.insert([op.opcode, left.opcode, right.opcode]);
+                }
+            }
+        }
+    }
+    assert!(forms.len() >= 25, "only {forms:?}");
+}
+
 #[test]
 fn most_results_have_one_use_so_that_a_selector_can_fold_them() {
     let mut results = 0;
