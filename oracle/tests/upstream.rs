@@ -3,6 +3,9 @@
 //! Those of asmjit and PyPy are replayed by `subjects/*/test`, which install their compilers.
 
 mod common;
+#[path = "../../upstream/fastalloc-starves-an-early-use.rs"]
+#[expect(dead_code, reason = "its `main` is for use without sidexit")]
+mod fastalloc;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -69,13 +72,13 @@ fn each_case_is_in_the_table_and_has_a_reproducer() {
         let path = entry.unwrap().path();
         let name = path.file_name().unwrap().to_str().unwrap();
         assert!(name == "README.md" || table.contains(&format!("]({name})")), "no link to {name}");
-        // This one is a refusal to compile, and its table in docs/subjects.md says all.
-        if name.ends_with(".trace") && !name.starts_with("fastalloc") {
+        if name.ends_with(".trace") {
             let ending = match name.split('-').next() {
                 Some("llvm") => "ll",
                 Some("cranelift") => "clif",
                 Some("asmjit") => "cpp",
                 Some("pypy") => "py",
+                Some("fastalloc") => "rs",
                 _ => panic!("{name} is named for no compiler"),
             };
             assert!(path.with_extension(ending).exists(), "{name} has no reproducer");
@@ -102,6 +105,14 @@ fn each_bug_of_llvm_shows_in_just_the_versions_that_its_row_names() {
             assert_eq!(ran.status, i32::from(is_affected), "{} in {version}:\n{output}", bug.name);
         }
     }
+}
+
+#[test]
+fn fastalloc_refuses_its_reproducer_and_ion_does_not() {
+    use regalloc2::{Algorithm, RegAllocError};
+    assert!(fastalloc::allocate(Algorithm::Ion).is_ok());
+    let refused = fastalloc::allocate(Algorithm::Fastalloc);
+    assert!(matches!(refused, Err(RegAllocError::TooManyLiveRegs)), "{refused:?}");
 }
 
 /// Once a new release of Cranelift fails this test, a bug is gone, and its files can go too.
