@@ -17,11 +17,13 @@ fn main() {
         // Without SSSE3, Cranelift expects its embedder to have this function.
         emit("x86pshufb: pshufb %xmm1, %xmm0; ret");
     }
-    for (function, _) in &file.functions {
-        let name = function.name.to_string();
-        if name.starts_with("%loop") {
-            compile(&name[1..], function, isa);
-        }
+    let mut loops = file.functions;
+    loops.retain(|(function, _)| function.name.to_string().starts_with("%loop"));
+    if loops.is_empty() {
+        give_up("no function's name starts with %loop");
+    }
+    for (function, _) in &loops {
+        compile(&function.name.to_string()[1..], function, isa);
     }
 }
 
