@@ -54,20 +54,13 @@ pub(super) fn cured_without<'a>(
     Ok(None)
 }
 
-/// Reduces `case`, which is that of `hits`, until one of `patterns` is seen to be its cause.
+/// Reduces `case`, which fails as `hits` do, until one of `patterns` is seen to be its cause.
 pub(super) fn reduce_until_known<'a>(
     worker: &mut Worker<'_>,
     hits: &Hits,
     case: &Case,
     patterns: &'a [Pattern],
 ) -> Result<Recognition<'a>> {
-    let lone = if hits.is_hang { lone_op_that_hangs(worker, hits, case)? } else { None };
-    let case = lone.as_ref().unwrap_or(case);
-    if lone.is_some()
-        && let Some(pattern) = cured_without(worker, case, patterns)?
-    {
-        return Ok(Recognition::Known(pattern));
-    }
     let mut search = Search { worker, hits, patterns, asked_at: case.op_count(), hangs: 0 };
     let mut ending = Ok(None);
     let reduced = reduce(case, MAX_STEPS, |candidate| match search.try_candidate(candidate) {
@@ -90,7 +83,15 @@ pub(super) fn reduce_until_known<'a>(
     Ok(known.map_or_else(|| Recognition::Unknown(Box::new(reduced)), Recognition::Known))
 }
 
-fn lone_op_that_hangs(worker: &mut Worker<'_>, hits: &Hits, case: &Case) -> Result<Option<Case>> {
+/// A hang is costly to reduce, and often needs just one of the case's ops.
+pub(super) fn lone_op_that_hangs(
+    worker: &mut Worker<'_>,
+    hits: &Hits,
+    case: &Case,
+) -> Result<Option<Case>> {
+    if !hits.is_hang {
+        return Ok(None);
+    }
     for lone in lone_ops(case) {
         let checked = worker.check(&lone.to_string(), mode_for(&lone), Inquiry::QuickBlame)?;
         if checked.blame.is_some_and(|blame| blame.evidence == hits.blame.evidence) {

@@ -20,7 +20,7 @@ use super::kin::{Specimen, are_kin};
 use super::known::KnownBug;
 use super::minimize::{Minimized, Minimizing, minimize};
 use super::pattern::Pattern;
-use super::recognize::{Recognition, cured_without, reduce_until_known};
+use super::recognize::{Recognition, cured_without, lone_op_that_hangs, reduce_until_known};
 use super::state::State;
 use super::survey::{Survey, survey};
 use super::worker::{Inquiry, Stopped, Worker};
@@ -158,39 +158,56 @@ impl Sorter<'_> {
 
     pub fn sort(&mut self, state: &mut State, hits: &Hits) -> Result<Sorted> {
         let case = Case::parse(&hits.text)?;
-        let sorted = match self.sort_without_reducing(state, hits, &case) {
-            Ok(Some(sorted)) => Ok(sorted),
-            Ok(None) => self.sort_within_budget(state, hits, &case),
-            Err(error) if error.is::<Stopped>() && hits.may_be_slow => Ok(Sorted::Uncounted),
-            Err(error) => Err(error),
-        };
-        match sorted {
-            Err(error) if error.is::<Stopped>() => Ok(self.sort_without_checks(state, hits, &case)),
+        let mut hits = hits.clone();
+        match self.sort_with_checks(state, &mut hits, &case) {
+            Err(error) if error.is::<Stopped>() => {
+                Ok(self.sort_without_checks(state, &hits, &case))
+            }
             sorted => sorted,
         }
     }
 
-    /// Once the campaign is stopped, only a hit that holds no pattern is surely news.
+    /// Once the campaign is stopped, only a real failure that holds no pattern is surely news.
     fn sort_without_checks(&self, state: &State, hits: &Hits, case: &Case) -> Sorted {
         let patterns = self.suspects(state, &hits.blame).patterns;
         let may_be_known = patterns.iter().any(|pattern| pattern.is_in(case))
             || self.known.iter().any(|known| known.may_turn_out_to_be_in(&hits.blame, case));
-        if may_be_known { Sorted::Uncounted } else { Sorted::Unsorted }
+        if may_be_known || hits.may_be_slow { Sorted::Uncounted } else { Sorted::Unsorted }
     }
 
-    /// `None` if the hit is a real failure that no pattern explains.
-    fn sort_without_reducing(
+    /// Clears `may_be_slow` once the hit has hung under the full limit.
+    fn sort_with_checks(
         &mut self,
-        state: &State,
-        hits: &Hits,
+        state: &mut State,
+        hits: &mut Hits,
         case: &Case,
-    ) -> Result<Option<Sorted>> {
+    ) -> Result<Sorted> {
         self.study_known(&hits.blame, case)?;
         let suspects = self.suspects(state, &hits.blame);
         if let Some(pattern) = cured_without(&mut self.worker, case, &suspects.patterns)? {
-            return Ok(Some(suspects.owner_of(pattern)));
+            return Ok(suspects.owner_of(pattern));
         }
-        Ok(self.is_only_slow(hits)?.then_some(Sorted::Uncounted))
+        let lone = lone_op_that_hangs(&mut self.worker, hits, case)?;
+        if let Some(lone) = &lone
+            && let Some(pattern) = cured_without(&mut self.worker, lone, &suspects.patterns)?
+        {
+            return Ok(suspects.owner_of(pattern));
+        }
+        let has_budget = state.sorting_effort < FIRST_BUDGET + state.totals.cases;
+        // The full limit is a long wait. A lone op is soon minimized, and gets that limit then.
+        if lone.is_none() || !has_budget {
+            if self.is_only_slow(hits)? {
+                return Ok(Sorted::Uncounted);
+            }
+            hits.may_be_slow = false;
+        }
+        if !has_budget {
+            return Ok(Sorted::Unsorted);
+        }
+        let effort_before = self.worker.effort;
+        let sorted = self.reduce_and_sort(state, hits, lone.as_ref().unwrap_or(case), &suspects);
+        state.sorting_effort += self.worker.effort - effort_before;
+        sorted
     }
 
     /// Whether a hit under the short limit is not seen to hang under the full one.
@@ -203,22 +220,6 @@ impl Sorter<'_> {
             Err(error) if error.is::<Stopped>() => Ok(true),
             Err(error) => Err(error),
         }
-    }
-
-    fn sort_within_budget(
-        &mut self,
-        state: &mut State,
-        hits: &Hits,
-        case: &Case,
-    ) -> Result<Sorted> {
-        if state.sorting_effort >= FIRST_BUDGET + state.totals.cases {
-            return Ok(Sorted::Unsorted);
-        }
-        let suspects = self.suspects(state, &hits.blame);
-        let effort_before = self.worker.effort;
-        let sorted = self.reduce_and_sort(state, hits, case, &suspects);
-        state.sorting_effort += self.worker.effort - effort_before;
-        sorted
     }
 
     fn reduce_and_sort(
