@@ -215,11 +215,17 @@ impl Sorter<'_> {
         if !hits.may_be_slow {
             return Ok(false);
         }
+        self.prepare_for_a_long_wait();
         match self.worker.check(&hits.text, Mode::REPLAY, Inquiry::None) {
             Ok(checked) => Ok(!checked.is_compiler_hang),
             Err(error) if error.is::<Stopped>() => Ok(true),
             Err(error) => Err(error),
         }
+    }
+
+    /// A hang that fills the memory of a used process would be waited for again in a fresh one.
+    fn prepare_for_a_long_wait(&mut self) {
+        self.worker.restart();
     }
 
     fn reduce_and_sort(
@@ -233,6 +239,9 @@ impl Sorter<'_> {
             Recognition::Known(pattern) => return Ok(suspects.owner_of(pattern)),
             Recognition::Unknown(reduced) => reduced,
         };
+        if hits.is_hang {
+            self.prepare_for_a_long_wait();
+        }
         let minimized = match minimize(&mut self.worker, &reduced.to_string())? {
             Minimizing::Done(minimized) => minimized,
             Minimizing::Refused(_) if hits.is_hang => return Ok(Sorted::Uncounted),

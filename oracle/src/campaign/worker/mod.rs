@@ -197,9 +197,14 @@ impl Worker<'_> {
         Ok(reply)
     }
 
+    /// For a case that has just killed a worker.
     fn survives_without_runs(&mut self, text: &str) -> Result<bool> {
         let mut case = Case::parse(text)?;
+        let steps = case.steps.len();
         case.drop_runs();
+        if case.steps.len() == steps {
+            return Ok(false);
+        }
         let request =
             Request::Check { text: case.to_string(), mode: Mode::REPLAY, inquiry: Inquiry::None };
         Ok(matches!(self.ask(&request, drop)?, Reply::Answered(_)))
