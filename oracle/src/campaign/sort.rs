@@ -206,7 +206,10 @@ impl Sorter<'_> {
         }
         let effort_before = self.worker.effort;
         let sorted = self.reduce_and_sort(state, hits, lone.as_ref().unwrap_or(case), &suspects);
-        state.sorting_effort += self.worker.effort - effort_before;
+        // Whether a slow compile is a hit at all depends on which worker had the case.
+        if !(hits.may_be_slow && matches!(sorted, Ok(Sorted::Uncounted))) {
+            state.sorting_effort += self.worker.effort - effort_before;
+        }
         sorted
     }
 
