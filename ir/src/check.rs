@@ -1,5 +1,5 @@
 //! The IR check: each value is defined once, its definition dominates its uses, and names
-//! are unique. Types are checked in [`typing`](super::typing), edges in [`cfg`](super::cfg).
+//! are unique. Types are checked in `typing`, edges in [`cfg`](super::cfg).
 
 use rustc_hash::FxHashSet;
 

@@ -1,7 +1,7 @@
 //! On-stack replacement: turns a unit into one that is entered at one of its blocks.
 //!
-//! The values live at the block become inputs, the loops around it are [peeled](peel) so that a
-//! reducible graph stays reducible, and fixed values are [folded](mod@fold).
+//! The values live at the block become inputs, the loops around it are peeled so that a
+//! reducible graph stays reducible, and fixed values are folded.
 
 mod fold;
 mod peel;
